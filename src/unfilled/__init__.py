@@ -1,0 +1,57 @@
+"""Predict, cluster and explain from data with gaps, without imputing.
+
+Names load on first use, so that `import unfilled` and `unfilled --help` do not wait for torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from unfilled.errors import DataWarning, InputError
+from unfilled.version import __version__
+
+if TYPE_CHECKING:
+    from unfilled import datasets, models
+    from unfilled.data.cohort import Cohort
+    from unfilled.estimators.classifier import Classifier
+    from unfilled.estimators.loading import load
+    from unfilled.evaluation.evaluate import evaluate
+    from unfilled.evaluation.inspection import inspect
+    from unfilled.io.events import read_events
+    from unfilled.io.table import read_table
+
+__all__ = [
+    "Classifier",
+    "Cohort",
+    "DataWarning",
+    "InputError",
+    "__version__",
+    "datasets",
+    "evaluate",
+    "inspect",
+    "load",
+    "models",
+    "read_events",
+    "read_table",
+]
+
+_HOMES = {
+    "Classifier": "estimators.classifier",
+    "Cohort": "data.cohort",
+    "evaluate": "evaluation.evaluate",
+    "inspect": "evaluation.inspection",
+    "load": "estimators.loading",
+    "read_events": "io.events",
+    "read_table": "io.table",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("datasets", "models"):
+        return importlib.import_module(f"unfilled.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"unfilled.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'unfilled' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,51 @@
+"""The command line. Results go to stdout, progress and warnings to stderr, and a user's mistake exits 2.
+
+Commands import the library only when they run, so that `--help` is quick.
+"""
+
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+from unfilled.cli import demo, fitting, using
+from unfilled.cli.output import as_flags
+from unfilled.errors import DataWarning, InputError
+from unfilled.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for _command in (demo.demo, using.inspect, fitting.fit, using.predict, using.evaluate):
+    app.command()(_command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"unfilled {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _unfilled(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, help="Show the version and exit."
+    ),
+) -> None:
+    """Predict from data with gaps, without imputing. Start with: unfilled demo"""
+
+
+def _show_warning(message: Any, *details: Any) -> None:
+    print(f"warning: {as_flags(str(message))}", file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", DataWarning)
+        warnings.showwarning = _show_warning  # type: ignore[assignment]
+        try:
+            app(arguments, prog_name="unfilled")
+        except (InputError, OSError) as error:
+            print(f"error: {as_flags(str(error))}", file=sys.stderr)
+            sys.exit(2 if isinstance(error, InputError) else 1)

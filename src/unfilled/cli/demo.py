@@ -1,0 +1,55 @@
+"""`unfilled demo`: the main job on simulated data, through the same commands that a user would type."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import unfilled as uf
+from unfilled.cli.output import say
+
+_ROLES = "--id patient --time time --variable test --value result --start admitted"
+
+
+def demo(
+    context: typer.Context,
+    out: Annotated[Path, typer.Option(metavar="<DIR>", help="The folder to write into.")] = Path(
+        "unfilled-demo"
+    ),
+) -> None:
+    """Write a simulated cohort as CSV files, then train, save and score a model on it."""
+    events, static, labels, model = (
+        out / name for name in ("events.csv", "static.csv", "labels.csv", "demo.unfilled")
+    )
+    _write(dict(zip((events, static, labels), uf.datasets.simulate(), strict=True)))
+    files = [str(events), "--static", str(static), "--labels", str(labels)]
+    fit = ["fit", *files, *_ROLES.split(), *"--target died --window 48h --step 4h --test-size 0.25".split()]
+    fit += ["--out", str(model)]
+    say(f"Wrote simulated data to {out}. Now running:\n\n  unfilled {shlex.join(fit)}\n")
+    context.find_root().command.main(fit, standalone_mode=False)
+    say(
+        f"\nThese scores are on simulated data. Next, try:\n\n  unfilled {shlex.join(['predict', str(model), *files])}"
+    )
+
+
+def _write(frames: dict[Path, Any]) -> None:
+    from unfilled.io.atomic import replacing
+
+    texts = {
+        path: frame.write_csv(datetime_format="%Y-%m-%d %H:%M").encode() for path, frame in frames.items()
+    }
+    for path, text in texts.items():
+        if path.exists() and path.read_bytes() != text:
+            raise uf.InputError(
+                f"{path} exists and is not the demo's, so it is left alone. Choose another --out."
+            )
+    for path, text in texts.items():
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise uf.InputError(
+                f"{path.parent} cannot be made: {error.strerror}. Choose another --out."
+            ) from None
+        with replacing(path) as file:
+            file.write(text)

@@ -1,0 +1,109 @@
+"""The readers' keywords as flags, defined once for every command."""
+
+import csv
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from unfilled.cli.output import say
+from unfilled.errors import InputError
+
+Data = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A CSV or Parquet file: events with --time, else a table.")
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
+
+_FOR_EVENTS = ("time", "variable", "value", "static", "labels", "start", "end", "time_format")
+
+
+def _flag(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=f"<{metavar}>", help=text)
+
+
+def name_list(values: list[str] | None) -> list[str] | None:
+    """The names in a flag that may be repeated, or list them with commas as a CSV line does."""
+    return None if not values else [name for row in csv.reader(values, skipinitialspace=True) for name in row]
+
+
+@dataclass(frozen=True)
+class Reading:
+    id: Annotated[str | None, _flag("COL", "The column that names the subject.")] = None
+    time: Annotated[str | None, _flag("COL", "The column of times. Without it, DATA is a table.")] = None
+    variable: Annotated[str | None, _flag("COL", "In long form, the column that names each test.")] = None
+    value: Annotated[str | None, _flag("COL", "In long form, the column of results.")] = None
+    static: Annotated[Path | None, _flag("FILE", "Inputs without a time, one row for each subject.")] = None
+    labels: Annotated[Path | None, _flag("FILE", "Outcomes, one row for each sample.")] = None
+    start: Annotated[str | None, _flag("WHEN", "A column, number, date, duration, or COL,SHIFT.")] = None
+    end: Annotated[str | None, _flag("WHEN", "The prediction time, in the forms of --start.")] = None
+    group: Annotated[str | None, _flag("COL", "The patient, where the id is a stay or repeats.")] = None
+    outcomes: Annotated[list[str] | None, _flag("COLS", "Columns that are outcomes, not inputs.")] = None
+    include: Annotated[list[str] | None, _flag("COLS", "The only variables to use.")] = None
+    exclude: Annotated[list[str] | None, _flag("COLS", "Variables not to use.")] = None
+    time_format: Annotated[str | None, _flag("FORMAT", "For dates that are not ISO: %d/%m/%Y %H:%M.")] = None
+    encoding: Annotated[str | None, _flag("NAME", "If not UTF-8, UTF-16 or Windows-1252.")] = None
+    decimal: Annotated[str | None, _flag("MARK", "The decimal mark, if the file does not show it.")] = None
+
+    def files(self, data: Path) -> list[Path | None]:
+        return [data, self.static, self.labels]
+
+    def cohort(self, data: Path, *, like: Any = None, outcome: str | None = None, quiet: bool = False) -> Any:
+        """Read `data`, with `outcome` among the outcomes, and say what was read."""
+        from unfilled.io.events import read_events
+        from unfilled.io.keywords import remembered
+        from unfilled.io.table import read_rows
+
+        roles = remembered(like)[0]
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        given |= {
+            name: name_list(given[name]) for name in ("outcomes", "include", "exclude") if name in given
+        }
+        given |= {name: _anchor(given[name]) for name in ("start", "end") if name in given}
+        if self.time or roles.time:
+            cohort = read_events(data, like=like, **_with_outcome(given, outcome))
+        elif for_events := [name for name in _FOR_EVENTS if name in given]:
+            raise InputError(f"{for_events[0]}= applies to events. Name the column of times with time=.")
+        else:
+            cohort = read_rows(data, like=like, **_with_outcome(given, outcome))
+        for note in () if quiet else cohort._samples.notes.quiet:
+            say(note)
+        return cohort
+
+
+def _with_outcome(given: dict[str, Any], outcome: str | None) -> dict[str, Any]:
+    return (
+        given
+        if outcome is None
+        else given | {"outcomes": list(dict.fromkeys([*given.get("outcomes", ()), outcome]))}
+    )
+
+
+def _anchor(text: str) -> Any:
+    parts = name_list([text]) or [text]
+    return parts[0] if len(parts) == 1 else tuple(parts)
+
+
+def with_reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's parameter `reading` by one flag for each of its fields."""
+    flags = [
+        inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=field.type)
+        for field in fields(Reading)
+    ]
+    own = [
+        parameter
+        for parameter in inspect.signature(command).parameters.values()
+        if parameter.name != "reading"
+    ]
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        reading = Reading(**{flag.name: arguments.pop(flag.name) for flag in flags})
+        command(reading=reading, **arguments)
+
+    wrapper.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *flags]}
+    return wrapper

@@ -1,0 +1,104 @@
+"""The paper's summarization: a window cut into bins, each with one value per observed variable."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from unfilled.data import ragged
+from unfilled.data.cohort import Cohort
+from unfilled.data.vocabulary import Observations, Vocabulary
+from unfilled.data.windows import Window
+from unfilled.errors import InputError, quoted
+
+MAX_BINS = 2_000
+_MOST_CHOSEN_BINS = 24
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The observed cells of consecutive samples, in order of sample, bin and variable.
+
+    The variable after the vocabulary's last is the entry count, which every bin has.
+    """
+
+    lengths: np.ndarray
+    bin: np.ndarray
+    variable: np.ndarray
+    value: np.ndarray
+
+
+@dataclass(frozen=True)
+class Bins:
+    """`count` bins of length `step`, oldest first. The one farthest from the anchor takes the remainder."""
+
+    window: Window
+    step: float
+    count: int
+
+    @classmethod
+    def fit(cls, cohort: Cohort, window: Window, vocabulary: Vocabulary, step: Any) -> "Bins":
+        """The bins of the user's `step`; without one, about as many as a typical sample has times."""
+        clock = window.clock
+        if clock is None:
+            return cls(window, 1.0, 1)
+        if step is None:
+            n_times = [
+                _n_times(seen, seen.sample, seen.n_samples)
+                for seen in vocabulary.observations(cohort, window)
+            ]
+            count = int(np.clip(np.median(np.concatenate(n_times)), 1, _MOST_CHOSEN_BINS))
+            return cls(window, window.length / count, count)
+        length = clock.length(step, "step")
+        if length <= 0:
+            raise InputError(f"step must be above zero, not {quoted(step)}.")
+        count = np.floor(window.length / length + clock.tolerance)
+        if count > MAX_BINS:
+            raise InputError(
+                f"A window of {clock.spell(window.length)} in steps of {clock.spell(length)} makes "
+                f"{count:,.0f} bins, and the limit is {MAX_BINS:,}. Use a longer step or a shorter window."
+            )
+        return cls(window, length, max(int(count), 1))
+
+    def of(self, time: np.ndarray) -> np.ndarray:
+        """The bin of each time from the anchor. Static observations fall in bin 0."""
+        tolerance = self.window.clock.tolerance if self.window.clock else 0.0
+        away = np.minimum(np.floor(np.abs(time) / self.step + tolerance), self.count - 1)
+        return np.nan_to_num(self.count - 1 - away if self.window.backward else away).astype(np.int64)
+
+    def summarise(self, seen: Observations, vocabulary: Vocabulary, *, mode: bool) -> Cells:
+        """Each cell's mean or, for a category, its last level or its `mode` (the latest among ties)."""
+        width, n_slots = len(vocabulary) + 1, seen.n_samples * self.count
+        slot = seen.sample.astype(np.int64) * self.count + self.of(seen.time)
+        key = np.concatenate([slot * width + seen.variable, np.arange(n_slots) * width + width - 1])
+        value = np.concatenate([seen.value, _n_times(seen, slot, n_slots)])
+        order = np.argsort(key, kind="stable")
+        key, value = key[order], value[order]
+        starts = ragged.run_starts(key)
+        sizes = np.diff(starts, append=len(key))
+        summary = np.add.reduceat(value, starts) / sizes
+        slot, variable = np.divmod(key[starts], width)
+        category = np.flatnonzero(np.append(vocabulary.n_levels, 0)[variable] > 0)
+        summary[category] = (_modes if mode else _lasts)(value, starts[category], sizes[category])
+        lengths = np.bincount(slot // self.count, minlength=seen.n_samples)
+        return Cells(lengths, (slot % self.count).astype(np.int16), variable.astype(np.int32), summary)
+
+
+def _n_times(seen: Observations, slot: np.ndarray, n_slots: int) -> np.ndarray:
+    """The number of distinct times in each slot."""
+    timed = ~np.isnan(seen.time)
+    slot = slot[timed]
+    return np.bincount(slot[ragged.run_starts(slot, seen.time[timed])], minlength=n_slots)
+
+
+def _lasts(value: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return value[starts + sizes - 1]
+
+
+def _modes(value: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    level = value[ragged.spans(starts, sizes)].astype(np.int64)
+    cell = np.repeat(np.arange(len(starts)), sizes)
+    _, which, counts = np.unique(
+        cell * (level.max(initial=0) + 1) + level, return_inverse=True, return_counts=True
+    )
+    return level[np.lexsort((counts[which], cell))[np.cumsum(sizes) - 1]]

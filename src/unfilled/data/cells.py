@@ -1,0 +1,125 @@
+"""What a cell holds: a number, a word, both (the bound `<0.01`, the code `007`), or nothing."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from unfilled.data import spelling
+from unfilled.errors import counted, listed, quoted
+
+MISSING = (
+    "",
+    *"NA na N/A n/a N/a NaN nan NAN null NULL Null ? . - \u2013 \u2014 \u2212 #N/A <NA> NaT \\N".split(),
+    *"#DIV/0! #VALUE! #NUM! #REF! #NULL! #NAME?".split(),
+)
+"""Texts that mean "no value". `None` and `Na` are not among them: they are an answer and an element."""
+
+_BOUND = "^(?:[<>]=?|[\u2264\u2265])\\s*"
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+
+def number_text(number: float) -> str:
+    """The one spelling of a number that is used as a name, so that 4, 4.0 and "4.00" are one level.
+
+    >>> number_text(4.0), number_text(0.25)
+    ('4', '0.25')
+    """
+    return str(int(number)) if number.is_integer() and abs(number) < 1e18 else repr(number)
+
+
+def stripped(column: pl.Series) -> pl.Series:
+    """A text column without stray spaces, and null where it says that there is no value."""
+    text = column.str.strip_chars()
+    return text.set(text.is_in(MISSING).fill_null(False), None)
+
+
+def is_filled(column: pl.Series) -> pl.Series:
+    return (stripped(column) if column.dtype == pl.String else column).is_not_null()
+
+
+def parse(column: pl.Series, decimal: spelling.DecimalMark) -> pl.DataFrame:
+    """The `number` and `word` of each cell. Infinity is kept, for the caller to count."""
+    if column.dtype != pl.String:
+        if column.dtype == pl.Duration:
+            column = column.dt.total_microseconds() / 86400e6
+        number = column.cast(pl.Float64).fill_nan(None)
+        return pl.DataFrame({"number": number}).with_columns(word=pl.lit(None, dtype=pl.String))
+    distinct = column.unique().drop_nulls()
+    meaning = _parse_distinct(distinct, decimal).with_columns(cell=distinct)
+    return column.to_frame("cell").join(meaning, on="cell", how="left", maintain_order="left").drop("cell")
+
+
+def _parse_distinct(cells: pl.Series, decimal: spelling.DecimalMark) -> pl.DataFrame:
+    text = stripped(cells)
+    number = spelling.numbers(text.str.replace(_BOUND, ""), decimal).fill_nan(None)
+    truth = text.str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Float64)
+    number = number.fill_null(truth)
+    keeps_word = number.is_null() | text.str.contains(_BOUND) | text.str.contains(r"^0\d+$")
+    return pl.DataFrame({"number": number, "word": text.set(~keeps_word.fill_null(True), None)})
+
+
+def count_bounds(parsed: pl.DataFrame) -> int:
+    return int((parsed["word"].str.contains(_BOUND) & parsed["number"].is_not_null()).sum())
+
+
+def as_names(column: pl.Series) -> pl.Series:
+    """Cells that name something (an id, a group, a class) as text, so that 7, 7.0 and "7" are equal."""
+    text = column.cast(pl.String).str.strip_chars()
+    whole = text.str.contains(r"^-?\d+\.0+$") | text.is_in(MISSING)
+    return text.str.replace(r"^(-?\d+)\.0+$", "${1}") if column.dtype.is_float() or whole.all() else text
+
+
+def typed_losslessly(column: pl.Series) -> pl.Series:
+    """Text as integers, numbers or booleans where every cell is one; `007` stays text."""
+    if column.dtype != pl.String:
+        return column
+    text = stripped(column)
+    filled = text.drop_nulls().unique()
+    if filled.is_empty() or filled.str.contains(r"^[+-]?0\d").any():
+        return text
+    if filled.str.to_lowercase().is_in(list(_TRUTH)).all():
+        return text.str.to_lowercase() == "true"
+    dtype = pl.Int64 if filled.str.contains(r"^-?\d+$").all() else pl.Float64
+    return text if filled.cast(dtype, strict=False).has_nulls() else text.cast(dtype)
+
+
+@dataclass
+class Tally:
+    """How often a variable holds each value, and from that whether it is a number or a category."""
+
+    numbers: Counter[str] = field(default_factory=Counter)
+    words: Counter[str] = field(default_factory=Counter)
+    has_plain_number: bool = False
+
+    @classmethod
+    def of(cls, parsed: pl.DataFrame) -> "Tally":
+        tally = cls()
+        for word, number, count in parsed.group_by("word", "number").len().iter_rows():
+            tally.add(word, number, count)
+        return tally
+
+    def add(self, word: str | None, number: float | None, count: int) -> None:
+        if number is not None and not math.isnan(number):
+            self.numbers[word or number_text(number)] += count
+            self.has_plain_number |= word is None or word.isdigit()
+        elif word:
+            self.words[word] += count
+
+    @property
+    def is_numeric(self) -> bool:
+        """Numbers with a few words among them are numbers. Bands such as `<40`, `>60` are not."""
+        n_numbers, n_words = self.numbers.total(), self.words.total()
+        varied = len(self.numbers) > 2 * len(self.words) and (n_words < n_numbers or len(self.numbers) > 20)
+        return self.has_plain_number and (4 * n_words <= n_numbers or varied)
+
+    def note_on_words(self, name: str) -> str | None:
+        """What a numeric variable loses."""
+        if not self.words:
+            return None
+        return (
+            f"{quoted(name)} is numeric, so its words count as missing "
+            f"({counted(self.words.total(), 'cell')}: {listed(sorted(self.words), 3)}). "
+            "If it is a category, list it in categorical=."
+        )

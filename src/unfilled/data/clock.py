@@ -1,0 +1,102 @@
+"""The kind of time that events carry, and lengths of time on it.
+
+Times are held as float64: as they are for numbers, and in microseconds for dates (since 1970, in UTC when
+they have a zone) and durations. Whole microseconds are exact in float64 until the year 2255.
+"""
+
+import datetime as dt
+import math
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from unfilled.errors import InputError, quoted
+
+_SECONDS = {
+    name: seconds
+    for names, seconds in {
+        "s sec secs second seconds": 1,
+        "m min mins minute minutes": 60,
+        "h hr hrs hour hours": 3600,
+        "d day days": 86400,
+        "w week weeks": 7 * 86400,
+        "mo month months": 86400 * 365.25 / 12,
+        "y yr year years": 86400 * 365.25,
+    }.items()
+    for name in names.split()
+}
+_TERM = r"(\d+(?:\.\d+)?)\s*([a-zA-Z]+)\s*"
+
+
+def microseconds(value: Any) -> float | None:
+    """The length of a duration such as `"48h"`, `"-1d12h"` or a timedelta; `None` for anything else.
+
+    >>> microseconds("1m30s"), microseconds("soon")
+    (90000000.0, None)
+    """
+    if isinstance(value, dt.timedelta):
+        return value / dt.timedelta(microseconds=1)
+    if isinstance(value, np.timedelta64):
+        return float(value / np.timedelta64(1, "us"))
+    if not isinstance(value, str) or not re.fullmatch(rf"\s*[+-]?(?:{_TERM})+", value):
+        return None
+    terms = re.findall(_TERM, value)
+    # A capital M is a month to some programs and a minute to others.
+    if any(unit == "M" or unit.lower() not in _SECONDS for _, unit in terms):
+        return None
+    total = sum(float(amount) * _SECONDS[unit.lower()] for amount, unit in terms)
+    return float(round(total * 1e6)) * (-1 if value.lstrip().startswith("-") else 1)
+
+
+def plain_number(value: Any) -> float | None:
+    """A finite number, given as one or typed as text; `None` for anything else."""
+    if isinstance(value, bool | np.timedelta64):
+        return None
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+@dataclass(frozen=True)
+class Clock:
+    """What the times of a cohort are: plain numbers, dates with or without a zone, or durations."""
+
+    kind: Literal["number", "date", "zoned date", "duration"]
+
+    @property
+    def numeric(self) -> bool:
+        return self.kind == "number"
+
+    @property
+    def tolerance(self) -> float:
+        """The relative slack at a computed edge, so that 0.7 + 0.1 reaches 0.8."""
+        return 1e-9 if self.numeric else 0.0
+
+    def length(self, value: Any, argument: str) -> float:
+        """A length of time that the user gave as `argument`, in this clock's unit."""
+        length = plain_number(value) if self.numeric else microseconds(value)
+        if length is not None:
+            return length
+        expected = "a plain number in the same unit" if self.numeric else 'a duration such as "48h" or "90d"'
+        raise InputError(
+            f"The times are {self.kind}s, so {argument} must be {expected}, not {quoted(value)}."
+        )
+
+    def spell(self, length: float) -> str:
+        """A length of time as the user would write it."""
+        if self.numeric:
+            return f"{length:g}"
+        fitting = (unit for unit in ("d", "h", "min") if length >= _SECONDS[unit] * 1e6)
+        unit = next(fitting, "s")
+        return f"{length / _SECONDS[unit] / 1e6:g}{unit}"
+
+    def to_array(self, times: np.ndarray) -> np.ndarray:
+        """Held times in the user's form: numbers, `datetime64` or `timedelta64`."""
+        if self.numeric:
+            return times.copy()
+        whole = np.where(np.isnan(times), np.iinfo(np.int64).min, times).astype(np.int64)
+        return whole.view("timedelta64[us]" if self.kind == "duration" else "datetime64[us]")

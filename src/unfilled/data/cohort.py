@@ -1,0 +1,144 @@
+"""A sequence of samples that point into one store of observations."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unfilled.data import splits
+from unfilled.data.notes import Notes
+from unfilled.data.roles import Roles
+from unfilled.data.store import Store
+from unfilled.errors import InputError, choices, counted, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Every sample that a reader made. Cohorts are selections of these."""
+
+    store: Store
+    subject: np.ndarray
+    ids: np.ndarray
+    groups: np.ndarray
+    start: np.ndarray | None = None
+    """`None` for a table; NaN for a subject with no timed event to start from."""
+    end: np.ndarray | None = None
+    outcomes: dict[str, pl.Series] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """Outcomes with no single value per sample, and why. Refused only when asked for."""
+    roles: Roles | None = None
+    notes: Notes = field(default_factory=Notes)
+    """What the reader read and set aside."""
+    has_ids: bool = True
+    """False where `ids` are only row numbers."""
+
+
+class Cohort:
+    """Samples to predict for: each is a subject and the period that may be looked at.
+
+    Made by `read_events`. Indexing by a position, a slice, a list of positions or a mask gives a cohort in
+    that order, and copies no observations.
+    """
+
+    def __init__(self, samples: Samples, rows: np.ndarray | None = None) -> None:
+        self._samples = samples
+        self._rows = np.arange(len(samples.subject)) if rows is None else rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
+
+    def __getitem__(self, key: Any) -> "Cohort":
+        if isinstance(key, tuple) and len(key) == 2 and key[1] is Ellipsis:
+            key = key[0]
+        if isinstance(key, str):
+            raise InputError(f"A cohort is indexed by position. For an outcome, use .labels({quoted(key)}).")
+        if not isinstance(key, slice):
+            key = np.asarray(key) if np.size(key) else np.zeros(0, dtype=int)
+        return Cohort(self._samples, np.atleast_1d(self._rows[key]))
+
+    @property
+    def ids(self) -> np.ndarray:
+        """The id of each sample."""
+        return self._samples.ids[self._rows]
+
+    @property
+    def groups(self) -> np.ndarray:
+        """The group of each sample: its id, unless the reader was given `group=`."""
+        return self._samples.groups[self._rows]
+
+    @property
+    def prediction_times(self) -> np.ndarray | None:
+        """The `end` of each sample (in UTC where times have a zone), or `None` if there is no `end`."""
+        clock, end = self._store.clock, self._end
+        return None if clock is None or end is None else clock.to_array(end)
+
+    def labels(self, column: str) -> np.ndarray:
+        """An outcome's value for each sample; NaN or `None` where it has none."""
+        return self._outcome(column).to_numpy(writable=True)
+
+    def split(
+        self, test_size: float = 0.2, *, stratify: Any = None, random_state: Any = 0
+    ) -> tuple["Cohort", "Cohort"]:
+        """A training and a test cohort with no group in common.
+
+        `test_size` is a share of the samples. `stratify`, an outcome's name or an array, keeps the mix of
+        classes alike on both sides.
+        """
+        if not 0 < test_size < 1:
+            raise InputError(f"test_size must be a share between 0 and 1, such as 0.2, not {test_size!r}.")
+        classes = None
+        if stratify is not None:
+            classes = np.asarray(self.labels(stratify) if isinstance(stratify, str) else stratify).astype(str)
+            if classes.shape != self.shape:
+                raise InputError(f"stratify has {len(classes):,} values for {counted(len(self), 'sample')}.")
+        train, test = splits.hold_out(self.groups, test_size, classes, splits.generator(random_state))
+        if not len(test):
+            raise InputError(
+                f"test_size={test_size} leaves no test sample among "
+                f"{counted(len(np.unique(self.groups)), 'group')}. Raise it, or stratify by fewer classes."
+            )
+        return self[train], self[test]
+
+    def folds(self, n_splits: int = 5, *, random_state: Any = 0) -> splits.GroupFolds:
+        """A splitter for scikit-learn's `cv=` that keeps each group in one fold."""
+        return splits.GroupFolds(n_splits, random_state)
+
+    def __repr__(self) -> str:
+        samples, groups = counted(len(self), "sample"), counted(len(np.unique(self.groups)), "group")
+        return f"<Cohort: {samples} in {groups}, {counted(len(self._store.variables), 'variable')}>"
+
+    @property
+    def _store(self) -> Store:
+        return self._samples.store
+
+    @property
+    def _subject(self) -> np.ndarray:
+        return self._samples.subject[self._rows]
+
+    @property
+    def _start(self) -> np.ndarray | None:
+        return None if self._samples.start is None else self._samples.start[self._rows]
+
+    @property
+    def _end(self) -> np.ndarray | None:
+        return None if self._samples.end is None else self._samples.end[self._rows]
+
+    def _outcome(self, column: str) -> pl.Series:
+        samples = self._samples
+        if column in samples.unreadable:
+            raise InputError(samples.unreadable[column])
+        if column in samples.outcomes:
+            return samples.outcomes[column].gather(self._rows)
+        if column in samples.store.variables:
+            raise InputError(
+                f"{quoted(column)} is an input variable, so it cannot be the outcome too. "
+                f"Read the data with outcomes=[{quoted(column)}]."
+            )
+        known = [*samples.outcomes, *samples.unreadable]
+        way_out = choices(column, known) if known else "Read the data with labels= or outcomes=."
+        raise InputError(f"The data has no outcome {quoted(column)}. {way_out}")

@@ -1,0 +1,70 @@
+"""Ids and groups: one spelling for matching across tables, and the user's type for showing."""
+
+import numpy as np
+import polars as pl
+
+from unfilled.data import cells
+from unfilled.data.table import Table
+from unfilled.errors import InputError, quoted
+
+
+def keys_of(table: Table, name: str, role: str) -> tuple[pl.Series, np.ndarray]:
+    """The distinct values of a column as text, and which of them each row holds. Refuses an empty one."""
+    column = table.column(name, role)
+    if column.dtype.is_nested():
+        raise InputError(f"{table.name}: column {quoted(name)} holds lists, so it cannot be the {role}.")
+    distinct = column.unique()
+    text = cells.as_names(distinct)
+    # "NA" is sodium, as a variable's name.
+    text = text.replace("", None) if role == "variable" else cells.stripped(text)
+    keys = text.drop_nulls().unique().sort()
+    which = column.replace_strict(
+        distinct, positions(text, keys), default=-1, return_dtype=pl.Int32
+    ).to_numpy()
+    if len(empty := np.flatnonzero(which < 0)):
+        raise InputError(
+            f"{table.where(empty[0])}: column {quoted(name)} is empty ({len(empty):,} in all), but every row "
+            f"needs its {role}. Fill it in, or remove those rows."
+        )
+    return keys, which
+
+
+def positions(keys: pl.Series, among: pl.Series) -> np.ndarray:
+    """Where each key stands `among` distinct ones, or -1."""
+    index = pl.Series(np.arange(len(among), dtype=np.int32))
+    return keys.replace_strict(among, index, default=-1, return_dtype=pl.Int32).to_numpy()
+
+
+def _all_digits(keys: pl.Series) -> bool:
+    return bool(keys.str.contains(r"^[0-9]+$").all())
+
+
+def in_order(keys: pl.Series) -> pl.Series:
+    """Sorted: as numbers when all are digits."""
+    keys = keys.sort()
+    if not _all_digits(keys):
+        return keys
+    return keys.gather(keys.str.zfill(int(keys.str.len_bytes().to_numpy().max(initial=0))).arg_sort())
+
+
+def respelled(keys: pl.Series, like: pl.Series) -> pl.Series:
+    """`keys` in the spelling of `like`, where one side has lost its leading zeros and nothing is in doubt."""
+    if not (_all_digits(keys) and _all_digits(like)):
+        return keys
+    bare, bare_like = keys.str.strip_chars_start("0"), like.str.strip_chars_start("0")
+    padded, padded_like = (side.str.contains(r"^0\d").any() for side in (keys, like))
+    if padded == padded_like or bare.is_duplicated().any() or bare_like.is_duplicated().any():
+        return keys
+    return bare.replace_strict(bare_like, like, default=None).fill_null(keys)
+
+
+def shown(keys: pl.Series, dtype: pl.DataType) -> np.ndarray:
+    """Keys in the type `dtype` that their column had. Text becomes integers where nothing is lost."""
+    numbers = keys.cast(dtype if dtype.is_numeric() else pl.Int64, strict=False)
+    return (numbers if cells.as_names(numbers).equals(keys) else keys).to_numpy()
+
+
+def shown_column(table: Table, name: str, role: str) -> np.ndarray:
+    """The id or group of each row."""
+    keys, which = keys_of(table, name, role)
+    return shown(keys, table.column(name).dtype)[which]

@@ -1,0 +1,37 @@
+"""Finding an input that gives the outcome away."""
+
+import numpy as np
+
+from unfilled.data import ragged
+from unfilled.data.cohort import Cohort
+from unfilled.data.vocabulary import Vocabulary
+from unfilled.data.windows import Window
+
+_FEWEST_CHANGES = 8
+"""With fewer changes of class expected by chance, a perfect order proves nothing."""
+
+
+def revealing(cohort: Cohort, window: Window, vocabulary: Vocabulary, classes: np.ndarray) -> list[str]:
+    """The variables by whose last value the samples sort into their classes, almost without exception.
+
+    That is so for a copy of the outcome, and for the row number of a file that is sorted by it.
+    """
+    parts, done = [], 0
+    for seen in vocabulary.observations(cohort, window):
+        key = (seen.sample.astype(np.int64) * len(vocabulary) + seen.variable)[::-1]
+        last = len(key) - 1 - np.unique(key, return_index=True)[1]
+        parts.append((seen.variable[last], seen.value[last], seen.sample[last] + done))
+        done += seen.n_samples
+    variable, value, sample = (np.concatenate(part) for part in zip(*parts, strict=True))
+    # Ties are shuffled, or a constant column would inherit the order of a sorted file.
+    shuffled = np.random.default_rng(0).permutation(len(cohort))
+    found = []
+    for index, where in ragged.by_key(variable):
+        if len(where) >= len(cohort) / 2:
+            ordered = classes[sample[where]][np.lexsort((shuffled[sample[where]], value[where]))]
+            counts = np.bincount(ordered)
+            expected = len(ordered) - (counts**2).sum() / len(ordered)
+            excess = np.count_nonzero(np.diff(ordered)) - (np.count_nonzero(counts) - 1)
+            if expected >= _FEWEST_CHANGES and excess <= 0.03 * expected:
+                found.append(vocabulary.names[index])
+    return found

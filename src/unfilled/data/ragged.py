@@ -1,0 +1,61 @@
+"""Arithmetic on many runs of different lengths that lie end to end in one array."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """Where each run begins, and after them where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def spans(begin: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The positions of all the runs, one after another.
+
+    >>> spans(np.array([5, 0]), np.array([2, 3]))
+    array([5, 6, 0, 1, 2])
+    """
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(begin - offsets[:-1], lengths)
+
+
+def run_starts(*keys: np.ndarray) -> np.ndarray:
+    """The positions at which any of `keys` changes, with the first."""
+    changed = np.zeros(len(keys[0]), dtype=bool)
+    changed[:1] = True
+    for key in keys:
+        changed[1:] |= key[1:] != key[:-1]
+    return np.flatnonzero(changed)
+
+
+def search(
+    values: np.ndarray, low: np.ndarray, high: np.ndarray, targets: np.ndarray, *, after: bool
+) -> np.ndarray:
+    """`np.searchsorted` of each target in its own sorted run `values[low:high]`."""
+    low, high = low.copy(), high.copy()
+    while len(active := np.flatnonzero(low < high)):
+        middle = (low[active] + high[active]) // 2
+        right = values[middle] <= targets[active] if after else values[middle] < targets[active]
+        low[active[right]] = middle[right] + 1
+        high[active[~right]] = middle[~right]
+    return low
+
+
+def chunks(lengths: np.ndarray, budget: int) -> Iterator[slice]:
+    """Consecutive runs whose lengths add up to at most `budget`, or one run that is longer by itself."""
+    offsets = offsets_of(lengths)
+    begin = 0
+    while begin < len(lengths):
+        end = max(int(np.searchsorted(offsets, offsets[begin] + budget, side="right")) - 1, begin + 1)
+        yield slice(begin, end)
+        begin = end
+
+
+def by_key(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each distinct non-negative integer in `keys`, with the positions that hold it."""
+    if len(keys):
+        # NumPy sorts 16-bit integers by radix, in linear time.
+        order = np.argsort(keys.astype(np.uint16) if keys.max() < 2**16 else keys, kind="stable")
+        starts = run_starts(keys[order])
+        yield from zip(keys[order[starts]].tolist(), np.split(order, starts[1:]), strict=True)

@@ -1,0 +1,98 @@
+"""Per-variable maps from the user's units to values that a network can take.
+
+Each map is increasing, piecewise linear and constant past its last knot, so no value can be extreme.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from unfilled.data import ragged
+
+_N_QUANTILES = 101
+_Z_KNOTS = np.array([-30.0, -8.0, -3.0, 3.0, 8.0, 30.0]), np.array([-6.0, -5.0, -3.0, 3.0, 5.0, 6.0])
+
+Knots = tuple[np.ndarray, np.ndarray]
+
+
+def _quantile(values: np.ndarray) -> Knots:
+    """To the normal quantile of each value's rank. Tied values take the middle of their ranks."""
+    ordered, grid = np.sort(values), np.linspace(-3, 3, _N_QUANTILES)
+    edges = ndtri((np.arange(len(values)) + 0.5) / len(values))
+    x = np.unique(ordered[np.searchsorted(edges, grid).clip(max=len(values) - 1)])
+    x = x if len(x) > 1 else ordered[[0, -1]]
+    middle = (np.searchsorted(ordered, x, "left") + np.searchsorted(ordered, x, "right")) / 2
+    return x, ndtri(middle / len(values))
+
+
+def _zscore(values: np.ndarray) -> Knots:
+    """Z-scores whose mean and spread leave out far outliers, flattened beyond 3 and bounded by 6."""
+    low, high = np.quantile(values, [0.05, 0.95], method="nearest")
+    near = values[(values >= low - 3 * (high - low)) & (values <= high + 3 * (high - low))]
+    centre = near.mean()
+    # Where nearly all values are equal, the typical distance of the others sets the scale.
+    spread = near.std() if high > low else np.median(np.abs(values[values != low] - low)) / 3
+    return centre + max(spread, abs(centre) * 1e-12) * _Z_KNOTS[0], _Z_KNOTS[1]
+
+
+def _unit(values: np.ndarray) -> Knots:
+    """From the least and greatest value to 0 and 1."""
+    return np.array([values.min(), values.max()]), np.array([0.0, 1.0])
+
+
+METHODS = {"quantile": _quantile, "zscore": _zscore, "minmax": _unit}
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The knots of every variable, end to end. A variable with none is left as it is."""
+
+    offsets: np.ndarray
+    x: np.ndarray
+    y: np.ndarray
+
+    @classmethod
+    def fit(cls, variable: np.ndarray, value: np.ndarray, numeric: np.ndarray, method: str) -> "Scaling":
+        """Fit a map for each variable that is marked `numeric`, from its entries."""
+        knots: list[Knots] = [(np.zeros(0), np.zeros(0))] * len(numeric)
+        for index in np.flatnonzero(numeric).tolist():
+            knots[index] = np.zeros(1), np.zeros(1)
+        for index, where in ragged.by_key(variable):
+            if numeric[index]:
+                values = value[where]
+                # SCANE multiplies by the value, so a variable with a single one must not scale to 0.
+                constant = values.min() == values.max()
+                knots[index] = (values[:1], np.ones(1)) if constant else METHODS[method](values)
+        x, y = (np.concatenate([np.zeros(0), *(pair[side] for pair in knots)]) for side in (0, 1))
+        return cls(ragged.offsets_of(np.array([len(pair[0]) for pair in knots])), x, y)
+
+    def transform(self, variable: np.ndarray, value: np.ndarray) -> np.ndarray:
+        return self._interpolate(variable, value, self.x, self.y).astype(np.float32)
+
+    def inverse(self, variable: np.ndarray, value: np.ndarray) -> np.ndarray:
+        return self._interpolate(variable, value, self.y, self.x)
+
+    def _interpolate(
+        self, variable: np.ndarray, value: np.ndarray, x: np.ndarray, y: np.ndarray
+    ) -> np.ndarray:
+        result = value.astype(np.float64)
+        for index, where in ragged.by_key(variable):
+            part = slice(self.offsets[index], self.offsets[index + 1])
+            if part.stop > part.start:
+                result[where] = np.interp(value[where], x[part], y[part])
+        return result
+
+    def state(self) -> dict[str, Any]:
+        return {"offsets": self.offsets, "x": self.x, "y": self.y}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], n_variables: int) -> "Scaling":
+        scaling = cls(state["offsets"], state["x"], state["y"])
+        if (
+            len(scaling.offsets) != n_variables + 1
+            or not len(scaling.x) == len(scaling.y) == scaling.offsets[-1]
+        ):
+            raise ValueError("the scaling does not match the variables")
+        return scaling

@@ -1,0 +1,49 @@
+"""Which columns and variables are inputs."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from unfilled.data.notes import Notes
+from unfilled.data.roles import Roles
+from unfilled.data.store import StoreBuilder
+from unfilled.data.table import Table
+from unfilled.errors import InputError, choices, listed, quoted
+
+
+def is_input(name: str, roles: Roles) -> bool:
+    return (
+        name not in roles.outcomes
+        and name not in roles.exclude
+        and (roles.include is None or name in roles.include)
+    )
+
+
+def check_known(given: dict[str, Iterable[str] | None], known: Collection[str]) -> None:
+    """Refuse a name in `include=`, `exclude=` or `outcomes=` that the data lacks: it may be a typing slip."""
+    for keyword, names in given.items():
+        for name in names or ():
+            if name not in known:
+                raise InputError(
+                    f"{keyword}= names {quoted(name)}, which is not in the data. {choices(name, known)}"
+                )
+
+
+def add_columns(
+    builder: StoreBuilder,
+    table: Table,
+    subject: np.ndarray,
+    time: np.ndarray | None,
+    *,
+    roles: Roles,
+    reserved: Collection[str | None],
+    notes: Notes,
+) -> None:
+    """Add as a variable each column of `table` that has no other role."""
+    chosen = [name for name in table.columns if name not in reserved and is_input(name, roles)]
+    if dates := [name for name in chosen if table.holds_dates(name)]:
+        notes.append(f"{table.name}: dates are not inputs, so set aside: {listed(dates)}.")
+    for name in chosen:
+        if name not in dates:
+            builder.add(subject, time, name, table.values(name, notes))
+    builder.categorical |= table.categorical.intersection(chosen)

@@ -1,0 +1,52 @@
+"""Numbers as spreadsheets and typesetters write them: `1,234.5`, `1 234,5`, `12%`, `(3)`, `2×10⁵`."""  # noqa: RUF002
+
+from collections.abc import Callable
+
+import polars as pl
+
+DecimalMark = Callable[[str], str]
+"""Gives a table's decimal mark, "." or ",", when asked about a cell such as `1,234` that needs it."""
+
+_EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_EXPONENT = r"(?:[eE][+-]?\d+)?$"
+_POINT = r"^[+-]?(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d*)?|\d*\.\d+)" + _EXPONENT
+_COMMA = r"^[+-]?(?:[1-9]\d{0,2}(?:\.\d{3})+,\d*|[1-9]\d{0,2}(?:\.\d{3}){2,}|\d*,\d+)" + _EXPONENT
+_SPACED = "^[+-]?\\d{1,3}(?:[\\s'\u2019]\\d{3})+(?:[.,]\\d*)?$"
+_CURRENCY = "[$\u20ac\u00a3\u00a5]"
+_RAISED = "\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079\u207b\u207a"
+_LOWERED = dict(zip(_RAISED + "\u2212\u2013\u2010\u2011\u221e", [*"0123456789-+----", "inf"], strict=True))
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    """Without the marks that do not depend on the decimal mark. A percentage keeps its number."""
+    text = text.str.replace(f"\\s*[x\u00d7\u00b7*]\\s*10(?:\\^|([{_RAISED}]))", "e${1}")
+    exponent = text.str.contains(f"^[^{_RAISED}]*(?:e[{_RAISED}]+)?$")
+    text = text.str.replace_many(_LOWERED).zip_with(exponent, text)
+    text = text.str.replace(f"^(\\(?[+-]?){_CURRENCY}\\s*", "${1}").str.replace(f"\\s*(?:%|{_CURRENCY})$", "")
+    text = text.str.replace(r"^\((\d[\d.,\s]*)\)$", "-${1}").str.replace(r"^'([+-]?\d)", "${1}")
+    return text.str.replace_all("[\\s'\u2019]", "").zip_with(text.str.contains(_SPACED), text)
+
+
+def marks_shown(text: pl.Series) -> set[str]:
+    """The decimal marks of those cells that can be read in one way only."""
+    return _marks(_bare(text.str.strip_chars()))
+
+
+def _marks(bare: pl.Series) -> set[str]:
+    sure = bare.filter(~bare.str.contains(_EITHER))
+    return {mark for mark, form in ((".", _POINT), (",", _COMMA)) if sure.str.contains(form).any()}
+
+
+def numbers(text: pl.Series, decimal: DecimalMark) -> pl.Series:
+    """The number in each cell, or null. The column's other cells, else `decimal`, settle `1,234`."""
+    bare = _bare(text)
+    either = bare.str.contains(_EITHER)
+    comma = bare.str.contains(_COMMA) & ~either
+    if either.any():
+        shown, doubtful = _marks(bare), bare.filter(either)
+        example = doubtful.sort().gather([doubtful.sort().str.contains(",").arg_max() or 0]).item()
+        if (shown.pop() if len(shown) == 1 else decimal(example)) == ",":
+            comma = comma | either
+    as_comma = bare.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
+    as_point = bare.str.replace_all(",", "", literal=True).zip_with(bare.str.contains(_POINT), bare)
+    return as_comma.zip_with(comma, as_point).cast(pl.Float64, strict=False)

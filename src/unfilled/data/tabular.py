@@ -1,0 +1,59 @@
+"""Cohorts from frames and arrays. A table is a cohort without time, in the order of its rows."""
+
+import numpy as np
+import polars as pl
+
+from unfilled.data import cells, ids
+from unfilled.data.clock import Clock
+from unfilled.data.cohort import Cohort, Samples
+from unfilled.data.notes import Notes
+from unfilled.data.roles import Roles
+from unfilled.data.selection import add_columns
+from unfilled.data.store import StoreBuilder
+from unfilled.data.table import Table, series_of
+
+
+def table_cohort(table: Table, roles: Roles) -> Cohort:
+    """One sample for each row. Roles whose columns `table` lacks are passed over."""
+    notes, builder, rows = Notes(table.notes), StoreBuilder(), np.arange(len(table))
+    add_columns(builder, table, rows, None, roles=roles, reserved={roles.id, roles.group}, notes=notes)
+    names = _named(table, roles.id, "id", rows + 1)
+    groups = _named(table, roles.group, "group", names)
+    outcomes = {
+        name: cells.typed_losslessly(table.column(name)) for name in roles.outcomes if name in table.columns
+    }
+    store = builder.build(len(table), None)
+    has_ids = roles.id in table.columns
+    return Cohort(
+        Samples(store, rows, names, groups, outcomes=outcomes, roles=roles, notes=notes, has_ids=has_ids)
+    )
+
+
+def _named(table: Table, column: str | None, role: str, default: np.ndarray) -> np.ndarray:
+    return default if column is None or column not in table.columns else ids.shown_column(table, column, role)
+
+
+def array_names(width: int) -> list[str]:
+    return [f"x{index}" for index in range(width)]
+
+
+def array_table(array: np.ndarray, names: list[str]) -> Table:
+    """The table in a 2-D array of numbers, text or objects."""
+    if array.dtype.kind in "fiub":
+        columns = [pl.Series(column.astype(np.float64)).fill_nan(None) for column in array.T]
+    else:
+        columns = [series_of(column.tolist()) for column in array.T]
+    return Table(pl.DataFrame(dict(zip(names, columns, strict=True))), "X")
+
+
+def steps_cohort(array: np.ndarray) -> Cohort:
+    """A cohort from (samples, steps, variables), whose times are the step numbers from 0."""
+    n_samples, n_steps, width = array.shape
+    table = array_table(array.reshape(-1, width), array_names(width))
+    notes, builder, rows = Notes(), StoreBuilder(), np.arange(n_samples)
+    time = np.tile(np.arange(n_steps, dtype=np.float64), n_samples)
+    add_columns(builder, table, rows.repeat(n_steps), time, roles=Roles(), reserved=(), notes=notes)
+    store = builder.build(n_samples, Clock("number"))
+    return Cohort(
+        Samples(store, rows, rows + 1, rows + 1, start=np.zeros(n_samples), notes=notes, has_ids=False)
+    )

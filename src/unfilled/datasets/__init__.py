@@ -1,0 +1,6 @@
+"""Public benchmarks, and a simulated cohort."""
+
+from unfilled.datasets.icu2012 import physionet2012
+from unfilled.datasets.simulated import simulate
+
+__all__ = ["physionet2012", "simulate"]

@@ -1,0 +1,68 @@
+"""The package's error and warning, and the helpers that word them."""
+
+import difflib
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType
+
+_PACKAGE = os.path.dirname(__file__) + os.sep  # noqa: PTH120
+
+
+class InputError(ValueError):
+    """The data or an argument cannot be used. The message names the cause and the way out."""
+
+
+class DataWarning(UserWarning):
+    """The job went on, but something about it deserves a look."""
+
+
+def warn(message: str) -> None:
+    """Issue a `DataWarning` that points at the caller's line, outside this package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def printable(value: object, limit: int = 80) -> str:
+    """A user's text, cut short and with control characters escaped, so it cannot drive a terminal."""
+    text = str(value)
+    text = text if len(text) <= limit else text[: limit - 3] + "..."
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def quoted(value: object) -> str:
+    """A user's name or value, as messages show it."""
+    return f'"{printable(value)}"'
+
+
+def listed(values: Iterable[object], limit: int = 8) -> str:
+    """The first few of `values`, quoted.
+
+    >>> listed("abc", limit=2)
+    '"a", "b" and 1 more'
+    """
+    items = list(values)
+    text = ", ".join(quoted(item) for item in items[:limit])
+    return text if len(items) <= limit else f"{text} and {len(items) - limit:,} more"
+
+
+def counted(n: int, noun: str) -> str:
+    """A count with its noun.
+
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
+def choices(name: object, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest known one, else a list of them."""
+    options = {option.lower(): option for option in known}
+    near = difflib.get_close_matches(str(name).lower(), options, n=1, cutoff=0.75)
+    if near:
+        return f"Did you mean {quoted(options[near[0]])}?"
+    return f"Choose from {listed(options.values(), limit=20)}." if options else "There is none."

@@ -1,0 +1,1 @@
+"""The scikit-learn surface, and the model file."""

@@ -1,0 +1,111 @@
+"""From whatever is passed as `X` to a cohort."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from unfilled.data import selection, tabular
+from unfilled.data.cohort import Cohort
+from unfilled.data.roles import Roles
+from unfilled.data.table import is_frame, table_of
+from unfilled.errors import InputError, warn
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The form that `X` had at fit, which later data is matched with."""
+
+    roles: Roles
+    columns: tuple[str, ...] = ()
+    """The inputs of a frame or array, in the user's order."""
+    named: bool = True
+    """False for an array, whose columns are known by position."""
+    n_steps: int | None = None
+    """The length of a 3-D array."""
+
+    @classmethod
+    def fit(cls, X: Any, *, target: str | None = None, group: str | None = None) -> tuple["Layout", Cohort]:
+        """`target` and `group` name columns of a frame, which are then no inputs."""
+        if isinstance(X, Cohort):
+            return cls(X._samples.roles or Roles()), _not_empty(X)
+        roles = Roles(outcomes=() if target is None else (target,), group=group)
+        if is_frame(X):
+            table = table_of(X, "X")
+            selection.check_known(
+                {"y": roles.outcomes, "groups": () if group is None else [group]}, table.columns
+            )
+            layout = cls(roles, tuple(name for name in table.columns if name not in (target, group)))
+            return layout, _said(tabular.table_cohort(table, roles))
+        if target is not None or group is not None:
+            raise InputError("X is an array, which has no column names. Pass y and groups as arrays too.")
+        array = _array(X)
+        n_steps = array.shape[1] if array.ndim == 3 else None
+        layout = cls(roles, tuple(tabular.array_names(array.shape[-1])), named=False, n_steps=n_steps)
+        return layout, layout.cohort(array, "")
+
+    def cohort(self, X: Any, owner: str, target: str | None = None) -> Cohort:
+        """Later data: frames are matched by column name, and arrays by position."""
+        if isinstance(X, Cohort):
+            return _not_empty(X)
+        roles = self.roles if target is None else replace(self.roles, outcomes=(*self.roles.outcomes, target))
+        if is_frame(X):
+            table = table_of(X, "X")
+            if not self.named:
+                others = [name for name in table.columns if name != target]
+                self._check_width(len(others), owner)
+                table = table.renamed(dict(zip(others, self.columns, strict=True)))
+            return _said(tabular.table_cohort(table, roles))
+        array = _array(X)
+        if not self.columns:
+            raise InputError("The model was fitted on a cohort, so it needs names. Pass a cohort or a frame.")
+        self._check_width(array.shape[-1], owner)
+        if array.ndim == 3:
+            return _said(tabular.steps_cohort(array[:, : self.n_steps]))
+        return _said(tabular.table_cohort(tabular.array_table(array, list(self.columns)), roles))
+
+    def _check_width(self, width: int, owner: str) -> None:
+        if width != len(self.columns):
+            raise InputError(
+                f"X has {width} features, but {owner} is expecting {len(self.columns)} features as input. "
+                "Pass the same columns as at fit, with NaN for what is missing."
+            )
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"roles": self.roles.state()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Layout":
+        return cls(
+            Roles.from_state(state["roles"]), tuple(state["columns"]), state["named"], state["n_steps"]
+        )
+
+
+def _array(X: Any) -> np.ndarray:
+    if isinstance(X, str) or hasattr(X, "__fspath__"):
+        raise InputError("X is a path. Read the file first, with read_table or read_events.")
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(float), np.nan)
+    try:
+        array = check_array(X, dtype=None, ensure_all_finite=False, allow_nd=True, input_name="X")
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if array.ndim > 3 or not array.size:
+        raise InputError(
+            f"X has shape {array.shape}. Pass (samples, variables) or (samples, steps, variables)."
+        )
+    return array
+
+
+def _not_empty(cohort: Cohort) -> Cohort:
+    if not len(cohort):
+        raise InputError("X has no samples. Pass at least one.")
+    return cohort
+
+
+def _said(cohort: Cohort) -> Cohort:
+    """The user never holds this cohort, so its summary is said aloud."""
+    if cohort._samples.notes.quiet:
+        warn(" ".join(cohort._samples.notes.quiet))
+    return _not_empty(cohort)

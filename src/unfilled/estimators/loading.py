@@ -1,0 +1,16 @@
+"""`load`: from a model file to the fitted estimator."""
+
+import os
+from typing import Any
+
+from unfilled.estimators import model_file
+from unfilled.estimators.base import Estimator
+from unfilled.estimators.classifier import Classifier
+
+_ESTIMATORS: dict[str, type[Estimator]] = {kind.__name__: kind for kind in (Classifier,)}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The estimator that `save` wrote to `path`, on any machine and with any earlier release."""
+    with model_file.reading(path) as state:
+        return _ESTIMATORS[state["estimator"]]._from_state(state)

@@ -1,0 +1,96 @@
+"""The model file: a zip of one JSON manifest and its arrays as safetensors. Reading it runs no code."""
+
+import hashlib
+import io
+import json
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from unfilled.data.clock import microseconds
+from unfilled.errors import InputError, printable
+from unfilled.io.atomic import replacing
+from unfilled.io.sources import read_bytes
+from unfilled.version import __version__
+
+FORMAT_VERSION = 1
+_MANIFEST, _ARRAYS = "manifest.json", "arrays.safetensors"
+_MOST_EXPANSION = 100
+"""Members are stored as they are. One that unpacks to more than this many times the file is refused."""
+
+
+def write(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
+    """Write `state`: JSON values, with arrays anywhere among them."""
+    arrays: dict[str, np.ndarray] = {}
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            arrays[name := str(len(arrays))] = np.array(value, order="C")
+            return {"$array": name}
+        if (length := microseconds(value)) is not None:
+            return f"{length / 1e6:f}s"
+        if isinstance(value, np.generic):
+            return value.item()
+        raise InputError(f"A model file cannot hold {value!r}. Use text, numbers or booleans there.")
+
+    content = json.loads(json.dumps(state, default=plain))
+    packed = safetensors.numpy.save(arrays)
+    manifest = {
+        "format": "unfilled",
+        "format_version": FORMAT_VERSION,
+        "package_version": __version__,
+        "arrays_sha256": hashlib.sha256(packed).hexdigest(),
+    }
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest | content, indent=1))
+        archive.writestr(zipfile.ZipInfo(_ARRAYS), packed)
+
+
+@contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
+    """The state in a file. Whatever goes wrong while it is being used is reported as damage to the file."""
+    data = read_bytes(Path(path).expanduser())
+    if not data.startswith(b"PK"):
+        raise InputError(
+            f"{path} is not an unfilled model file. Give the file that `save` or `unfilled fit` wrote."
+        )
+    try:
+        yield _state(data, str(path))
+    except _TooNew:
+        raise
+    except Exception as error:
+        cause = printable(f"{type(error).__name__}: {error}", 160)
+        raise InputError(f"{path} is a damaged model file ({cause}). Copy it again, or fit again.") from error
+
+
+class _TooNew(InputError):
+    pass
+
+
+def _state(data: bytes, name: str) -> dict[str, Any]:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > _MOST_EXPANSION * len(data):
+            raise ValueError("it declares an impossible size")
+        text = archive.read(_MANIFEST)
+        manifest = json.loads(text)
+        if manifest["format"] != "unfilled" or manifest["format_version"] < 1:
+            raise ValueError("its format is unknown")
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise _TooNew(
+                f"{name} has format {manifest['format_version']}, from unfilled "
+                f"{printable(manifest.get('package_version'))}, which is newer than this release "
+                f"({__version__}) can read. Upgrade unfilled."
+            )
+        packed = archive.read(_ARRAYS)
+    if hashlib.sha256(packed).hexdigest() != manifest["arrays_sha256"]:
+        raise ValueError("its arrays do not match their checksum")
+    arrays = safetensors.numpy.load(packed)
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("its arrays are not finite")
+    return json.loads(text, object_hook=lambda item: arrays[item["$array"]] if "$array" in item else item)

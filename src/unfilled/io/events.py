@@ -1,0 +1,236 @@
+"""`read_events`: from tables of timed measurements to a cohort."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unfilled.data import ids, selection
+from unfilled.data.clock import Clock
+from unfilled.data.cohort import Cohort, Samples
+from unfilled.data.notes import Notes
+from unfilled.data.roles import Roles
+from unfilled.data.store import HAPPENED, STATIC, Store, StoreBuilder
+from unfilled.data.vocabulary import Vocabulary
+from unfilled.errors import InputError, listed, quoted
+from unfilled.io import keywords, sources, times
+from unfilled.io.anchors import Anchors, anchor_columns
+from unfilled.io.outcomes import Outcomes, check_one_row_per_sample
+from unfilled.io.subjects import Subjects, join
+
+
+def read_events(
+    source: Any,
+    *,
+    id: str | None = None,
+    time: str | None = None,
+    variable: str | None = None,
+    value: str | None = None,
+    static: Any = None,
+    labels: Any = None,
+    start: Any = None,
+    end: Any = None,
+    group: str | None = None,
+    outcomes: str | Sequence[str] | None = None,
+    include: str | Sequence[str] | None = None,
+    exclude: str | Sequence[str] | None = None,
+    time_format: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    like: Any = None,
+) -> Cohort:
+    """Read timed measurements into a cohort, sorted by id, then `end`, then `start`.
+
+    Args:
+        source: A CSV or Parquet file, or a pandas, polars or Arrow frame. So are `static` and `labels`.
+        id: The column that names the subject, in every table.
+        time: The column of times: numbers, dates or durations. A row without one is static.
+        variable: In long form, the column that names what was measured. Without it, the form is wide: each
+            other column is a variable.
+        value: In long form, the column of results. A variable that never has one means "happened".
+        static: A table with one row for each subject, whose columns are inputs without a time.
+        labels: A table with one row for each sample. Its columns are outcomes, never inputs.
+        start: Where a sample's period begins: a column, a number, a date, a duration after the first event,
+            or a shifted column such as `("admitted", "-24h")`. By default, the first timed event.
+        end: The prediction time, in the same forms; a duration counts from `start`.
+        group: The column that names the patient, where `id` names a stay. Splits keep a group together.
+        outcomes: Columns or variables to keep as outcomes, and not as inputs.
+        include: The only variables to use.
+        exclude: Variables not to use.
+        time_format: The format of dates that are not ISO, such as `"%d/%m/%Y %H:%M"`.
+        encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+        decimal: The decimal mark, `"."` or `","`, for a file that does not show it.
+        like: A fitted model, whose roles and variable types are reused. A keyword overrides them.
+
+    >>> import polars as pl
+    >>> labs = pl.DataFrame({"id": [2, 1, 1], "hour": [0, 0, 5], "pH": [7.4, None, 7.2]})
+    >>> read_events(labs, id="id", time="hour")
+    <Cohort: 2 samples in 2 groups, 1 variable>
+    """
+    inherited, vocabulary = keywords.remembered(like)
+    chosen = {"outcomes": outcomes, "include": include, "exclude": exclude}
+    roles = keywords.roles_from(
+        inherited,
+        id=id,
+        time=time,
+        variable=variable,
+        value=value,
+        start=start,
+        end=end,
+        group=group,
+        **chosen,
+    )
+    reader = _Reader(
+        roles, vocabulary, time_format, source, static, labels, sources.Spelling(encoding, decimal)
+    )
+    selection.check_known(
+        {k: getattr(roles, k) for k, v in chosen.items() if v is not None}, reader.known_names()
+    )
+    if group is not None:
+        reader.subjects.holder(group, "group")
+    return Cohort(reader.samples())
+
+
+class _Reader:
+    def __init__(
+        self,
+        roles: Roles,
+        vocabulary: Vocabulary,
+        time_format: str | None,
+        source: Any,
+        static: Any,
+        labels: Any,
+        spelling: sources.Spelling,
+    ) -> None:
+        if roles.id is None or roles.time is None:
+            raise InputError(
+                "Events need id= and time=: the columns that say whose each row is, and from when."
+            )
+        if roles.value is not None and roles.variable is None:
+            raise InputError(
+                "value= needs variable=, the column that says what each value is a measurement of."
+            )
+        self.roles, self.vocabulary, self.time_format = roles, vocabulary, time_format
+        self.reserved = {
+            roles.id,
+            roles.time,
+            roles.variable,
+            roles.value,
+            roles.group,
+            *anchor_columns(roles),
+        }
+        events = sources.load(source, "The events", spelling, self.reserved)
+        static, labels = (
+            None if table is None else sources.load(table, title, spelling, self.reserved)
+            for table, title in ((static, "The static table"), (labels, "The labels table"))
+        )
+        self.notes = Notes(
+            note for table in (events, static, labels) if table is not None for note in table.notes
+        )
+        labelled = static is not None and not set(roles.outcomes).isdisjoint(static.columns)
+        self.subjects: Subjects = join(
+            events, static, labels, id=roles.id, static_is_labelled=labelled, notes=self.notes
+        )
+        self.id_type = events.column(roles.id).dtype
+        events.column(roles.time, "time")
+        self.time, clock = times.read_times(events, roles.time, time_format)
+        self.time[np.isnan(self.time)] = STATIC
+        self.clock = clock or Clock("number")
+        self.variable = None
+        if roles.variable is not None:
+            keys, rows = ids.keys_of(events, roles.variable, "variable")
+            self.variable = keys.gather(rows)
+
+    def known_names(self) -> list[str]:
+        return self.subjects.columns + (
+            [] if self.variable is None else self.variable.unique().sort().to_list()
+        )
+
+    def samples(self) -> Samples:
+        roles, subjects, store = self.roles, self.subjects, self._store()
+        subject = subjects.of_sample
+        start, end = Anchors(subjects, self.clock, self.time_format).resolve(
+            roles, store.first_times(subject)
+        )
+        order = np.lexsort((start, start if end is None else end, subject))
+        check_one_row_per_sample(subjects, order, start, end)
+        outcomes = Outcomes(subjects, self.time, end)
+        outcomes.read(roles, self.variable)
+        names = ids.shown(subjects.keys, self.id_type)[subject]
+        return Samples(
+            store,
+            subject[order],
+            names[order],
+            self._groups(names)[order],
+            start[order],
+            None if end is None else end[order],
+            {name: values.gather(order) for name, values in outcomes.values.items()},
+            outcomes.unreadable,
+            roles,
+            self.notes,
+        )
+
+    def _groups(self, names: np.ndarray) -> np.ndarray:
+        group, subjects = self.roles.group, self.subjects
+        if group is None or group not in subjects.columns:
+            return names
+        groups = ids.shown_column(subjects.per_sample(group, "group"), group, "group")
+        one = np.empty(len(subjects.keys), dtype=groups.dtype)
+        one[subjects.of_sample] = groups
+        if len(torn := np.flatnonzero(one[subjects.of_sample] != groups)):
+            raise InputError(
+                f"The samples of {subjects.name(torn[0])} are in several groups of {quoted(group)}, so a split "
+                "could tear them apart. Choose a group= that holds whole subjects, or leave it out."
+            )
+        return groups
+
+    def _store(self) -> Store:
+        builder, subjects = StoreBuilder(), self.subjects
+        tables = [] if subjects.static is None else [(subjects.static, None)]
+        if self.variable is not None:
+            self._add_long(builder, self.variable)
+        for joined, time in tables if self.variable is not None else [*tables, (subjects.events, self.time)]:
+            selection.add_columns(
+                builder,
+                joined.table,
+                joined.subject,
+                time,
+                roles=self.roles,
+                reserved=self.reserved,
+                notes=self.notes,
+            )
+        store = builder.build(len(subjects.keys), self.clock)
+        labelled = [] if subjects.labels is None else subjects.labels.table.columns
+        if both := [name for name in labelled if name in store.variables]:
+            raise InputError(
+                f"{listed(both)} would be both an outcome, as a column of the labels table, and an input. "
+                "Remove it from the labels table, or from the inputs with exclude=."
+            )
+        return store
+
+    def _add_long(self, builder: StoreBuilder, variable: pl.Series) -> None:
+        roles, table = self.roles, self.subjects.events.table
+        if unused := [
+            name for name in table.columns if name not in self.reserved and name not in roles.outcomes
+        ]:
+            self.notes.append(f"{table.name}: columns without a role, set aside: {listed(unused)}.")
+        cells = self._long_values(unused)
+        names = variable.unique()
+        valued = variable.filter(cells["number"].is_not_null() | cells["word"].is_not_null()).unique()
+        kinds = dict.fromkeys(valued, "valued") | {v.name: v.kind for v in self.vocabulary.variables}
+        happened = variable.is_in([name for name in names if kinds.get(name, "event") == "event"])
+        cells = cells.with_columns(word=cells["word"].set(happened & cells["number"].is_null(), HAPPENED))
+        chosen = variable.is_in([name for name in names if selection.is_input(name, roles)]).to_numpy()
+        builder.add(np.where(chosen, self.subjects.events.subject, -1), self.time, variable, cells)
+
+    def _long_values(self, unused: list[str]) -> pl.DataFrame:
+        value, table = self.roles.value, self.subjects.events.table
+        if value is not None:
+            table.column(value, "value")
+            return table.values(value, self.notes)
+        if left := [name for name in unused if name not in self.roles.exclude]:
+            self.notes.warn(
+                f"Without value=, every event only means that it happened. Is the value in {listed(left)}?"
+            )
+        return pl.DataFrame(schema={"number": pl.Float64, "word": pl.String}).clear(len(table))

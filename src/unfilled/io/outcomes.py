@@ -1,0 +1,74 @@
+"""The value of each outcome for each sample."""
+
+import numpy as np
+import polars as pl
+
+from unfilled.data import cells, ragged
+from unfilled.data.roles import Roles
+from unfilled.errors import InputError, quoted
+from unfilled.io.subjects import Subjects
+
+
+class Outcomes:
+    """Outcomes come from the labels table, a column of another table, or a variable of long-form events."""
+
+    def __init__(self, subjects: Subjects, time: np.ndarray, end: np.ndarray | None) -> None:
+        self.subjects, self.time, self.end = subjects, time, end
+        self.values: dict[str, pl.Series] = {}
+        self.unreadable: dict[str, str] = {}
+
+    def read(self, roles: Roles, variable: pl.Series | None) -> None:
+        labels, events = self.subjects.labels, self.subjects.events
+        if labels is not None:
+            self.values = {column.name: cells.typed_losslessly(column) for column in labels.table.frame}
+        for name in dict.fromkeys([*roles.outcomes, *([roles.group] if roles.group else [])]):
+            if name in self.values:
+                continue
+            if name in self.subjects.columns:
+                joined = self.subjects.holder(name, "outcomes")
+                time = self.time if joined is events else np.full(len(joined.subject), -np.inf)
+                self._from_rows(name, joined.table.column(name), joined.subject, time)
+            elif (
+                variable is not None and roles.value and len(rows := (variable == name).arg_true().to_numpy())
+            ):
+                self._from_rows(
+                    name, events.table.column(roles.value)[rows], events.subject[rows], self.time[rows]
+                )
+
+    def _from_rows(self, name: str, column: pl.Series, subject: np.ndarray, time: np.ndarray) -> None:
+        """A subject's one value or, where any subject's changes, the latest at each prediction time."""
+        column = cells.typed_losslessly(column)
+        rows = np.flatnonzero((subject >= 0) & column.is_not_null().to_numpy())
+        rows = rows[np.lexsort((time[rows], subject[rows]))]
+        column, subject, time = column.gather(rows), subject[rows], time[rows]
+        changes = (column != column.shift()).fill_null(False).to_numpy()[1:] & (subject[1:] == subject[:-1])
+        offsets = ragged.offsets_of(np.bincount(subject, minlength=len(self.subjects.keys)))
+        low, high = offsets[self.subjects.of_sample], offsets[self.subjects.of_sample + 1]
+        unsettled = changes if self.end is None else changes & (time[1:] == time[:-1])
+        if unsettled.any():
+            at = int(unsettled.argmax())
+            self.unreadable[name] = (
+                f"Outcome {quoted(name)} is both {quoted(column[at])} and {quoted(column[at + 1])} for subject "
+                f"{quoted(self.subjects.keys[int(subject[at])])}. Correct it or, if it changes over time, "
+                "pass end= so that it is read at the prediction time."
+            )
+            return
+        if self.end is not None and changes.any():
+            high = ragged.search(time, low, high, self.end, after=True)
+        self.values[name] = column.gather(pl.Series(high - 1).set(pl.Series(high == low), None)).alias(name)
+
+
+def check_one_row_per_sample(subjects: Subjects, order: np.ndarray, *anchors: np.ndarray | None) -> None:
+    """Refuse two rows of the labels table for one id and period. `order` sorts the samples."""
+    keys = [subjects.of_sample, *(np.nan_to_num(anchor) for anchor in anchors if anchor is not None)]
+    same = np.logical_and.reduce([key[order][1:] == key[order][:-1] for key in keys])
+    if subjects.labels is None or not same.any():
+        return
+    table, at = subjects.labels.table, int(same.argmax())
+    one, other = (int(row) for row in order[at : at + 2])
+    name = next(column.name for column in table.frame if column[one] != column[other])
+    raise InputError(
+        f"{table.where(other)}: {subjects.name(other)} has two rows for one prediction time, with "
+        f"{quoted(name)} both {quoted(table.frame[one, name])} and {quoted(table.frame[other, name])}. "
+        "Keep one, or tell them apart with start= or end=."
+    )

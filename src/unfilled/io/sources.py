@@ -1,0 +1,70 @@
+"""From a path or a frame to a table."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from unfilled.data.table import Table, is_frame, table_of
+from unfilled.errors import InputError, counted, quoted
+from unfilled.io import delimited, header, text
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """The reader keywords that describe one file and not the data, so a model does not keep them."""
+
+    encoding: str | None = None
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'decimal must be "." or ",", not {quoted(self.decimal)}.')
+
+
+def load(source: Any, title: str, spelling: Spelling, wanted: Collection[str | None] = ()) -> Table:
+    """The table in `source`. A level of a pandas index becomes a column if its name is `wanted`."""
+    if isinstance(source, str | os.PathLike):
+        table, form = _from_file(Path(source).expanduser(), spelling)
+    elif is_frame(source):
+        levels = getattr(getattr(source, "index", None), "names", ())
+        if levels := [level for level in levels if level and level in wanted and level not in source.columns]:
+            source = source.reset_index(levels)
+        table, form = table_of(source, title), "a frame"
+    else:
+        raise InputError(
+            f"{title} must be a path or a pandas, polars or Arrow frame, not {type(source).__name__}."
+        )
+    read = f"{table.name}: {counted(len(table), 'row')}, {counted(len(table.columns), 'column')} ({form})."
+    return replace(table, decimal=spelling.decimal, notes=[read, *table.notes])
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror}. Give the path of a file.") from None
+
+
+def _from_file(path: Path, spelling: Spelling) -> tuple[Table, str]:
+    data, name = read_bytes(path), path.name
+    if not data:
+        raise InputError(f"{name} is empty. Export it again.")
+    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or path.suffix == ".parquet"):
+        return table_of(_parquet(data, name), name), "Parquet"
+    content, encoding = text.decode(data, name, spelling.encoding)
+    del data
+    rows, lines, separator = delimited.split(content, name)
+    table = replace(header.named(rows, lines, name), separator=separator)
+    return table, f"{encoding} text, separated by {separator!r}"
+
+
+def _parquet(data: bytes, name: str) -> pl.DataFrame:
+    try:
+        frame = pl.read_parquet(data)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"{name} is a damaged Parquet file ({error}). Export it again.") from None
+    return frame.select(pl.exclude(r"^__index_level_\d+__$"))

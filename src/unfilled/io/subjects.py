@@ -1,0 +1,154 @@
+"""The events, static and labels tables joined by id, and the samples that they make."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from unfilled.data import cells, ids
+from unfilled.data.notes import Notes
+from unfilled.data.table import Table
+from unfilled.errors import InputError, choices, counted, listed, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    """A table and the subject of each row, which is -1 for one that is not in the cohort."""
+
+    table: Table
+    subject: np.ndarray
+
+    def first_rows(self, n_subjects: int) -> np.ndarray:
+        """The first row of each subject, or -1."""
+        rows = np.full(n_subjects + 1, -1)
+        rows[self.subject[::-1]] = np.arange(len(self.subject))[::-1]
+        return rows[:-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Subjects:
+    keys: pl.Series
+    """The id of each subject, as text and in order."""
+    of_sample: np.ndarray
+    events: Joined
+    static: Joined | None
+    labels: Joined | None
+
+    @property
+    def tables(self) -> list[Joined]:
+        """In the order in which a column is looked for."""
+        return [joined for joined in (self.labels, self.static, self.events) if joined is not None]
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for joined in self.tables for name in joined.table.columns]
+
+    def name(self, sample: int) -> str:
+        return f"subject {quoted(self.keys[int(self.of_sample[sample])])}"
+
+    def holder(self, column: str, role: str) -> Joined:
+        for joined in self.tables:
+            if column in joined.table.columns:
+                return joined
+        raise InputError(
+            f"No table has a column {quoted(column)} for {role}=. {choices(column, self.columns)}"
+        )
+
+    def per_sample(self, column: str, role: str) -> Table:
+        """A table with `column` and a row for each sample. In the events it must not vary within a subject."""
+        joined = self.holder(column, role)
+        table = joined.table
+        if joined is self.labels:
+            return table
+        rows = np.arange(len(table))
+        rows = rows[(joined.subject >= 0) & cells.is_filled(table.column(column)).to_numpy()]
+        first = Joined(table, joined.subject[rows]).first_rows(len(self.keys))
+        values = table.column(column).gather(rows)
+        if len(varies := (values != values.gather(first[joined.subject[rows]])).arg_true()):
+            row = rows[varies[0]]
+            raise InputError(
+                f"{table.where(row)}: column {quoted(column)} differs within subject "
+                f"{quoted(self.keys[int(joined.subject[row])])}, so it cannot be the {role}. For several "
+                "samples of one subject, give each a row in a labels= table."
+            )
+        if len(lacking := np.flatnonzero(first[self.of_sample] < 0)):
+            raise InputError(
+                f"{table.name} has no {quoted(column)} for {self.name(lacking[0])} ({len(lacking):,} in all), "
+                f"but every sample needs its {role}. Fill it in, or leave those subjects out."
+            )
+        return table.take(rows[first[self.of_sample]])
+
+
+def join(
+    events: Table,
+    static: Table | None,
+    labels: Table | None,
+    *,
+    id: str,
+    static_is_labelled: bool,
+    notes: Notes,
+) -> Subjects:
+    """With `labels`, a sample for each of its rows; else one for each id with events or a static outcome."""
+    static, labels = (_without_repeats(table, notes) for table in (static, labels))
+    in_events, event_rows = ids.keys_of(events, id, "id")
+    in_static, static_rows = _keys(static, id, in_events)
+    in_labels, label_rows = _keys(labels, id, in_events)
+    if labels is not None:
+        keys = in_labels
+    else:
+        keys = pl.concat([in_events, in_static]).unique() if static_is_labelled else in_events
+    if keys.is_empty():
+        raise InputError(f"{(events if labels is None else labels).name} has no rows. Export it again.")
+    keys = ids.in_order(keys)
+    joined_events = Joined(events, ids.positions(in_events, keys)[event_rows])
+    joined_static = None if static is None else Joined(static, ids.positions(in_static, keys)[static_rows])
+    joined_labels = None if labels is None else Joined(labels, ids.positions(in_labels, keys)[label_rows])
+    _count_unmatched(events, in_events, keys, labels, notes)
+    if joined_static is not None:
+        _count_unmatched(joined_static.table, in_static, keys, events if labels is None else labels, notes)
+        _check_one_row_each(joined_static, keys)
+    of_sample = np.arange(len(keys)) if joined_labels is None else joined_labels.subject
+    return Subjects(keys, of_sample, joined_events, joined_static, joined_labels)
+
+
+def _keys(table: Table | None, id: str, in_events: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    if table is None:
+        return in_events.clear(), np.zeros(0, dtype=int)
+    keys, rows = ids.keys_of(table, id, "id")
+    return ids.respelled(keys, in_events), rows
+
+
+def _without_repeats(table: Table | None, notes: Notes) -> Table | None:
+    if table is None or not len(table):
+        return table
+    first = table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
+    if first.all():
+        return table
+    notes.warn(
+        f"{table.name}: an earlier row is repeated exactly in {counted(int((~first).sum()), 'row')}, set aside."
+    )
+    return table.take(np.flatnonzero(first))
+
+
+def _count_unmatched(
+    table: Table, present: pl.Series, keys: pl.Series, cohort_from: Table | None, notes: Notes
+) -> None:
+    n_matched = int((ids.positions(present, keys) >= 0).sum())
+    if cohort_from is not None and len(present) and not n_matched:
+        raise InputError(
+            f"{table.name} and {cohort_from.name} have no id in common: one has {listed(present.head(3))}, "
+            f"the other {listed(keys.head(3))}. Give both the same kind of id."
+        )
+    if cohort_from is not None and (n_extra := len(present) - n_matched):
+        notes.append(f"{table.name}: {counted(n_extra, 'subject')} not in {cohort_from.name}, set aside.")
+    if n_absent := len(keys) - n_matched:
+        notes.append(f"{table.name}: no rows for {counted(n_absent, 'subject')}, kept without them.")
+
+
+def _check_one_row_each(static: Joined, keys: pl.Series) -> None:
+    first = static.first_rows(len(keys))[static.subject]
+    if len(again := np.flatnonzero((static.subject >= 0) & (first != np.arange(len(first))))):
+        raise InputError(
+            f"{static.table.where(again[0])}: subject {quoted(keys[int(static.subject[again[0]])])} already "
+            "has a different row. Keep one row for each id; what changes over time belongs in the events."
+        )

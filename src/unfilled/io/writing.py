@@ -1,0 +1,29 @@
+"""Result tables as CSV or Parquet."""
+
+import os
+from pathlib import Path
+
+import polars as pl
+
+from unfilled.io.atomic import replacing
+
+
+def _guarded(text: pl.Series) -> pl.Series:
+    """With an apostrophe before whatever a spreadsheet would run as a formula."""
+    runs = text.str.contains(r"^(?:\s*[=+\-@]|[\t\r])") & ~text.str.contains(r"^[+-]?\d*\.?\d+$")
+    return ("'" + text).zip_with(runs, text)
+
+
+def csv_text(frame: pl.DataFrame) -> str:
+    names = _guarded(pl.Series(frame.columns))
+    columns = (_guarded(column) if column.dtype == pl.String else column for column in frame)
+    return pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv()
+
+
+def write_frame(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Parquet, with text verbatim, if the name ends in `.parquet`; else CSV."""
+    with replacing(path) as file:
+        if Path(path).suffix.lower() == ".parquet":
+            frame.write_parquet(file)
+        else:
+            file.write(csv_text(frame).encode())

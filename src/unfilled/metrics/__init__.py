@@ -1,0 +1,1 @@
+"""Scores and intervals on plain arrays. No torch."""

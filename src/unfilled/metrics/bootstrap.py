@@ -1,0 +1,40 @@
+"""95% intervals from resampling whole groups."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+N_RESAMPLES = 1_000
+
+
+class Estimate(NamedTuple):
+    """NaN stands for what the data cannot support."""
+
+    value: float
+    low: float
+    high: float
+
+
+def intervals(
+    scores: Callable[[np.ndarray], dict[str, float]], groups: np.ndarray, rng: np.random.Generator
+) -> dict[str, Estimate]:
+    """Each of `scores(weight of each sample)` with its percentile interval.
+
+    Resamples in which a score is undefined are passed over; if more than a tenth are, it has no interval.
+    """
+    group = np.unique(groups, return_inverse=True)[1]
+    n_groups = int(group.max()) + 1
+    point = scores(np.ones(len(group)))
+    draws = np.full((N_RESAMPLES, len(point)), np.nan)
+    for draw in draws if n_groups > 1 else ():
+        times = np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups)
+        draw[:] = list(scores(times[group].astype(np.float64)).values())
+    estimates = {}
+    for (name, value), column in zip(point.items(), draws.T, strict=True):
+        defined = column[~np.isnan(column)]
+        low, high = (
+            np.quantile(defined, [0.025, 0.975]) if len(defined) >= 0.9 * N_RESAMPLES else (np.nan, np.nan)
+        )
+        estimates[name] = Estimate(float(value), float(low), float(high))
+    return estimates

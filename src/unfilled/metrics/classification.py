@@ -1,0 +1,87 @@
+"""Scores of predicted probabilities, under weights so that a bootstrap need not sort again."""
+
+import numpy as np
+from scipy.special import expit, logit
+
+_FLOOR = 1e-15
+
+
+class _OneClass:
+    """One class against the rest."""
+
+    def __init__(self, is_class: np.ndarray, probability: np.ndarray) -> None:
+        distinct, self.rank = np.unique(-probability, return_inverse=True)
+        self.is_class = is_class
+        self.log_odds = logit(np.clip(-distinct, _FLOOR, 1 - _FLOOR))
+
+    def __call__(self, weight: np.ndarray) -> tuple[float, float, float]:
+        """AUPRC (as average precision), AUROC and calibration slope."""
+        total = np.bincount(self.rank, weight)
+        drawn = total > 0
+        hits = np.bincount(self.rank, weight * self.is_class)[drawn]
+        total = total[drawn]
+        misses = total - hits
+        if not hits.any() or not misses.any():
+            return np.nan, np.nan, np.nan
+        above = hits.cumsum()
+        auprc = (hits * above / total.cumsum()).sum() / above[-1]
+        auroc = (misses * (above - hits / 2)).sum() / (above[-1] * misses.sum())
+        return auprc, auroc, _slope(self.log_odds[drawn], hits, misses)
+
+
+def _slope(x: np.ndarray, hits: np.ndarray, misses: np.ndarray) -> float:
+    """The slope of a logistic regression on the log odds `x`. It has none if they separate the classes."""
+    if x[hits > 0].min() >= x[misses > 0].max() or x[hits > 0].max() <= x[misses > 0].min():
+        return np.nan
+    total = hits + misses
+    design = np.stack([np.ones_like(x), x - np.average(x, weights=total)])
+    theta = np.array([logit(hits.sum() / total.sum()), 0.0])
+
+    def loss(theta: np.ndarray) -> float:
+        z = theta @ design
+        return float((total * np.logaddexp(0, z) - hits * z).sum())
+
+    current = loss(theta)
+    for _ in range(100):
+        p = expit(theta @ design)
+        step = np.linalg.lstsq((design * (total * p * (1 - p))) @ design.T, design @ (hits - total * p))[0]
+        if np.abs(step).max() < 1e-5:
+            return float(theta[1] + step[1])
+        while (trial := loss(theta + step)) > current and np.abs(step).max() > 1e-12:
+            step /= 2
+        theta, current = theta + step, trial
+    return np.nan
+
+
+class ClassScores:
+    """With more than two classes, AUPRC, AUROC and slope are means over each class against the rest."""
+
+    def __init__(
+        self, classes: np.ndarray, probabilities: np.ndarray, decisions: np.ndarray, positive: int | None
+    ) -> None:
+        truth = classes[:, None] == np.arange(probabilities.shape[1])
+        scored = np.unique(classes) if positive is None else [positive]
+        self._each = [_OneClass(truth[:, number], probabilities[:, number]) for number in scored]
+        squared = ((probabilities - truth) ** 2).sum(axis=1)
+        self._per_sample = np.stack(
+            [
+                decisions == classes,
+                -np.log(np.maximum(probabilities[truth], _FLOOR)),
+                squared if positive is None else squared / 2,
+            ]
+        )
+
+    def __call__(self, weight: np.ndarray) -> dict[str, float]:
+        each = np.array([one(weight) for one in self._each]).T
+        auprc, auroc, slope = (
+            row[~np.isnan(row)].mean() if (~np.isnan(row)).any() else np.nan for row in each
+        )
+        accuracy, log_loss, brier = self._per_sample @ weight / weight.sum()
+        return {
+            "auprc": auprc,
+            "auroc": auroc,
+            "accuracy": accuracy,
+            "log_loss": log_loss,
+            "brier": brier,
+            "calibration_slope": slope,
+        }

@@ -1,0 +1,5 @@
+"""Settings objects, to pass as an estimator's `model=` where its name alone is not enough."""
+
+from unfilled.models.summit import Summit
+
+__all__ = ["Summit"]

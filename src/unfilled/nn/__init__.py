@@ -1,0 +1,1 @@
+"""Networks and losses, on tensors alone."""

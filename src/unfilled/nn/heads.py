@@ -1,0 +1,52 @@
+"""From a sample's vector to a task's outputs.
+
+vectors  (samples, d_in)
+outputs  (samples, d_out)
+"""
+
+import torch
+from torch import Tensor, nn
+
+from unfilled.nn.packing import Batch
+
+_EPSILON = 1e-4
+
+
+class Standardise(nn.Module):
+    """Centre and scale each column: by the batch in training, and afterwards by what `settle` measured.
+
+    A mean over mostly empty cells differs little between samples, which slows learning without this. Once
+    settled it is a fixed affine map, so with the linear layer after it, it is one linear layer.
+    """
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, d_in: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(d_in))
+        self.register_buffer("variance", torch.ones(d_in))
+
+    def settle(self, vectors: Tensor) -> None:
+        self.variance, self.mean = torch.var_mean(vectors.detach(), dim=0, correction=0)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        variance, mean = self.variance, self.mean
+        if self.training and len(vectors) > 1:
+            variance, mean = torch.var_mean(vectors, dim=0, correction=0)
+        return (vectors - mean) * (variance + _EPSILON).rsqrt()
+
+
+class Predictor(nn.Module):
+    """An encoder of samples, and a head of two linear layers."""
+
+    def __init__(self, encoder: nn.Module, *, d_in: int, d_hidden: int, d_out: int, dropout: float) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.standardise = Standardise(d_in)
+        self.head = nn.Sequential(
+            nn.Linear(d_in, d_hidden), nn.GELU(), nn.Dropout(dropout), nn.Linear(d_hidden, d_out)
+        )
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.head(self.standardise(self.encoder(batch)))

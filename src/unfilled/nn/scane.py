@@ -1,0 +1,52 @@
+"""SCANE: a cell of variable j with scaled value x, in bin i, is the token x u_j + p_i.
+
+So every token is a sparse combination of the rows of one small `basis`, which the first layer can project
+once a step in place of every token.
+
+    tokens        (samples, tokens, d_model)
+    basis         (rank, d_model): the u_j, the biases b_j if any, and last the p_i
+    coefficients  (samples, tokens, rank), with coefficients @ basis == tokens
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from unfilled.nn.packing import Pack
+
+
+def sinusoids(n_positions: int, d_model: int) -> Tensor:
+    """The Transformer's fixed positional encoding: sines in the even columns, cosines in the odd."""
+    column = torch.arange(d_model)
+    angle = torch.arange(n_positions)[:, None] / 10_000 ** ((column - column % 2) / d_model)
+    return torch.where(column % 2 == 0, angle.sin(), angle.cos())
+
+
+class Scane(nn.Module):
+    positions: Tensor
+
+    def __init__(self, *, n_rows: int, n_bins: int, d_model: int, bias: bool) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(n_rows, d_model))
+        self.bias = nn.Parameter(torch.randn(n_rows, d_model)) if bias else None
+        self.register_buffer("positions", sinusoids(n_bins, d_model))
+
+    @property
+    def rank(self) -> int:
+        return len(self.weight) * (1 if self.bias is None else 2) + len(self.positions)
+
+    def forward(self, pack: Pack) -> Tensor:
+        tokens = pack.value[..., None] * F.embedding(pack.row, self.weight) + self.positions[pack.bin]
+        if self.bias is not None:
+            tokens = tokens + pack.observed[..., None] * F.embedding(pack.row, self.bias)
+        return tokens
+
+    def basis(self) -> Tensor:
+        return torch.cat([part for part in (self.weight, self.bias, self.positions) if part is not None])
+
+    def coefficients(self, pack: Pack) -> Tensor:
+        result = pack.value.new_zeros(*pack.value.shape, self.rank)
+        result.scatter_(2, pack.row[..., None], pack.value[..., None])
+        if self.bias is not None:
+            result.scatter_(2, pack.row[..., None] + len(self.weight), pack.observed[..., None])
+        return result.scatter_(2, pack.bin[..., None] + self.rank - len(self.positions), 1.0)

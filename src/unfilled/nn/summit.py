@@ -1,0 +1,94 @@
+"""SUMMIT (Huang et al. 2024): a Transformer encoder over every cell of a bins-by-variables grid.
+
+This is the fast path. It gives the outputs and gradients of `dense.dense_summit` from the observed tokens and
+one stand-in per bin (`packing`), with the first layer factorised (`attention`) where that costs less.
+
+    batch   see `packing`
+    result  (samples, d_model): the mean over all cells, the empty ones too
+"""
+
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
+
+from unfilled.nn.attention import Factorised, attend, factorising_pays
+from unfilled.nn.dropout import dropout
+from unfilled.nn.packing import Batch, Pack, pack
+from unfilled.nn.scane import Scane
+
+_CPU_PACK, _DEVICE_PACK = 3072, 65536
+"""Tokens in a pack. On a CPU, small packs have little padding and stay in the cache."""
+_MOST_KEPT = 200_000
+"""Past this many tokens times layers in a batch, activations are recomputed for the backward pass."""
+
+
+class SummitEncoder(nn.Module):
+    def __init__(
+        self,
+        *,
+        n_rows: int,
+        n_variables: int,
+        n_bins: int,
+        d_model: int,
+        d_feedforward: int,
+        n_heads: int,
+        n_layers: int,
+        dropout: float = 0.0,
+        bias: bool = False,
+        mask_every_layer: bool = False,
+    ) -> None:
+        super().__init__()
+        self.n_variables, self.n_bins, self.n_heads, self.d_model = n_variables, n_bins, n_heads, d_model
+        self.dropout, self.mask_every_layer = dropout, mask_every_layer
+        self.scane = Scane(n_rows=n_rows, n_bins=n_bins, d_model=d_model, bias=bias)
+        # Torch's own layers hold the weights, so the dense reference can simply call them.
+        self.layers = nn.ModuleList(
+            nn.TransformerEncoderLayer(d_model, n_heads, d_feedforward, 0.0, "gelu", batch_first=True)
+            for _ in range(n_layers)
+        )
+
+    def forward(self, batch: Batch, *, factorise: bool | None = None) -> Tensor:
+        """`factorise` overrides the choice by cost, which does not change the result."""
+        n_tokens, n_samples = len(batch["value"]), len(batch["lengths"])
+        if factorise is None:
+            factorise = factorising_pays(
+                rank=self.scane.rank,
+                d_model=self.d_model,
+                n_heads=self.n_heads,
+                n_tokens=n_tokens / n_samples,
+            )
+        first = None
+        if factorise:
+            first = Factorised.of(self._layers[0].self_attn, self.scane.basis(), n_bins=self.n_bins)
+        encode = self._encode
+        if torch.is_grad_enabled() and n_tokens * len(self.layers) > _MOST_KEPT:
+            encode = partial(checkpoint, self._encode, use_reentrant=False)
+        budget = _CPU_PACK if batch["value"].device.type == "cpu" else _DEVICE_PACK
+        packs, position = pack(batch, n_bins=self.n_bins, n_variables=self.n_variables, budget=budget)
+        return torch.cat([encode(part, first) for part in packs])[position]
+
+    @property
+    def _layers(self) -> list[nn.TransformerEncoderLayer]:
+        return [layer for layer in self.layers if isinstance(layer, nn.TransformerEncoderLayer)]
+
+    def _encode(self, part: Pack, first: Factorised | None) -> Tensor:
+        layers = self._layers
+        observed_only = part.observed[:, self.n_bins :].log()
+        if first is None:
+            x = attend(layers[0].self_attn, self.scane(part), observed_only)
+        else:
+            x = first(self.scane.coefficients(part), observed_only)
+        x = self._feed_forward(layers[0], x)
+        # A stand-in for c equal keys takes c times the attention of one, so log c joins its logit.
+        later = observed_only if self.mask_every_layer else part.weight.log()
+        for layer in layers[1:]:
+            x = self._feed_forward(layer, attend(layer.self_attn, x, later))
+        return (x * (part.weight / (self.n_bins * self.n_variables))[..., None]).sum(dim=1)
+
+    def _feed_forward(self, layer: nn.TransformerEncoderLayer, x: Tensor) -> Tensor:
+        x = layer.norm1(x)
+        hidden = dropout(F.gelu(layer.linear1(x)), self.dropout, self.training)
+        return layer.norm2(x + layer.linear2(hidden))

@@ -1,0 +1,55 @@
+"""Where a network runs, on how many threads, and from which seed."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from unfilled.errors import InputError, quoted
+
+
+def choose_device(name: str) -> torch.device:
+    """The named device. `"auto"` is CUDA where there is one, else the CPU; MPS must be asked for."""
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    kind, _, index = str(name).partition(":")
+    counts = {"cpu": lambda: 1, "cuda": torch.cuda.device_count, "mps": torch.mps.device_count}
+    if kind not in counts or not (index or "0").isdecimal():
+        raise InputError(f'device must be "auto", "cpu", "cuda", "cuda:N" or "mps", not {quoted(name)}.')
+    if int(index or 0) >= counts[kind]():
+        raise InputError(f'This machine has no device {quoted(name)}. Pass device="cpu" or device="auto".')
+    return torch.device(name)
+
+
+def on_device(arrays: Mapping[str, np.ndarray], device: torch.device) -> dict[str, torch.Tensor]:
+    return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
+
+
+@contextmanager
+def threads(n_jobs: int | None) -> Iterator[None]:
+    """Run on `n_jobs` threads: torch's own choice for `None`, all cores for -1, all but one for -2."""
+    before = torch.get_num_threads()
+    if n_jobs is not None:
+        torch.set_num_threads(n_jobs if n_jobs > 0 else max((os.cpu_count() or 1) + 1 + n_jobs, 1))
+    try:
+        yield
+    finally:
+        if n_jobs is not None:
+            torch.set_num_threads(before)
+
+
+@contextmanager
+def seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
+    """Seed torch from `rng`, and afterwards give the caller's random state back."""
+    seed = int(rng.integers(2**62))
+    devices = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(devices, device_type=device.type if devices else "cuda"):
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
+        elif device.type == "mps":
+            torch.mps.manual_seed(seed)
+        yield

@@ -1,0 +1,173 @@
+"""The training loop that every network shares."""
+
+import copy
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from unfilled.errors import InputError, warn
+from unfilled.training.progress import Report, progress
+from unfilled.training.schedule import Schedule
+
+Net = TypeVar("Net", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Run:
+    """The circumstances of one fit."""
+
+    rng: np.random.Generator
+    device: torch.device
+    max_epochs: int | None = None
+    deadline: float = math.inf
+    """On the clock of `time.monotonic`."""
+    verbose: bool | None = False
+
+
+@dataclass
+class History:
+    n_epochs: int = 0
+    """Epochs run, counting one that was cut short."""
+    best_epoch: int = 0
+    stopped: Literal["finished", "no progress", "time limit", "interrupted"] = "finished"
+    losses: list[tuple[int, float]] = field(default_factory=list)
+    """The epoch and the validation loss of each check."""
+
+
+class Trainer(Generic[Net]):
+    """Trains `network` in place, and leaves it with the averaged weights that validated best.
+
+    `loss(network, samples)` gives the training loss of those sample numbers. `validate(network)` is handed
+    the averaged network in evaluation mode, may set its buffers, and gives its validation loss, or `None`
+    when there is no validation data and the latest weights count as the best.
+    """
+
+    def __init__(
+        self,
+        network: Net,
+        *,
+        n_samples: int,
+        loss: Callable[[Net, np.ndarray], Tensor],
+        validate: Callable[[Net], float | None],
+        schedule: Schedule,
+        run: Run,
+    ) -> None:
+        self.network, self.n_samples, self.loss, self.validate = network, n_samples, loss, validate
+        self.schedule, self.run = schedule, run
+        self.history = History()
+        self.n_batches = schedule.n_batches(n_samples)
+        self.n_epochs = run.max_epochs or schedule.n_epochs
+        self._average = copy.deepcopy(network).eval().requires_grad_(False)
+        self._optimiser = _adamw(network, schedule)
+        self._best: dict[str, Tensor] | None = None
+        self._best_loss = math.inf
+        self._n_steps = 0
+        self._done = 0.0
+        self._check_seconds = 0.0
+
+    def fit(self, title: str = "Training") -> History:
+        history = self.history
+        try:
+            with progress(title, self.run.verbose) as report:
+                self._epochs(report)
+        except KeyboardInterrupt:
+            history.stopped = "interrupted"
+            if self._best is None:
+                self._check()
+            warn(
+                f"Training was interrupted in epoch {history.n_epochs}. "
+                f"The best model so far, from epoch {history.best_epoch}, is kept."
+            )
+        if self._best is None:
+            raise InputError("Training gave no finite loss. Lower the model's learning_rate.")
+        self.network.load_state_dict(self._best)
+        self.network.eval().zero_grad()
+        return history
+
+    def _epochs(self, report: Report) -> None:
+        history, began = self.history, time.monotonic()
+        while history.n_epochs < self.n_epochs:
+            history.n_epochs += 1
+            in_time = self.epoch(report)
+            last = not in_time or history.n_epochs == self.n_epochs
+            if last or history.n_epochs % math.ceil(self.n_epochs / self.schedule.n_checks) == 0:
+                self._check()
+                if not last and history.n_epochs - history.best_epoch > max(
+                    self.schedule.patience * self.n_epochs, 2
+                ):
+                    history.stopped = "no progress"
+                    return
+            if not in_time:
+                history.stopped = "time limit"
+                return
+            self._replan((time.monotonic() - began) / history.n_epochs)
+
+    def _replan(self, epoch_seconds: float) -> None:
+        """Shorten the schedule to what time allows, so the rate still decays before the end."""
+        left = (self.run.deadline - time.monotonic()) / max(epoch_seconds, 1e-9)
+        # The first epochs of a process are slow, so no plan is made from them while much time is left.
+        settled = self.history.n_epochs >= 0.1 * left
+        if settled and self.history.n_epochs + left < self.n_epochs:
+            self.n_epochs = self.history.n_epochs + max(math.ceil(left), 0)
+            self.history.stopped = "time limit"
+
+    def epoch(self, report: Report = lambda done, status: None) -> bool:
+        """One pass over the samples. False if the time limit cut it short."""
+        self.network.train()
+        losses = self.history.losses
+        status = f"epoch {self.history.n_epochs} of {self.n_epochs}"
+        status += f", validation loss {losses[-1][1]:.4f}" if losses else ""
+        for samples in np.array_split(self.run.rng.permutation(self.n_samples), self.n_batches):
+            self._step(samples)
+            report(self._done, status)
+            if time.monotonic() + self._check_seconds >= self.run.deadline:
+                return False
+        return True
+
+    def _step(self, samples: np.ndarray) -> None:
+        n_planned = self.n_epochs * self.n_batches
+        self._done += (1 - self._done) / max(n_planned - self._n_steps, 1)
+        self._n_steps += 1
+        for group in self._optimiser.param_groups:
+            group["lr"] = self.schedule.rate(self._done)
+        self._optimiser.zero_grad()
+        self.loss(self.network, samples).backward()
+        nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
+        self._optimiser.step()
+        # Early on the memory is shorter, so that the average soon forgets the random start.
+        memory = max(min(self.schedule.averaged * n_planned, self._n_steps / 3), 1)
+        with torch.no_grad():
+            torch._foreach_lerp_(
+                list(self._average.parameters()), list(self.network.parameters()), 1 / memory
+            )
+
+    def _check(self) -> None:
+        began = time.monotonic()
+        with torch.no_grad():
+            loss = self.validate(self._average)
+        self._check_seconds = time.monotonic() - began
+        state = self._average.state_dict()
+        if not all(tensor.isfinite().all() for tensor in state.values()):
+            return
+        if loss is not None and math.isfinite(loss):
+            self.history.losses.append((self.history.n_epochs, loss))
+        if loss is None or loss < self._best_loss:
+            self._best = copy.deepcopy(state)
+            self._best_loss = math.inf if loss is None else loss
+            self.history.best_epoch = self.history.n_epochs
+
+
+def _adamw(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+    """Weight decay applies to matrices, and not to biases or the gains of a normalisation."""
+    matrices = [p for name, p in network.named_parameters() if p.ndim > 1 and not name.endswith("bias")]
+    others = [p for name, p in network.named_parameters() if p.ndim <= 1 or name.endswith("bias")]
+    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
+    return torch.optim.AdamW(
+        groups, lr=schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+    )

@@ -1,0 +1,87 @@
+"""Simulated data and small models for the tests."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+import unfilled as uf
+from unfilled.data.vocabulary import Vocabulary
+from unfilled.data.windows import Window
+
+LONG = {"id": "id", "time": "hour", "variable": "test", "value": "result"}
+
+
+@dataclass
+class Planted:
+    events: pl.DataFrame
+    static: pl.DataFrame
+    labels: pl.DataFrame
+
+    def read(self, events=None, **keywords):
+        keywords = {**LONG, "static": self.static, "labels": self.labels, "start": 0, **keywords}
+        return uf.read_events(self.events if events is None else events, **keywords)
+
+
+def planted(n, seed=0, effect=1.5):
+    """Four tests at random hours of one day. `marker` is raised by `effect` standard deviations in the sick."""
+    rng = np.random.default_rng(seed)
+    sick = rng.random(n) < 0.35
+    who = np.repeat(np.arange(n), rng.integers(20, 40, n))
+    test = rng.choice(["marker", "pulse", "sodium", "urea"], len(who))
+    result = 10 + rng.normal(size=len(who)) + effect * sick[who] * (test == "marker")
+    events = {
+        "id": who,
+        "hour": rng.uniform(0, 24, len(who)).round(2),
+        "test": test,
+        "result": result.round(3),
+    }
+    static = {
+        "id": np.arange(n),
+        "age": rng.integers(20, 90, n),
+        "ward": rng.choice(["east", "north", "west"], n),
+    }
+    return Planted(
+        pl.DataFrame(events), pl.DataFrame(static), pl.DataFrame({"id": np.arange(n), "sick": sick * 1})
+    )
+
+
+def gappy_table(n, seed=0, missing=0.2):
+    """A frame whose class shows in `a`, `b` and `colour`, and that class."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % 2
+    numbers = rng.normal(size=(n, 3)) + np.outer(y, [2.5, -2.0, 0.0])
+    numbers[rng.random(numbers.shape) < missing] = np.nan
+    colour = np.where(rng.random(n) < 0.8, np.array(["red", "blue"])[y], "green")
+    frame = pl.DataFrame(numbers.round(3), schema=["a", "b", "c"]).fill_nan(None)
+    return frame.with_columns(colour=pl.Series(colour)), y
+
+
+def quick(model=None, **keywords):
+    model = model or uf.models.Summit(d_model=16, d_feedforward=16, learning_rate=0.01)
+    return uf.Classifier(model, **{"max_epochs": 3, "random_state": 0, **keywords})
+
+
+def contents(cohort, window="all"):
+    """What a model would see: (sample, time from the anchor or None, variable, number or level or True)."""
+    window = Window.fit(cohort, window)
+    vocabulary, _ = Vocabulary.fit(cohort, window)
+    rows, done = [], 0
+    for seen in vocabulary.observations(cohort, window):
+        for sample, time, index, value in zip(seen.sample, seen.time, seen.variable, seen.value, strict=True):
+            variable = vocabulary.variables[index]
+            shown = (
+                variable.levels[int(value)] if variable.levels else variable.kind == "event" or float(value)
+            )
+            rows.append((done + int(sample), None if np.isnan(time) else float(time), variable.name, shown))
+        done += seen.n_samples
+    return rows
+
+
+def python(*arguments):
+    """The stdout of a new Python process."""
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout

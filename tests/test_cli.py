@@ -1,0 +1,162 @@
+"""The command line."""
+
+import inspect
+import io
+import json
+from dataclasses import fields
+
+import numpy as np
+import polars as pl
+import pytest
+
+import unfilled as uf
+from helpers import LONG, gappy_table, planted, python
+from unfilled.cli.reading import Reading
+
+ROLES = [part for role, column in LONG.items() for part in (f"--{role}", column)]
+
+
+def written(tables, folder):
+    folder.mkdir(exist_ok=True)
+    for name, frame in vars(tables).items():
+        frame.write_csv(folder / f"{name}.csv")
+    return [folder / "events.csv", "--static", folder / "static.csv", "--labels", folder / "labels.csv"]
+
+
+@pytest.fixture
+def files(tables, tmp_path):
+    return written(tables, tmp_path)
+
+
+def test_new_processes_give_the_predictions_and_scores_of_python(files, cohort, tmp_path):
+    new, model = planted(80, seed=1), tmp_path / "m.unfilled"
+    settings = [
+        "--start",
+        0,
+        "--target",
+        "sick",
+        "--window",
+        24,
+        "--step",
+        6,
+        "--max-epochs",
+        2,
+        "--n-jobs",
+        1,
+    ]
+    assert python("-m", "unfilled", "fit", *files, *ROLES, *settings, "--out", model) == ""
+    expected = uf.Classifier(window=24, step=6, max_epochs=2, random_state=0).fit(cohort, "sick")
+    later = written(new, tmp_path / "later")
+    predicted = pl.read_csv(io.StringIO(python("-m", "unfilled", "predict", model, *later[:3])))
+    assert predicted.columns == ["id", "prediction", "p_0", "p_1"]
+    assert predicted["id"].to_list() == list(range(80))
+    np.testing.assert_array_equal(predicted[:, 2:], expected.predict_proba(new.read()))
+    scores = json.loads(python("-m", "unfilled", "evaluate", model, *later, "--json"))
+    assert scores == uf.evaluate(expected, new.read()).to_dict()
+
+
+def test_help_and_import_need_no_torch():
+    code = "import sys, unfilled.cli\ntry: unfilled.cli.main(['fit', '--help'])\nfinally: print('torch' in sys.modules)"
+    out = python("-c", code)
+    assert "--target" in out
+    assert out.endswith("False\n")
+
+
+def test_every_reader_keyword_is_a_flag():
+    keywords = set(inspect.signature(uf.read_events).parameters) - {"source", "like"}
+    assert keywords == {field.name for field in fields(Reading)}
+
+
+def test_the_demo_writes_its_files_offline_and_spares_others(run, tmp_path, monkeypatch):
+    simulate = uf.datasets.simulate
+    monkeypatch.setattr(uf.datasets, "simulate", lambda: simulate(80))
+    monkeypatch.setattr("socket.socket", None)
+    status, out, err = run("demo", "--out", tmp_path / "a b")
+    assert (status, "AUROC" in out, "simulated" in err) == (0, True, True)
+    assert {p.name for p in (tmp_path / "a b").iterdir()} == {
+        "events.csv",
+        "static.csv",
+        "labels.csv",
+        "demo.unfilled",
+    }
+    (tmp_path / "labels.csv").write_text("mine")
+    assert run("demo", "--out", tmp_path)[0] == 2
+    assert (tmp_path / "labels.csv").read_text() == "mine"
+
+
+def test_a_table_keeps_its_row_order_and_names_rows_by_id_or_number(run, tmp_path):
+    frame, y = gappy_table(60)
+    frame.with_columns(y=y, key=pl.format("={}", 60 - pl.int_range(60))).write_csv(
+        table := tmp_path / "t.csv"
+    )
+    frame.write_csv(tmp_path / "new.csv")
+    model = tmp_path / "m"
+    status, out, _ = run(
+        "fit", table, "--id", "key", "--target", "y", "--test-size", 0.25, "--max-epochs", 2, "--out", model
+    )
+    assert (status, out.split(";")[0]) == (0, "15 samples in 15 groups")
+    with_ids, without = (
+        pl.read_csv(io.StringIO(run("predict", model, tmp_path / name)[1])) for name in ("t.csv", "new.csv")
+    )
+    assert (with_ids["key"][0], without["row"][0]) == ("'=60", 1)
+    np.testing.assert_array_equal(with_ids["p_1"], without["p_1"])
+    np.testing.assert_array_equal(without["p_1"], uf.load(model).predict_proba(frame)[:, 1])
+
+
+def test_prediction_times_and_shifted_anchors(run, tables, files, tmp_path):
+    tables.labels.with_columns(left=30).write_csv(files[-1])
+    model, out = tmp_path / "m", tmp_path / "p.parquet"
+    run(
+        "fit",
+        *files,
+        *ROLES,
+        "--end",
+        "left,-10",
+        "--exclude",
+        "urea,age",
+        "--target",
+        "sick",
+        "--max-epochs",
+        1,
+        "--out",
+        model,
+    )
+    assert uf.load(model).variables_ == ["marker", "pulse", "sodium", "ward"]
+    assert run("predict", model, *files, "--out", out)[:2] == (0, "")
+    assert pl.read_parquet(out)["prediction_time"].to_list() == [20] * 120
+
+
+def test_inspect_says_what_was_read(run, files):
+    status, out, _ = run("inspect", *files, *ROLES)
+    assert status == 0
+    assert all(
+        part in out for part in ("120 samples", "static.csv: 120 rows", "marker", "3 levels", '"sick"')
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([*ROLES, "--target", "sick"], "needs --window or a prediction time (--end)"),
+        ([*ROLES, "--target", "sic", "--window", 24], 'Did you mean "sick"'),
+        (["--target", "sick"], "Name the column of times with --time"),
+        ([*ROLES, "--target", "sick", "--window", "24h"], "must be a plain number"),
+        ([*ROLES, "--target", "sick", "--out", "/no/such/folder/m"], "does not exist"),
+        ([*ROLES], "--target"),
+    ],
+)
+def test_a_mistake_exits_2_with_the_way_out(run, files, tmp_path, arguments, message):
+    status, out, err = run("fit", *files, "--out", tmp_path / "m", *arguments)
+    assert (status, out) == (2, "")
+    assert message in err
+
+
+def test_a_repeated_id_in_a_table_needs_a_group(run, files):
+    assert '--group "id"' in run("inspect", files[0], "--id", "id")[2]
+    assert "in 120 groups" in run("inspect", files[0], "--id", "id", "--group", "id")[1]
+
+
+def test_an_input_is_never_overwritten(run, files, saved):
+    before = files[0].read_bytes()
+    assert run("predict", saved, *files, "--out", files[0])[0] == 2
+    assert files[0].read_bytes() == before

@@ -1,0 +1,119 @@
+"""The fast path against the dense definition."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from unfilled.nn import attention, summit
+from unfilled.nn.dense import dense_summit
+from unfilled.nn.dropout import dropout
+from unfilled.nn.heads import Standardise
+from unfilled.nn.losses import focal_loss
+from unfilled.nn.scane import sinusoids
+
+N_BINS, N_VARIABLES, N_ROWS = 4, 5, 7
+
+
+def grid():
+    """Random samples, one full, one with a full and an empty bin, and one empty. Variable 3 has three levels."""
+    torch.manual_seed(0)
+    shape = (7, N_BINS, N_VARIABLES)
+    observed = torch.rand(shape) < 0.4
+    observed[0], observed[1, 0], observed[1, 2], observed[2] = True, True, False, False
+    observed[..., -1] = True  # The entry count.
+    row = torch.tensor([0, 1, 2, 3, 6]).expand(shape).clone()
+    row[..., 3] += torch.randint(3, shape[:2])
+    value = torch.randn(shape)
+    value[..., 3] = 1
+    return row, value, observed
+
+
+def tokens(row, value, observed):
+    return {
+        "lengths": observed.sum((1, 2)),
+        "bin": observed.nonzero()[:, 1],
+        "row": row[observed],
+        "value": value[observed],
+    }
+
+
+def encoder(**settings):
+    network = summit.SummitEncoder(
+        n_rows=N_ROWS, n_variables=N_VARIABLES, n_bins=N_BINS, d_model=24, d_feedforward=20, **settings
+    )
+    with torch.no_grad():  # Biases start at 0 and gains at 1, which would hide mistakes in them.
+        for parameter in network.parameters():
+            parameter.add_(0.1 * torch.randn_like(parameter))
+    return network
+
+
+def assert_equals_dense(network, cells, **options):
+    direction = torch.randn(len(cells[0]), 24) / 5
+    results = []
+    for output in (network(tokens(*cells), **options), dense_summit(network, *cells)):
+        results.append([output, *torch.autograd.grad((output * direction).sum(), list(network.parameters()))])
+    for fast, dense in zip(*results, strict=True):
+        assert dense.abs().max() > 1e-4
+        torch.testing.assert_close(fast, dense, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("factorise", [True, False])
+@pytest.mark.parametrize("options", [{}, {"bias": True}, {"mask_every_layer": True}])
+@pytest.mark.parametrize("n_heads", [1, 2])
+@pytest.mark.parametrize("n_layers", [1, 3])
+def test_outputs_and_gradients_equal_dense(n_layers, n_heads, options, factorise):
+    cells = grid()
+    assert_equals_dense(encoder(n_layers=n_layers, n_heads=n_heads, **options), cells, factorise=factorise)
+
+
+@pytest.mark.parametrize("factorise", [True, False])
+@pytest.mark.parametrize(
+    ("module", "limit", "value"),
+    [(summit, "_CPU_PACK", 30), (summit, "_MOST_KEPT", 0), (attention, "_LONGEST_PLAIN", 0)],
+)
+def test_the_routes_for_long_samples_equal_dense(monkeypatch, module, limit, value, factorise):
+    monkeypatch.setattr(module, limit, value)
+    cells = grid()
+    assert_equals_dense(encoder(n_layers=2, n_heads=2), cells, factorise=factorise)
+
+
+def test_factorising_is_chosen_for_few_rows_only():
+    assert attention.factorising_pays(rank=70, d_model=144, n_heads=1, n_tokens=290)
+    assert not attention.factorising_pays(rank=7000, d_model=144, n_heads=1, n_tokens=290)
+
+
+def test_sinusoids_follow_the_transformer_formula():
+    table = sinusoids(5, 6)
+    for position, pair in np.ndindex(5, 3):
+        angle = position / 10_000 ** (2 * pair / 6)
+        assert table[position, 2 * pair : 2 * pair + 2].tolist() == pytest.approx(
+            [math.sin(angle), math.cos(angle)], abs=1e-6
+        )
+
+
+@pytest.mark.parametrize("gamma", [0, 0.5, 2])
+def test_focal_loss_follows_its_formula_and_has_finite_gradients(gamma):
+    logits = torch.tensor([[0.3, -1.0, 2.0], [1.0, 0.0, 0.0], [200.0, 0.0, 0.0]], requires_grad=True)
+    classes = torch.tensor([1, 0, 0])
+    p = logits.softmax(1)[range(3), classes].detach()
+    loss = focal_loss(logits, classes, gamma=gamma)
+    assert loss.item() == pytest.approx((-((1 - p) ** gamma) * p.log()).mean().item(), rel=1e-5)
+    assert torch.autograd.grad(loss, logits)[0].isfinite().all()
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = dropout(torch.ones(301, 333), 0.1, training=True)
+    assert (dropped == 0).float().mean().item() == pytest.approx(0.1, abs=0.004)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.005)
+    assert dropout(torch.ones(9), 0.1, training=False).eq(1).all()
+
+
+def test_a_settled_standardisation_is_a_fixed_affine_map():
+    torch.manual_seed(0)
+    layer, vectors = Standardise(3).eval(), torch.randn(50, 3) * 4 + 7
+    layer.settle(vectors)
+    expected = (vectors - vectors.mean(0)) / vectors.std(0, correction=0)
+    torch.testing.assert_close(layer(vectors[:2]), expected[:2], atol=1e-4, rtol=0)
