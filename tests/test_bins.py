@@ -112,7 +112,7 @@ def test_hiding_drops_its_share_of_cells_but_no_entry_count(cohort, fitted):
 
 
 def scaler(values, method):
-    scaling = Scaling.fit(np.zeros(len(values), int), np.array(values, float), np.array([True]), method)
+    scaling = Scaling.fit([(0, np.array(values, float))], np.array([True]), method)
     return lambda x: scaling.transform(np.zeros(len(x), int), np.array(x, float))
 
 

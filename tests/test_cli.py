@@ -160,3 +160,32 @@ def test_an_input_is_never_overwritten(run, files, saved):
     before = files[0].read_bytes()
     assert run("predict", saved, *files, "--out", files[0])[0] == 2
     assert files[0].read_bytes() == before
+
+
+def test_fit_with_cv_prints_the_scores_of_python_and_saves_a_model_of_all_rows(run, tmp_path):
+    frame, y = gappy_table(60)
+    frame.with_columns(y=y).write_csv(table := tmp_path / "t.csv")
+    status, out, _ = run("fit", table, "--target", "y", "--cv", 3, "--max-epochs", 3, "--out", tmp_path / "m")
+    assert (status, out) == (0, f"{uf.cross_validate(uf.Classifier(max_epochs=3), frame, y, cv=3)}\n")
+    assert uf.load(tmp_path / "m")._training["n_samples"] == 60
+
+
+def test_a_file_without_a_header_is_named_as_at_fit_with_or_without_its_target(run, tmp_path):
+    frame, y = gappy_table(60, missing=0)
+    frame.select(pl.Series("y", y), pl.all()).write_csv(full := tmp_path / "full.data", include_header=False)
+    frame.write_csv(new := tmp_path / "new.data", include_header=False)
+    frame.drop("a").write_csv(short := tmp_path / "short.data", include_header=False)
+    run("fit", full, "--target", "column_1", "--max-epochs", 2, "--out", model := tmp_path / "m")
+    assert run("predict", model, new)[:2] == run("predict", model, full)[:2] != (2, "")
+    assert "name them with --columns" in run("predict", model, short)[2]
+
+
+@pytest.mark.parametrize("k", [2, "auto"])
+def test_cluster_writes_memberships_and_a_profile_and_its_model_predicts(run, tmp_path, k):
+    gappy_table(60)[0].write_csv(table := tmp_path / "t.csv")
+    status, out, err = run("cluster", table, "--k", k, "--max-epochs", 5, "--save", tmp_path / "m")
+    assert (status, out.split(",")[:3], out.count("\n")) == (0, ["row", "cluster", "p_0"], 61)
+    assert "1 (n=" in err
+    assert ("Stability" in err) == (k == "auto")
+    assert run("predict", tmp_path / "m", table)[1] == out
+    assert run("evaluate", tmp_path / "m", table)[0] == run("cluster", table, "--k", "two")[0] == 2

@@ -95,3 +95,74 @@ def test_text_stays_text_in_csv_and_verbatim_in_parquet(tmp_path):
     write_frame(frame, tmp_path / "o.parquet")
     assert (tmp_path / "o.csv").read_text().split() == ["'=id", "'=1+1", "'@x", "-5", "'+cmd", "plain"]
     assert_frame_equal(pl.read_parquet(tmp_path / "o.parquet"), frame)
+
+
+@pytest.mark.filterwarnings("ignore:.*has no header")
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("1,2.5,?\n3,4.5,6\n", [(1, 2.5, None), (3, 4.5, 6)]),
+        ("39, Private\n50, Private\n", [(39, "Private"), (50, "Private")]),
+        ("P1,7.35\nP2,7.4\n", [("P1", 7.35), ("P2", 7.4)]),
+        ("yes,red\nno,red\nyes,blue\n", [("yes", "red"), ("no", "red"), ("yes", "blue")]),
+        ("2 1  38.5 ? \n 1 9 39.25 4\n", [(2, 1, 38.5, None), (1, 9, 39.25, 4)]),
+        ('18.0  8  307.\t"a b"\n15.0  8  350.\t"c"\n', [(18, 8, 307, "a b"), (15, 8, 350, "c")]),
+        ("id,2019,2020\n1,5,6\n", [(1, 5, 6)]),
+        ("age  pH\n61   7.5\n", [(61, 7.5)]),
+        ("first name\nAnn Lee\nBo Li\n", [("Ann Lee",), ("Bo Li",)]),
+        ("NA,K\n140,4\n", [(140, 4)]),
+    ],
+)
+def test_a_header_is_told_from_data_and_no_row_is_lost(read, content, rows):
+    assert read(content).rows() == rows
+
+
+@pytest.mark.parametrize("content", ["P1,54\nP2,61\n", "0,1,2\n5,6,7\n", "high,7.35\n4.1,7.4\n3.9,7.2\n"])
+def test_a_first_line_in_doubt_is_left_to_the_user(read, content):
+    with pytest.raises(uf.InputError, match=r"could be column names or data.*header="):
+        read(content)
+    with pytest.warns(uf.DataWarning):
+        assert len(read(content, header=False)) == len(read(content, header=True)) + 1
+
+
+def test_columns_names_a_file_without_a_header(read):
+    for content, header in (("P1,54\n", None), ("id,age\nP1,54\n", None), ("a,b\nP1,54\n", True)):
+        assert read(content, columns=["id", "age"], header=header).to_dicts() == [{"id": "P1", "age": 54}]
+    with pytest.raises(uf.InputError, match="has 2 columns, but columns= names 3"):
+        read("1,2\n", columns=["a", "b", "c"])
+
+
+ARFF = "% a note\n@RELATION r\n@attribute 'blood pressure' numeric\n@ATTRIBUTE kind\t{'a, b',c}\n\n@data\n"
+
+
+def test_arff_with_quotes_comments_and_stray_commas(read):
+    with pytest.warns(uf.DataWarning, match="stray commas.*2 of the rows"):
+        frame = read(ARFF + "80,'a, b'\n% more\n\t?,c,\n70,,\tc\n")
+    assert frame.to_dict(as_series=False) == {"blood pressure": [80, None, 70], "kind": ["a, b", "c", "c"]}
+
+
+@pytest.mark.parametrize(
+    ("body", "message"), [("80,c\n70\n", "line 8: there are 1 values"), ("{0 5}\n", "sparse")]
+)
+def test_bad_arff_is_refused(read, body, message):
+    with pytest.raises(uf.InputError, match=message):
+        read(ARFF + body)
+
+
+@pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
+def test_the_public_tables_have_their_published_sizes(real_data):
+    sizes = {
+        "adult.data": (32561, 15),
+        "auto-mpg.data": (398, 9),
+        "breast-cancer-wisconsin.data": (699, 11),
+        "hcc-data.txt": (165, 50),
+        "horse-colic.data": (300, 28),
+        "mammographic_masses.data": (961, 6),
+        "new-thyroid.data": (215, 6),
+        "processed.hungarian.data": (294, 14),
+        "soybean.arff": (683, 36),
+    }
+    assert {name: uf.read_table(real_data / "tables" / name).shape for name in sizes} == sizes
+    arff = uf.read_table(real_data / "tables" / "chronic_kidney_disease_full.arff")
+    assert arff.rows() == uf.read_table(real_data / "tables" / "kidney_disease.csv").drop("id").rows()
+    assert (arff.shape, sum(arff.null_count().row(0))) == ((400, 25), 1012)

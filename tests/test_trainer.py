@@ -129,3 +129,11 @@ def test_schedules_scale_with_the_data():
     schedules = {n: uf.models.Summit()._schedule(n) for n in (100, 10_000, 1_000_000)}
     small, usual, huge = (schedule.n_epochs for schedule in schedules.values())
     assert small > usual > huge >= 1
+
+
+def test_a_part_of_the_network_can_learn_faster(monkeypatch):
+    usual, faster = (
+        np.diff(Toy(monkeypatch, itertools.repeat(None), rate_factors={name: 3}).raw)
+        for name in ("other", "weight")
+    )
+    np.testing.assert_allclose(faster, 3 * usual, atol=1e-5)

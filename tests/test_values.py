@@ -12,7 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
 FRAME, Y = gappy_table(60)
 
 
-@pytest.fixture(scope="module", params=["summit"])
+@pytest.fixture(scope="module", params=["summit", "anynet"])
 def make(request):
     return lambda **keywords: quick(None if request.param == "summit" else request.param, **keywords)
 

@@ -12,19 +12,25 @@ from unfilled.version import __version__
 if TYPE_CHECKING:
     from unfilled import datasets, models
     from unfilled.data.cohort import Cohort
+    from unfilled.estimators.autoencoder import Autoencoder
     from unfilled.estimators.classifier import Classifier
+    from unfilled.estimators.clusterer import Clusterer
     from unfilled.estimators.loading import load
+    from unfilled.evaluation.cross_validation import cross_validate
     from unfilled.evaluation.evaluate import evaluate
     from unfilled.evaluation.inspection import inspect
     from unfilled.io.events import read_events
     from unfilled.io.table import read_table
 
 __all__ = [
+    "Autoencoder",
     "Classifier",
+    "Clusterer",
     "Cohort",
     "DataWarning",
     "InputError",
     "__version__",
+    "cross_validate",
     "datasets",
     "evaluate",
     "inspect",
@@ -35,7 +41,10 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Autoencoder": "estimators.autoencoder",
     "Classifier": "estimators.classifier",
+    "Clusterer": "estimators.clusterer",
+    "cross_validate": "evaluation.cross_validation",
     "Cohort": "data.cohort",
     "evaluate": "evaluation.evaluate",
     "inspect": "evaluation.inspection",

@@ -1,61 +1,97 @@
-"""`unfilled fit`."""
+"""`unfilled fit` and `cluster`."""
 
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+import unfilled as uf
+from unfilled.cli.flags import flag, name_list, with_flag_groups
+from unfilled.cli.output import check_output, emit, say
+from unfilled.cli.reading import Data, Reading
+from unfilled.cli.using import TableOut, predictions
+from unfilled.errors import InputError, counted, printable, quoted
 
-from unfilled.cli.output import check_output, say
-from unfilled.cli.reading import Data, Reading, name_list, with_reading
-from unfilled.errors import counted, printable, quoted
+
+@dataclass(frozen=True)
+class Training:
+    """The arguments that all estimators share."""
+
+    model: Annotated[str, flag("NAME", "auto, summit, anynet or mlp.")] = "auto"
+    window: Annotated[str | None, flag("W", 'How much of a sample to use: 48h, a number, or "all".')] = None
+    step: Annotated[str | None, flag("S", "The length of a bin. By default it is chosen for you.")] = None
+    categorical: Annotated[list[str] | None, flag("COLS", "Variables whose numbers are categories.")] = None
+    seed: Annotated[int, flag("N", "The seed of splits and training.")] = 0
+    max_epochs: Annotated[int | None, flag("N", "The length of the schedule.")] = None
+    time_limit: Annotated[float | None, flag("SECONDS", "How long a fit may take.")] = None
+    device: Annotated[str, flag("NAME", "auto, cpu, cuda, cuda:N or mps.")] = "auto"
+    n_jobs: Annotated[int | None, flag("N", "The number of threads.")] = None
+
+    def arguments(self) -> dict[str, Any]:
+        given = asdict(self) | {"categorical": name_list(self.categorical), "verbose": True}
+        given["random_state"] = given.pop("seed")
+        return given
 
 
-@with_reading
+@with_flag_groups
 def fit(
     data: Data,
+    training: Training,
     reading: Reading,
-    target: Annotated[str, Option(metavar="<COL>", help="The outcome to predict.")],
-    out: Annotated[Path, Option(metavar="<MODEL>", help="Where to save the model.")],
-    window: Annotated[
-        str | None, Option(help='How much of a sample to use: 48h, a number, or "all".')
+    target: Annotated[str, flag("COL", "The outcome to predict.")],
+    out: Annotated[Path, flag("MODEL", "Where to save the model.")],
+    pos_label: Annotated[str | None, flag("LABEL", "Of two classes, the one that metrics are about.")] = None,
+    cv: Annotated[int | None, flag("N", "Score by N folds, then fit on all the data.")] = None,
+    test_size: Annotated[
+        float | None, flag("SHARE", "Hold out this share, and score the model on it.")
     ] = None,
-    step: Annotated[str | None, Option(help="The length of a bin. By default it is chosen for you.")] = None,
-    model: Annotated[str, Option(help="The model's name.")] = "auto",
-    categorical: Annotated[
-        list[str] | None, Option(metavar="<COLS>", help="Numbers that are categories.")
-    ] = None,
-    pos_label: Annotated[str | None, Option(help="Of two classes, the one that metrics are about.")] = None,
-    test_size: Annotated[float | None, Option(help="Hold out this share, and score the model on it.")] = None,
-    seed: Annotated[int, Option(help="The seed of the split and the training.")] = 0,
-    max_epochs: Annotated[int | None, Option(help="The length of the schedule.")] = None,
-    time_limit: Annotated[float | None, Option(help="Seconds that the fit may take.")] = None,
-    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
-    n_jobs: Annotated[int | None, Option(help="The number of threads.")] = None,
 ) -> None:
     """Train a model and save it. Ctrl-C keeps the best model so far."""
+    if cv is not None and test_size is not None:
+        raise InputError("--cv and --test-size are two ways to score a model. Give one.")
     check_output(out, *reading.files(data))
     cohort, test = reading.cohort(data, outcome=target), None
-    import unfilled as uf
-
     if test_size is not None:
-        cohort, test = cohort.split(test_size, stratify=target, random_state=seed)
-    estimator = uf.Classifier(
-        model,
-        window=window,
-        step=step,
-        categorical=name_list(categorical),
-        pos_label=pos_label,
-        max_epochs=max_epochs,
-        time_limit=time_limit,
-        device=device,
-        n_jobs=n_jobs,
-        random_state=seed,
-        verbose=True,
-    ).fit(cohort, target)
-    estimator.set_params(verbose=None).save(out)
-    say(f"{_summary(estimator)}\nSaved {printable(out, 500)}.")
+        cohort, test = cohort.split(test_size, stratify=target, random_state=training.seed)
+    estimator = uf.Classifier(pos_label=pos_label, **training.arguments())
+    if cv is not None:
+        print(uf.cross_validate(estimator, cohort, target, cv=cv, random_state=training.seed), flush=True)
+    estimator.fit(cohort, target)
+    say(_summary(estimator))
+    _save(estimator, out)
     if test is not None:
         print(uf.evaluate(estimator, test, target))
+
+
+@with_flag_groups
+def cluster(
+    data: Data,
+    training: Training,
+    reading: Reading,
+    k: Annotated[str, flag("N", 'The number of clusters, or "auto".')] = "auto",
+    out: TableOut = None,
+    save: Annotated[Path | None, flag("MODEL", "Also save the model, for `predict`.")] = None,
+) -> None:
+    """Write each sample's cluster and memberships. The clusters' profile goes to stderr."""
+    if k != "auto" and not (k.isdecimal() and int(k)):
+        raise InputError(f'--k must be a whole number from 1, or "auto", not {quoted(k)}.')
+    if out is not None and save is not None and out.resolve() == save.resolve():
+        raise InputError("--out and --save name the same file. Give each its own.")
+    for path in (out, save):
+        check_output(path, *reading.files(data))
+    cohort = reading.cohort(data)
+    estimator = uf.Clusterer(k if k == "auto" else int(k), **training.arguments()).fit(cohort)
+    if (evidence := estimator.stability_) is not None:
+        scores = ", ".join(f"{n}: {value:.2f}" for n, value, _ in evidence.iter_rows())
+        say(f"Chose {estimator.n_clusters_} clusters. Stability under resampling, from 0 to 1, is {scores}.")
+    say("\n" + uf.inspect(cohort, by=estimator.labels_)._table(), verbatim=True)
+    if save is not None:
+        _save(estimator, save)
+    emit(predictions(estimator, cohort), out)
+
+
+def _save(estimator: Any, path: Path) -> None:
+    estimator.set_params(verbose=None).save(path)
+    say(f"Saved {printable(path, 500)}.", verbatim=True)
 
 
 def _summary(estimator: Any) -> str:
@@ -64,8 +100,8 @@ def _summary(estimator: Any) -> str:
     training, history = estimator._training, estimator._fitted.history
     text = (
         f"Fitted {name_of(estimator.model_)} on {counted(training['n_samples'], 'sample')} "
-        f"({training['n_validation']:,} of them for validation) and {counted(len(estimator.variables_), 'variable')}: "
-        f"{counted(history.n_epochs, 'epoch')}, the best was {history.best_epoch}."
+        f"and {counted(len(estimator.variables_), 'variable')}, "
+        f"keeping epoch {history.best_epoch} of {history.n_epochs}."
     )
     return (
         text

@@ -1,52 +1,43 @@
 """The readers' keywords as flags, defined once for every command."""
 
-import csv
-import functools
-import inspect
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from unfilled.cli.flags import flag, name_list
 from unfilled.cli.output import say
 from unfilled.errors import InputError
 
 Data = Annotated[
-    Path, typer.Argument(metavar="DATA", help="A CSV or Parquet file: events with --time, else a table.")
+    Path,
+    typer.Argument(metavar="DATA", help="A text, ARFF or Parquet file: events with --time, else a table."),
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
 
 _FOR_EVENTS = ("time", "variable", "value", "static", "labels", "start", "end", "time_format")
 
 
-def _flag(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=f"<{metavar}>", help=text)
-
-
-def name_list(values: list[str] | None) -> list[str] | None:
-    """The names in a flag that may be repeated, or list them with commas as a CSV line does."""
-    return None if not values else [name for row in csv.reader(values, skipinitialspace=True) for name in row]
-
-
 @dataclass(frozen=True)
 class Reading:
-    id: Annotated[str | None, _flag("COL", "The column that names the subject.")] = None
-    time: Annotated[str | None, _flag("COL", "The column of times. Without it, DATA is a table.")] = None
-    variable: Annotated[str | None, _flag("COL", "In long form, the column that names each test.")] = None
-    value: Annotated[str | None, _flag("COL", "In long form, the column of results.")] = None
-    static: Annotated[Path | None, _flag("FILE", "Inputs without a time, one row for each subject.")] = None
-    labels: Annotated[Path | None, _flag("FILE", "Outcomes, one row for each sample.")] = None
-    start: Annotated[str | None, _flag("WHEN", "A column, number, date, duration, or COL,SHIFT.")] = None
-    end: Annotated[str | None, _flag("WHEN", "The prediction time, in the forms of --start.")] = None
-    group: Annotated[str | None, _flag("COL", "The patient, where the id is a stay or repeats.")] = None
-    outcomes: Annotated[list[str] | None, _flag("COLS", "Columns that are outcomes, not inputs.")] = None
-    include: Annotated[list[str] | None, _flag("COLS", "The only variables to use.")] = None
-    exclude: Annotated[list[str] | None, _flag("COLS", "Variables not to use.")] = None
-    time_format: Annotated[str | None, _flag("FORMAT", "For dates that are not ISO: %d/%m/%Y %H:%M.")] = None
-    encoding: Annotated[str | None, _flag("NAME", "If not UTF-8, UTF-16 or Windows-1252.")] = None
-    decimal: Annotated[str | None, _flag("MARK", "The decimal mark, if the file does not show it.")] = None
+    id: Annotated[str | None, flag("COL", "The column that names the subject.")] = None
+    time: Annotated[str | None, flag("COL", "The column of times. Without it, DATA is a table.")] = None
+    variable: Annotated[str | None, flag("COL", "In long form, the column that names each test.")] = None
+    value: Annotated[str | None, flag("COL", "In long form, the column of results.")] = None
+    static: Annotated[Path | None, flag("FILE", "Inputs without a time, one row for each subject.")] = None
+    labels: Annotated[Path | None, flag("FILE", "Outcomes, one row for each sample.")] = None
+    start: Annotated[str | None, flag("WHEN", "A column, number, date, duration, or COL,SHIFT.")] = None
+    end: Annotated[str | None, flag("WHEN", "The prediction time, in the forms of --start.")] = None
+    group: Annotated[str | None, flag("COL", "The patient, where the id is a stay or repeats.")] = None
+    outcomes: Annotated[list[str] | None, flag("COLS", "Columns that are outcomes, not inputs.")] = None
+    include: Annotated[list[str] | None, flag("COLS", "The only variables to use.")] = None
+    exclude: Annotated[list[str] | None, flag("COLS", "Variables not to use.")] = None
+    time_format: Annotated[str | None, flag("FORMAT", "For dates that are not ISO: %d/%m/%Y %H:%M.")] = None
+    encoding: Annotated[str | None, flag("NAME", "If not UTF-8, UTF-16 or Windows-1252.")] = None
+    decimal: Annotated[str | None, flag("MARK", "The decimal mark, if the file does not show it.")] = None
+    header: Annotated[bool | None, typer.Option(help="Whether the first line holds the names.")] = None
+    columns: Annotated[list[str] | None, flag("NAMES", "Column names for a file without a header.")] = None
 
     def files(self, data: Path) -> list[Path | None]:
         return [data, self.static, self.labels]
@@ -60,7 +51,9 @@ class Reading:
         roles = remembered(like)[0]
         given = {name: value for name, value in asdict(self).items() if value is not None}
         given |= {
-            name: name_list(given[name]) for name in ("outcomes", "include", "exclude") if name in given
+            name: name_list(given[name])
+            for name in ("outcomes", "include", "exclude", "columns")
+            if name in given
         }
         given |= {name: _anchor(given[name]) for name in ("start", "end") if name in given}
         if self.time or roles.time:
@@ -85,25 +78,3 @@ def _with_outcome(given: dict[str, Any], outcome: str | None) -> dict[str, Any]:
 def _anchor(text: str) -> Any:
     parts = name_list([text]) or [text]
     return parts[0] if len(parts) == 1 else tuple(parts)
-
-
-def with_reading(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's parameter `reading` by one flag for each of its fields."""
-    flags = [
-        inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=field.type)
-        for field in fields(Reading)
-    ]
-    own = [
-        parameter
-        for parameter in inspect.signature(command).parameters.values()
-        if parameter.name != "reading"
-    ]
-
-    @functools.wraps(command)
-    def wrapper(**arguments: Any) -> None:
-        reading = Reading(**{flag.name: arguments.pop(flag.name) for flag in flags})
-        command(reading=reading, **arguments)
-
-    wrapper.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *flags]}
-    return wrapper

@@ -27,7 +27,7 @@ class Samples:
     outcomes: dict[str, pl.Series] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
     """Outcomes with no single value per sample, and why. Refused only when asked for."""
-    roles: Roles | None = None
+    roles: Roles = field(default_factory=Roles)
     notes: Notes = field(default_factory=Notes)
     """What the reader read and set aside."""
     has_ids: bool = True

@@ -6,13 +6,14 @@ from unfilled.data import ragged
 from unfilled.data.cohort import Cohort
 from unfilled.data.vocabulary import Vocabulary
 from unfilled.data.windows import Window
+from unfilled.errors import listed, warn
 
 _FEWEST_CHANGES = 8
 """With fewer changes of class expected by chance, a perfect order proves nothing."""
 
 
-def revealing(cohort: Cohort, window: Window, vocabulary: Vocabulary, classes: np.ndarray) -> list[str]:
-    """The variables by whose last value the samples sort into their classes, almost without exception.
+def warn_of_leaks(cohort: Cohort, window: Window, vocabulary: Vocabulary, classes: np.ndarray) -> None:
+    """Name the variables by whose last value the samples sort into their classes, almost without exception.
 
     That is so for a copy of the outcome, and for the row number of a file that is sorted by it.
     """
@@ -34,4 +35,8 @@ def revealing(cohort: Cohort, window: Window, vocabulary: Vocabulary, classes: n
             excess = np.count_nonzero(np.diff(ordered)) - (np.count_nonzero(counts) - 1)
             if expected >= _FEWEST_CHANGES and excess <= 0.03 * expected:
                 found.append(vocabulary.names[index])
-    return found
+    if found:
+        warn(
+            f"The class follows almost exactly from {listed(found)} alone. If that is a copy of the outcome "
+            "or a row number, leave it out, or the scores will mean nothing."
+        )

@@ -20,6 +20,8 @@ class Roles:
     outcomes: tuple[str, ...] = ()
     include: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    """The columns of the main table at fit, which name those of a later file without a header."""
 
     def state(self) -> dict[str, Any]:
         return asdict(self)

@@ -3,6 +3,7 @@
 Each map is increasing, piecewise linear and constant past its last knot, so no value can be extreme.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,34 +55,30 @@ class Scaling:
     y: np.ndarray
 
     @classmethod
-    def fit(cls, variable: np.ndarray, value: np.ndarray, numeric: np.ndarray, method: str) -> "Scaling":
-        """Fit a map for each variable that is marked `numeric`, from its entries."""
-        knots: list[Knots] = [(np.zeros(0), np.zeros(0))] * len(numeric)
-        for index in np.flatnonzero(numeric).tolist():
-            knots[index] = np.zeros(1), np.zeros(1)
-        for index, where in ragged.by_key(variable):
-            if numeric[index]:
-                values = value[where]
+    def fit(cls, samples: Iterable[tuple[int, np.ndarray]], numeric: np.ndarray, method: str) -> "Scaling":
+        """Fit a map for each variable that is marked `numeric`, from pairs of a variable and its values."""
+        knots: list[Knots] = [(np.zeros(int(flag)), np.zeros(int(flag))) for flag in numeric]
+        for index, values in samples:
+            if numeric[index] and len(values):
                 # SCANE multiplies by the value, so a variable with a single one must not scale to 0.
                 constant = values.min() == values.max()
                 knots[index] = (values[:1], np.ones(1)) if constant else METHODS[method](values)
         x, y = (np.concatenate([np.zeros(0), *(pair[side] for pair in knots)]) for side in (0, 1))
         return cls(ragged.offsets_of(np.array([len(pair[0]) for pair in knots])), x, y)
 
+    def apply(self, variable: int, values: np.ndarray, *, inverse: bool = False) -> np.ndarray:
+        """One variable's values, scaled or, if `inverse`, back in the user's units. NaN stays NaN."""
+        part = slice(self.offsets[variable], self.offsets[variable + 1])
+        if part.stop == part.start:
+            return values
+        x, y = (self.y, self.x) if inverse else (self.x, self.y)
+        return np.where(np.isnan(values), np.nan, np.interp(values, x[part], y[part]))
+
     def transform(self, variable: np.ndarray, value: np.ndarray) -> np.ndarray:
-        return self._interpolate(variable, value, self.x, self.y).astype(np.float32)
-
-    def inverse(self, variable: np.ndarray, value: np.ndarray) -> np.ndarray:
-        return self._interpolate(variable, value, self.y, self.x)
-
-    def _interpolate(
-        self, variable: np.ndarray, value: np.ndarray, x: np.ndarray, y: np.ndarray
-    ) -> np.ndarray:
-        result = value.astype(np.float64)
+        """Entries of any variables, scaled."""
+        result = np.empty(len(value), dtype=np.float32)
         for index, where in ragged.by_key(variable):
-            part = slice(self.offsets[index], self.offsets[index + 1])
-            if part.stop > part.start:
-                result[where] = np.interp(value[where], x[part], y[part])
+            result[where] = self.apply(index, value[where])
         return result
 
     def state(self) -> dict[str, Any]:

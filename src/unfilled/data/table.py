@@ -114,12 +114,12 @@ def is_frame(source: Any) -> bool:
     """Whether `source` is a pandas, polars or Arrow frame."""
     return (
         isinstance(source, pl.DataFrame | pl.LazyFrame)
-        or _is_pandas(source)
+        or is_pandas(source)
         or hasattr(source, "column_names")
     )
 
 
-def _is_pandas(source: Any) -> bool:
+def is_pandas(source: Any) -> bool:
     return hasattr(source, "iloc") and hasattr(source, "columns")
 
 
@@ -128,7 +128,7 @@ def table_of(source: Any, name: str) -> Table:
     source = source.collect() if isinstance(source, pl.LazyFrame) else source
     names = [str(label).strip() for label in getattr(source, "column_names", None) or source.columns]
     check_names(names, name)
-    if _is_pandas(source):
+    if is_pandas(source):
         declared = [dtype.name == "category" for dtype in source.dtypes]
         columns = [_from_pandas(source.iloc[:, i]) for i in range(len(names))]
     else:

@@ -1,5 +1,7 @@
 """Cohorts from frames and arrays. A table is a cohort without time, in the order of its rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -22,7 +24,7 @@ def table_cohort(table: Table, roles: Roles) -> Cohort:
     outcomes = {
         name: cells.typed_losslessly(table.column(name)) for name in roles.outcomes if name in table.columns
     }
-    store = builder.build(len(table), None)
+    store, roles = builder.build(len(table), None), replace(roles, columns=tuple(table.columns))
     has_ids = roles.id in table.columns
     return Cohort(
         Samples(store, rows, names, groups, outcomes=outcomes, roles=roles, notes=notes, has_ids=has_ids)

@@ -1,7 +1,7 @@
 """Binned, scaled cells as tokens. Memory follows the observed cells, never bins times variables."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -60,6 +60,7 @@ class Tokenizer:
     """Whether a bin holds a category's commonest level, and not its last."""
     by_level: bool
     """Whether each level has a row of its own. If not, the level's number from 1 is the value."""
+    light: ClassVar[bool] = False
 
     @classmethod
     def fit_transform(
@@ -67,9 +68,8 @@ class Tokenizer:
     ) -> tuple["Tokenizer", Tokens]:
         cells = _cells(cohort, bins, vocabulary, mode)
         numeric = np.append(vocabulary.n_levels == 0, True)
-        fitted = cls(
-            bins, vocabulary, Scaling.fit(cells.variable, cells.value, numeric, scaling), mode, by_level
-        )
+        values = ((index, cells.value[where]) for index, where in ragged.by_key(cells.variable))
+        fitted = cls(bins, vocabulary, Scaling.fit(values, numeric, scaling), mode, by_level)
         return fitted, fitted._tokens(cells)
 
     def transform(self, cohort: Cohort) -> Tokens:

@@ -21,6 +21,7 @@ from unfilled.data.windows import Window
 from unfilled.errors import InputError, counted, warn
 from unfilled.estimators import model_file
 from unfilled.estimators.inputs import Layout
+from unfilled.estimators.supervised import name_in
 from unfilled.io.keywords import names
 from unfilled.models import registry, rules
 from unfilled.models.base import Fitted, Model, View
@@ -153,6 +154,12 @@ class Estimator(BaseEstimator):
     def _outputs(self, cohort: Cohort) -> np.ndarray:
         with self._threads():
             return self._fitted.outputs(cohort, choose_device(self.device))
+
+    def _unsupervised(self, X: Any, y: Any, groups: Any) -> tuple[Layout, Cohort, View, dict[str, Any]]:
+        """The data of a fit without an outcome. A column that `y` or `groups` names is no input."""
+        layout, cohort = Layout.fit(X, target=name_in(y), group=name_in(groups))
+        view = self._fit_view(layout, cohort)[0]
+        return layout, cohort, view, self._describe_training(cohort, view)
 
     def _reading(self) -> tuple[Roles, Vocabulary]:
         """What a reader takes from `like=`."""

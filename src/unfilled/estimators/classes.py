@@ -92,3 +92,10 @@ def positive_class(classes: np.ndarray, numbers: np.ndarray, pos_label: Any) -> 
         if _spelled(label).lower() in ("1", "yes"):
             return number
     return int(numbers.mean() <= 0.5)
+
+
+def decide(probabilities: np.ndarray, positive: int | None, threshold: float | None) -> np.ndarray:
+    """The number of each sample's likeliest class or, given a threshold, of the class on its side of it."""
+    if threshold is None or positive is None:
+        return probabilities.argmax(axis=1)
+    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)

@@ -6,22 +6,25 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from unfilled.data.cohort import Cohort
-from unfilled.data.leaks import revealing
-from unfilled.errors import InputError, listed, warn
+from unfilled.data.leaks import warn_of_leaks
+from unfilled.errors import InputError
 from unfilled.estimators import supervised
 from unfilled.estimators.base import Estimator
-from unfilled.estimators.classes import class_numbers, find_classes, label_array, positive_class
+from unfilled.estimators.classes import class_numbers, decide, find_classes, label_array, positive_class
+from unfilled.estimators.validation import Validator
 from unfilled.metrics.calibration import Calibration
 from unfilled.models import registry, rules
-from unfilled.models.base import Problem
+from unfilled.models.base import View
 from unfilled.models.tasks import Classification
+from unfilled.training.trainer import Run
 
 
 class Classifier(ClassifierMixin, Estimator):
     """Predicts a class from events or a table with gaps, with probabilities calibrated on held-out data.
 
     Args:
-        model: A model's name, or a settings object such as `models.Summit(n_layers=8)`.
+        model: A model's name, or a settings object such as `models.Summit(n_layers=8)`. `"auto"` is
+            `"summit"` on events and `"anynet"` on a table.
         window: How much of each sample the model sees: a duration such as `"48h"`, a number for numeric
             times, or `"all"`. It counts back from `end` if the cohort has one, else on from `start`.
         step: The length of a bin. By default it is chosen from how often samples are observed.
@@ -76,46 +79,37 @@ class Classifier(ClassifierMixin, Estimator):
         """Fit on a cohort, a frame, or a 2-D or 3-D array with NaN for gaps.
 
         `y` and `groups` are arrays in sample order, or names of outcomes or columns. Validation data serves
-        stopping and calibration, and is never trained on; without it, a fifth of the groups is held out.
+        stopping and calibration, and is never trained on; without it, the fit holds out its own, by group.
         """
-        run, model = self._begin(), registry.resolve(self.model)
-        layout, cohort, outcomes, groups = supervised.training_data(X, y, groups)
-        supervised.check_window(layout, cohort, self.window)
-        labels = label_array(outcomes)
+        run = self._begin()
+        data = supervised.training_data(X, y, groups)
+        return self._fit(data, supervised.validation_data(data, X_val, y_val, type(self).__name__), run)
+
+    def _fit(self, data: supervised.Labelled, given: supervised.Labelled | None, run: Run) -> Self:
+        model = registry.resolve(self.model, auto="anynet" if data.cohort._store.clock is None else "summit")
+        supervised.check_window(data, self.window)
+        labels = label_array(data.outcomes)
         classes = find_classes(labels)
         targets = class_numbers(labels, classes)
         positive = positive_class(classes, targets, self.pos_label)
         self._check_threshold(classes)
-        if X_val is not None:
-            y_val = supervised.name_in(y) if y_val is None else y_val
-            given = layout.cohort(X_val, type(self).__name__, supervised.name_in(y_val))
-            train, validation = (cohort, targets), _paired(given, y_val, classes, "y_val")
-        elif y_val is not None:
-            raise InputError("y_val needs X_val. Pass both, or neither.")
-        else:
-            train, validation = (
-                (cohort[k], targets[k]) for k in supervised.own_validation(groups, targets, run.rng)
-            )
-        view, step = self._fit_view(layout, train[0])
-        if X_val is not None:
-            view.check(validation[0])
-        if leaks := revealing(cohort, view.window, view.vocabulary, targets):
-            warn(
-                f"The class follows almost exactly from {listed(leaks)} alone. If that is a copy of the outcome "
-                "or a row number, leave it out, or the scores will mean nothing."
-            )
-        training = self._describe_training(cohort, view) | {"target": supervised.name_in(y)}
+
+        def fit_view(train: Cohort) -> tuple[View, Any]:
+            view, step = self._fit_view(data.layout, train)
+            warn_of_leaks(data.cohort, view.window, view.vocabulary, targets)
+            return view, step
+
+        validator = Validator(model, Classification(len(classes)), fit_view, run)
         with self._threads():
-            fitted = model._fit(Problem(Classification(len(classes)), view, step, *train, *validation), run)
-            held_out = (
-                fitted.outputs(validation[0], run.device)
-                if len(validation[0])
-                else np.zeros((0, len(classes)))
-            )
-        self._calibration = Calibration.fit(held_out, validation[1])[0]
-        self._training = training | {"n_validation": len(held_out)}
+            if given is None:
+                result = validator.with_own((data.cohort, targets), data.groups, targets)
+            else:
+                numbers = class_numbers(label_array(given.outcomes), classes, "y_val")
+                result = validator.with_given((data.cohort, targets), (given.cohort, numbers))
+        self._calibration = Calibration.fit(result.outputs, result.targets)[0]
+        self._training = self._describe_training(data.cohort, result.view) | {"target": data.target}
         self.model_, self.classes_, self._positive = model, classes, positive
-        self._layout, self._view, self._fitted = layout, view, fitted
+        self._layout, self._view, self._fitted = data.layout, result.view, result.fitted
         return self
 
     @property
@@ -141,18 +135,16 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _labelled(self, X: Any, y: Any) -> tuple[Cohort, np.ndarray]:
         """The samples of `X` that have a label, and their class numbers."""
-        return _paired(self._cohort(X, supervised.name_in(y)), y, self.classes_, "y")
+        cohort = self._cohort(X, supervised.name_in(y))
+        kept, outcomes = supervised.labelled(cohort, y)
+        return cohort[kept], class_numbers(label_array(outcomes), self.classes_)
 
     def _probabilities(self, cohort: Cohort) -> np.ndarray:
         return self._calibration.probabilities(self._outputs(cohort))
 
     def _decide(self, probabilities: np.ndarray) -> np.ndarray:
         self._check_threshold(self.classes_)
-        if self.threshold is None or self._positive is None:
-            return probabilities.argmax(axis=1)
-        return np.where(
-            probabilities[:, self._positive] >= self.threshold, self._positive, 1 - self._positive
-        )
+        return decide(probabilities, self._positive, self.threshold)
 
     def _check_threshold(self, classes: np.ndarray) -> None:
         rules.check(self, self._rules)
@@ -176,8 +168,3 @@ class Classifier(ClassifierMixin, Estimator):
         self._calibration = Calibration.from_state(state["calibration"], len(self.classes_))
         self._fitted = self.model_._restore(state["fitted"], self._view, Classification(len(self.classes_)))
         return self
-
-
-def _paired(cohort: Cohort, y: Any, classes: np.ndarray, name: str) -> tuple[Cohort, np.ndarray]:
-    kept, outcomes = supervised.labelled(cohort, y, name)
-    return cohort[kept], class_numbers(label_array(outcomes), classes, name)

@@ -29,15 +29,17 @@ class Layout:
     def fit(cls, X: Any, *, target: str | None = None, group: str | None = None) -> tuple["Layout", Cohort]:
         """`target` and `group` name columns of a frame, which are then no inputs."""
         if isinstance(X, Cohort):
-            return cls(X._samples.roles or Roles()), _not_empty(X)
+            return cls(X._samples.roles), _not_empty(X)
         roles = Roles(outcomes=() if target is None else (target,), group=group)
         if is_frame(X):
             table = table_of(X, "X")
             selection.check_known(
                 {"y": roles.outcomes, "groups": () if group is None else [group]}, table.columns
             )
-            layout = cls(roles, tuple(name for name in table.columns if name not in (target, group)))
-            return layout, _said(tabular.table_cohort(table, roles))
+            cohort = _said(tabular.table_cohort(table, roles))
+            return cls(
+                cohort._samples.roles, tuple(n for n in table.columns if n not in (target, group))
+            ), cohort
         if target is not None or group is not None:
             raise InputError("X is an array, which has no column names. Pass y and groups as arrays too.")
         array = _array(X)

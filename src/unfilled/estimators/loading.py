@@ -4,10 +4,14 @@ import os
 from typing import Any
 
 from unfilled.estimators import model_file
+from unfilled.estimators.autoencoder import Autoencoder
 from unfilled.estimators.base import Estimator
 from unfilled.estimators.classifier import Classifier
+from unfilled.estimators.clusterer import Clusterer
 
-_ESTIMATORS: dict[str, type[Estimator]] = {kind.__name__: kind for kind in (Classifier,)}
+_ESTIMATORS: dict[str, type[Estimator]] = {
+    kind.__name__: kind for kind in (Classifier, Autoencoder, Clusterer)
+}
 
 
 def load(path: str | os.PathLike[str]) -> Any:

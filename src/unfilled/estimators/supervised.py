@@ -1,16 +1,13 @@
-"""What estimators with an outcome share: pairing samples with it, and holding some out."""
+"""What estimators with an outcome share: pairing samples with it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from unfilled.data.cohort import Cohort
-from unfilled.data.splits import hold_out
 from unfilled.errors import InputError, counted, quoted, warn
 from unfilled.estimators.inputs import Layout
-
-VALIDATION_SHARE = 0.2
 
 
 def labelled(cohort: Cohort, y: Any, name: str = "y") -> tuple[np.ndarray, Any]:
@@ -44,19 +41,41 @@ def name_in(argument: Any) -> str | None:
     return argument if isinstance(argument, str) else None
 
 
-def training_data(X: Any, y: Any, groups: Any) -> tuple[Layout, Cohort, Any, np.ndarray]:
-    """The layout of `X`, its labelled samples, their outcomes and their groups."""
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Samples, each with an outcome and a group."""
+
+    layout: Layout
+    cohort: Cohort
+    outcomes: Any
+    groups: np.ndarray
+    target: str | None
+    """The outcome's name, if it was given by one."""
+
+
+def training_data(X: Any, y: Any, groups: Any) -> Labelled:
     layout, cohort = Layout.fit(X, target=name_in(y), group=name_in(groups))
     kept, outcomes = labelled(cohort, y)
     if isinstance(y, str) and y not in layout.roles.outcomes:
         layout = replace(layout, roles=replace(layout.roles, outcomes=(*layout.roles.outcomes, y)))
-    return layout, cohort[kept], outcomes, groups_of(cohort, groups)[kept]
+    return Labelled(layout, cohort[kept], outcomes, groups_of(cohort, groups)[kept], name_in(y))
+
+
+def validation_data(train: Labelled, X_val: Any, y_val: Any, owner: str) -> Labelled | None:
+    """The user's validation data, if any. `y_val` is by default the training outcome's name."""
+    if X_val is None:
+        if y_val is not None:
+            raise InputError("y_val needs X_val. Pass both, or neither.")
+        return None
+    y_val = train.target if y_val is None else y_val
+    cohort = train.layout.cohort(X_val, owner, name_in(y_val))
+    kept, outcomes = labelled(cohort, y_val, "y_val")
+    return Labelled(train.layout, cohort[kept], outcomes, cohort.groups[kept], name_in(y_val))
 
 
 def groups_of(cohort: Cohort, groups: Any) -> np.ndarray:
     """The group of each sample: the cohort's own, or `groups`, an array or an outcome's name."""
-    roles = cohort._samples.roles
-    if groups is None or (isinstance(groups, str) and roles is not None and groups == roles.group):
+    if groups is None or (isinstance(groups, str) and groups == cohort._samples.roles.group):
         return cohort.groups
     given = np.asarray(cohort.labels(groups) if isinstance(groups, str) else groups)
     if given.shape != cohort.shape:
@@ -66,22 +85,10 @@ def groups_of(cohort: Cohort, groups: Any) -> np.ndarray:
     return given.astype(str) if given.dtype == object else given
 
 
-def check_window(layout: Layout, cohort: Cohort, window: Any) -> None:
-    if window is None and cohort._store.clock is not None and cohort._end is None and layout.n_steps is None:
+def check_window(data: Labelled, window: Any) -> None:
+    open_ended = data.cohort._store.clock is not None and data.cohort._end is None
+    if window is None and open_ended and data.layout.n_steps is None:
         raise InputError(
             "A fit on events needs window= or a prediction time (end=), because the length of a record can "
             'reveal its outcome. To use whole records all the same, pass window="all".'
         )
-
-
-def own_validation(
-    groups: np.ndarray, classes: np.ndarray | None, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """The positions to train on and to validate on. A handful of samples would validate nothing."""
-    train, validation = hold_out(groups, VALIDATION_SHARE, classes, rng)
-    if len(validation) < 5:
-        warn(
-            "There are too few samples or groups to hold any out, so the model is not validated or calibrated."
-        )
-        return np.arange(len(groups)), validation[:0]
-    return train, validation

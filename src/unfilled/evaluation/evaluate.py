@@ -1,6 +1,6 @@
 """`evaluate`: how well a fitted model predicts on data with known outcomes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -12,6 +12,16 @@ from unfilled.estimators.classifier import Classifier
 from unfilled.evaluation.result import Evaluation
 from unfilled.metrics.bootstrap import intervals
 from unfilled.metrics.classification import ClassScores
+
+
+class ClassPredictions(NamedTuple):
+    """All but `classes` are in class numbers."""
+
+    classes: np.ndarray
+    positive: int | None
+    truth: np.ndarray
+    probabilities: np.ndarray
+    decisions: np.ndarray
 
 
 def evaluate(model: Classifier, X: Any, y: Any = None, *, random_state: Any = 0) -> Evaluation:
@@ -29,18 +39,30 @@ def evaluate(model: Classifier, X: Any, y: Any = None, *, random_state: Any = 0)
             "This is the data that the model was trained on, so the scores are too good. Use held-out data."
         )
     probabilities = model._probabilities(cohort)
-    scores = ClassScores(classes, probabilities, model._decide(probabilities), model._positive)
-    metrics = intervals(scores, cohort.groups, generator(random_state))
+    decisions = model._decide(probabilities)
+    return scored(
+        ClassPredictions(model.classes_, model._positive, classes, probabilities, decisions),
+        cohort.groups,
+        notes,
+        random_state,
+    )
+
+
+def scored(predicted: ClassPredictions, groups: np.ndarray, notes: Notes, random_state: Any) -> Evaluation:
+    scores = ClassScores(predicted.truth, predicted.probabilities, predicted.decisions, predicted.positive)
+    metrics = intervals(scores, groups, generator(random_state))
     if np.isnan(metrics["auroc"].value):
         notes.append("Only one class is present, so ranking and calibration cannot be judged.")
     elif np.isnan(metrics["calibration_slope"].value):
         notes.append("The predictions separate the classes or do not vary, so there is no calibration slope.")
-    counts = np.bincount(classes, minlength=len(model.classes_)).tolist()
+    labels = predicted.classes.tolist()
     return Evaluation(
         metrics,
-        n_samples=len(cohort),
-        n_groups=len(np.unique(cohort.groups)),
-        class_counts=dict(zip(model.classes_.tolist(), counts, strict=True)),
-        pos_label=model.pos_label_,
+        n_samples=len(groups),
+        n_groups=len(np.unique(groups)),
+        class_counts=dict(
+            zip(labels, np.bincount(predicted.truth, minlength=len(labels)).tolist(), strict=True)
+        ),
+        pos_label=None if predicted.positive is None else labels[predicted.positive],
         notes=tuple(notes.lines),
     )

@@ -15,6 +15,7 @@ from unfilled.data.vocabulary import Variable, Vocabulary
 from unfilled.data.windows import Window
 from unfilled.errors import counted, listed, printable
 from unfilled.estimators.inputs import Layout
+from unfilled.evaluation.subgroups import subgroups
 from unfilled.evaluation.text import text_table
 
 _SCHEMA = {
@@ -41,22 +42,51 @@ class Inspection:
     _variables: pl.DataFrame
 
     def to_frame(self) -> pl.DataFrame:
-        """One row for each variable. `missing` is the share of samples in which it is never observed."""
+        """One row for each variable, or with `by` for each variable in each `group`.
+
+        `missing` is the share of samples in which the variable is never observed.
+        """
         return self._variables.clone()
 
     def __repr__(self) -> str:
-        rows = [["Variable", "Type", "Count", "Missing", "Values"]]
-        for row in self._variables.iter_rows(named=True):
-            rows.append(
-                [row["variable"], row["type"], f"{row['count']:,}", f"{row['missing']:.0%}", _values(row)]
-            )
         heading = (
             f"{counted(self.n_samples, 'sample')} in {counted(self.n_groups, 'group')}, "
-            f"{counted(len(self._variables), 'variable')}"
+            f"{counted(self._variables['variable'].n_unique(), 'variable')}"
         )
-        return "\n".join(
-            [heading, *(printable(note, 500) for note in self.notes), "", text_table(rows, "<<>><")]
+        return "\n".join([heading, *(printable(note, 500) for note in self.notes), "", self._table()])
+
+    def _table(self) -> str:
+        return (
+            _side_by_side(self._variables)
+            if "group" in self._variables.columns
+            else _listing(self._variables)
         )
+
+
+def _listing(variables: pl.DataFrame) -> str:
+    rows = [["Variable", "Type", "Count", "Missing", "Values"]]
+    for row in variables.iter_rows(named=True):
+        rows.append(
+            [row["variable"], row["type"], f"{row['count']:,}", f"{row['missing']:.0%}", _values(row)]
+        )
+    return text_table(rows, "<<>><")
+
+
+def _side_by_side(variables: pl.DataFrame) -> str:
+    columns = [["Variable", *variables["variable"].unique(maintain_order=True)]]
+    for part in variables.partition_by("group", maintain_order=True):
+        cells = [f"{_typical(row)} [{row['missing']:.0%}]" for row in part.iter_rows(named=True)]
+        columns.append([f"{part['group'][0]} (n={part['n_samples'][0]:,})", *cells])
+    legend = "Each cell has the median, the commonest level or the count of events, and [the share missing]."
+    return f"{text_table(list(zip(*columns, strict=True)), '<' + '>' * (len(columns) - 1))}\n\n{legend}"
+
+
+def _typical(row: dict[str, Any]) -> str:
+    if row["median"] is not None:
+        return f"{row['median']:.4g}" if abs(row["median"]) < 1e3 else f"{row['median']:,.0f}"
+    if row["commonest"] is not None:
+        return f"{row['commonest_share']:.0%} {printable(row['commonest'], 20)}"
+    return f"{row['count']:,}" if row["type"] == "event" else "-"
 
 
 def _values(row: dict[str, Any]) -> str:
@@ -67,9 +97,18 @@ def _values(row: dict[str, Any]) -> str:
     return ""
 
 
-def inspect(X: Any) -> Inspection:
-    """Summarise a cohort, a frame or an array: all that each sample has from its start to its end."""
-    cohort = table_cohort(table_of(X, "X"), Roles()) if is_frame(X) else Layout.fit(X)[1]
+def inspect(X: Any, *, by: Any = None) -> Inspection:
+    """Summarise a cohort, a frame or an array: all that each sample has from its start to its end.
+
+    With `by`, a column's name or an array such as clusters, its groups are shown side by side.
+    """
+    if is_frame(X):
+        table = table_of(X, "X")
+        cohort = table_cohort(
+            table, Roles(outcomes=(table.column(by, "by").name,) if isinstance(by, str) else ())
+        )
+    else:
+        cohort = Layout.fit(X)[1]
     window = Window.fit(cohort, "all")
     vocabulary, typing_notes = Vocabulary.fit(cohort, window)
     notes = [*cohort._samples.notes.lines, *typing_notes]
@@ -84,6 +123,13 @@ def inspect(X: Any) -> Inspection:
         notes.append(f"Nothing is observed for {counted(n_empty, 'sample')}.")
     if outcomes := [*cohort._samples.outcomes, *cohort._samples.unreadable]:
         notes.append(f"Outcomes and other columns that are never inputs: {listed(outcomes, 20)}.")
+    if by is not None and len(vocabulary):
+        variables = pl.concat(
+            _describe(cohort[members], window, vocabulary)[0].select(
+                pl.lit(name).alias("group"), pl.lit(len(members), pl.Int64).alias("n_samples"), pl.all()
+            )
+            for name, members in subgroups(cohort, by)
+        )
     return Inspection(len(cohort), len(np.unique(cohort.groups)), tuple(notes), variables)
 
 

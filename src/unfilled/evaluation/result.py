@@ -1,8 +1,10 @@
 """What `evaluate` returns."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+import polars as pl
 
 from unfilled.errors import counted, quoted
 from unfilled.evaluation.text import text_table
@@ -59,3 +61,11 @@ class Evaluation:
         heading = f"{counted(self.n_samples, 'sample')} in {counted(self.n_groups, 'group')}; {about}"
         method = f"Intervals are from {N_RESAMPLES:,} bootstrap samples of the groups."
         return "\n".join([heading, "", text_table(rows, "<><"), "", method, *self.notes])
+
+
+@dataclass(frozen=True, repr=False)
+class CrossValidation(Evaluation):
+    """An evaluation of out-of-fold predictions."""
+
+    predictions: pl.DataFrame = field(kw_only=True, compare=False)
+    """In sample order: the id or row number, `fold`, `observed`, `prediction`, and `p_<class>` for each class."""

@@ -1,7 +1,9 @@
 """Delimited text, as a table of text cells."""
 
+import contextlib
 import csv
 import io
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,11 +21,12 @@ def split(text: str, name: str) -> tuple[pl.DataFrame, np.ndarray, str]:
     first_line, body = len(text) - len(body) + 1, body.rstrip("\n")
     if not body.strip():
         raise InputError(f"{name} is empty. Export it again.")
-    separator = _separator(body)
-    try:
-        frame = pl.read_csv(body.encode(), has_header=False, infer_schema=False, separator=separator)
-    except pl.exceptions.PolarsError:
-        frame = None
+    separator, frame = _separator(body), None
+    if separator == " ":
+        body = re.sub(r"(?m) +$", "", body.replace("\t", " "))
+    else:
+        with contextlib.suppress(pl.exceptions.PolarsError):
+            frame = pl.read_csv(body.encode(), has_header=False, infer_schema=False, separator=separator)
     if frame is not None and _is_regular(frame, body, separator):
         lines = np.arange(frame.height)
     else:
@@ -35,8 +38,21 @@ def split(text: str, name: str) -> tuple[pl.DataFrame, np.ndarray, str]:
 def _separator(text: str) -> str:
     lines = text[:_SAMPLE_CHARACTERS].split("\n")
     whole = lines[:-1] if len(text) > _SAMPLE_CHARACTERS and len(lines) > 1 else lines
-    dialect = Detector().detect("\n".join(whole[:_SAMPLE_LINES]), delimiters=list(",;\t|"))
-    return dialect.delimiter if dialect is not None and dialect.delimiter else ","
+    sample = "\n".join(whole[:_SAMPLE_LINES])
+    dialect = Detector().detect(sample, delimiters=list(",;\t|"))
+    found = dialect.delimiter if dialect is not None else ""
+    return " " if found in ("", "\t") and _is_spaced(sample, found) else found or ","
+
+
+def _is_spaced(sample: str, found: str) -> bool:
+    """Whether runs of spaces separate the fields: most lines have numbers with only spaces between them."""
+    number = r"(?:[-+]?\.?\d[\d.eE+-]*|\?|NA)"
+    pattern = (
+        rf"(?<!\S){number}(?: +{number}){{2}}(?!\S)" if found else rf"\S +{number}(?!\S)|^ *{number} +\S"
+    )
+    lines = [line for line in sample.split("\n") if line.strip()]
+    widths = {len(re.findall(r'"[^"]*"|\S+', line)) for line in lines[:2]}
+    return len(widths) == 1 and sum(bool(re.search(pattern, line)) for line in lines) >= len(lines) / 2
 
 
 def _is_regular(frame: pl.DataFrame, text: str, separator: str) -> bool:
@@ -51,11 +67,16 @@ def _is_regular(frame: pl.DataFrame, text: str, separator: str) -> bool:
 
 
 def records(
-    text: str, separator: str, name: str, first_line: int, quote: str = '"'
+    text: str, separator: str, name: str, first_line: int, quote: str = '"', escape: str | None = None
 ) -> Iterator[tuple[int, list[str]]]:
     """The fields of each row that is not blank, after the number of lines before it."""
     reader = csv.reader(
-        io.StringIO(text), delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
+        io.StringIO(text),
+        delimiter=separator,
+        quotechar=quote,
+        escapechar=escape,
+        skipinitialspace=True,
+        strict=True,
     )
     line = 0
     try:

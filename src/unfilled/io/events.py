@@ -1,6 +1,7 @@
 """`read_events`: from tables of timed measurements to a cohort."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,8 @@ def read_events(
     time_format: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    header: bool | None = None,
+    columns: Sequence[str] | None = None,
     like: Any = None,
 ) -> Cohort:
     """Read timed measurements into a cohort, sorted by id, then `end`, then `start`.
@@ -61,6 +64,8 @@ def read_events(
         time_format: The format of dates that are not ISO, such as `"%d/%m/%Y %H:%M"`.
         encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark, `"."` or `","`, for a file that does not show it.
+        header: Whether a text file's first line holds the column names, where that is in doubt.
+        columns: The column names of a file without a header. By default `column_1`, `column_2`, ...
         like: A fitted model, whose roles and variable types are reused. A keyword overrides them.
 
     >>> import polars as pl
@@ -81,9 +86,8 @@ def read_events(
         group=group,
         **chosen,
     )
-    reader = _Reader(
-        roles, vocabulary, time_format, source, static, labels, sources.Spelling(encoding, decimal)
-    )
+    spelling = keywords.spelling_from(inherited, encoding, decimal, header, columns)
+    reader = _Reader(roles, vocabulary, time_format, source, static, labels, spelling)
     selection.check_known(
         {k: getattr(roles, k) for k, v in chosen.items() if v is not None}, reader.known_names()
     )
@@ -122,7 +126,7 @@ class _Reader:
         }
         events = sources.load(source, "The events", spelling, self.reserved)
         static, labels = (
-            None if table is None else sources.load(table, title, spelling, self.reserved)
+            None if table is None else sources.load(table, title, spelling.for_side_tables(), self.reserved)
             for table, title in ((static, "The static table"), (labels, "The labels table"))
         )
         self.notes = Notes(
@@ -167,7 +171,7 @@ class _Reader:
             None if end is None else end[order],
             {name: values.gather(order) for name, values in outcomes.values.items()},
             outcomes.unreadable,
-            roles,
+            replace(roles, columns=tuple(subjects.events.table.columns)),
             self.notes,
         )
 

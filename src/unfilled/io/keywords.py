@@ -10,6 +10,7 @@ from unfilled.data.clock import microseconds, plain_number
 from unfilled.data.roles import Anchor, Roles
 from unfilled.data.vocabulary import Vocabulary
 from unfilled.errors import InputError
+from unfilled.io.sources import Spelling
 
 
 def remembered(like: Any) -> tuple[Roles, Vocabulary]:
@@ -25,6 +26,16 @@ def roles_from(inherited: Roles, **keywords: Any) -> Roles:
     """`inherited`, with each keyword that is not `None` in its place."""
     given = {name: _normal(name, value) for name, value in keywords.items() if value is not None}
     return replace(inherited, **given)
+
+
+def spelling_from(
+    fitted: Roles,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    columns: Any = None,
+) -> Spelling:
+    return Spelling(encoding, decimal, header, None if columns is None else names(columns), fitted)
 
 
 def names(value: Any) -> tuple[str, ...]:

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from unfilled.data.roles import Roles
 from unfilled.data.table import Table, is_frame, table_of
 from unfilled.errors import InputError, counted, quoted
-from unfilled.io import delimited, header, text
+from unfilled.io import arff, delimited, header, text
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,14 @@ class Spelling:
 
     encoding: str | None = None
     decimal: str | None = None
+    header: bool | None = None
+    columns: tuple[str, ...] | None = None
+    """Names for a file without a header."""
+    fitted: Roles = field(default_factory=Roles)
+    """The roles of a model, whose columns name those of a file that has neither a header nor `columns`."""
+
+    def for_side_tables(self) -> "Spelling":
+        return Spelling(self.encoding, self.decimal)
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -57,8 +66,11 @@ def _from_file(path: Path, spelling: Spelling) -> tuple[Table, str]:
         return table_of(_parquet(data, name), name), "Parquet"
     content, encoding = text.decode(data, name, spelling.encoding)
     del data
+    if arff.is_arff(content):
+        return arff.table(content, name), f"{encoding} text, ARFF"
     rows, lines, separator = delimited.split(content, name)
-    table = replace(header.named(rows, lines, name), separator=separator)
+    table = header.named(rows, lines, name, spelling.header, spelling.columns, spelling.fitted)
+    table = replace(table, separator=separator)
     return table, f"{encoding} text, separated by {separator!r}"
 
 

@@ -21,23 +21,28 @@ def read_table(
     categorical: str | Sequence[str] | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    header: bool | None = None,
+    columns: Sequence[str] | None = None,
     like: Any = None,
 ) -> pl.DataFrame:
     """Read a table into a polars frame of numbers and text, with null where a value is missing.
 
     Args:
-        source: A CSV or Parquet file, or a pandas, polars or Arrow frame.
+        source: A delimited text, ARFF or Parquet file, or a pandas, polars or Arrow frame.
         categorical: Columns to read as categories even if they hold numbers.
         encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark, `"."` or `","`, for a file that does not show it.
+        header: Whether a text file's first line holds the column names, where that is in doubt.
+        columns: The column names of a file without a header. By default `column_1`, `column_2`, ...
         like: A fitted model, whose variable types are reused.
     """
-    table = sources.load(source, "The table", sources.Spelling(encoding, decimal))
+    roles, vocabulary = keywords.remembered(like)
+    table = sources.load(
+        source, "The table", keywords.spelling_from(roles, encoding, decimal, header, columns)
+    )
     declared = () if categorical is None else keywords.names(categorical)
     selection.check_known({"categorical": declared}, table.columns)
-    kinds: dict[str, str] = {
-        variable.name: variable.kind for variable in keywords.remembered(like)[1].variables
-    }
+    kinds: dict[str, str] = {variable.name: variable.kind for variable in vocabulary.variables}
     kinds |= dict.fromkeys([*table.categorical, *declared], "category")
     notes = Notes()
     frame = pl.DataFrame([_typed(table, column, kinds.get(column.name), notes) for column in table.frame])
@@ -68,12 +73,12 @@ def _holds_codes(column: pl.Series) -> bool:
     return column.dtype == pl.String and not column.is_null().all() and column.str.contains(r"^\d+$").all()
 
 
-def read_rows(
-    source: Any, *, like: Any = None, encoding: str | None = None, decimal: str | None = None, **given: Any
-) -> Cohort:
-    """A table as a cohort, with the roles `id`, `group`, `outcomes`, `include` and `exclude`."""
-    roles = keywords.roles_from(keywords.remembered(like)[0], **given)
-    table = sources.load(source, "The table", sources.Spelling(encoding, decimal))
+def read_rows(source: Any, *, like: Any = None, **given: Any) -> Cohort:
+    """A table as a cohort, with the keywords of `read_events` that do not concern time."""
+    inherited = keywords.remembered(like)[0]
+    spelled = {name: given.pop(name, None) for name in ("encoding", "decimal", "header", "columns")}
+    roles = keywords.roles_from(inherited, **given)
+    table = sources.load(source, "The table", keywords.spelling_from(inherited, **spelled))
     selection.check_known({k: keywords.names(v) for k, v in given.items() if v is not None}, table.columns)
     if not len(table):
         raise InputError(f"{table.name} has no rows. Export it again.")

@@ -14,9 +14,22 @@ def _guarded(text: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(runs, text)
 
 
+def _writable(column: pl.Series) -> pl.Series:
+    """With durations as offsets such as `47:30:00`, which the readers take."""
+    if column.dtype != pl.Duration:
+        return column
+    seconds = pl.first().dt.total_seconds()
+    parts = (
+        part.cast(pl.String).str.zfill(2)
+        for part in (seconds.abs() // 3600, seconds.abs() // 60 % 60, seconds.abs() % 60)
+    )
+    sign = pl.when(seconds < 0).then(pl.lit("-")).otherwise(pl.lit(""))
+    return column.to_frame().select(pl.format("{}{}:{}:{}", sign, *parts)).to_series()
+
+
 def csv_text(frame: pl.DataFrame) -> str:
     names = _guarded(pl.Series(frame.columns))
-    columns = (_guarded(column) if column.dtype == pl.String else column for column in frame)
+    columns = (_guarded(column) if column.dtype == pl.String else _writable(column) for column in frame)
     return pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv()
 
 

@@ -64,6 +64,10 @@ class Model(BaseEstimator, ABC):
     def _check(self) -> None:
         rules.check(self, self._rules)
 
+    def _is_quick(self, n_samples: int) -> bool:
+        """Whether several fits on this many samples take only seconds."""
+        return False
+
     @abstractmethod
     def _fit(self, problem: Problem, run: Run) -> Fitted: ...
 

@@ -14,7 +14,7 @@ from unfilled.data.cohort import Cohort
 from unfilled.models import rules
 from unfilled.models.base import Model, Problem, View
 from unfilled.models.tasks import Task
-from unfilled.nn.heads import Predictor
+from unfilled.nn.heads import Predictor, Standardise
 from unfilled.training.devices import on_device, seeded
 from unfilled.training.schedule import Schedule
 from unfilled.training.trainer import History, Run, Trainer
@@ -38,6 +38,9 @@ class Inputs(Protocol):
 class Preparation(Protocol):
     """The fitted way from a cohort to `Inputs`."""
 
+    light: ClassVar[bool]
+    """Whether its inputs are so small that a network's work on them hardly counts."""
+
     def transform(self, cohort: Cohort) -> Inputs: ...
 
     def state(self) -> dict[str, Any]: ...
@@ -56,6 +59,18 @@ def run_on(
         return torch.cat([function(on_device(inputs.batch(part), device)) for part in parts])
 
 
+def settler(inputs: Inputs, run: Run, hide: float) -> Callable[[Standardise, nn.Module], None]:
+    """Sets a standardisation from what an encoder gives for some fixed training samples."""
+    # A small set is repeated, so that the chance of which cells are hidden averages out.
+    typical = (
+        np.resize(run.rng.permutation(len(inputs)), _SETTLED_ON)
+        if hide
+        else run.rng.permutation(len(inputs))[:_SETTLED_ON]
+    )
+    batch = on_device(inputs.batch(typical, hide, run.rng), run.device)
+    return lambda standardise, encoder: standardise.settle(encoder(batch))
+
+
 @dataclass
 class FittedNetwork:
     """The network rests on the CPU, so it pickles and saves alike wherever it was trained."""
@@ -65,17 +80,24 @@ class FittedNetwork:
     history: History
 
     def outputs(self, cohort: Cohort, device: torch.device) -> np.ndarray:
-        return self._run("", cohort, device)
+        return self._run("forward", cohort, device)
 
     def embed(self, cohort: Cohort, device: torch.device) -> np.ndarray:
-        return self._run("encoder", cohort, device)
+        return self._run("embed", cohort, device)
 
-    def _run(self, part: str, cohort: Cohort, device: torch.device) -> np.ndarray:
-        module = self.network.get_submodule(part)
-        module = module if device.type == "cpu" else copy.deepcopy(module).to(device)
+    def _run(self, method: str, cohort: Cohort, device: torch.device) -> np.ndarray:
+        # Where it costs little, double precision keeps a sample's result from rounding with its batch.
+        dtype = torch.float64 if self.preparation.light and device.type == "cpu" else torch.float32
+        network = copy.deepcopy(self.network).to(device, dtype)
+
+        def function(batch: dict[str, Tensor]) -> Tensor:
+            return getattr(network, method)(
+                {k: x.to(dtype) if x.is_floating_point() else x for k, x in batch.items()}
+            )
+
         blocks = (cohort[i : i + _TRANSFORMED_AT_ONCE] for i in range(0, len(cohort), _TRANSFORMED_AT_ONCE))
         return torch.cat(
-            [run_on(module, self.preparation.transform(b), device).cpu() for b in blocks]
+            [run_on(function, self.preparation.transform(b), device).cpu() for b in blocks]
         ).numpy()
 
     def state(self) -> dict[str, Any]:
@@ -89,6 +111,9 @@ class NetworkModel(Model):
     batch_size: int | None
     hide: float
     focal_gamma: float
+
+    _settles_hidden: ClassVar[bool] = False
+    """Whether the head is standardised as in training, with cells hidden. A sum needs that; a mean does not."""
 
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "learning_rate": rules.POSITIVE,
@@ -122,14 +147,14 @@ class NetworkModel(Model):
         preparation, inputs = self._prepare(problem.train, problem.view, problem.step)
         held_out = preparation.transform(problem.validation) if len(problem.validation) else None
         targets = torch.from_numpy(problem.targets).to(device)
-        typical = run.rng.permutation(len(inputs))[:_SETTLED_ON]
+        settle = settler(inputs, run, self.hide if self._settles_hidden else 0.0)
 
         def loss(network: Predictor, samples: np.ndarray) -> Tensor:
             outputs = network(on_device(inputs.batch(samples, self.hide, run.rng), device))
             return task.loss(outputs, targets[samples], focus=self.focal_gamma)
 
         def validate(network: Predictor) -> float | None:
-            network.standardise.settle(run_on(network.encoder, inputs, device, typical))
+            settle(network.standardise, network.encoder)
             if held_out is None:
                 return None
             return task.held_out_loss(

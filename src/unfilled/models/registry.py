@@ -4,19 +4,24 @@ from typing import Any
 
 from sklearn.base import clone
 
-from unfilled.errors import InputError, choices, quoted
+from unfilled.errors import InputError, choices, listed, quoted
+from unfilled.models.anynet import AnyNet
 from unfilled.models.base import Model
+from unfilled.models.mlp import MLP
 from unfilled.models.summit import Summit
+from unfilled.models.tabular import RowModel
 
 MODELS: dict[str, type[Model]] = {
     "summit": Summit,
+    "anynet": AnyNet,
+    "mlp": MLP,
 }
 
 
-def resolve(model: Any) -> Model:
+def resolve(model: Any, *, auto: str) -> Model:
     """A private, checked copy of the settings that an estimator's `model=` stands for."""
     if isinstance(model, str):
-        name = "summit" if model == "auto" else model
+        name = auto if model == "auto" else model
         if name not in MODELS:
             raise InputError(f"There is no model {quoted(model)}. {choices(model, ['auto', *MODELS])}")
         return MODELS[name]()
@@ -24,6 +29,16 @@ def resolve(model: Any) -> Model:
         raise InputError(f"model must be a name or a settings object such as models.Summit(), not {model!r}.")
     settings = clone(model)
     settings._check()
+    return settings
+
+
+def resolve_unsupervised(model: Any, estimator: str) -> RowModel:
+    settings = resolve(model, auto="anynet")
+    if not isinstance(settings, RowModel):
+        able = [name for name, kind in MODELS.items() if issubclass(kind, RowModel)]
+        raise InputError(
+            f"{estimator} cannot use the model {quoted(name_of(settings))}. Use one of {listed(able)}."
+        )
     return settings
 
 
@@ -39,4 +54,6 @@ def state_of(model: Model) -> dict[str, Any]:
 
 
 def from_state(state: dict[str, Any]) -> Model:
-    return resolve(MODELS[state["name"]](**state["settings"]))
+    model = MODELS[state["name"]](**state["settings"])
+    model._check()
+    return model

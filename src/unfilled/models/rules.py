@@ -25,13 +25,18 @@ def _number(value: Any) -> bool:
 
 
 COUNT = Rule("a whole number from 1", lambda v: _number(v) and isinstance(v, Integral) and int(v) >= 1)
-DEPTH = Rule("a whole number from 1 to 256", lambda v: COUNT.holds(v) and v <= 256)
 NOT_ZERO = Rule("a whole number other than 0", lambda v: _number(v) and isinstance(v, Integral) and v != 0)
 POSITIVE = Rule("a number above 0", lambda v: _number(v) and v > 0)
 NOT_NEGATIVE = Rule("a number from 0", lambda v: _number(v) and v >= 0)
 SHARE = Rule("a share from 0 to below 1", lambda v: _number(v) and 0 <= v < 1)
 PROBABILITY = Rule("a probability from 0 to 1", lambda v: _number(v) and 0 <= v <= 1)
 FLAG = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
+
+
+def depth(least: int) -> Rule:
+    return Rule(
+        f"a whole number from {least} to 256", lambda v: isinstance(v, Integral) and least <= int(v) <= 256
+    )
 
 
 def one_of(*options: str) -> Rule:

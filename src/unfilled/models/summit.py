@@ -26,7 +26,7 @@ class Summit(NetworkModel):
         down_factor: The head narrows `d_model` by this factor.
         bias: Embed a value as x u + b and not x u, so that one at its mean still names its variable.
         mask_every_layer: Keep empty cells from being attended to in every layer, not only the first.
-        scaling: `"quantile"` maps ranks to normal quantiles; `"zscore"` ignores far outliers;
+        scaling: `"zscore"` ignores far outliers; `"quantile"` maps ranks to normal quantiles;
             `"minmax"` maps to 0 and 1.
         category_embedding: `"level"` gives each level its own vector; `"code"` multiplies one vector by
             the level's number, as in the paper.
@@ -36,6 +36,7 @@ class Summit(NetworkModel):
         hide: The share of observed cells that each training step hides.
         focal_gamma: The exponent of the focal loss; 0 gives cross-entropy.
         learning_rate: The highest rate of the schedule.
+        embedding_learning_rate: The same for SCANE's vectors, which start far larger than other weights.
         weight_decay: AdamW's decay.
         batch_size: By default 64, and fewer on small data.
     """
@@ -44,7 +45,8 @@ class Summit(NetworkModel):
         **dict.fromkeys(["d_model", "d_feedforward", "n_heads", "down_factor"], rules.COUNT),
         **dict.fromkeys(["bias", "mask_every_layer"], rules.FLAG),
         **dict.fromkeys(["dropout", "head_dropout"], rules.SHARE),
-        "n_layers": rules.DEPTH,
+        "embedding_learning_rate": rules.POSITIVE,
+        "n_layers": rules.depth(1),
         "scaling": rules.one_of(*METHODS),
         "category_embedding": rules.one_of("level", "code"),
         "category_summary": rules.one_of("mode", "last"),
@@ -60,7 +62,7 @@ class Summit(NetworkModel):
         down_factor: int = 2,
         bias: bool = False,
         mask_every_layer: bool = False,
-        scaling: str = "quantile",
+        scaling: str = "zscore",
         category_embedding: str = "level",
         category_summary: str = "mode",
         dropout: float = 0.1,
@@ -68,6 +70,7 @@ class Summit(NetworkModel):
         hide: float = 0.2,
         focal_gamma: float = 2.0,
         learning_rate: float = 1e-3,
+        embedding_learning_rate: float = 0.03,
         weight_decay: float = 0.05,
         batch_size: int | None = None,
     ) -> None:
@@ -86,6 +89,7 @@ class Summit(NetworkModel):
         self.hide = hide
         self.focal_gamma = focal_gamma
         self.learning_rate = learning_rate
+        self.embedding_learning_rate = embedding_learning_rate
         self.weight_decay = weight_decay
         self.batch_size = batch_size
 
@@ -126,6 +130,7 @@ class Summit(NetworkModel):
         )
 
     def _schedule(self, n_samples: int) -> Schedule:
-        batch_size = self.batch_size or scaled_batch_size(n_samples, 64)
-        n_epochs = scaled_epochs(n_samples, batch_size, usual=20, fewest_steps=300, most_steps=10_000)
-        return Schedule(n_epochs, batch_size, self.learning_rate, self.weight_decay)
+        batch_size = self.batch_size or scaled_batch_size(n_samples, 64, fewest=16)
+        n_epochs = scaled_epochs(n_samples, batch_size, usual=16, fewest_steps=300, most_steps=10_000)
+        factors = {"encoder.scane.": self.embedding_learning_rate / self.learning_rate}
+        return Schedule(n_epochs, batch_size, self.learning_rate, self.weight_decay, factors)

@@ -48,5 +48,8 @@ class Predictor(nn.Module):
             nn.Linear(d_in, d_hidden), nn.GELU(), nn.Dropout(dropout), nn.Linear(d_hidden, d_out)
         )
 
+    def embed(self, batch: Batch) -> Tensor:
+        return self.encoder(batch)
+
     def forward(self, batch: Batch) -> Tensor:
         return self.head(self.standardise(self.encoder(batch)))

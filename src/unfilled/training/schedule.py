@@ -1,7 +1,7 @@
 """How long a network trains, and how fast."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,8 @@ class Schedule:
     batch_size: int
     learning_rate: float
     weight_decay: float
+    rate_factors: dict[str, float] = field(default_factory=dict)
+    """How many times as fast the parameters learn whose names begin with each key."""
     warm_up: float = 0.05
     """The share of the steps over which the rate rises."""
     final_rate: float = 0.05
@@ -35,9 +37,9 @@ class Schedule:
         return self.learning_rate * (self.final_rate + (1 - self.final_rate) * cosine)
 
 
-def scaled_batch_size(n_samples: int, largest: int) -> int:
+def scaled_batch_size(n_samples: int, largest: int, *, fewest: int) -> int:
     """A batch small enough that an epoch has several steps."""
-    return min(max(n_samples // 10, 16), largest)
+    return min(max(n_samples // 10, fewest), largest)
 
 
 def scaled_epochs(n_samples: int, batch_size: int, *, usual: int, fewest_steps: int, most_steps: int) -> int:

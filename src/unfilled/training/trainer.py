@@ -4,7 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
@@ -28,6 +28,17 @@ class Run:
     deadline: float = math.inf
     """On the clock of `time.monotonic`."""
     verbose: bool | None = False
+    until: float = 1.0
+    """The share of the schedule after which to stop, where other fits have shown when it is best."""
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() >= self.deadline
+
+    def with_time(self, share: float) -> "Run":
+        """This run, with a share of the time that it has left."""
+        now = time.monotonic()
+        return replace(self, deadline=now + (self.deadline - now) * share if share else now)
 
 
 @dataclass
@@ -35,6 +46,8 @@ class History:
     n_epochs: int = 0
     """Epochs run, counting one that was cut short."""
     best_epoch: int = 0
+    best_share: float = 0.0
+    """How much of the schedule had run by then."""
     stopped: Literal["finished", "no progress", "time limit", "interrupted"] = "finished"
     losses: list[tuple[int, float]] = field(default_factory=list)
     """The epoch and the validation loss of each check."""
@@ -95,7 +108,7 @@ class Trainer(Generic[Net]):
         while history.n_epochs < self.n_epochs:
             history.n_epochs += 1
             in_time = self.epoch(report)
-            last = not in_time or history.n_epochs == self.n_epochs
+            last = not in_time or history.n_epochs == self.n_epochs or self._done > self.run.until - 1e-9
             if last or history.n_epochs % math.ceil(self.n_epochs / self.schedule.n_checks) == 0:
                 self._check()
                 if not last and history.n_epochs - history.best_epoch > max(
@@ -103,8 +116,8 @@ class Trainer(Generic[Net]):
                 ):
                     history.stopped = "no progress"
                     return
-            if not in_time:
-                history.stopped = "time limit"
+            if last:
+                history.stopped = history.stopped if in_time else "time limit"
                 return
             self._replan((time.monotonic() - began) / history.n_epochs)
 
@@ -135,7 +148,7 @@ class Trainer(Generic[Net]):
         self._done += (1 - self._done) / max(n_planned - self._n_steps, 1)
         self._n_steps += 1
         for group in self._optimiser.param_groups:
-            group["lr"] = self.schedule.rate(self._done)
+            group["lr"] = self.schedule.rate(self._done) * group["factor"]
         self._optimiser.zero_grad()
         self.loss(self.network, samples).backward()
         nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
@@ -160,14 +173,20 @@ class Trainer(Generic[Net]):
         if loss is None or loss < self._best_loss:
             self._best = copy.deepcopy(state)
             self._best_loss = math.inf if loss is None else loss
-            self.history.best_epoch = self.history.n_epochs
+            self.history.best_epoch, self.history.best_share = self.history.n_epochs, self._done
 
 
 def _adamw(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
     """Weight decay applies to matrices, and not to biases or the gains of a normalisation."""
-    matrices = [p for name, p in network.named_parameters() if p.ndim > 1 and not name.endswith("bias")]
-    others = [p for name, p in network.named_parameters() if p.ndim <= 1 or name.endswith("bias")]
-    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
-    return torch.optim.AdamW(
-        groups, lr=schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
-    )
+    kinds: dict[tuple[float, bool], list[Tensor]] = {}
+    for name, parameter in network.named_parameters():
+        factor = next(
+            (value for prefix, value in schedule.rate_factors.items() if name.startswith(prefix)), 1.0
+        )
+        kinds.setdefault((factor, parameter.ndim > 1 and not name.endswith("bias")), []).append(parameter)
+    # AdamW decays by the rate times this, so a faster part is not pulled to 0 any harder than the rest.
+    groups: list[dict[str, Any]] = [
+        {"params": parameters, "factor": factor, "weight_decay": decays * schedule.weight_decay / factor}
+        for (factor, decays), parameters in kinds.items()
+    ]
+    return torch.optim.AdamW(groups, lr=schedule.learning_rate, fused=True)

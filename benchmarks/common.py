@@ -1,0 +1,54 @@
+"""What the benchmarks share: the data folder, results that are kept as they come, and tables."""
+
+import json
+import os
+import resource
+import sys
+import time
+from pathlib import Path
+
+RESULTS = Path(__file__).parent / "results"
+DATA = Path(os.environ.get("UNFILLED_DATA") or Path(__file__).parents[2] / "shared" / "data")
+DEATH = "In-hospital_death"
+
+
+def physionet_folder():
+    """The local copy of PhysioNet 2012, or `None` to download it."""
+    return DATA / "physionet2012" if (DATA / "physionet2012").is_dir() else None
+
+
+def horn_split(cohort):
+    return [cohort[cohort.labels("split") == part] for part in ("train", "val", "test")]
+
+
+def remembered(name, key, compute):
+    """The result of `compute()`, kept in `results/` so that a stopped benchmark resumes. Delete it to rerun."""
+    path = RESULTS / f"{name}.jsonl"
+    for line in path.read_text().splitlines() if path.exists() else ():
+        if (record := json.loads(line))["key"] == list(key):
+            return record["result"]
+    result = compute()
+    RESULTS.mkdir(exist_ok=True)
+    with path.open("a") as file:
+        print(json.dumps({"key": key, "result": result}), file=file)
+    print(key, result, file=sys.stderr, flush=True)
+    return result
+
+
+def seconds(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def peak_gib():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20)
+
+
+def print_table(heading, rows):
+    """As Markdown."""
+    for row in (heading, ["---"] * len(heading), *rows):
+        print(
+            "| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row) + " |"
+        )
+    print()

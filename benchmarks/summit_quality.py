@@ -1,0 +1,52 @@
+"""SUMMIT on PhysioNet 2012 with Horn's split: the data's counts, then three seeds without and with a bias.
+
+Pass `plain` or `bias` to run only that model.
+"""
+
+import sys
+from functools import partial
+
+import numpy as np
+
+import unfilled as uf
+from common import DEATH, horn_split, peak_gib, physionet_folder, print_table, remembered, seconds
+
+cohort = uf.datasets.physionet2012(physionet_folder())
+train, validation, test = parts = horn_split(cohort)
+
+
+def run(bias, seed):
+    model = uf.Classifier(
+        uf.models.Summit(bias=True) if bias else "summit", window=48, step=2, random_state=seed
+    )
+    elapsed = seconds(lambda: model.fit(train, DEATH, X_val=validation, y_val=DEATH))
+    scores = [uf.evaluate(model, part, DEATH) for part in (validation, test)]
+    tokenizer = model._fitted.preparation
+    n_cells = len(cohort) * tokenizer.bins.count * tokenizer.n_variables
+    return {
+        "scores": [score[metric] for score in scores for metric in ("auprc", "auroc")]
+        + [scores[1]["calibration_slope"]],
+        "test": scores[1].to_dict()["metrics"],
+        "seconds": elapsed,
+        "epochs": model.n_epochs_,
+        "peak_gib": peak_gib(),
+        "empty": 1 - len(tokenizer.transform(cohort).value) / n_cells,
+    }
+
+
+counts = [
+    [name, len(part), part.labels(DEATH).sum()]
+    for name, part in zip(("train", "val", "test"), parts, strict=True)
+]
+print_table(["Part", "Stays", "Deaths"], [*counts, ["all", len(cohort), cohort.labels(DEATH).sum()]])
+rows = []
+for name in sys.argv[1:] or ("plain", "bias"):
+    runs = [
+        remembered("summit_quality", [name, seed], partial(run, name == "bias", seed)) for seed in range(3)
+    ]
+    rows += [[f"{name}, seed {seed}", *r["scores"], f"{r['seconds']:.0f}"] for seed, r in enumerate(runs)]
+    rows.append([f"{name}, mean", *np.mean([r["scores"] for r in runs], axis=0).tolist(), ""])
+print_table(["Model", "Val AUPRC", "Val AUROC", "Test AUPRC", "Test AUROC", "Test slope", "Fit (s)"], rows)
+print(
+    f"Empty cells: {runs[0]['empty']:.2%}. Peak memory of reading and fitting: {runs[-1]['peak_gib']:.2f} GiB."
+)

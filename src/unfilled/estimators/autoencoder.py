@@ -1,0 +1,113 @@
+"""`Autoencoder`: a short vector for each sample, and the way back to its values."""
+
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from unfilled.data import cells
+from unfilled.data.table import is_frame, is_pandas
+from unfilled.data.vocabulary import Variable
+from unfilled.estimators.base import Estimator
+from unfilled.models import registry
+from unfilled.models.autoencoding import fit_autoencoder
+from unfilled.models.network import restored
+from unfilled.models.tabular import RowModel
+
+
+class Autoencoder(TransformerMixin, Estimator):
+    """Encodes a table with gaps, or events by their summaries. Only observed cells count in its loss.
+
+    `model` is `"anynet"` (also `"auto"`), `"mlp"`, or a settings object such as `models.AnyNet(d_latent=2)`.
+    The other arguments are those of `Classifier`.
+    """
+
+    model_: RowModel
+    _fitted: Any
+
+    def __init__(
+        self,
+        model: Any = "auto",
+        *,
+        window: Any = None,
+        step: Any = None,
+        categorical: Any = None,
+        max_epochs: int | None = None,
+        time_limit: float | None = None,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | None = None,
+    ) -> None:
+        self.model = model
+        self.window = window
+        self.step = step
+        self.categorical = categorical
+        self.max_epochs = max_epochs
+        self.time_limit = time_limit
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, *, X_val: Any = None, y_val: Any = None, groups: Any = None) -> Self:
+        """Fit on all of `X`, stopping early by `X_val` if it is given. A column that `y` names is no input."""
+        run, model = self._begin(), registry.resolve_unsupervised(self.model, "Autoencoder")
+        layout, cohort, view, training = self._unsupervised(X, y, groups)
+        validation = None if X_val is None else layout.cohort(X_val, "Autoencoder")
+        if validation is not None:
+            view.check(validation)
+        with self._threads():
+            fitted = fit_autoencoder(model, view, cohort, validation, run)
+        self.model_, self._layout, self._view, self._training, self._fitted = (
+            model,
+            layout,
+            view,
+            training,
+            fitted,
+        )
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The bottleneck, as (samples, d_latent)."""
+        return self.embed(X).astype(np.float64, copy=False)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array([f"z{index}" for index in range(self.model_.d_latent)], dtype=object)
+
+    def reconstruct(self, X: Any) -> Any:
+        """What the decoders give for every cell, in the user's columns, units and categories.
+
+        A pandas frame gives a pandas frame and a 2-D array an array; anything else gives a polars frame, whose
+        columns for events are their summaries. A column that the model does not use is empty.
+        """
+        cohort = self._cohort(X)
+        scaled, preparation = self._outputs(cohort).astype(np.float64), self._fitted.preparation
+        decoded = {
+            column.name: _in_units(column, preparation.scaling.apply(index, scaled[:, index], inverse=True))
+            for index, column in enumerate(preparation.summaries.columns)
+        }
+        is_table = cohort._store.clock is None
+        names = (self._layout.columns if is_table else ()) or decoded
+        empty = pl.Series(dtype=pl.Float64).clear(len(cohort))
+        frame = pl.DataFrame({name: decoded.get(name, empty) for name in names})
+        if is_pandas(X):
+            labels = {str(label).strip(): label for label in X.columns}
+            return frame.to_pandas().set_index(X.index).rename(columns=labels)
+        return frame.to_numpy() if is_table and not is_frame(X) and cohort is not X else frame
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        self = super()._from_state(state)
+        preparation = self.model_._restore_preparation(state["fitted"]["preparation"], self._view)
+        self._fitted = restored(state["fitted"], preparation, lambda: self.model_._autoencoder(preparation))
+        return self
+
+
+def _in_units(column: Variable, values: np.ndarray) -> pl.Series:
+    if not column.levels:
+        return pl.Series(values)
+    return cells.typed_losslessly(pl.Series(column.levels)).gather(values.astype(int))

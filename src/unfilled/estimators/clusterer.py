@@ -1,0 +1,166 @@
+"""`Clusterer`: groups of like samples, with soft memberships."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+import torch
+from sklearn.base import ClusterMixin
+
+from unfilled.data.gap_pattern import warn_of_gap_clusters
+from unfilled.data.rows import Rows
+from unfilled.errors import InputError, counted, warn
+from unfilled.estimators import supervised
+from unfilled.estimators.base import Estimator
+from unfilled.models import registry, rules
+from unfilled.models.clustering import fit_clusters
+from unfilled.models.network import FittedNetwork, Preparation, restored
+from unfilled.models.stability import most_stable, stabilities
+from unfilled.models.tabular import RowModel
+from unfilled.nn.clusters import ClusterNet
+from unfilled.training.devices import seeded
+from unfilled.training.trainer import Run
+
+_STABLE = 0.7
+
+
+class Clusterer(ClusterMixin, Estimator):
+    """Deep embedded clustering of a table with gaps, or of events by their summaries.
+
+    Args:
+        n_clusters: How many clusters to make, or `"auto"` to choose from 2 to 10 by stability under resampling.
+        model: `"anynet"` (also `"auto"`), `"mlp"`, or a settings object.
+        n_init: Starts, each with its own autoencoder. The one that agrees best with the others is kept.
+        gamma: The weight of the clustering loss beside the reconstruction; with 0, k-means has the last word.
+
+    The other arguments are those of `Classifier`; `max_epochs` applies to each phase of each start.
+
+    Attributes:
+        labels_: The cluster of each training sample, from 0 for the largest. A model file does not hold them.
+        n_clusters_: The number of clusters.
+    """
+
+    model_: RowModel
+
+    _rules: ClassVar[dict[str, rules.Rule]] = Estimator._rules | {
+        "n_clusters": rules.Rule(
+            'a whole number from 1, or "auto"', lambda v: rules.COUNT.holds(v) or str(v) == "auto"
+        ),
+        "n_init": rules.COUNT,
+        "gamma": rules.NOT_NEGATIVE,
+    }
+
+    def __init__(
+        self,
+        n_clusters: int | str = "auto",
+        *,
+        model: Any = "auto",
+        n_init: int = 5,
+        gamma: float = 0.1,
+        window: Any = None,
+        step: Any = None,
+        categorical: Any = None,
+        max_epochs: int | None = None,
+        time_limit: float | None = None,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.model = model
+        self.n_init = n_init
+        self.gamma = gamma
+        self.window = window
+        self.step = step
+        self.categorical = categorical
+        self.max_epochs = max_epochs
+        self.time_limit = time_limit
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, *, groups: Any = None) -> Self:
+        """Cluster all of `X`. A column that `y` names is no input; resamples keep each of `groups` together."""
+        run, model = self._begin(), registry.resolve_unsupervised(self.model, "Clusterer")
+        layout, cohort, view, training = self._unsupervised(X, y, groups)
+        preparation, rows = model._prepare(cohort, view, None)
+        with self._threads(), seeded(run.rng, run.device):
+            n_clusters, evidence, run = self._how_many(
+                model, preparation, rows, supervised.groups_of(cohort, groups), run
+            )
+            best = fit_clusters(
+                model, preparation, rows, run, n_clusters=n_clusters, n_init=self.n_init, gamma=self.gamma
+            )
+        warn_of_gap_clusters(cohort, view.window, view.vocabulary, best.labels)
+        self.model_, self._layout, self._view, self._training = (
+            model,
+            layout,
+            view,
+            training | {"stability": evidence},
+        )
+        self.labels_, self.n_clusters_ = best.labels, n_clusters
+        self._fitted = FittedNetwork(preparation, best.network.cpu(), best.history)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, **keywords: Any) -> np.ndarray:
+        """Fit, and give `labels_`."""
+        return self.fit(X, y, **keywords).labels_
+
+    def _how_many(
+        self, model: RowModel, preparation: Preparation, rows: Rows, groups: np.ndarray, run: Run
+    ) -> tuple[int, dict[str, list[float]] | None, Run]:
+        """The number of clusters, the evidence for it if it was chosen, and the run that is left."""
+        if self.n_clusters != "auto":
+            n_distinct = len(np.unique(np.nan_to_num(rows.table, nan=np.inf), axis=0))
+            if int(self.n_clusters) > n_distinct:
+                raise InputError(
+                    f"{self.n_clusters} clusters cannot be made from {counted(n_distinct, 'distinct row')} "
+                    f"({counted(len(rows), 'sample')}). Ask for fewer."
+                )
+            return int(self.n_clusters), None, run
+        evidence, interrupted = stabilities(model, preparation, rows, groups, run.with_time(0.5))
+        if (best := max(evidence["stability"])) < _STABLE:
+            warn(
+                f"No number of clusters is stable under resampling (at best {best:.2f} of 1). There may be none."
+            )
+        return (
+            most_stable(evidence),
+            evidence,
+            run.with_time(0) if interrupted else run,
+        )
+
+    @property
+    def stability_(self) -> pl.DataFrame | None:
+        """With `n_clusters="auto"`, the mean and `std` of the resamples' agreement at each `n_clusters`."""
+        evidence = self._training["stability"]
+        return None if evidence is None else pl.DataFrame(evidence)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Soft memberships, as (samples, clusters). They sum to 1, but are not calibrated probabilities."""
+        memberships = self._outputs(self._cohort(X)).astype(np.float64)
+        return memberships / memberships.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The nearest cluster of each sample."""
+        return self.predict_proba(X).argmax(axis=1)
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"n_clusters": self.n_clusters_}
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        self = super()._from_state(state)
+        model, self.n_clusters_ = self.model_, state["n_clusters"]
+        preparation = model._restore_preparation(state["fitted"]["preparation"], self._view)
+        self._fitted = restored(
+            state["fitted"],
+            preparation,
+            lambda: ClusterNet(
+                model._autoencoder(preparation),
+                torch.empty(model.d_latent, model.d_latent),
+                torch.empty(self.n_clusters_, model.d_latent),
+            ),
+        )
+        return self

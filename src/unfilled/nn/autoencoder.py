@@ -1,0 +1,56 @@
+"""An encoder of rows, a bottleneck, and a decoder for each feature.
+
+batch    see `features`
+latent   (samples, d_latent)
+outputs  (samples, slots)
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from unfilled.nn.anynet import EachLinear, uniform
+from unfilled.nn.features import Slots
+from unfilled.nn.heads import Standardise
+from unfilled.nn.packing import Batch
+
+
+class Decoders(nn.Module):
+    """Each feature's own network from the latent vector to its slots. Without hidden layers it is linear."""
+
+    def __init__(self, n_levels: Sequence[int], *, d_latent: int, d_hidden: int, n_layers: int) -> None:
+        super().__init__()
+        self.slots = Slots(n_levels)
+        widths = [d_latent] + [d_hidden] * n_layers
+        self.layers = nn.ModuleList(EachLinear(len(n_levels), d_in, d_hidden) for d_in in widths[:-1])
+        self.weight = uniform(self.slots.n_slots, widths[-1], d_in=widths[-1])
+        self.bias = uniform(self.slots.n_slots, d_in=widths[-1])
+
+    def forward(self, latent: Tensor) -> Tensor:
+        if not len(self.layers):
+            return torch.addmm(self.bias, latent, self.weight.T)
+        hidden = latent
+        for layer in self.layers:
+            hidden = layer(hidden).relu()
+        return (hidden.index_select(0, self.slots.feature) @ self.weight[..., None])[..., 0].T + self.bias
+
+
+class AutoencoderNet(nn.Module):
+    def __init__(self, encoder: nn.Module, decoders: Decoders, *, d_model: int, d_latent: int) -> None:
+        super().__init__()
+        self.body, self.standardise = encoder, Standardise(d_model)
+        self.bottleneck = nn.Sequential(nn.Linear(d_model, d_model), nn.ReLU(), nn.Linear(d_model, d_latent))
+        self.decoders = decoders
+
+    def embed(self, batch: Batch) -> Tensor:
+        return self.bottleneck(self.standardise(self.body(batch)))
+
+    def forward(self, batch: Batch) -> Tensor:
+        """The reconstruction, as (samples, features) in the form of `value`."""
+        return self.decoders.slots.decode(self.decoders(self.embed(batch)))
+
+    def loss(self, latent: Tensor, batch: Batch) -> Tensor:
+        """The mean error over the observed cells, with those that were hidden from the encoder."""
+        errors = self.decoders.slots.errors(self.decoders(latent), batch["value"], batch["observed"])
+        return errors.sum() / batch["observed"].sum().clamp(min=1)
