@@ -23,7 +23,16 @@ def ours(**settings):
     return lambda X, k, seed: uf.Clusterer(k, random_state=seed, **settings).fit_predict(X)
 
 
-METHODS = {"AnyNet, default": ours(), "AnyNet, the paper's form": ours(model=PAPER, n_init=1), **CLUSTERERS}
+METHODS = {
+    "AnyNet, default": ours(),
+    "AnyNet, one start": ours(n_init=1),
+    "AnyNet, the paper's form": ours(model=PAPER, n_init=1, init="k-means"),
+    **{
+        f"MLP, {how}, one start": ours(model=uf.models.MLP(impute=how), n_init=1)
+        for how in ("zero", "mean", "knn")
+    },
+    **CLUSTERERS,
+}
 
 
 def run(name, method, share, seed, by_value):

@@ -1,11 +1,15 @@
 """What the benchmarks share: the data folder, results that are kept as they come, and tables."""
 
+import functools
+import hashlib
 import json
 import os
 import resource
 import sys
 import time
 from pathlib import Path
+
+import unfilled as uf
 
 RESULTS = Path(__file__).parent / "results"
 DATA = Path(os.environ.get("UNFILLED_DATA") or Path(__file__).parents[2] / "shared" / "data")
@@ -21,9 +25,15 @@ def horn_split(cohort):
     return [cohort[cohort.labels("split") == part] for part in ("train", "val", "test")]
 
 
+@functools.cache
+def _code_version():
+    files = sorted([*Path(uf.__file__).parent.rglob("*.py"), *Path(__file__).parent.glob("*.py")])
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
+
+
 def remembered(name, key, compute):
-    """The result of `compute()`, kept in `results/` so that a stopped benchmark resumes. Delete it to rerun."""
-    path = RESULTS / f"{name}.jsonl"
+    """The result of `compute()`, kept in `results/` so that a stopped benchmark resumes on the same code."""
+    path = RESULTS / f"{name}-{_code_version()}.jsonl"
     for line in path.read_text().splitlines() if path.exists() else ():
         if (record := json.loads(line))["key"] == list(key):
             return record["result"]

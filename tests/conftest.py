@@ -69,3 +69,22 @@ def run(capsys):
         return stop.value.code, *capsys.readouterr()
 
     return command
+
+
+@pytest.fixture
+def interrupt(monkeypatch):
+    """Presses Ctrl-C in call number `at` of a function. Gives the list of its calls."""
+
+    def patch(owner, name, at):
+        original, calls = getattr(owner, name), []
+
+        def interrupting(*arguments, **keywords):
+            calls.append(name)
+            if len(calls) == at + 1:
+                raise KeyboardInterrupt
+            return original(*arguments, **keywords)
+
+        monkeypatch.setattr(owner, name, interrupting)
+        return calls
+
+    return patch

@@ -137,7 +137,7 @@ def test_z_scores_are_not_moved_by_far_outliers():
 )
 def test_scaling_is_bounded_keeps_order_and_never_sends_a_lone_value_to_0(method, values):
     scaled = scaler(values, method)(sorted(values))
-    assert np.abs(scaled).max() <= 6
+    assert np.abs(scaled).max() <= 7
     assert (np.diff(scaled) >= 0).all()
     assert scaled[0] < scaled[-1] if len(set(values)) > 1 else scaled[0] == 1
 
@@ -146,3 +146,11 @@ def test_scaling_is_bounded_keeps_order_and_never_sends_a_lone_value_to_0(method
 def test_a_rare_flag_stays_apart_from_the_common_value(method):
     common, rare = scaler([0] * 5000 + [1], method)([0, 1])
     assert rare - common >= 1
+
+
+def test_a_lone_value_survives_rounding_and_a_few_strays():
+    events = pl.DataFrame({"id": np.arange(9).repeat(np.arange(1, 10)), "t": 0, "x": 0.1})
+    assert {
+        v for key, v in summarised(uf.read_events(events, id="id", time="t"), 1, 1).items() if key[2] == "x"
+    } == {0.1}
+    assert scaler([1] * 300 + [0] * 3, "zscore")([1]) == 1

@@ -189,3 +189,28 @@ def test_cluster_writes_memberships_and_a_profile_and_its_model_predicts(run, tm
     assert ("Stability" in err) == (k == "auto")
     assert run("predict", tmp_path / "m", table)[1] == out
     assert run("evaluate", tmp_path / "m", table)[0] == run("cluster", table, "--k", "two")[0] == 2
+
+
+def test_an_empty_row_is_counted_and_later_rows_keep_their_numbers(run, tmp_path):
+    frame, y = gappy_table(60)
+    uf.Classifier(max_epochs=1).fit(frame, y).save(tmp_path / "m")
+    (tmp_path / "new.csv").write_text("a,b\n1,2\n,\n3,4\n")
+    _, out, err = run("predict", tmp_path / "m", tmp_path / "new.csv")
+    assert pl.read_csv(io.StringIO(out))["row"].to_list() == [1, 3]
+    assert "1 empty row set aside" in err
+
+
+def test_a_model_remembers_the_time_format_and_decimal_mark_that_a_file_leaves_open(run, tmp_path):
+    rows = "".join(f"{i};0{i % 9 + 1}/02/2024;{i % 2 + 1}.{100 + i};{i % 2}\n" for i in range(30))
+    (data := tmp_path / "d.csv").write_text("id;day;x;y\n" + rows)
+    flags = ["--id", "id", "--time", "day", "--time-format", "%d/%m/%Y", "--decimal", ","]
+    run("fit", data, *flags, "--target", "y", "--window", "1d", "--max-epochs", 1, "--out", tmp_path / "m")
+    assert (
+        run("predict", tmp_path / "m", data)[:2]
+        == run("predict", tmp_path / "m", data, *flags)[:2]
+        != (2, "")
+    )
+
+
+def test_a_group_may_not_divide_an_id(run, files):
+    assert "could tear them apart" in run("inspect", files[0], "--id", "id", "--group", "test")[2]

@@ -3,11 +3,13 @@ import warnings
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import norm
 from sklearn.metrics import adjusted_rand_score
 
 import unfilled as uf
 from helpers import planted
 from unfilled.models import clustering
+from unfilled.models.mixture import responsibilities
 
 
 def mixture(sizes, seed=0, missing=0.2):
@@ -54,14 +56,14 @@ def test_the_clustering_loss_sharpens_the_memberships():
 
 
 def test_no_cluster_is_empty_even_if_training_empties_one(monkeypatch):
-    train = clustering._train
+    train = clustering.Clustering._train
 
-    def emptying(model, network, *arguments):
-        history = train(model, network, *arguments)
+    def emptying(self, network, *arguments):
+        history = train(self, network, *arguments)
         network.centres.data[0] = 1e3
         return history
 
-    monkeypatch.setattr(clustering, "_train", emptying)
+    monkeypatch.setattr(clustering.Clustering, "_train", emptying)
     assert set(uf.Clusterer(6, n_init=1, max_epochs=4, random_state=0).fit_predict(mixture([30])[0])) == set(
         range(6)
     )
@@ -101,19 +103,45 @@ def test_events_are_clustered_by_their_summaries():
     assert adjusted_rand_score(cohort.labels("sick"), labels) > 0.9
 
 
+@pytest.mark.parametrize(
+    ("owner", "name", "at"),
+    [(clustering.AutoencoderNet, "loss", step) for step in (55, 70, 90, 130)] + [(clustering, "k_means", 1)],
+)
+def test_ctrl_c_in_any_phase_or_start_keeps_a_trained_model(interrupt, owner, name, at):
+    X, y = mixture([30, 30])
+    calls = interrupt(owner, name, at)
+    with pytest.warns(uf.DataWarning, match="interrupted"):
+        assert adjusted_rand_score(y, uf.Clusterer(2, max_epochs=60, random_state=0).fit_predict(X)) > 0.9
+    assert len(calls) == at + 1
+
+
+def test_ctrl_c_before_the_number_is_chosen_leaves_no_model(interrupt):
+    interrupt(clustering.AutoencoderNet, "loss", at=5)
+    with pytest.raises(KeyboardInterrupt):
+        uf.Clusterer("auto").fit(mixture([30, 30])[0])
+
+
 @pytest.mark.parametrize("n_clusters", [2, "auto"])
 @pytest.mark.filterwarnings("ignore:No number of clusters")
-def test_ctrl_c_and_a_time_limit_end_all_starts_and_keep_a_model(monkeypatch, n_clusters):
-    X, loss, steps = mixture([30, 30])[0], clustering.AutoencoderNet.loss, []
+def test_a_time_limit_with_no_room_still_gives_a_model_and_says_so(n_clusters):
+    with pytest.warns(uf.DataWarning, match="time limit left room for 3 of"):
+        assert (
+            len(
+                set(
+                    uf.Clusterer(n_clusters, time_limit=1e-9, random_state=0).fit_predict(
+                        mixture([30, 30])[0]
+                    )
+                )
+            )
+            >= 2
+        )
 
-    def counting(*arguments):
-        steps.append(1)
-        if len(steps) == 20:
-            raise KeyboardInterrupt
-        return loss(*arguments)
 
-    monkeypatch.setattr(clustering.AutoencoderNet, "loss", counting)
-    assert len(set(uf.Clusterer(n_clusters, time_limit=1e-9, random_state=0).fit_predict(X))) >= 2
-    with pytest.warns(uf.DataWarning, match="interrupted"):
-        assert len(set(uf.Clusterer(n_clusters, max_epochs=40, random_state=0).fit_predict(X))) >= 2
-    assert len(steps) < 150
+def test_the_mixture_gives_a_scattered_group_its_milder_members_back():
+    rng, y = np.random.default_rng(0), np.repeat([0, 1], [600, 150])
+    X = rng.normal(size=(750, 4)) * np.where(y, 4, 1)[:, None] + 5 * y[:, None]
+    X[rng.random(X.shape) < 0.3] = np.nan
+    start = (np.nan_to_num(X).sum(axis=1) > 12) * 1
+    odds = np.log(150 / 600) + np.nansum(norm.logpdf(X, 5, 4) - norm.logpdf(X), axis=1)
+    found = responsibilities(X, np.zeros(4, int), start, 2).argmax(axis=1)
+    assert (found == (odds > 0)).mean() > 0.985 > 0.96 > (start == (odds > 0)).mean()

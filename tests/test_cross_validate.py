@@ -6,6 +6,7 @@ from sklearn.model_selection import KFold, ShuffleSplit, StratifiedKFold, cross_
 
 import unfilled as uf
 from helpers import gappy_table, quick
+from unfilled.models.tasks import Classification
 
 pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
 FRAME, Y = gappy_table(90)
@@ -54,3 +55,22 @@ def test_a_cohort_gives_its_ids_and_a_lone_class_gets_probability_0_when_held_ou
 def test_unsound_folds_are_refused(keywords, message):
     with pytest.raises(uf.InputError, match=message):
         uf.cross_validate(quick("anynet"), FRAME, Y, **keywords)
+
+
+def test_rows_that_a_splitter_purges_are_not_trained_on():
+    folds = [(np.arange(60, 90), np.arange(45)), (np.arange(30), np.arange(45, 90))]
+    expected = quick("anynet").fit(FRAME[60:], Y[60:]).predict_proba(FRAME[:45])
+    np.testing.assert_array_equal(
+        uf.cross_validate(quick("anynet"), FRAME, Y, cv=folds).predictions[:45, 4:], expected
+    )
+
+
+@pytest.mark.parametrize("at", [1, 4, 9])
+def test_ctrl_c_in_any_inner_fit_keeps_a_model_but_ends_a_cross_validation(interrupt, at):
+    calls = interrupt(Classification, "loss", at)
+    with pytest.warns(uf.DataWarning, match="interrupted"):
+        assert quick("anynet").fit(FRAME, Y).predict(FRAME).shape == (90,)
+    assert len(calls) == at + 1
+    calls.clear()
+    with pytest.raises(KeyboardInterrupt):
+        uf.cross_validate(quick("anynet"), FRAME, Y)

@@ -116,3 +116,23 @@ def test_default_settings_learn_a_table(model):
 def test_anynet_finds_a_signal_in_events():
     model = uf.Classifier("anynet", window=24, random_state=0).fit(planted(400).read(), "sick")
     assert uf.evaluate(model, planted(500, seed=1).read())["auroc"] >= 0.95
+
+
+def test_a_column_passed_as_groups_is_no_input_and_any_other_repeated_id_warns(estimator, tmp_path):
+    frame = FRAME.with_columns(patient=pl.format("MRN-{}", pl.int_range(60) // 2))
+    estimator.fit(frame, Y, groups=frame["patient"]).save(tmp_path / "m")
+    assert b"MRN" not in (tmp_path / "m").read_bytes()
+    with pytest.warns(uf.DataWarning, match='"patient" has 30 levels.*stored in the model file'):
+        estimator.fit(frame, Y)
+
+
+@pytest.mark.parametrize("categorical", ["c", [2], [False, False, True, False]])
+def test_categories_are_declared_by_name_position_or_mask(categorical):
+    model = uf.Autoencoder(categorical=categorical, max_epochs=1).fit(FRAME)
+    assert [v.kind for v in model._view.vocabulary.variables] == ["number", "number", "category", "category"]
+
+
+def test_a_summary_that_training_never_saw_is_no_input(tables):
+    once = tables.read(tables.events.unique(["id", "test"], keep="first"))
+    columns = uf.Autoencoder(max_epochs=1).fit(once).reconstruct(tables.read()).columns
+    assert ("pulse: mean" in columns, "pulse: slope" in columns) == (True, False)

@@ -64,6 +64,10 @@ def test_an_exported_row_index_is_set_aside_aloud(read):
         ("a,a\n1,2\n", 'more than one column named "a"'),
         ("a,b\n1,2\na,b\n3,4\n", "line 3: the header comes again"),
         ("a,b\nx,2\ny,3\nTotal,5\n", 'line 4: "Total" is not a row of data'),
+        ("id,age\n1,50\n2,60\nTotal (n=2),110\nSD,5\n", "line 4.*is not a row of data"),
+        ("age,hb\nyears,g/dL\n50,13.1\n60,12.0\n", "line 2.*If it holds units"),
+        ("Lab export,March,2024\nid,age,hb\n1,50,13.1\n2,60,12.0\n", "remove the title"),
+        ("<!DOCTYPE html>\n<p>Please sign in</p>\n", "is HTML"),
         ("Export,,\na,b,c\n1,2,3\n", "column 2 has no name"),
         (b"PAR1 not really PAR1", "damaged Parquet"),
         (bytes(range(256)) * 9, "not text"),
@@ -110,6 +114,7 @@ def test_text_stays_text_in_csv_and_verbatim_in_parquet(tmp_path):
         ("id,2019,2020\n1,5,6\n", [(1, 5, 6)]),
         ("age  pH\n61   7.5\n", [(61, 7.5)]),
         ("first name\nAnn Lee\nBo Li\n", [("Ann Lee",), ("Bo Li",)]),
+        ("tumour stage\nStage 1\nStage 2\n", [("Stage 1",), ("Stage 2",)]),
         ("NA,K\n140,4\n", [(140, 4)]),
     ],
 )
@@ -117,7 +122,16 @@ def test_a_header_is_told_from_data_and_no_row_is_lost(read, content, rows):
     assert read(content).rows() == rows
 
 
-@pytest.mark.parametrize("content", ["P1,54\nP2,61\n", "0,1,2\n5,6,7\n", "high,7.35\n4.1,7.4\n3.9,7.2\n"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "P1,54\nP2,61\n",
+        "0,1,2\n5,6,7\n",
+        "63,unknown,1\n70,120,0\n55,130,1\n",
+        "p1,red,yes\np2,blue,yes\n",
+        "high,7.35\n4.1,7.4\n3.9,7.2\n",
+    ],
+)
 def test_a_first_line_in_doubt_is_left_to_the_user(read, content):
     with pytest.raises(uf.InputError, match=r"could be column names or data.*header="):
         read(content)

@@ -135,3 +135,9 @@ def test_a_copy_of_the_target_or_a_telling_row_id_warns_by_name():
 def test_the_kidney_id_is_found_out_and_no_real_variable_is(real_data):
     with pytest.warns(uf.DataWarning, match='almost exactly from "id" alone'):
         quick(max_epochs=1).fit(uf.read_table(real_data / "tables" / "kidney_disease.csv"), "classification")
+
+
+def test_a_dash_beside_a_plus_is_a_class():
+    labels = np.array(["-", "+", "++"])[np.arange(60) % 3]
+    for X, y in ((FRAME, labels), (FRAME.with_columns(y=labels), "y")):
+        assert quick().fit(X, y).classes_.tolist() == ["+", "++", "-"]

@@ -16,7 +16,9 @@ from unfilled.estimators.model_file import FORMAT_VERSION
 FOLDER = Path(__file__).parent / "models"
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/*.unfilled")), ids=lambda p: f"{p.parent.name}-{p.stem}")
+@pytest.mark.parametrize(
+    "path", sorted(FOLDER.glob("*/*.unfilled")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
 def test_a_stored_model_gives_its_stored_outputs(path):
     stored, model = json.loads((path.parent / "expected.json").read_text()), uf.load(path)
     X = pl.DataFrame(stored["table"])
@@ -27,4 +29,6 @@ def test_a_stored_model_gives_its_stored_outputs(path):
 
 
 def test_every_format_has_its_files():
-    assert {path.parent.name for path in FOLDER.glob("*/*.unfilled")} == {f"format{n + 1}" for n in range(FORMAT_VERSION)}
+    assert {path.parent.name for path in FOLDER.glob("*/*.unfilled")} == {
+        f"format{n + 1}" for n in range(FORMAT_VERSION)
+    }

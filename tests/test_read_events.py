@@ -162,7 +162,7 @@ def with_times(*times):
         ({"time": None}, "need id= and time="),
         ({"time": "T"}, 'no column "T" for time=. Did you mean "t"'),
         ({"value": "x"}, "value= needs variable="),
-        ({"exclude": ["xx"]}, 'exclude= names "xx"'),
+        ({"exclude": ["xx"]}, r'"xx" \(for exclude=\) is not in the data'),
         ({"group": "ward"}, 'No table has a column "ward"'),
         ({"group": "x"}, 'column "x" differs within subject "1"'),
         ({"end": "dischaged"}, "not a column, a date or a duration"),
@@ -176,6 +176,11 @@ def with_times(*times):
         ({"events": with_times(*["01/02/2024"] * 4)}, "time_format="),
         ({"events": with_times(*["2024-01-01T08:00Z"] * 3, "2024-01-01T08:00")}, "row 4.*no time zone"),
         ({"events": LABS.with_columns(id=pl.Series([1, None, 1, 2]))}, 'row 2: column "id" is empty'),
+        (
+            {"events": with_times(20240131, 20240201, 20240231, 20240301), "time_format": "%Y%m%d"},
+            'row 3.*"20240231"',
+        ),
+        ({"events": with_times(*["31/12/99"] * 4), "time_format": "%d/%m/%Y"}, "two-digit year"),
         ({"events": LABS.clear()}, "has no rows"),
         ({"events": 5}, "must be a path or"),
         (

@@ -92,21 +92,14 @@ def test_an_ample_time_limit_changes_nothing(monkeypatch):
 
 
 @pytest.mark.parametrize(("step", "best"), [(2, 1), (14, 2)])
-def test_ctrl_c_keeps_the_best_so_far_and_says_so(monkeypatch, step, best):
-    with pytest.warns(uf.DataWarning, match=f"interrupted.*from epoch {best}, is kept"):
-        toy = Toy(monkeypatch, [2, 1, 3], interrupt_at=step)
+def test_ctrl_c_keeps_the_best_so_far(monkeypatch, step, best):
+    toy = Toy(monkeypatch, [2, 1, 3], interrupt_at=step)
+    assert (toy.history.stopped, toy.history.best_epoch) == ("interrupted", best)
     assert toy.network.weight.item() == toy.validated[best - 1]
 
 
-def test_an_interrupted_classifier_is_calibrated_and_predicts(monkeypatch, cohort):
-    steps, loss = itertools.count(), Classification.loss
-
-    def interrupting(*args, **keywords):
-        if next(steps) == 40:
-            raise KeyboardInterrupt
-        return loss(*args, **keywords)
-
-    monkeypatch.setattr(Classification, "loss", interrupting)
+def test_an_interrupted_classifier_says_so_and_predicts(interrupt, cohort):
+    interrupt(Classification, "loss", at=40)
     with pytest.warns(uf.DataWarning, match="interrupted"):
         model = quick(window=24, step=12, max_epochs=20).fit(cohort, "sick")
     assert model.n_epochs_ == 7

@@ -203,3 +203,32 @@ def test_a_valueless_event_can_carry_the_signal(tables):
     events = pl.concat([tables.events.filter(test="pulse"), sick], how="vertical_relaxed")
     train, test = tables.read(events).split(stratify="sick")
     assert quick(window=24, step=12, max_epochs=20).fit(train, "sick").score(test, "sick") > 0.9
+
+
+@pytest.mark.parametrize(
+    "date", ["2024-01-31", "31/01/24", "31.01.2024 08:00", "31-Jan-24", "31JAN2024:08:00", "Jan 31, 2024"]
+)
+def test_a_column_of_dates_is_never_an_input(date):
+    frame = pl.DataFrame({"x": range(1200), "died_on": ["NA"] * 1199 + [date]})
+    assert uf.inspect(frame).to_frame()["variable"].to_list() == ["x"]
+
+
+def test_one_stray_comma_cannot_multiply_a_column_and_the_keyword_wins():
+    for frame in (
+        pl.DataFrame({"x": ["1.020", "1.015"], "sites": ["1,2", "3"]}),
+        pl.DataFrame({"x": ["1.020", "2,5"]}),
+    ):
+        with pytest.raises(uf.InputError, match="decimal="):
+            uf.read_table(frame)
+        assert uf.read_table(frame, decimal=".")["x"][0] == 1.02
+
+
+def test_a_value_outside_the_window_does_not_retype_an_event():
+    rows = [(1, 1, "intubated", None), (1, 99, "intubated", "failed")]
+    cohort = uf.read_events(pl.DataFrame(rows, list(LONG.values()), orient="row"), **LONG, start=0, end=5)
+    assert contents(cohort) == [(0, -4, "intubated", True)]
+
+
+def test_an_empty_result_starts_no_window_and_a_code_keeps_its_spelling():
+    events = pl.DataFrame({"id": 1, "hour": [0, 5], "test": "250.0", "result": [None, 7]})
+    assert contents(uf.read_events(events, **LONG)) == [(0, 0, "250.0", 7)]

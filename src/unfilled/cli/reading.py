@@ -56,23 +56,17 @@ class Reading:
             if name in given
         }
         given |= {name: _anchor(given[name]) for name in ("start", "end") if name in given}
+        if outcome is not None:
+            given["outcomes"] = list(dict.fromkeys([*given.get("outcomes", roles.outcomes), outcome]))
         if self.time or roles.time:
-            cohort = read_events(data, like=like, **_with_outcome(given, outcome))
+            cohort = read_events(data, like=like, **given)
         elif for_events := [name for name in _FOR_EVENTS if name in given]:
             raise InputError(f"{for_events[0]}= applies to events. Name the column of times with time=.")
         else:
-            cohort = read_rows(data, like=like, **_with_outcome(given, outcome))
+            cohort = read_rows(data, like=like, **given)
         for note in () if quiet else cohort._samples.notes.quiet:
             say(note)
         return cohort
-
-
-def _with_outcome(given: dict[str, Any], outcome: str | None) -> dict[str, Any]:
-    return (
-        given
-        if outcome is None
-        else given | {"outcomes": list(dict.fromkeys([*given.get("outcomes", ()), outcome]))}
-    )
 
 
 def _anchor(text: str) -> Any:

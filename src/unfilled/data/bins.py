@@ -76,7 +76,8 @@ class Bins:
         key, value = key[order], value[order]
         starts = ragged.run_starts(key)
         sizes = np.diff(starts, append=len(key))
-        summary = np.add.reduceat(value, starts) / sizes
+        # Taken from each cell's first value, so that the mean of equal values is exactly that value.
+        summary = value[starts] + np.add.reduceat(value - value[starts].repeat(sizes), starts) / sizes
         slot, variable = np.divmod(key[starts], width)
         category = np.flatnonzero(np.append(vocabulary.n_levels, 0)[variable] > 0)
         summary[category] = (_modes if mode else _lasts)(value, starts[category], sizes[category])

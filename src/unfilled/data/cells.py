@@ -35,6 +35,16 @@ def stripped(column: pl.Series) -> pl.Series:
     return text.set(text.is_in(MISSING).fill_null(False), None)
 
 
+def stripped_labels(column: pl.Series) -> pl.Series:
+    """`stripped`, but beside "+" a dash is a result and not a gap."""
+    text = column.str.strip_chars()
+    return (
+        text.zip_with(text.eq_missing("-"), stripped(text))
+        if text.str.contains(r"^\++$").any()
+        else stripped(text)
+    )
+
+
 def is_filled(column: pl.Series) -> pl.Series:
     return (stripped(column) if column.dtype == pl.String else column).is_not_null()
 
@@ -75,7 +85,7 @@ def typed_losslessly(column: pl.Series) -> pl.Series:
     """Text as integers, numbers or booleans where every cell is one; `007` stays text."""
     if column.dtype != pl.String:
         return column
-    text = stripped(column)
+    text = stripped_labels(column)
     filled = text.drop_nulls().unique()
     if filled.is_empty() or filled.str.contains(r"^[+-]?0\d").any():
         return text

@@ -89,13 +89,13 @@ class Cohort:
         `test_size` is a share of the samples. `stratify`, an outcome's name or an array, keeps the mix of
         classes alike on both sides.
         """
-        if not 0 < test_size < 1:
+        if not isinstance(test_size, float | np.floating) or not 0 < test_size < 1:
             raise InputError(f"test_size must be a share between 0 and 1, such as 0.2, not {test_size!r}.")
         classes = None
         if stratify is not None:
             classes = np.asarray(self.labels(stratify) if isinstance(stratify, str) else stratify).astype(str)
             if classes.shape != self.shape:
-                raise InputError(f"stratify has {len(classes):,} values for {counted(len(self), 'sample')}.")
+                raise InputError(f"stratify must be an outcome's name, or an array of {len(self):,} classes.")
         train, test = splits.hold_out(self.groups, test_size, classes, splits.generator(random_state))
         if not len(test):
             raise InputError(
@@ -130,6 +130,8 @@ class Cohort:
 
     def _outcome(self, column: str) -> pl.Series:
         samples = self._samples
+        if not isinstance(column, str):
+            raise InputError(f"Name one outcome, not {column!r}.")
         if column in samples.unreadable:
             raise InputError(samples.unreadable[column])
         if column in samples.outcomes:

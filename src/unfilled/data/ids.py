@@ -11,10 +11,14 @@ from unfilled.errors import InputError, quoted
 def keys_of(table: Table, name: str, role: str) -> tuple[pl.Series, np.ndarray]:
     """The distinct values of a column as text, and which of them each row holds. Refuses an empty one."""
     column = table.column(name, role)
+    if column.dtype == pl.Binary:
+        column = column.bin.encode("hex")
     if column.dtype.is_nested():
         raise InputError(f"{table.name}: column {quoted(name)} holds lists, so it cannot be the {role}.")
     distinct = column.unique()
-    text = cells.as_names(distinct)
+    # A code such as 250.0 must keep its spelling whatever other codes the file has.
+    is_code = role == "variable" and column.dtype == pl.String
+    text = distinct.str.strip_chars() if is_code else cells.as_names(distinct)
     # "NA" is sodium, as a variable's name.
     text = text.replace("", None) if role == "variable" else cells.stripped(text)
     keys = text.drop_nulls().unique().sort()
@@ -68,3 +72,13 @@ def shown_column(table: Table, name: str, role: str) -> np.ndarray:
     """The id or group of each row."""
     keys, which = keys_of(table, name, role)
     return shown(keys, table.column(name).dtype)[which]
+
+
+def check_whole_subjects(names: np.ndarray, groups: np.ndarray, column: str) -> None:
+    """Refuse groups that divide the samples of one id."""
+    pairs = pl.DataFrame({"id": names, "group": groups}).unique(maintain_order=True)["id"]
+    if len(torn := pairs.filter(pairs.is_duplicated())):
+        raise InputError(
+            f"The samples of subject {quoted(torn[0])} are in several groups of {quoted(column)}, so a split "
+            "could tear them apart. Choose a group= that holds whole subjects."
+        )

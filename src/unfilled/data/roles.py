@@ -8,7 +8,7 @@ Anchor = str | float | tuple[str, str | float]
 
 @dataclass(frozen=True)
 class Roles:
-    """The reader keywords that describe the data, as opposed to one file's spelling of it."""
+    """The reader keywords that a model keeps."""
 
     id: str | None = None
     time: str | None = None
@@ -22,6 +22,9 @@ class Roles:
     exclude: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     """The columns of the main table at fit, which name those of a later file without a header."""
+    time_format: str | None = None
+    decimal: str | None = None
+    """These two settle only what a later file leaves open."""
 
     def state(self) -> dict[str, Any]:
         return asdict(self)

@@ -1,6 +1,7 @@
 """Summaries or a table as scaled rows, for the networks that take one row for each sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -47,6 +48,13 @@ class RowMaker:
     ) -> tuple["RowMaker", Rows]:
         summaries = Summaries.fit(cohort, window, vocabulary)
         table = summaries.transform(cohort)
+        # A summary that training never saw, such as the slope of single values, would have an untrained encoder.
+        seen = ~np.isnan(table).all(axis=0) | (window.clock is None)
+        if not seen.all():
+            summaries, table = (
+                replace(summaries, features=tuple(compress(summaries.features, seen))),
+                table[:, seen],
+            )
         columns = (column[~np.isnan(column)] for column in table.T)
         fitted = cls(summaries, Scaling.fit(enumerate(columns), summaries.n_levels == 0, scaling))
         return fitted, fitted._rows(table)

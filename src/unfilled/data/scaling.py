@@ -32,10 +32,11 @@ def _zscore(values: np.ndarray) -> Knots:
     """Z-scores whose mean and spread leave out far outliers, flattened beyond 3 and bounded by 6."""
     low, high = np.quantile(values, [0.05, 0.95], method="nearest")
     near = values[(values >= low - 3 * (high - low)) & (values <= high + 3 * (high - low))]
-    centre = near.mean()
-    # Where nearly all values are equal, the typical distance of the others sets the scale.
-    spread = near.std() if high > low else np.median(np.abs(values[values != low] - low)) / 3
-    return centre + max(spread, abs(centre) * 1e-12) * _Z_KNOTS[0], _Z_KNOTS[1]
+    centre, spread, shift = near.mean(), near.std(), 0.0
+    if low == high:
+        # Nearly all values are equal: the others set the scale, and they do not move a lone value to 0.
+        centre, spread, shift = low, np.median(np.abs(values[values != low] - low)) / 3, float(low != 0)
+    return centre + max(spread, abs(centre) * 1e-12) * _Z_KNOTS[0], _Z_KNOTS[1] + shift
 
 
 def _unit(values: np.ndarray) -> Knots:

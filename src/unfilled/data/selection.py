@@ -24,9 +24,8 @@ def check_known(given: dict[str, Iterable[str] | None], known: Collection[str]) 
     for keyword, names in given.items():
         for name in names or ():
             if name not in known:
-                raise InputError(
-                    f"{keyword}= names {quoted(name)}, which is not in the data. {choices(name, known)}"
-                )
+                role = "an outcome" if keyword in ("y", "outcomes") else f"{keyword}="
+                raise InputError(f"{quoted(name)} (for {role}) is not in the data. {choices(name, known)}")
 
 
 def add_columns(

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import polars as pl
 
-DecimalMark = Callable[[str], str]
-"""Gives a table's decimal mark, "." or ",", when asked about a cell such as `1,234` that needs it."""
+DecimalMark = str | Callable[[str, set[str]], str]
+"""The mark, "." or ",", or what decides it from a cell such as `1,234` and the column's `marks_shown`."""
 
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _EXPONENT = r"(?:[eE][+-]?\d+)?$"
@@ -28,25 +28,30 @@ def _bare(text: pl.Series) -> pl.Series:
 
 
 def marks_shown(text: pl.Series) -> set[str]:
-    """The decimal marks of those cells that can be read in one way only."""
-    return _marks(_bare(text.str.strip_chars()))
-
-
-def _marks(bare: pl.Series) -> set[str]:
-    sure = bare.filter(~bare.str.contains(_EITHER))
-    return {mark for mark, form in ((".", _POINT), (",", _COMMA)) if sure.str.contains(form).any()}
+    """What the cells show that can be read in one way only: "." or ",", and ",." or ".," with thousands."""
+    bare = _bare(text.str.strip_chars())
+    sure, shown = bare.filter(~bare.str.contains(_EITHER)), set()
+    for mark, other, form in ((".", ",", _POINT), (",", ".", _COMMA)):
+        fitting = sure.filter(sure.str.contains(form))
+        shown |= {mark} if len(fitting) else set()
+        shown |= {other + mark} if fitting.str.contains(other, literal=True).any() else set()
+    return shown
 
 
 def numbers(text: pl.Series, decimal: DecimalMark) -> pl.Series:
-    """The number in each cell, or null. The column's other cells, else `decimal`, settle `1,234`."""
+    """The number in each cell, or null."""
     bare = _bare(text)
     either = bare.str.contains(_EITHER)
     comma = bare.str.contains(_COMMA) & ~either
     if either.any():
-        shown, doubtful = _marks(bare), bare.filter(either)
-        example = doubtful.sort().gather([doubtful.sort().str.contains(",").arg_max() or 0]).item()
-        if (shown.pop() if len(shown) == 1 else decimal(example)) == ",":
-            comma = comma | either
+        doubtful = bare.filter(either).sort()
+        examples = pl.concat(
+            [doubtful.filter(doubtful.str.contains(mark, literal=True)).head(1) for mark in ",."]
+        )
+        marks = [
+            decimal if isinstance(decimal, str) else decimal(cell, marks_shown(text)) for cell in examples
+        ]
+        comma = comma | either if marks[0] == "," else comma
     as_comma = bare.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
     as_point = bare.str.replace_all(",", "", literal=True).zip_with(bare.str.contains(_POINT), bare)
     return as_comma.zip_with(comma, as_point).cast(pl.Float64, strict=False)

@@ -21,7 +21,7 @@ def generator(random_state: Any) -> np.random.Generator:
 
 def _strata(group: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
     """One stratum for each group: the rarest class among its samples."""
-    strata = np.zeros(group.max() + 1, dtype=np.int64)
+    strata = np.zeros(group.max(initial=-1) + 1, dtype=np.int64)
     if classes is not None:
         _, index, counts = np.unique(classes, return_inverse=True, return_counts=True)
         rarity = np.argsort(np.argsort(-counts, kind="stable"))
@@ -83,7 +83,10 @@ class GroupFolds:
         if groups is None:
             raise InputError("These folds need to know the groups. Pass a Cohort as X, or pass groups=.")
         classes = None if y is None else np.asarray(y)
-        if classes is not None and (classes.dtype.names or len(np.unique(classes)) > len(classes) / 2):
+        classes = classes.astype(str) if classes is not None and classes.dtype == object else classes
+        if classes is not None and (
+            classes.dtype.names or len(np.unique(classes)) > max(len(classes) / 2, 2)
+        ):
             classes = None
         fold = fold_numbers(np.asarray(groups), self.n_splits, classes, generator(self.random_state))
         for number in range(self.n_splits):

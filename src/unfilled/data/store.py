@@ -51,9 +51,12 @@ class Store:
         """For each subject, the position that follows its static observations."""
         return self.locate(subjects, np.full(len(subjects), STATIC), after=True)
 
-    def first_times(self, subjects: np.ndarray) -> np.ndarray:
-        """The time of each subject's first timed observation; NaN where it has none."""
+    def first_times(self, subjects: np.ndarray, passed_over: np.ndarray) -> np.ndarray:
+        """The time of each subject's first timed observation whose code is not `passed_over`, or NaN."""
         position = self.first_timed(subjects)
+        if passed_over.any():
+            counted = np.append(np.flatnonzero(~passed_over[self.code]), len(self.code))
+            position = counted[np.searchsorted(counted, position)]
         times = np.full(len(subjects), np.nan)
         found = position < self.offsets[subjects + 1]
         times[found] = self.time[position[found]]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,17 @@ import polars as pl
 
 from unfilled.data import cells, spelling
 from unfilled.data.notes import Notes
+from unfilled.data.roles import Roles
 from unfilled.errors import InputError, choices, counted, listed, quoted
 
-_DATE = r"^(?:\d{4}[-/]\d{1,2}[-/]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{4})(?:[T ].*)?$"
+_MONTH = "(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\\.?"
+_DATE_FORMS = [
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    r"\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d",
+    rf"\d\d?[-/. ]*{_MONTH}[-/, ]*\d{{2,4}}",
+    rf"{_MONTH} \d\d?,? \d{{4}}",
+]
+_DATE = f"(?i)^(?:[a-z]+day,? )?(?:{'|'.join(_DATE_FORMS)})(?:[T :,].*)?$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +35,11 @@ class Table:
     from_text: bool = False
     decimal: str | None = None
     """The decimal mark, when the user has said which it is."""
+    fitted_decimal: str | None = None
+    """That of a model's training data, for a table that does not show its own."""
     separator: str | None = None
+    empty_lines: np.ndarray | None = None
+    """Lines of nothing but separators, which were set aside but count in `row_numbers`."""
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -36,6 +48,18 @@ class Table:
 
     def __len__(self) -> int:
         return self.frame.height
+
+    @property
+    def row_numbers(self) -> np.ndarray:
+        numbers = np.arange(1, len(self) + 1)
+        if self.empty_lines is None or self.lines is None:
+            return numbers
+        return numbers + np.searchsorted(self.empty_lines, self.lines)
+
+    def remembered_in(self, roles: Roles) -> Roles:
+        """`roles`, with what a model should keep of how this table was written."""
+        decimal = self.decimal or ("," if self.separator == ";" and "," in self._marks_shown else None)
+        return replace(roles, columns=tuple(self.columns), decimal=decimal)
 
     def column(self, name: str, role: str | None = None) -> pl.Series:
         if name not in self.frame.schema:
@@ -60,7 +84,7 @@ class Table:
 
     def parse(self, column: pl.Series) -> pl.DataFrame:
         """`cells.parse` with this table's decimal mark."""
-        return cells.parse(column, lambda example: self._decimal_mark(column.name, example))
+        return cells.parse(column, self.decimal or partial(self._decimal_mark, column.name))
 
     def values(self, name: str, notes: Notes) -> pl.DataFrame:
         """The `number` and `word` of each cell of a column."""
@@ -83,17 +107,26 @@ class Table:
     def holds_dates(self, name: str) -> bool:
         column = self.column(name)
         if column.dtype == pl.String:
-            first = cells.stripped(column.drop_nulls().head(1000)).drop_nulls()
+            first = cells.stripped(column.unique(maintain_order=True).head(1000)).drop_nulls()
             return len(first) > 0 and first.str.contains(_DATE).sum() > len(first) / 2
         return column.dtype in (pl.Date, pl.Datetime, pl.Time)
 
-    def _decimal_mark(self, column: str, example: str) -> str:
-        if self.decimal is not None:
-            return self.decimal
-        if len(self._marks_shown) == 1:
-            return next(iter(self._marks_shown))
-        if self.separator == "," or ("," not in example and not self._marks_shown):
+    def _decimal_mark(self, column: str, example: str, shown: set[str]) -> str:
+        """The mark, where a cell such as `example` needs it and the column's other cells have `shown` theirs."""
+        shown = shown or self._marks_shown
+        usual = {",": ".", ";": ","}.get(self.separator or "")
+        marks = {mark[-1] for mark in shown}
+        if not marks and self.fitted_decimal:
+            marks = {self.fitted_decimal}
+            usual = self.fitted_decimal if self.separator != "," else usual
+        if not marks and ("," not in example or usual == "."):
             return "."
+        if len(marks) == 1:
+            mark = marks.pop()
+            # One stray "1,2" must not turn every 1.020 into a thousand and twenty.
+            grouping_is_likely = mark == (usual or ".") or any(len(each) == 2 for each in shown)
+            if mark in example or grouping_is_likely:
+                return mark
         raise InputError(
             f"{self.name}: column {quoted(column)} holds {quoted(example)}, whose mark could be a decimal "
             'point or a thousands separator. Read it with decimal="." or decimal=",".'
@@ -126,7 +159,8 @@ def is_pandas(source: Any) -> bool:
 def table_of(source: Any, name: str) -> Table:
     """The table in a pandas, polars or Arrow frame."""
     source = source.collect() if isinstance(source, pl.LazyFrame) else source
-    names = [str(label).strip() for label in getattr(source, "column_names", None) or source.columns]
+    labels = source.columns if is_pandas(source) or isinstance(source, pl.DataFrame) else source.column_names
+    names = [str(label).strip() for label in labels]
     check_names(names, name)
     if is_pandas(source):
         declared = [dtype.name == "category" for dtype in source.dtypes]
@@ -134,7 +168,9 @@ def table_of(source: Any, name: str) -> Table:
     else:
         columns = pl.DataFrame(source).get_columns()
         declared = [column.dtype in (pl.Categorical, pl.Enum) for column in columns]
-    frame = pl.DataFrame({label: _plain(column) for label, column in zip(names, columns, strict=True)})
+    # Arrow and Parquet keep a pandas index under such a name.
+    kept = (pair for pair in zip(names, columns, strict=True) if not pair[0].startswith("__index_level_"))
+    frame = pl.DataFrame({label: _plain(column) for label, column in kept})
     return Table(frame, name, frozenset(label for label, flag in zip(names, declared, strict=True) if flag))
 
 

@@ -1,7 +1,5 @@
 """Cohorts from frames and arrays. A table is a cohort without time, in the order of its rows."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
@@ -19,12 +17,14 @@ def table_cohort(table: Table, roles: Roles) -> Cohort:
     """One sample for each row. Roles whose columns `table` lacks are passed over."""
     notes, builder, rows = Notes(table.notes), StoreBuilder(), np.arange(len(table))
     add_columns(builder, table, rows, None, roles=roles, reserved={roles.id, roles.group}, notes=notes)
-    names = _named(table, roles.id, "id", rows + 1)
+    names = _named(table, roles.id, "id", table.row_numbers)
     groups = _named(table, roles.group, "group", names)
+    if roles.id in table.columns and roles.group is not None:
+        ids.check_whole_subjects(names, groups, roles.group)
     outcomes = {
         name: cells.typed_losslessly(table.column(name)) for name in roles.outcomes if name in table.columns
     }
-    store, roles = builder.build(len(table), None), replace(roles, columns=tuple(table.columns))
+    store, roles = builder.build(len(table), None), table.remembered_in(roles)
     has_ids = roles.id in table.columns
     return Cohort(
         Samples(store, rows, names, groups, outcomes=outcomes, roles=roles, notes=notes, has_ids=has_ids)

@@ -168,11 +168,11 @@ def _tallies(cohort: Cohort, window: Window, declared: Collection[str]) -> dict[
     """What each variable holds. Values are told apart only where the type or the levels depend on it."""
     store = cohort._store
     in_doubt = np.array([name in declared for name in store.variables], dtype=bool)
-    in_doubt[store.code_variable[[word is not None for word in store.code_word]]] = True
+    in_doubt[store.code_variable[[bool(word) for word in store.code_word]]] = True
     in_doubt = in_doubt[store.code_variable]
     tallies: dict[str, Tally] = defaultdict(Tally)
     for seen in window.visible(cohort):
-        number = np.where(in_doubt[seen.code], seen.number, 0.0)
+        number = np.where(in_doubt[seen.code] | np.isnan(seen.number), seen.number, 0.0)
         for code, value, count in _distinct(seen.code, number)[0]:
             tallies[store.variables[store.code_variable[code]]].add(store.code_word[code], value, count)
     return tallies
@@ -192,6 +192,11 @@ def _typed(name: str, tally: Tally, *, declared: bool, column: bool) -> tuple[Va
         )
     commonest = sorted(counts, key=lambda level: (-counts[level], level))[:MAX_LEVELS]
     note = None
+    if not declared and len(counts) > max(20, counts.total() / 8):
+        note = (
+            f"{quoted(name)} has {len(counts):,} levels, most with few rows. If it is an id, leave it out: "
+            "levels are stored in the model file. If not, list it in categorical=."
+        )
     if len(counts) > MAX_LEVELS:
         note = f"{quoted(name)} has {len(counts):,} levels; all but the commonest {MAX_LEVELS:,} are missing."
     return Variable(name, "category", tuple(sorted(commonest)), column), note

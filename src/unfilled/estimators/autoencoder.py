@@ -8,7 +8,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from unfilled.data import cells
-from unfilled.data.table import is_frame, is_pandas
+from unfilled.data.table import is_frame, is_pandas, table_of
 from unfilled.data.vocabulary import Variable
 from unfilled.estimators.base import Estimator
 from unfilled.models import registry
@@ -61,13 +61,7 @@ class Autoencoder(TransformerMixin, Estimator):
             view.check(validation)
         with self._threads():
             fitted = fit_autoencoder(model, view, cohort, validation, run)
-        self.model_, self._layout, self._view, self._training, self._fitted = (
-            model,
-            layout,
-            view,
-            training,
-            fitted,
-        )
+        self._keep(model, layout, view, fitted, training)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -94,6 +88,8 @@ class Autoencoder(TransformerMixin, Estimator):
         names = (self._layout.columns if is_table else ()) or decoded
         empty = pl.Series(dtype=pl.Float64).clear(len(cohort))
         frame = pl.DataFrame({name: decoded.get(name, empty) for name in names})
+        if is_frame(X) and not self._layout.named:
+            frame.columns = table_of(X, "X").columns
         if is_pandas(X):
             labels = {str(label).strip(): label for label in X.columns}
             return frame.to_pandas().set_index(X.index).rename(columns=labels)

@@ -21,7 +21,7 @@ from unfilled.data.windows import Window
 from unfilled.errors import InputError, counted, warn
 from unfilled.estimators import model_file
 from unfilled.estimators.inputs import Layout
-from unfilled.estimators.supervised import name_in
+from unfilled.estimators.supervised import group_column, name_in
 from unfilled.io.keywords import names
 from unfilled.models import registry, rules
 from unfilled.models.base import Fitted, Model, View
@@ -65,11 +65,13 @@ class Estimator(BaseEstimator):
     @property
     def variables_(self) -> list[str]:
         """The names of the variables that the model uses."""
+        check_is_fitted(self)
         return list(self._view.vocabulary.names)
 
     @property
     def n_epochs_(self) -> int:
         """The number of epochs that were run."""
+        check_is_fitted(self)
         return self._fitted.history.n_epochs
 
     @property
@@ -116,6 +118,8 @@ class Estimator(BaseEstimator):
                 "times, read the data as events with time=."
             )
         window = Window.fit(train, length)
+        if window.clock is not None and step is not None:
+            window.clock.length(step, "step")
         vocabulary, notes = Vocabulary.fit(train, window, self._categorical(layout, train))
         if not len(vocabulary):
             raise InputError(
@@ -130,6 +134,8 @@ class Estimator(BaseEstimator):
         if self.categorical is None:
             return ()
         given: Any = [self.categorical] if np.isscalar(self.categorical) else self.categorical
+        if len(given) and np.asarray(given).dtype == bool:
+            given = np.flatnonzero(given).tolist()
         by_position = dict(enumerate(layout.columns))
         declared = names(by_position.get(name, name) for name in given)
         selection.check_known({"categorical": declared}, train._store.variables)
@@ -138,6 +144,26 @@ class Estimator(BaseEstimator):
     def _describe_training(self, cohort: Cohort, view: View) -> dict[str, Any]:
         _count_empty(cohort, view)
         return {"n_samples": len(cohort), "fingerprint": fingerprint(cohort, view.window, view.vocabulary)}
+
+    def _keep(
+        self, model: Model, layout: Layout, view: View, fitted: Fitted, training: dict[str, Any]
+    ) -> None:
+        """End a fit, and say so if its training was cut short."""
+        self.model_, self._layout, self._view, self._fitted, self._training = (
+            model,
+            layout,
+            view,
+            fitted,
+            training,
+        )
+        history = fitted.history
+        if history.stopped == "interrupted":
+            warn("Training was interrupted. The best model so far is kept.")
+        elif history.stopped == "time limit" and history.n_epochs < history.n_planned / 4:
+            warn(
+                f"The time limit left room for {history.n_epochs:,} of {history.n_planned:,} epochs, so the "
+                "model may be weak. Raise time_limit= if you can."
+            )
 
     def _was_trained_on(self, cohort: Cohort) -> bool:
         view, training = self._view, self._training
@@ -157,7 +183,9 @@ class Estimator(BaseEstimator):
 
     def _unsupervised(self, X: Any, y: Any, groups: Any) -> tuple[Layout, Cohort, View, dict[str, Any]]:
         """The data of a fit without an outcome. A column that `y` or `groups` names is no input."""
-        layout, cohort = Layout.fit(X, target=name_in(y), group=name_in(groups))
+        layout, cohort = Layout.fit(X, target=name_in(y), group=group_column(X, groups))
+        if isinstance(X, Cohort) and isinstance(y, str):
+            X.labels(y)  # Refuses the name of an input, which a cohort cannot set aside.
         view = self._fit_view(layout, cohort)[0]
         return layout, cohort, view, self._describe_training(cohort, view)
 

@@ -25,7 +25,8 @@ def label_array(y: Any) -> np.ndarray:
         missing = ~np.isfinite(array)
     elif array.dtype.kind in "OUT":
         column = series_of(array.tolist())
-        column = cells.stripped(column) if column.dtype == pl.String else column
+        column = cells.stripped_labels(column) if column.dtype == pl.String else column
+        column = column.cast(pl.String) if column.dtype.is_temporal() else column
         missing = (column.fill_nan(None) if column.dtype.is_float() else column).is_null().to_numpy()
         array = column.to_numpy().astype(array.dtype) if array.dtype.kind == "U" else column.to_numpy()
     else:

@@ -7,7 +7,7 @@ from sklearn.base import ClassifierMixin
 
 from unfilled.data.cohort import Cohort
 from unfilled.data.leaks import warn_of_leaks
-from unfilled.errors import InputError
+from unfilled.errors import InputError, warn
 from unfilled.estimators import supervised
 from unfilled.estimators.base import Estimator
 from unfilled.estimators.classes import class_numbers, decide, find_classes, label_array, positive_class
@@ -105,11 +105,15 @@ class Classifier(ClassifierMixin, Estimator):
                 result = validator.with_own((data.cohort, targets), data.groups, targets)
             else:
                 numbers = class_numbers(label_array(given.outcomes), classes, "y_val")
+                if len(np.unique(numbers)) < 2:
+                    warn(
+                        "y_val has only one class, so stopping and calibration are unreliable. Give it all classes."
+                    )
                 result = validator.with_given((data.cohort, targets), (given.cohort, numbers))
         self._calibration = Calibration.fit(result.outputs, result.targets)[0]
-        self._training = self._describe_training(data.cohort, result.view) | {"target": data.target}
-        self.model_, self.classes_, self._positive = model, classes, positive
-        self._layout, self._view, self._fitted = data.layout, result.view, result.fitted
+        self.classes_, self._positive = classes, positive
+        training = self._describe_training(data.cohort, result.view) | {"target": data.target}
+        self._keep(model, data.layout, result.view, result.fitted, training)
         return self
 
     @property

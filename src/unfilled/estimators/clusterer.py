@@ -6,14 +6,15 @@ import numpy as np
 import polars as pl
 import torch
 from sklearn.base import ClusterMixin
+from sklearn.utils.validation import check_is_fitted
 
 from unfilled.data.gap_pattern import warn_of_gap_clusters
 from unfilled.data.rows import Rows
-from unfilled.errors import InputError, counted, warn
+from unfilled.errors import warn
 from unfilled.estimators import supervised
 from unfilled.estimators.base import Estimator
 from unfilled.models import registry, rules
-from unfilled.models.clustering import fit_clusters
+from unfilled.models.clustering import Clustering
 from unfilled.models.network import FittedNetwork, Preparation, restored
 from unfilled.models.stability import most_stable, stabilities
 from unfilled.models.tabular import RowModel
@@ -30,8 +31,9 @@ class Clusterer(ClusterMixin, Estimator):
     Args:
         n_clusters: How many clusters to make, or `"auto"` to choose from 2 to 10 by stability under resampling.
         model: `"anynet"` (also `"auto"`), `"mlp"`, or a settings object.
+        init: `"k-means"` on the bottleneck, as in the paper; `"mixture"` then allows for unequal spreads.
         n_init: Starts, each with its own autoencoder. The one that agrees best with the others is kept.
-        gamma: The weight of the clustering loss beside the reconstruction; with 0, k-means has the last word.
+        gamma: The weight of the clustering loss beside the reconstruction; with 0, the start stands.
 
     The other arguments are those of `Classifier`; `max_epochs` applies to each phase of each start.
 
@@ -46,6 +48,7 @@ class Clusterer(ClusterMixin, Estimator):
         "n_clusters": rules.Rule(
             'a whole number from 1, or "auto"', lambda v: rules.COUNT.holds(v) or str(v) == "auto"
         ),
+        "init": rules.one_of("mixture", "k-means"),
         "n_init": rules.COUNT,
         "gamma": rules.NOT_NEGATIVE,
     }
@@ -55,7 +58,8 @@ class Clusterer(ClusterMixin, Estimator):
         n_clusters: int | str = "auto",
         *,
         model: Any = "auto",
-        n_init: int = 5,
+        init: str = "mixture",
+        n_init: int = 3,
         gamma: float = 0.1,
         window: Any = None,
         step: Any = None,
@@ -69,6 +73,7 @@ class Clusterer(ClusterMixin, Estimator):
     ) -> None:
         self.n_clusters = n_clusters
         self.model = model
+        self.init = init
         self.n_init = n_init
         self.gamma = gamma
         self.window = window
@@ -87,21 +92,16 @@ class Clusterer(ClusterMixin, Estimator):
         layout, cohort, view, training = self._unsupervised(X, y, groups)
         preparation, rows = model._prepare(cohort, view, None)
         with self._threads(), seeded(run.rng, run.device):
-            n_clusters, evidence, run = self._how_many(
+            n_clusters, evidence = self._how_many(
                 model, preparation, rows, supervised.groups_of(cohort, groups), run
             )
-            best = fit_clusters(
-                model, preparation, rows, run, n_clusters=n_clusters, n_init=self.n_init, gamma=self.gamma
+            best = Clustering(model, preparation, rows, run, n_clusters, self.init, self.gamma).fit(
+                self.n_init
             )
         warn_of_gap_clusters(cohort, view.window, view.vocabulary, best.labels)
-        self.model_, self._layout, self._view, self._training = (
-            model,
-            layout,
-            view,
-            training | {"stability": evidence},
-        )
         self.labels_, self.n_clusters_ = best.labels, n_clusters
-        self._fitted = FittedNetwork(preparation, best.network.cpu(), best.history)
+        fitted = FittedNetwork(preparation, best.network.cpu(), best.history)
+        self._keep(model, layout, view, fitted, training | {"stability": evidence})
         return self
 
     def fit_predict(self, X: Any, y: Any = None, **keywords: Any) -> np.ndarray:
@@ -110,30 +110,21 @@ class Clusterer(ClusterMixin, Estimator):
 
     def _how_many(
         self, model: RowModel, preparation: Preparation, rows: Rows, groups: np.ndarray, run: Run
-    ) -> tuple[int, dict[str, list[float]] | None, Run]:
-        """The number of clusters, the evidence for it if it was chosen, and the run that is left."""
+    ) -> tuple[int, dict[str, list[float]] | None]:
+        """The number of clusters, and the evidence for it if it was chosen."""
         if self.n_clusters != "auto":
-            n_distinct = len(np.unique(np.nan_to_num(rows.table, nan=np.inf), axis=0))
-            if int(self.n_clusters) > n_distinct:
-                raise InputError(
-                    f"{self.n_clusters} clusters cannot be made from {counted(n_distinct, 'distinct row')} "
-                    f"({counted(len(rows), 'sample')}). Ask for fewer."
-                )
-            return int(self.n_clusters), None, run
-        evidence, interrupted = stabilities(model, preparation, rows, groups, run.with_time(0.5))
+            return int(self.n_clusters), None
+        evidence = stabilities(model, preparation, rows, groups, run.with_time(0.5))
         if (best := max(evidence["stability"])) < _STABLE:
             warn(
                 f"No number of clusters is stable under resampling (at best {best:.2f} of 1). There may be none."
             )
-        return (
-            most_stable(evidence),
-            evidence,
-            run.with_time(0) if interrupted else run,
-        )
+        return most_stable(evidence), evidence
 
     @property
     def stability_(self) -> pl.DataFrame | None:
         """With `n_clusters="auto"`, the mean and `std` of the resamples' agreement at each `n_clusters`."""
+        check_is_fitted(self)
         evidence = self._training["stability"]
         return None if evidence is None else pl.DataFrame(evidence)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from unfilled.data import selection, tabular
@@ -64,6 +65,8 @@ class Layout:
             raise InputError("The model was fitted on a cohort, so it needs names. Pass a cohort or a frame.")
         self._check_width(array.shape[-1], owner)
         if array.ndim == 3:
+            if self.n_steps is not None and array.shape[1] > self.n_steps:
+                warn(f"X has {array.shape[1]:,} steps, and the model sees only the first {self.n_steps:,}.")
             return _said(tabular.steps_cohort(array[:, : self.n_steps]))
         return _said(tabular.table_cohort(tabular.array_table(array, list(self.columns)), roles))
 
@@ -89,6 +92,10 @@ def _array(X: Any) -> np.ndarray:
         raise InputError("X is a path. Read the file first, with read_table or read_events.")
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float), np.nan)
+    if issparse(X):
+        raise InputError(
+            "X is a sparse matrix, whose zeros could be values or gaps. Pass an array with NaN for gaps."
+        )
     try:
         array = check_array(X, dtype=None, ensure_all_finite=False, allow_nd=True, input_name="X")
     except ValueError as error:

@@ -53,8 +53,18 @@ class Labelled:
     """The outcome's name, if it was given by one."""
 
 
+def group_column(X: Any, groups: Any) -> str | None:
+    """The column of `X` that `groups` names or was taken from, which is then no input."""
+    name = groups if isinstance(groups, str) else getattr(groups, "name", None)
+    return (
+        name
+        if isinstance(groups, str) or (isinstance(name, str) and name in getattr(X, "columns", ()))
+        else None
+    )
+
+
 def training_data(X: Any, y: Any, groups: Any) -> Labelled:
-    layout, cohort = Layout.fit(X, target=name_in(y), group=name_in(groups))
+    layout, cohort = Layout.fit(X, target=name_in(y), group=group_column(X, groups))
     kept, outcomes = labelled(cohort, y)
     if isinstance(y, str) and y not in layout.roles.outcomes:
         layout = replace(layout, roles=replace(layout.roles, outcomes=(*layout.roles.outcomes, y)))
@@ -82,6 +92,8 @@ def groups_of(cohort: Cohort, groups: Any) -> np.ndarray:
         raise InputError(
             f"groups has shape {given.shape} for {counted(len(cohort), 'sample')}. Pass one for each."
         )
+    if any(str(group) in ("None", "nan", "<NA>", "NaT") for group in given.tolist()):
+        raise InputError("groups is empty for some samples. Give each sample its group.")
     return given.astype(str) if given.dtype == object else given
 
 

@@ -1,5 +1,6 @@
 """Fitting a model so that there are held-out outputs to stop by and to calibrate on."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -61,24 +62,28 @@ class Validator:
         On small data, a fifth is both too much to lose and too little to judge by.
         """
         view, step = self.fit_view(data[0])
-        tried = []
-        for number in range(_N_FOLDS):
-            run = self.run.with_time(1 / (_N_FOLDS + 1 - number))
-            tried.append(
-                self._fit(view, step, _select(data, fold != number), _select(data, fold == number), run)
-            )
-            if tried[-1].fitted.history.stopped == "interrupted" or self.run.out_of_time:
-                return tried[0]
-        until = math.fsum(each.fitted.history.best_share for each in tried) / _N_FOLDS
-        final = self._fit(view, step, data, _select(data, fold < 0), replace(self.run, until=until)).fitted
-        if final.history.stopped == "interrupted":
-            tried[0].fitted.history.stopped = "interrupted"
-            return tried[0]
-        outputs, targets = (
-            np.concatenate([t.outputs for t in tried]),
-            np.concatenate([t.targets for t in tried]),
-        )
-        return Validated(view, final, outputs, targets)
+        tried: list[Validated] = []
+        with contextlib.suppress(KeyboardInterrupt):
+            for number in range(_N_FOLDS):
+                train, held = _select(data, fold != number), _select(data, fold == number)
+                tried.append(
+                    self._fit(view, step, train, held, self.run.with_time(1 / (_N_FOLDS + 1 - number)))
+                )
+                if tried[-1].fitted.history.stopped == "interrupted":
+                    raise KeyboardInterrupt
+                if self.run.out_of_time:
+                    return tried[0]
+            until = math.fsum(each.fitted.history.best_share for each in tried) / _N_FOLDS
+            final = self._fit(
+                view, step, data, _select(data, fold < 0), replace(self.run, until=until)
+            ).fitted
+            if final.history.stopped != "interrupted":
+                outputs = np.concatenate([each.outputs for each in tried])
+                return Validated(view, final, outputs, np.concatenate([each.targets for each in tried]))
+        if not tried:
+            raise KeyboardInterrupt
+        tried[0].fitted.history.stopped = "interrupted"
+        return tried[0]
 
     def _fit(self, view: View, step: Any, train: Part, validation: Part, run: Run) -> Validated:
         fitted = self.model._fit(Problem(self.task, view, step, *train, *validation), run)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.model_selection import check_cv
 
 from unfilled.data.notes import Notes
-from unfilled.data.splits import fold_numbers, generator
+from unfilled.data.splits import GroupFolds
 from unfilled.errors import InputError, counted
 from unfilled.estimators import supervised
 from unfilled.estimators.classes import class_numbers, decide, find_classes, label_array, positive_class
@@ -32,10 +33,9 @@ def cross_validate(
     classes = find_classes(labels)
     truth = class_numbers(labels, classes)
     positive = positive_class(classes, truth, model.pos_label)
-    fold = _folds(cv, data, truth, random_state)
-    probabilities = np.zeros((len(truth), len(classes)))
-    for number in range(fold.max() + 1):
-        train, test = np.flatnonzero(fold != number), np.flatnonzero(fold == number)
+    probabilities, fold = np.zeros((len(truth), len(classes))), np.zeros(len(truth), dtype=int)
+    for number, (train, test) in enumerate(_folds(cv, data, truth, random_state)):
+        fold[test] = number
         if len(np.unique(truth[train])) < 2:
             raise InputError(
                 f"Fold {number + 1} leaves only one class to train on. Each needs at least two groups."
@@ -62,19 +62,22 @@ def cross_validate(
     return CrossValidation(**vars(result), predictions=predictions)
 
 
-def _folds(cv: Any, data: supervised.Labelled, truth: np.ndarray, random_state: Any) -> np.ndarray:
-    """The fold in which each sample is tested."""
-    if isinstance(cv, str) or not hasattr(cv, "split"):
-        return fold_numbers(data.groups, cv, truth, generator(random_state))
-    fold, n_tested = np.full(len(truth), -1), 0
+def _folds(
+    cv: Any, data: supervised.Labelled, truth: np.ndarray, random_state: Any
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The training and test positions of each fold."""
+    if np.isscalar(cv) or cv is None:
+        cv = GroupFolds(cv, random_state)
     # scikit-learn's splitters warn when they are handed groups that they do not use.
     groups = data.groups if "Group" in type(cv).__name__ else None
-    for number, (train, test) in enumerate(cv.split(data.cohort, truth, groups)):
-        fold[test], n_tested = number, n_tested + len(test)
-        if not set(data.groups[train]).isdisjoint(data.groups[test]):
-            raise InputError("This splitter puts one group on both sides. Pass a number of folds as cv.")
-    if n_tested != len(truth) or (fold < 0).any():
+    try:
+        folds = [(np.asarray(a), np.asarray(b)) for a, b in check_cv(cv).split(data.cohort, truth, groups)]
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if any(not set(data.groups[train]).isdisjoint(data.groups[test]) for train, test in folds):
+        raise InputError("This splitter puts one group on both sides. Pass a number of folds as cv.")
+    if sorted(position for _, test in folds for position in test) != list(range(len(truth))):
         raise InputError(
             "This splitter does not test each sample exactly once. Pass a number of folds as cv."
         )
-    return fold
+    return folds

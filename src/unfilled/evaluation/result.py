@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from unfilled.errors import counted, quoted
+from unfilled.errors import choices, counted, quoted
 from unfilled.evaluation.text import text_table
 from unfilled.metrics.bootstrap import N_RESAMPLES, Estimate
 
@@ -32,6 +32,8 @@ class Evaluation:
     notes: tuple[str, ...] = ()
 
     def __getitem__(self, metric: str) -> float:
+        if metric not in self.metrics:
+            raise KeyError(f"There is no metric {quoted(metric)}. {choices(metric, self.metrics)}")
         return self.metrics[metric].value
 
     def to_dict(self) -> dict[str, Any]:

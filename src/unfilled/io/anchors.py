@@ -67,5 +67,9 @@ class Anchors:
         if clock is not None and clock != self.clock:
             raise InputError(
                 f"{what} gives a {clock.kind}, but the events' times are {self.clock.kind}s. "
-                "Give both in the same form, with a time zone on both or on neither."
+                + (
+                    "Give both a time zone, or neither."
+                    if "date" in clock.kind and "date" in self.clock.kind
+                    else 'Give both in the same form; a length of time is written like "0h" or "2d".'
+                )
             )

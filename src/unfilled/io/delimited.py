@@ -16,7 +16,7 @@ _SAMPLE_LINES, _SAMPLE_CHARACTERS = 50, 20_000
 
 
 def split(text: str, name: str) -> tuple[pl.DataFrame, np.ndarray, str]:
-    """Every row that is not blank, the header too; each one's line; and the separator."""
+    """Every row but blank lines, the header too; each one's line; and the separator."""
     body = text.lstrip("\n")
     first_line, body = len(text) - len(body) + 1, body.rstrip("\n")
     if not body.strip():
@@ -31,8 +31,7 @@ def split(text: str, name: str) -> tuple[pl.DataFrame, np.ndarray, str]:
         lines = np.arange(frame.height)
     else:
         frame, lines = _row_by_row(body, separator, name, first_line)
-    filled = frame.select(pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)).to_series()
-    return frame.filter(filled), lines[filled.to_numpy()] + first_line, separator
+    return frame, lines + first_line, separator
 
 
 def _separator(text: str) -> str:
@@ -48,7 +47,9 @@ def _is_spaced(sample: str, found: str) -> bool:
     """Whether runs of spaces separate the fields: most lines have numbers with only spaces between them."""
     number = r"(?:[-+]?\.?\d[\d.eE+-]*|\?|NA)"
     pattern = (
-        rf"(?<!\S){number}(?: +{number}){{2}}(?!\S)" if found else rf"\S +{number}(?!\S)|^ *{number} +\S"
+        rf"(?<!\S){number}(?: +{number}){{2}}(?!\S)"
+        if found
+        else rf"\S +{number} +\S|^ *{number} +\S|\S  +{number}(?!\S)"
     )
     lines = [line for line in sample.split("\n") if line.strip()]
     widths = {len(re.findall(r'"[^"]*"|\S+', line)) for line in lines[:2]}
@@ -81,7 +82,7 @@ def records(
     line = 0
     try:
         for row in reader:
-            if any(field.strip() for field in row):
+            if len(row) > 1 or any(field.strip() for field in row):
                 yield line, row
             line = reader.line_num
     except csv.Error as error:
@@ -96,6 +97,10 @@ def _row_by_row(text: str, separator: str, name: str, first_line: int) -> tuple[
     rows: list[list[str]] = []
     lines: list[int] = []
     for line, row in records(text, separator, name, first_line):
+        if not any(field.strip() for field in row):
+            if not rows:
+                continue
+            row = [""] * len(rows[0])
         if rows and len(row) != len(rows[0]):
             raise InputError(
                 f"{name}, line {line + first_line}: there are {len(row)} fields, but line "

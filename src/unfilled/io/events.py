@@ -1,21 +1,19 @@
 """`read_events`: from tables of timed measurements to a cohort."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from unfilled.data import ids, selection
 from unfilled.data.clock import Clock
 from unfilled.data.cohort import Cohort, Samples
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
-from unfilled.data.store import HAPPENED, STATIC, Store, StoreBuilder
+from unfilled.data.store import STATIC, Store, StoreBuilder
 from unfilled.data.vocabulary import Vocabulary
-from unfilled.errors import InputError, listed, quoted
-from unfilled.io import keywords, sources, times
+from unfilled.errors import InputError, listed
+from unfilled.io import keywords, long_form, sources, times
 from unfilled.io.anchors import Anchors, anchor_columns
 from unfilled.io.outcomes import Outcomes, check_one_row_per_sample
 from unfilled.io.subjects import Subjects, join
@@ -84,13 +82,12 @@ def read_events(
         start=start,
         end=end,
         group=group,
+        time_format=time_format,
         **chosen,
     )
     spelling = keywords.spelling_from(inherited, encoding, decimal, header, columns)
-    reader = _Reader(roles, vocabulary, time_format, source, static, labels, spelling)
-    selection.check_known(
-        {k: getattr(roles, k) for k, v in chosen.items() if v is not None}, reader.known_names()
-    )
+    reader = _Reader(roles, vocabulary, like and like._view.window.clock, source, static, labels, spelling)
+    keywords.check_given(chosen, inherited, reader.known_names())
     if group is not None:
         reader.subjects.holder(group, "group")
     return Cohort(reader.samples())
@@ -101,7 +98,7 @@ class _Reader:
         self,
         roles: Roles,
         vocabulary: Vocabulary,
-        time_format: str | None,
+        fitted_clock: Clock | None,
         source: Any,
         static: Any,
         labels: Any,
@@ -115,7 +112,7 @@ class _Reader:
             raise InputError(
                 "value= needs variable=, the column that says what each value is a measurement of."
             )
-        self.roles, self.vocabulary, self.time_format = roles, vocabulary, time_format
+        self.roles, self.vocabulary = roles, vocabulary
         self.reserved = {
             roles.id,
             roles.time,
@@ -138,13 +135,10 @@ class _Reader:
         )
         self.id_type = events.column(roles.id).dtype
         events.column(roles.time, "time")
-        self.time, clock = times.read_times(events, roles.time, time_format)
+        self.time, clock = times.read_times(events, roles.time, roles.time_format)
         self.time[np.isnan(self.time)] = STATIC
-        self.clock = clock or Clock("number")
-        self.variable = None
-        if roles.variable is not None:
-            keys, rows = ids.keys_of(events, roles.variable, "variable")
-            self.variable = keys.gather(rows)
+        self.clock = clock or fitted_clock or Clock("number")
+        self.variable = None if roles.variable is None else long_form.variable_of_rows(events, roles.variable)
 
     def known_names(self) -> list[str]:
         return self.subjects.columns + (
@@ -154,12 +148,12 @@ class _Reader:
     def samples(self) -> Samples:
         roles, subjects, store = self.roles, self.subjects, self._store()
         subject = subjects.of_sample
-        start, end = Anchors(subjects, self.clock, self.time_format).resolve(
-            roles, store.first_times(subject)
+        start, end = Anchors(subjects, self.clock, roles.time_format).resolve(
+            roles, store.first_times(subject, long_form.gap_codes(store, self.vocabulary))
         )
         order = np.lexsort((start, start if end is None else end, subject))
         check_one_row_per_sample(subjects, order, start, end)
-        outcomes = Outcomes(subjects, self.time, end)
+        outcomes = Outcomes(subjects, self.time, end, self.notes)
         outcomes.read(roles, self.variable)
         names = ids.shown(subjects.keys, self.id_type)[subject]
         return Samples(
@@ -171,7 +165,7 @@ class _Reader:
             None if end is None else end[order],
             {name: values.gather(order) for name, values in outcomes.values.items()},
             outcomes.unreadable,
-            replace(roles, columns=tuple(subjects.events.table.columns)),
+            subjects.events.table.remembered_in(roles),
             self.notes,
         )
 
@@ -180,31 +174,19 @@ class _Reader:
         if group is None or group not in subjects.columns:
             return names
         groups = ids.shown_column(subjects.per_sample(group, "group"), group, "group")
-        one = np.empty(len(subjects.keys), dtype=groups.dtype)
-        one[subjects.of_sample] = groups
-        if len(torn := np.flatnonzero(one[subjects.of_sample] != groups)):
-            raise InputError(
-                f"The samples of {subjects.name(torn[0])} are in several groups of {quoted(group)}, so a split "
-                "could tear them apart. Choose a group= that holds whole subjects, or leave it out."
-            )
+        ids.check_whole_subjects(names, groups, group)
         return groups
 
     def _store(self) -> Store:
         builder, subjects = StoreBuilder(), self.subjects
+        context: dict[str, Any] = {"roles": self.roles, "reserved": self.reserved, "notes": self.notes}
         tables = [] if subjects.static is None else [(subjects.static, None)]
         if self.variable is not None:
-            self._add_long(builder, self.variable)
+            long_form.add_rows(builder, subjects.events, self.time, self.variable, **context)
         for joined, time in tables if self.variable is not None else [*tables, (subjects.events, self.time)]:
-            selection.add_columns(
-                builder,
-                joined.table,
-                joined.subject,
-                time,
-                roles=self.roles,
-                reserved=self.reserved,
-                notes=self.notes,
-            )
+            selection.add_columns(builder, joined.table, joined.subject, time, **context)
         store = builder.build(len(subjects.keys), self.clock)
+        self._note_shared_names()
         labelled = [] if subjects.labels is None else subjects.labels.table.columns
         if both := [name for name in labelled if name in store.variables]:
             raise InputError(
@@ -213,28 +195,16 @@ class _Reader:
             )
         return store
 
-    def _add_long(self, builder: StoreBuilder, variable: pl.Series) -> None:
-        roles, table = self.roles, self.subjects.events.table
-        if unused := [
-            name for name in table.columns if name not in self.reserved and name not in roles.outcomes
-        ]:
-            self.notes.append(f"{table.name}: columns without a role, set aside: {listed(unused)}.")
-        cells = self._long_values(unused)
-        names = variable.unique()
-        valued = variable.filter(cells["number"].is_not_null() | cells["word"].is_not_null()).unique()
-        kinds = dict.fromkeys(valued, "valued") | {v.name: v.kind for v in self.vocabulary.variables}
-        happened = variable.is_in([name for name in names if kinds.get(name, "event") == "event"])
-        cells = cells.with_columns(word=cells["word"].set(happened & cells["number"].is_null(), HAPPENED))
-        chosen = variable.is_in([name for name in names if selection.is_input(name, roles)]).to_numpy()
-        builder.add(np.where(chosen, self.subjects.events.subject, -1), self.time, variable, cells)
-
-    def _long_values(self, unused: list[str]) -> pl.DataFrame:
-        value, table = self.roles.value, self.subjects.events.table
-        if value is not None:
-            table.column(value, "value")
-            return table.values(value, self.notes)
-        if left := [name for name in unused if name not in self.roles.exclude]:
-            self.notes.warn(
-                f"Without value=, every event only means that it happened. Is the value in {listed(left)}?"
+    def _note_shared_names(self) -> None:
+        if self.subjects.static is None:
+            return
+        static, roles = self.subjects.static.table, self.roles
+        if taken := [name for name in (roles.time, roles.variable, roles.value) if name in static.columns]:
+            self.notes.append(
+                f"{static.name}: named like a role of the events, so set aside: {listed(taken)}."
             )
-        return pl.DataFrame(schema={"number": pl.Float64, "word": pl.String}).clear(len(table))
+        timed = set(self.subjects.events.table.columns if self.variable is None else self.variable.unique())
+        if both := [n for n in static.columns if n in timed - self.reserved and selection.is_input(n, roles)]:
+            self.notes.append(
+                f"{static.name}: also in the events, so one variable with them: {listed(both)}."
+            )

@@ -8,6 +8,7 @@ import numpy as np
 
 from unfilled.data.clock import microseconds, plain_number
 from unfilled.data.roles import Anchor, Roles
+from unfilled.data.selection import check_known
 from unfilled.data.vocabulary import Vocabulary
 from unfilled.errors import InputError
 from unfilled.io.sources import Spelling
@@ -36,6 +37,12 @@ def spelling_from(
     columns: Any = None,
 ) -> Spelling:
     return Spelling(encoding, decimal, header, None if columns is None else names(columns), fitted)
+
+
+def check_given(given: dict[str, Any], inherited: Roles, known: list[str]) -> None:
+    """The names that the user gave must be in the data. Those that a model remembers need not be."""
+    asked = {keyword: names(value) for keyword, value in given.items() if value is not None}
+    check_known(asked, [*known, *inherited.outcomes])
 
 
 def names(value: Any) -> tuple[str, ...]:

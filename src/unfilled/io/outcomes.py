@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data import cells, ragged
+from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.errors import InputError, quoted
 from unfilled.io.subjects import Subjects
@@ -12,8 +13,8 @@ from unfilled.io.subjects import Subjects
 class Outcomes:
     """Outcomes come from the labels table, a column of another table, or a variable of long-form events."""
 
-    def __init__(self, subjects: Subjects, time: np.ndarray, end: np.ndarray | None) -> None:
-        self.subjects, self.time, self.end = subjects, time, end
+    def __init__(self, subjects: Subjects, time: np.ndarray, end: np.ndarray | None, notes: Notes) -> None:
+        self.subjects, self.time, self.end, self.notes = subjects, time, end, notes
         self.values: dict[str, pl.Series] = {}
         self.unreadable: dict[str, str] = {}
 
@@ -54,6 +55,9 @@ class Outcomes:
             )
             return
         if self.end is not None and changes.any():
+            self.notes.append(
+                f"Outcome {quoted(name)} changes over time, so each sample has its latest value by its end."
+            )
             high = ragged.search(time, low, high, self.end, after=True)
         self.values[name] = column.gather(pl.Series(high - 1).set(pl.Series(high == low), None)).alias(name)
 

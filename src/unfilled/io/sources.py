@@ -16,7 +16,7 @@ from unfilled.io import arff, delimited, header, text
 
 @dataclass(frozen=True)
 class Spelling:
-    """The reader keywords that describe one file and not the data, so a model does not keep them."""
+    """The reader keywords that describe one file and not the data."""
 
     encoding: str | None = None
     decimal: str | None = None
@@ -27,7 +27,7 @@ class Spelling:
     """The roles of a model, whose columns name those of a file that has neither a header nor `columns`."""
 
     def for_side_tables(self) -> "Spelling":
-        return Spelling(self.encoding, self.decimal)
+        return Spelling(self.encoding, self.decimal, header=True, fitted=self.fitted)
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -48,7 +48,9 @@ def load(source: Any, title: str, spelling: Spelling, wanted: Collection[str | N
             f"{title} must be a path or a pandas, polars or Arrow frame, not {type(source).__name__}."
         )
     read = f"{table.name}: {counted(len(table), 'row')}, {counted(len(table.columns), 'column')} ({form})."
-    return replace(table, decimal=spelling.decimal, notes=[read, *table.notes])
+    return replace(
+        table, decimal=spelling.decimal, fitted_decimal=spelling.fitted.decimal, notes=[read, *table.notes]
+    )
 
 
 def read_bytes(path: Path) -> bytes:
@@ -66,6 +68,8 @@ def _from_file(path: Path, spelling: Spelling) -> tuple[Table, str]:
         return table_of(_parquet(data, name), name), "Parquet"
     content, encoding = text.decode(data, name, spelling.encoding)
     del data
+    if content[:200].lstrip().lower().startswith(("<!doctype", "<html", "<?xml", '{"', "[{", "{\n", "[\n")):
+        raise InputError(f"{name} is HTML, XML or JSON, not a table. Export it as CSV or Parquet.")
     if arff.is_arff(content):
         return arff.table(content, name), f"{encoding} text, ARFF"
     rows, lines, separator = delimited.split(content, name)
@@ -76,7 +80,6 @@ def _from_file(path: Path, spelling: Spelling) -> tuple[Table, str]:
 
 def _parquet(data: bytes, name: str) -> pl.DataFrame:
     try:
-        frame = pl.read_parquet(data)
+        return pl.read_parquet(data)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"{name} is a damaged Parquet file ({error}). Export it again.") from None
-    return frame.select(pl.exclude(r"^__index_level_\d+__$"))

@@ -79,7 +79,7 @@ def read_rows(source: Any, *, like: Any = None, **given: Any) -> Cohort:
     spelled = {name: given.pop(name, None) for name in ("encoding", "decimal", "header", "columns")}
     roles = keywords.roles_from(inherited, **given)
     table = sources.load(source, "The table", keywords.spelling_from(inherited, **spelled))
-    selection.check_known({k: keywords.names(v) for k, v in given.items() if v is not None}, table.columns)
+    keywords.check_given(given, inherited, table.columns)
     if not len(table):
         raise InputError(f"{table.name} has no rows. Export it again.")
     cohort = table_cohort(table, roles)

@@ -64,6 +64,13 @@ def dates(text: pl.Series, time_format: str | None) -> tuple[pl.Series, pl.Serie
         except pl.exceptions.PolarsError as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"time_format={quoted(time_format)} is not valid: {cause}") from None
+        if "%Z" in time_format:
+            raise InputError(
+                "A zone's name (%Z) is ambiguous. Use offsets such as +01:00, with %z in time_format=."
+            )
+        stated = stated.set(
+            (stated.dt.year() < 1000).fill_null(False), None
+        )  # %Y would take 99 as the year 99.
         has_zone = getattr(stated.dtype, "time_zone", None) is not None
         zoned = zoned.set(stated.is_not_null(), has_zone)
         result = stated.dt.replace_time_zone(None).fill_null(result)
@@ -85,7 +92,7 @@ def _from_text(table: Table, column: pl.Series, time_format: str | None) -> pl.S
     text = cells.stripped(distinct)
     as_dates, zoned = dates(text, time_format)
     readings = {"a date": as_dates}
-    if as_dates.null_count() > text.null_count():
+    if as_dates.null_count() > text.null_count() and time_format is None:
         readings["an offset such as 47:30"] = _offsets(text)
         parsed = table.parse(distinct)
         readings["a number"] = parsed["number"].set(parsed["word"].str.contains(r"\D").fill_null(False), None)
@@ -96,9 +103,13 @@ def _from_text(table: Table, column: pl.Series, time_format: str | None) -> pl.S
         return f"{table.where((column == cell).arg_true()[0])}: column {quoted(column.name)} holds {quoted(cell)}"
 
     if (unread := times.is_null() & text.is_not_null()).any():
-        raise InputError(
-            f'{first(unread)}, which is not {form}. Correct it, or pass time_format=, such as "%d/%m/%Y %H:%M".'
-        )
+        way_out = 'pass time_format=, such as "%d/%m/%Y %H:%M"'
+        if time_format is not None:
+            form, way_out = (
+                f"a date of the form {quoted(time_format)}",
+                "change time_format= (%y is a two-digit year)",
+            )
+        raise InputError(f"{first(unread)}, which is not {form}. Correct it, or {way_out}.")
     if times is as_dates and zoned.any():
         if (naive := ~zoned & text.is_not_null()).any():
             raise InputError(

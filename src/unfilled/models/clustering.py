@@ -1,7 +1,9 @@
 """Deep embedded clustering on an autoencoder, with the reconstruction term kept."""
 
 import copy
+import time
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +14,8 @@ from torch import Tensor
 from unfilled.data.rows import Rows
 from unfilled.errors import InputError, counted
 from unfilled.models.autoencoding import pretrain
-from unfilled.models.network import Preparation, run_on, settler
+from unfilled.models.mixture import responsibilities
+from unfilled.models.network import run_on, settler
 from unfilled.models.tabular import RowModel
 from unfilled.nn.autoencoder import AutoencoderNet
 from unfilled.nn.clusters import ClusterNet, balanced_axes, divergence, memberships, sharpened
@@ -20,23 +23,21 @@ from unfilled.training.devices import on_device
 from unfilled.training.trainer import History, Run, Trainer
 
 _AXES_FROM = 2_000
-_N_REFRESHES = 10
+_N_REFRESHES = 5
 """How many times the target P is computed during the clustering phase."""
 
 
-@dataclass(frozen=True)
-class Start:
-    network: ClusterNet
-    history: History
-    labels: np.ndarray
-
-
 def k_means(latent: np.ndarray, n_clusters: int, rng: np.random.Generator) -> KMeans:
-    if (n_distinct := len(np.unique(latent, axis=0))) < n_clusters:
-        raise InputError(
-            f"{n_clusters} clusters cannot be made from {counted(n_distinct, 'distinct row')}. Ask for fewer."
-        )
+    check_enough_rows(latent, n_clusters)
     return KMeans(n_clusters, n_init=10, random_state=int(rng.integers(2**31))).fit(latent)
+
+
+def check_enough_rows(table: np.ndarray, n_clusters: int) -> None:
+    if (n_distinct := len(np.unique(np.nan_to_num(table, nan=np.inf), axis=0))) < n_clusters:
+        raise InputError(
+            f"{n_clusters} clusters cannot be made from {counted(n_distinct, 'distinct row')} "
+            f"({counted(len(table), 'sample')}). Ask for fewer."
+        )
 
 
 def axes_of(model: RowModel, autoencoder: AutoencoderNet, rows: Rows, run: Run) -> Tensor:
@@ -48,71 +49,111 @@ def axes_of(model: RowModel, autoencoder: AutoencoderNet, rows: Rows, run: Run) 
         return balanced_axes(latent, autoencoder.decoders(latent)).to(run.device)
 
 
-def fit_clusters(
-    model: RowModel,
-    preparation: Preparation,
-    rows: Rows,
-    run: Run,
-    *,
-    n_clusters: int,
-    n_init: int,
-    gamma: float,
-) -> Start:
-    """Of several starts, the one that agrees best with the others, with its clusters in order of size."""
-    starts: list[Start] = []
-    for number in range(n_init):
-        own = run.with_time(1 / (n_init - number))
-        autoencoder, history = pretrain(model, preparation, rows, own.with_time(2 / 3))
-        starts.append(_refined(model, autoencoder, history, rows, own, n_clusters, gamma))
-        if starts[-1].history.stopped == "interrupted" or run.out_of_time:
-            break
-    agreement = [sum(adjusted_rand_score(one.labels, other.labels) for other in starts) for one in starts]
-    best = starts[int(np.argmax(agreement))]
-    order = np.argsort(-np.bincount(best.labels), kind="stable")
-    best.network.centres.data = best.network.centres.data[order]
-    return replace(best, labels=np.argsort(order)[best.labels])
+@dataclass(frozen=True)
+class Start:
+    network: ClusterNet
+    history: History
+    labels: np.ndarray
 
 
-def _refined(
-    model: RowModel,
-    autoencoder: AutoencoderNet,
-    history: History,
-    rows: Rows,
-    run: Run,
-    n_clusters: int,
-    gamma: float,
-) -> Start:
-    axes = axes_of(model, autoencoder, rows, run)
-    latent = (run_on(autoencoder.embed, rows, run.device) @ axes).cpu().numpy()
-    centres = torch.from_numpy(k_means(latent, n_clusters, run.rng).cluster_centers_).to(run.device)
-    first = network = ClusterNet(autoencoder, axes, centres)
-    if gamma and history.stopped != "interrupted":
-        network = copy.deepcopy(first)
-        later = _train(model, network, rows, run, gamma)
-        history = replace(later, n_epochs=history.n_epochs + later.n_epochs)
-    labels = run_on(network, rows, run.device).argmax(dim=1).cpu().numpy()
-    if len(np.unique(labels)) < n_clusters:  # The clustering loss emptied a cluster, so k-means stands.
-        network, labels = first, run_on(first, rows, run.device).argmax(dim=1).cpu().numpy()
-    return Start(network, history, labels)
+@dataclass(frozen=True)
+class Clustering:
+    model: RowModel
+    preparation: Any
+    rows: Rows
+    run: Run
+    n_clusters: int
+    init: str
+    gamma: float
 
+    def fit(self, n_init: int) -> Start:
+        """Of several starts, the one that agrees best with the others, with its clusters in order of size."""
+        check_enough_rows(self.rows.table, self.n_clusters)
+        starts = self._starts(n_init)
+        agreement = [sum(adjusted_rand_score(one.labels, other.labels) for other in starts) for one in starts]
+        best = starts[int(np.argmax(agreement))]
+        order = np.argsort(-np.bincount(best.labels), kind="stable")
+        best.network.centres.data = best.network.centres.data[order]
+        return replace(best, labels=np.argsort(order)[best.labels])
 
-def _train(model: RowModel, network: ClusterNet, rows: Rows, run: Run, gamma: float) -> History:
-    settle = settler(rows, run, model.hide_unsupervised)
-    target = sharpened(run_on(network, rows, run.device))
+    def _starts(self, n_init: int) -> list[Start]:
+        """A time limit or Ctrl-C drops whole starts, since one good start beats several poor ones."""
+        starts: list[Start] = []
+        began = time.monotonic()
+        try:
+            for number in range(1, n_init + 1):
+                start, now = self._start(), time.monotonic()
+                if start.history.stopped == "interrupted" and starts:
+                    raise KeyboardInterrupt
+                starts.append(start)
+                if start.history.stopped == "interrupted" or now + (now - began) / number > self.run.deadline:
+                    break
+        except KeyboardInterrupt:
+            if not starts:
+                raise
+            for start in starts:
+                start.history.stopped = "interrupted"
+        return starts
 
-    def loss(network: ClusterNet, samples: np.ndarray) -> Tensor:
-        batch = on_device(rows.batch(samples, model.hide_unsupervised, run.rng), run.device)
-        latent = network.autoencoder.embed(batch)
-        q = memberships(latent @ network.axes, network.centres)
-        return network.autoencoder.loss(latent, batch) + gamma * divergence(target[samples], q)
+    def _start(self) -> Start:
+        rows, run = self.rows, self.run
+        autoencoder, history = pretrain(self.model, self.preparation, rows, run.with_time(0.5))
+        axes = axes_of(self.model, autoencoder, rows, run)
+        found = k_means(
+            (run_on(autoencoder.embed, rows, run.device) @ axes).cpu().numpy(), self.n_clusters, run.rng
+        )
+        network = ClusterNet(autoencoder, axes, torch.from_numpy(found.cluster_centers_).to(run.device))
+        start = Start(network, history, self._labels(network))
+        if self.init == "mixture":
+            target = responsibilities(
+                rows.table, self.preparation.summaries.n_levels, found.labels_, self.n_clusters
+            )
+            start = self._continued(
+                start, run.with_time(0.5), 1.0, torch.from_numpy(target).float().to(run.device)
+            )
+        return self._continued(start, run, self.gamma, None) if self.gamma else start
 
-    def refresh(network: ClusterNet) -> None:
-        settle(network.autoencoder.standardise, network.autoencoder.body)
-        target.copy_(sharpened(run_on(network, rows, run.device)))
+    def _labels(self, network: ClusterNet) -> np.ndarray:
+        return run_on(network, self.rows, self.run.device).argmax(dim=1).cpu().numpy()
 
-    schedule = model._schedule(len(rows))
-    # A gentler rate than in pretraining, or the latent space drifts away from the centres.
-    rate, n_epochs = schedule.learning_rate / 5, max(schedule.n_epochs // 2, 1)
-    schedule = replace(schedule, n_epochs=n_epochs, learning_rate=rate, n_checks=_N_REFRESHES)
-    trainer = Trainer(network, n_samples=len(rows), loss=loss, validate=refresh, schedule=schedule, run=run)
-    return trainer.fit("Clustering")
+    def _continued(self, start: Start, run: Run, weight: float, fixed: Tensor | None) -> Start:
+        """`start` after a further phase of training, unless that would leave a cluster empty."""
+        if (before := start.history).stopped == "interrupted":
+            return start
+        network = copy.deepcopy(start.network)
+        later = self._train(network, run, weight, fixed)
+        history = replace(
+            later, n_epochs=before.n_epochs + later.n_epochs, n_planned=before.n_planned + later.n_planned
+        )
+        labels = self._labels(network)
+        if len(np.unique(labels)) < self.n_clusters:
+            return replace(start, history=history)
+        return Start(network, history, labels)
+
+    def _train(self, network: ClusterNet, run: Run, weight: float, fixed: Tensor | None) -> History:
+        """Minimise reconstruction + weight KL(P || Q), where P is `fixed` or else Q sharpened now and then."""
+        rows, hide = self.rows, self.model.hide_unsupervised
+        settle = settler(rows, run, hide)
+        target = sharpened(run_on(network, rows, run.device)) if fixed is None else fixed
+
+        def loss(network: ClusterNet, samples: np.ndarray) -> Tensor:
+            batch = on_device(rows.batch(samples, hide, run.rng), run.device)
+            latent = network.autoencoder.embed(batch)
+            q = memberships(latent @ network.axes, network.centres)
+            return network.autoencoder.loss(latent, batch) + weight * divergence(target[samples], q)
+
+        def refresh(network: ClusterNet) -> None:
+            settle(network.autoencoder.standardise, network.autoencoder.body)
+            if fixed is None:
+                target.copy_(sharpened(run_on(network, rows, run.device)))
+
+        schedule = self.model._schedule(len(rows))
+        # A target that follows the network needs a gentle rate, or the two drift away together.
+        rate = schedule.learning_rate / (5 if fixed is None else 1)
+        schedule = replace(
+            schedule, n_epochs=max(schedule.n_epochs // 3, 1), learning_rate=rate, n_checks=_N_REFRESHES
+        )
+        trainer = Trainer(
+            network, n_samples=len(rows), loss=loss, validate=refresh, schedule=schedule, run=run
+        )
+        return trainer.fit("Clustering")

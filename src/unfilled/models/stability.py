@@ -21,8 +21,8 @@ _TOLERANCE = 0.05
 
 def stabilities(
     model: RowModel, preparation: Preparation, rows: Rows, groups: np.ndarray, run: Run
-) -> tuple[dict[str, list[float]], bool]:
-    """For each number of clusters, how well the fits on different resamples agree; and whether Ctrl-C came.
+) -> dict[str, list[float]]:
+    """For each number of clusters, how well the fits on different resamples agree.
 
     Each resample of the groups trains its own autoencoder, whose k-means clusters then label the same rows.
     Agreement is the adjusted Rand index of each pair of resamples.
@@ -30,7 +30,6 @@ def stabilities(
     group = np.unique(groups, return_inverse=True)[1]
     judged = run.rng.permutation(len(rows))[:_MOST_ROWS]
     labels: dict[int, list[np.ndarray]] = {k: [] for k in range(2, MOST_CLUSTERS + 1)}
-    interrupted = False
     for number in range(_N_RESAMPLES):
         order = run.rng.permutation(group.max() + 1)[group].argsort(kind="stable")
         part = Rows(rows.table[order[: min(int(np.ceil(_SHARE * len(rows))), _MOST_ROWS)]])
@@ -45,18 +44,17 @@ def stabilities(
             k: [*found, k_means(own, k, run.rng).predict(common)] for k, found in labels.items() if k <= most
         }
         if history.stopped == "interrupted":
-            interrupted, run = True, run.with_time(0)
+            raise KeyboardInterrupt  # Until the number is chosen, there is no model to keep.
         if number and run.out_of_time:  # Agreement needs two.
             break
     if not labels:
         raise InputError("There are too few distinct rows to choose the number of clusters. Pass a number.")
     scores = [[adjusted_rand_score(*pair) for pair in combinations(found, 2)] for found in labels.values()]
-    evidence = {
+    return {
         "n_clusters": list(labels),
         "stability": np.mean(scores, 1).tolist(),
         "std": np.std(scores, 1).tolist(),
     }
-    return evidence, interrupted
 
 
 def most_stable(evidence: dict[str, list[float]]) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unfilled.errors import InputError, warn
+from unfilled.errors import InputError
 from unfilled.training.progress import Report, progress
 from unfilled.training.schedule import Schedule
 
@@ -38,13 +38,14 @@ class Run:
     def with_time(self, share: float) -> "Run":
         """This run, with a share of the time that it has left."""
         now = time.monotonic()
-        return replace(self, deadline=now + (self.deadline - now) * share if share else now)
+        return replace(self, deadline=now + (self.deadline - now) * share)
 
 
 @dataclass
 class History:
     n_epochs: int = 0
     """Epochs run, counting one that was cut short."""
+    n_planned: int = 0
     best_epoch: int = 0
     best_share: float = 0.0
     """How much of the schedule had run by then."""
@@ -73,9 +74,9 @@ class Trainer(Generic[Net]):
     ) -> None:
         self.network, self.n_samples, self.loss, self.validate = network, n_samples, loss, validate
         self.schedule, self.run = schedule, run
-        self.history = History()
         self.n_batches = schedule.n_batches(n_samples)
         self.n_epochs = run.max_epochs or schedule.n_epochs
+        self.history = History(n_planned=self.n_epochs)
         self._average = copy.deepcopy(network).eval().requires_grad_(False)
         self._optimiser = _adamw(network, schedule)
         self._best: dict[str, Tensor] | None = None
@@ -93,10 +94,6 @@ class Trainer(Generic[Net]):
             history.stopped = "interrupted"
             if self._best is None:
                 self._check()
-            warn(
-                f"Training was interrupted in epoch {history.n_epochs}. "
-                f"The best model so far, from epoch {history.best_epoch}, is kept."
-            )
         if self._best is None:
             raise InputError("Training gave no finite loss. Lower the model's learning_rate.")
         self.network.load_state_dict(self._best)
