@@ -66,6 +66,7 @@ def test_an_exported_row_index_is_set_aside_aloud(read):
         ("a,b\nx,2\ny,3\nTotal,5\n", 'line 4: "Total" is not a row of data'),
         ("id,age\n1,50\n2,60\nTotal (n=2),110\nSD,5\n", "line 4.*is not a row of data"),
         ("age,hb\nyears,g/dL\n50,13.1\n60,12.0\n", "line 2.*If it holds units"),
+        ("id,age,hb\n-,years,g/dL\n1,50,13.1\n", "line 2.*If it holds units"),
         ("Lab export,March,2024\nid,age,hb\n1,50,13.1\n2,60,12.0\n", "remove the title"),
         ("<!DOCTYPE html>\n<p>Please sign in</p>\n", "is HTML"),
         ("Export,,\na,b,c\n1,2,3\n", "column 2 has no name"),

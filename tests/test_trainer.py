@@ -113,6 +113,7 @@ def test_a_loss_that_is_never_finite_is_refused(monkeypatch):
 
 @pytest.mark.parametrize(("verbose", "shown"), [(True, True), (None, False), (False, False)])
 def test_progress_goes_to_stderr_on_request(monkeypatch, capsys, verbose, shown):
+    monkeypatch.setattr("unfilled.training.progress._SECONDS_BETWEEN_LINES", 0)
     Toy(monkeypatch, itertools.repeat(1.0), verbose=verbose)
     out, err = capsys.readouterr()
     assert (out, "epoch 1 of 10" in err) == ("", shown)

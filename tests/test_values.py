@@ -232,3 +232,10 @@ def test_a_value_outside_the_window_does_not_retype_an_event():
 def test_an_empty_result_starts_no_window_and_a_code_keeps_its_spelling():
     events = pl.DataFrame({"id": 1, "hour": [0, 5], "test": "250.0", "result": [None, 7]})
     assert contents(uf.read_events(events, **LONG)) == [(0, 0, "250.0", 7)]
+
+
+def test_unicode_forms_of_one_text_are_equal_and_near_names_warn():
+    assert column("\uff11\uff12.5", "3") == [12.5, 3]
+    events = pl.DataFrame({"id": 1, "hour": 0, "test": ["ur\u00e9e", "ure\u0301e", "pH", "PH"], "result": 1})
+    with pytest.warns(uf.DataWarning, match='nearly alike: "PH", "pH"'):
+        assert uf.read_events(events, **LONG)._store.variables == ("PH", "pH", "ur\u00e9e")

@@ -17,6 +17,7 @@ MISSING = (
 """Texts that mean "no value". `None` and `Na` are not among them: they are an answer and an element."""
 
 _BOUND = "^(?:[<>]=?|[\u2264\u2265])\\s*"
+_FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -29,15 +30,22 @@ def number_text(number: float) -> str:
     return str(int(number)) if number.is_integer() and abs(number) < 1e18 else repr(number)
 
 
+def tidied(column: pl.Series) -> pl.Series:
+    """Text without stray spaces, and in one form where Unicode has several for what looks the same."""
+    if column.str.len_bytes().sum() != column.str.len_chars().sum():
+        column = column.str.normalize("NFC").str.replace_many(_FULL_WIDTH)
+    return column.str.strip_chars()
+
+
 def stripped(column: pl.Series) -> pl.Series:
     """A text column without stray spaces, and null where it says that there is no value."""
-    text = column.str.strip_chars()
+    text = tidied(column)
     return text.set(text.is_in(MISSING).fill_null(False), None)
 
 
 def stripped_labels(column: pl.Series) -> pl.Series:
     """`stripped`, but beside "+" a dash is a result and not a gap."""
-    text = column.str.strip_chars()
+    text = tidied(column)
     return (
         text.zip_with(text.eq_missing("-"), stripped(text))
         if text.str.contains(r"^\++$").any()

@@ -18,7 +18,7 @@ def keys_of(table: Table, name: str, role: str) -> tuple[pl.Series, np.ndarray]:
     distinct = column.unique()
     # A code such as 250.0 must keep its spelling whatever other codes the file has.
     is_code = role == "variable" and column.dtype == pl.String
-    text = distinct.str.strip_chars() if is_code else cells.as_names(distinct)
+    text = cells.tidied(distinct) if is_code else cells.as_names(distinct)
     # "NA" is sodium, as a variable's name.
     text = text.replace("", None) if role == "variable" else cells.stripped(text)
     keys = text.drop_nulls().unique().sort()

@@ -1,6 +1,6 @@
 """Which columns and variables are inputs."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def is_input(name: str, roles: Roles) -> bool:
     )
 
 
-def check_known(given: dict[str, Iterable[str] | None], known: Collection[str]) -> None:
+def check_known(given: Mapping[str, Iterable[str] | None], known: Collection[str]) -> None:
     """Refuse a name in `include=`, `exclude=` or `outcomes=` that the data lacks: it may be a typing slip."""
     for keyword, names in given.items():
         for name in names or ():

@@ -1,5 +1,6 @@
 """`cross_validate`: an evaluation in which every sample is predicted by a model that never saw its group."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -66,7 +67,7 @@ def _folds(
     cv: Any, data: supervised.Labelled, truth: np.ndarray, random_state: Any
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """The training and test positions of each fold."""
-    if np.isscalar(cv) or cv is None:
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         cv = GroupFolds(cv, random_state)
     # scikit-learn's splitters warn when they are handed groups that they do not use.
     groups = data.groups if "Group" in type(cv).__name__ else None

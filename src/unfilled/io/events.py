@@ -138,7 +138,9 @@ class _Reader:
         self.time, clock = times.read_times(events, roles.time, roles.time_format)
         self.time[np.isnan(self.time)] = STATIC
         self.clock = clock or fitted_clock or Clock("number")
-        self.variable = None if roles.variable is None else long_form.variable_of_rows(events, roles.variable)
+        self.variable = (
+            None if roles.variable is None else long_form.variable_of_rows(events, roles.variable, self.notes)
+        )
 
     def known_names(self) -> list[str]:
         return self.subjects.columns + (

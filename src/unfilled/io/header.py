@@ -151,9 +151,11 @@ def _refuse_other_rows(table: Table) -> None:
         if re.match(_TOTAL, first[row] or "") and (first == first[row]).sum() == 1:
             raise InputError(f"{table.where(row)}: {quoted(first[row])} is not a row of data. Remove it.")
     top = [(column[0] or "").strip() for column in frame]
-    found = Counter(_like(cell, column.slice(1)) for cell, column in zip(top, frame, strict=True))
-    if found["name"] > 1 and not found["integer"] + found["value"]:
+    pairs = [(cell, column) for cell, column in zip(top, frame, strict=True) if cell not in cells.MISSING]
+    found = Counter(_like(cell, column.slice(1)) for cell, column in pairs)
+    only_dashes = "" in top and set("".join(top)) == {"-"}
+    if only_dashes or (found["name"] > 1 and not found["integer"] + found["value"]):
         raise InputError(
-            f"{table.where(0)} ({listed(top, 3)}) has words where the other rows have numbers. If it holds "
+            f"{table.where(0)} ({listed(top, 3)}) has no numbers where the other rows have them. If it holds "
             "units, remove it; if it is the header, remove the title above it."
         )

@@ -15,8 +15,13 @@ from unfilled.errors import listed
 from unfilled.io.subjects import Joined
 
 
-def variable_of_rows(table: Table, column: str) -> pl.Series:
+def variable_of_rows(table: Table, column: str, notes: Notes) -> pl.Series:
     keys, rows = ids.keys_of(table, column, "variable")
+    alike = keys.filter(keys.str.to_lowercase().str.strip_chars_end(".").is_duplicated())
+    if len(alike):
+        notes.warn(
+            f"Kept apart although nearly alike: {listed(alike)}. If they are one variable, spell it one way."
+        )
     return keys.gather(rows)
 
 

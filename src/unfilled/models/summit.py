@@ -1,5 +1,6 @@
 """The settings of SUMMIT."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from unfilled.data.bins import Bins
@@ -15,6 +16,7 @@ from unfilled.nn.summit import SummitEncoder
 from unfilled.training.schedule import Schedule, scaled_batch_size, scaled_epochs
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class Summit(NetworkModel):
     """SUMMIT with SCANE embeddings (Huang et al. 2024). The defaults are the paper's PhysioNet network.
 
@@ -41,6 +43,25 @@ class Summit(NetworkModel):
         batch_size: By default 64, and fewer on small data.
     """
 
+    d_model: int = 144
+    d_feedforward: int = 144
+    n_heads: int = 1
+    n_layers: int = 1
+    down_factor: int = 2
+    bias: bool = False
+    mask_every_layer: bool = False
+    scaling: str = "zscore"
+    category_embedding: str = "level"
+    category_summary: str = "mode"
+    dropout: float = 0.1
+    head_dropout: float = 0.45
+    hide: float = 0.2
+    focal_gamma: float = 2.0
+    learning_rate: float = 1e-3
+    embedding_learning_rate: float = 0.03
+    weight_decay: float = 0.05
+    batch_size: int | None = None
+
     _rules: ClassVar[dict[str, rules.Rule]] = NetworkModel._rules | {
         **dict.fromkeys(["d_model", "d_feedforward", "n_heads", "down_factor"], rules.COUNT),
         **dict.fromkeys(["bias", "mask_every_layer"], rules.FLAG),
@@ -51,47 +72,6 @@ class Summit(NetworkModel):
         "category_embedding": rules.one_of("level", "code"),
         "category_summary": rules.one_of("mode", "last"),
     }
-
-    def __init__(
-        self,
-        *,
-        d_model: int = 144,
-        d_feedforward: int = 144,
-        n_heads: int = 1,
-        n_layers: int = 1,
-        down_factor: int = 2,
-        bias: bool = False,
-        mask_every_layer: bool = False,
-        scaling: str = "zscore",
-        category_embedding: str = "level",
-        category_summary: str = "mode",
-        dropout: float = 0.1,
-        head_dropout: float = 0.45,
-        hide: float = 0.2,
-        focal_gamma: float = 2.0,
-        learning_rate: float = 1e-3,
-        embedding_learning_rate: float = 0.03,
-        weight_decay: float = 0.05,
-        batch_size: int | None = None,
-    ) -> None:
-        self.d_model = d_model
-        self.d_feedforward = d_feedforward
-        self.n_heads = n_heads
-        self.n_layers = n_layers
-        self.down_factor = down_factor
-        self.bias = bias
-        self.mask_every_layer = mask_every_layer
-        self.scaling = scaling
-        self.category_embedding = category_embedding
-        self.category_summary = category_summary
-        self.dropout = dropout
-        self.head_dropout = head_dropout
-        self.hide = hide
-        self.focal_gamma = focal_gamma
-        self.learning_rate = learning_rate
-        self.embedding_learning_rate = embedding_learning_rate
-        self.weight_decay = weight_decay
-        self.batch_size = batch_size
 
     def _check(self) -> None:
         super()._check()

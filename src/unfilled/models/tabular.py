@@ -1,6 +1,7 @@
 """What the networks on rows share. They serve every estimator, and take events as summaries."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from torch import nn
@@ -16,15 +17,24 @@ from unfilled.nn.heads import Predictor
 from unfilled.training.schedule import Schedule, scaled_batch_size, scaled_epochs
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class RowModel(NetworkModel):
-    d_model: int
-    d_latent: int
-    d_decoder: int
-    n_decoder_layers: int
-    balance_latent: bool
-    scaling: str
-    head_dropout: float
-    hide_unsupervised: float
+    """`AnyNet` describes these settings."""
+
+    n_layers: int = 1
+    d_model: int = 64
+    d_latent: int = 8
+    d_decoder: int = 16
+    n_decoder_layers: int = 0
+    balance_latent: bool = True
+    scaling: str = "zscore"
+    head_dropout: float = 0.2
+    hide: float = 0.4
+    hide_unsupervised: float = 0.5
+    focal_gamma: float = 0.0
+    learning_rate: float = 5e-3
+    weight_decay: float = 0.05
+    batch_size: int | None = None
 
     _settles_hidden: ClassVar[bool] = True
     _rules: ClassVar[dict[str, rules.Rule]] = NetworkModel._rules | {

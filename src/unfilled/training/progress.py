@@ -31,7 +31,7 @@ def progress(title: str, verbose: bool | None) -> Iterator[Report]:
 
 
 def _lines(title: str) -> Report:
-    due = 0.0
+    due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
     def report(done: float, status: str) -> None:
         nonlocal due
