@@ -70,7 +70,7 @@ def fold_numbers(
 class GroupFolds:
     """A scikit-learn splitter that reads the groups of the cohort it is handed, so it nests."""
 
-    def __init__(self, n_splits: int, random_state: Any) -> None:
+    def __init__(self, n_splits: Any, random_state: Any) -> None:
         self.n_splits = n_splits
         self.random_state = random_state
 
