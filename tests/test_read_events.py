@@ -145,11 +145,12 @@ def test_like_reuses_roles_needs_no_outcomes_and_yields_to_keywords(tables):
     assert contents(again) == contents(cohort)
 
 
-def test_like_knows_that_an_empty_result_is_no_event(fitted):
+def test_like_knows_that_an_empty_result_is_no_event(tables):
     events = pl.DataFrame(
         {"id": [1, 1], "hour": [0.0, 5.0], "test": ["urea", "pulse"], "result": [None, 9.0]}
     )
-    assert contents(uf.read_events(events, like=fitted)) == [(0, 5.0, "pulse", 9.0)]
+    model = quick(window=24, max_epochs=1).fit(tables.read(start=None), "sick")
+    assert contents(uf.read_events(events, like=model)) == [(0, 0.0, "pulse", 9.0)]
 
 
 def with_times(*times):

@@ -69,7 +69,7 @@ class Table:
             )
         return self.frame[name]
 
-    def take(self, rows: np.ndarray) -> "Table":
+    def take(self, rows: np.ndarray | slice) -> "Table":
         lines = np.arange(1, len(self) + 1) if self.lines is None else self.lines
         return replace(self, frame=self.frame[rows], lines=lines[rows])
 

@@ -73,7 +73,9 @@ def _from_file(path: Path, spelling: Spelling) -> tuple[Table, str]:
     if arff.is_arff(content):
         return arff.table(content, name), f"{encoding} text, ARFF"
     rows, lines, separator = delimited.split(content, name)
-    table = header.named(rows, lines, name, spelling.header, spelling.columns, spelling.fitted)
+    table = header.named(
+        header.filled_rows(rows, lines, name), spelling.header, spelling.columns, spelling.fitted
+    )
     table = replace(table, separator=separator)
     return table, f"{encoding} text, separated by {separator!r}"
 

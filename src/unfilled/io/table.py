@@ -62,7 +62,7 @@ def _typed(table: Table, column: pl.Series, kind: str | None, notes: Notes) -> p
         return exact
     tally = cells.Tally.of(table.parse(column))
     if kind is None and (tally.words or tally.numbers) and not tally.is_numeric:
-        return cells.stripped(column)
+        return cells.stripped_labels(column)
     if note := tally.note_on_words(column.name):
         notes.warn(note)
     return table.values(column.name, notes)["number"].alias(column.name)

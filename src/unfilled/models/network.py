@@ -61,12 +61,9 @@ def run_on(
 
 def settler(inputs: Inputs, run: Run, hide: float) -> Callable[[Standardise, nn.Module], None]:
     """Sets a standardisation from what an encoder gives for some fixed training samples."""
+    order = run.rng.permutation(len(inputs))
     # A small set is repeated, so that the chance of which cells are hidden averages out.
-    typical = (
-        np.resize(run.rng.permutation(len(inputs)), _SETTLED_ON)
-        if hide
-        else run.rng.permutation(len(inputs))[:_SETTLED_ON]
-    )
+    typical = np.resize(order, _SETTLED_ON) if hide else order[:_SETTLED_ON]
     batch = on_device(inputs.batch(typical, hide, run.rng), run.device)
     return lambda standardise, encoder: standardise.settle(encoder(batch))
 

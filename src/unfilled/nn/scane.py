@@ -4,7 +4,7 @@ So every token is a sparse combination of the rows of one small `basis`, which t
 once a step in place of every token.
 
     tokens        (samples, tokens, d_model)
-    basis         (rank, d_model): the u_j, the biases b_j if any, and last the p_i
+    basis         (rank, d_model): the u_j, the biases b_j if any, rows of zeros, and last the p_i
     coefficients  (samples, tokens, rank), with coefficients @ basis == tokens
 """
 
@@ -33,7 +33,8 @@ class Scane(nn.Module):
 
     @property
     def rank(self) -> int:
-        return len(self.weight) * (1 if self.bias is None else 2) + len(self.positions)
+        """Rounded up to a multiple of 8, at which matrix products are faster."""
+        return -(-(len(self.weight) * (1 if self.bias is None else 2) + len(self.positions)) // 8) * 8
 
     def forward(self, pack: Pack) -> Tensor:
         tokens = pack.value[..., None] * F.embedding(pack.row, self.weight) + self.positions[pack.bin]
@@ -42,7 +43,10 @@ class Scane(nn.Module):
         return tokens
 
     def basis(self) -> Tensor:
-        return torch.cat([part for part in (self.weight, self.bias, self.positions) if part is not None])
+        rows = self.weight if self.bias is None else torch.cat([self.weight, self.bias])
+        return torch.cat(
+            [F.pad(rows, (0, 0, 0, self.rank - len(rows) - len(self.positions))), self.positions]
+        )
 
     def coefficients(self, pack: Pack) -> Tensor:
         result = pack.value.new_zeros(*pack.value.shape, self.rank)

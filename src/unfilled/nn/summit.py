@@ -8,6 +8,7 @@ one stand-in per bin (`packing`), with the first layer factorised (`attention`) 
 """
 
 from functools import partial
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -19,8 +20,8 @@ from unfilled.nn.dropout import dropout
 from unfilled.nn.packing import Batch, Pack, pack
 from unfilled.nn.scane import Scane
 
-_CPU_PACK, _DEVICE_PACK = 3072, 65536
-"""Tokens in a pack. On a CPU, small packs have little padding and stay in the cache."""
+_CPU_PACK, _DEVICE_PACK = 1536, 65536
+"""Tokens in a pack. On a CPU, small packs have little padding, and their memory is reused without page faults."""
 _MOST_KEPT = 200_000
 """Past this many tokens times layers in a batch, activations are recomputed for the backward pass."""
 
@@ -81,14 +82,18 @@ class SummitEncoder(nn.Module):
             x = attend(layers[0].self_attn, self.scane(part), observed_only)
         else:
             x = first(self.scane.coefficients(part), observed_only)
-        x = self._feed_forward(layers[0], x)
         # A stand-in for c equal keys takes c times the attention of one, so log c joins its logit.
         later = observed_only if self.mask_every_layer else part.weight.log()
-        for layer in layers[1:]:
-            x = self._feed_forward(layer, attend(layer.self_attn, x, later))
-        return (x * (part.weight / (self.n_bins * self.n_variables))[..., None]).sum(dim=1)
+        for before, layer in pairwise(layers):
+            x = attend(layer.self_attn, before.norm2(self._feed_forward(before, x)), later)
+        # The last normalisation's gain and bias commute with the mean, so they apply once for each sample.
+        last = layers[-1].norm2
+        x = F.layer_norm(self._feed_forward(layers[-1], x), last.normalized_shape, eps=last.eps)
+        share = part.weight / (self.n_bins * self.n_variables)
+        return (x * share[..., None]).sum(dim=1) * last.weight + last.bias
 
     def _feed_forward(self, layer: nn.TransformerEncoderLayer, x: Tensor) -> Tensor:
-        x = layer.norm1(x)
-        hidden = dropout(F.gelu(layer.linear1(x)), self.dropout, self.training)
-        return layer.norm2(x + layer.linear2(hidden))
+        """All of a layer that lies between its attention and its second normalisation."""
+        flat = layer.norm1(x).flatten(0, 1)
+        hidden = dropout(F.gelu(layer.linear1(flat)), self.dropout, self.training)
+        return (flat + layer.linear2.bias).addmm_(hidden, layer.linear2.weight.T).view_as(x)

@@ -108,9 +108,8 @@ class Trainer(Generic[Net]):
             last = not in_time or history.n_epochs == self.n_epochs or self._done > self.run.until - 1e-9
             if last or history.n_epochs % math.ceil(self.n_epochs / self.schedule.n_checks) == 0:
                 self._check()
-                if not last and history.n_epochs - history.best_epoch > max(
-                    self.schedule.patience * self.n_epochs, 2
-                ):
+                patience = max(self.schedule.patience * self.n_epochs, 2)
+                if not last and history.n_epochs - history.best_epoch > patience:
                     history.stopped = "no progress"
                     return
             if last:
