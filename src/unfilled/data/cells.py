@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -39,18 +40,18 @@ def tidied(column: pl.Series) -> pl.Series:
 
 def stripped(column: pl.Series) -> pl.Series:
     """A text column without stray spaces, and null where it says that there is no value."""
-    text = tidied(column)
-    return text.set(text.is_in(MISSING).fill_null(False), None)
+    return _without(tidied(column), MISSING)
 
 
 def stripped_labels(column: pl.Series) -> pl.Series:
     """`stripped`, but beside "+" a dash is a result and not a gap."""
     text = tidied(column)
-    return (
-        text.zip_with(text.eq_missing("-"), stripped(text))
-        if text.str.contains(r"^\++$").any()
-        else stripped(text)
-    )
+    has_plus = text.str.contains(r"^\++$").any()
+    return _without(text, [marker for marker in MISSING if not (has_plus and marker == "-")])
+
+
+def _without(text: pl.Series, markers: Sequence[str]) -> pl.Series:
+    return text.set(text.is_in(markers).fill_null(False), None)
 
 
 def is_filled(column: pl.Series) -> pl.Series:

@@ -83,11 +83,11 @@ class Summaries:
     @cached_property
     def _column_of(self) -> dict[str, np.ndarray]:
         """For each statistic in use, the column of each variable (for `"level"`, of each level), or -1."""
-        found: dict[str, np.ndarray] = {}
+        size = max(len(self.vocabulary), self._first_levels[-1])
+        found = {statistic: np.full(size, -1) for statistic in {f.statistic for f in self.features}}
         for column, (variable, statistic, level) in enumerate(self.features):
-            size = max(len(self.vocabulary), self._first_levels[-1])
             key = self._first_levels[variable] + level if statistic == "level" else variable
-            found.setdefault(statistic, np.full(size, -1))[key] = column
+            found[statistic][key] = column
         return found
 
     def _statistics(self, seen: Observations) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:

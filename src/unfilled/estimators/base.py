@@ -149,13 +149,8 @@ class Estimator(BaseEstimator):
         self, model: Model, layout: Layout, view: View, fitted: Fitted, training: dict[str, Any]
     ) -> None:
         """End a fit, and say so if its training was cut short."""
-        self.model_, self._layout, self._view, self._fitted, self._training = (
-            model,
-            layout,
-            view,
-            fitted,
-            training,
-        )
+        self.model_, self._layout, self._view = model, layout, view
+        self._fitted, self._training = fitted, training
         history = fitted.history
         if history.stopped == "interrupted":
             warn("Training was interrupted. The best model so far is kept.")

@@ -55,12 +55,10 @@ class Labelled:
 
 def group_column(X: Any, groups: Any) -> str | None:
     """The column of `X` that `groups` names or was taken from, which is then no input."""
-    name = groups if isinstance(groups, str) else getattr(groups, "name", None)
-    return (
-        name
-        if isinstance(groups, str) or (isinstance(name, str) and name in getattr(X, "columns", ()))
-        else None
-    )
+    if isinstance(groups, str):
+        return groups
+    name = name_in(getattr(groups, "name", None))
+    return name if name is not None and name in getattr(X, "columns", ()) else None
 
 
 def training_data(X: Any, y: Any, groups: Any) -> Labelled:

@@ -206,7 +206,8 @@ class _Reader:
                 f"{static.name}: named like a role of the events, so set aside: {listed(taken)}."
             )
         timed = set(self.subjects.events.table.columns if self.variable is None else self.variable.unique())
-        if both := [n for n in static.columns if n in timed - self.reserved and selection.is_input(n, roles)]:
+        timed -= self.reserved
+        if both := [n for n in static.columns if n in timed and selection.is_input(n, roles)]:
             self.notes.append(
                 f"{static.name}: also in the events, so one variable with them: {listed(both)}."
             )
