@@ -41,7 +41,7 @@ def remembered(name, key, compute):
     RESULTS.mkdir(exist_ok=True)
     with path.open("a") as file:
         print(json.dumps({"key": key, "result": result}), file=file)
-    print(key, result, file=sys.stderr, flush=True)
+    print(key, str(result)[:200], file=sys.stderr, flush=True)
     return result
 
 

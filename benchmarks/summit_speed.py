@@ -5,6 +5,7 @@ import torch
 
 import unfilled as uf
 from common import DEATH, horn_split, peak_gib, physionet_folder, print_table, seconds
+from unfilled.data.splits import Split
 from unfilled.data.vocabulary import Vocabulary
 from unfilled.data.windows import Window
 from unfilled.models.base import Problem, View
@@ -23,15 +24,16 @@ def dense_rate():
 
 def epoch_rate(model):
     """One epoch: drawing batches, packing, forward, backward, the optimiser and the moving average."""
-    _, trainer = model._trainer(problem, Run(np.random.default_rng(0), torch.device("cpu")))
+    preparation, inputs = model._prepare(train, view, step=2)
+    run = Run(np.random.default_rng(0), torch.device("cpu"))
+    trainer = model._trainer(problem, preparation, inputs, inputs, problem.splits[0], run)
     return len(train) / seconds(trainer.epoch)
 
 
 train = horn_split(uf.datasets.physionet2012(physionet_folder()))[0]
 window, deaths = Window.fit(train, 48), train.labels(DEATH)
-problem = Problem(
-    Classification(2), View(window, Vocabulary.fit(train, window)[0]), 2, train, deaths, train[:0], deaths[:0]
-)
+view, whole = View(window, Vocabulary.fit(train, window)[0]), Split(np.arange(len(train)), np.arange(0))
+problem = Problem(Classification(np.arange(2)), view, 2, train, deaths, train, deaths, [whole])
 rates = {
     "SUMMIT, default": epoch_rate(uf.models.Summit()),
     "SUMMIT, no cells hidden": epoch_rate(uf.models.Summit(hide=0)),

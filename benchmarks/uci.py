@@ -1,4 +1,4 @@
-"""The UCI tables, each as a frame of inputs and an array of classes."""
+"""The UCI tables, each as a frame of inputs and an array of outcomes."""
 
 import warnings
 
@@ -26,7 +26,9 @@ TABLES = {
     "heart": ("processed.hungarian.data", "column_14", []),
     "soybean": ("soybean.arff", "class", []),
     "adult": ("adult.data", "column_15", []),
+    "auto-mpg": ("auto-mpg.data", "column_1", _numbered(9)),
 }
+REGRESSION = "auto-mpg"
 
 
 def table(name):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from sksurv.util import Surv
 
 import unfilled as uf
 from unfilled.data.vocabulary import Vocabulary
@@ -57,6 +58,13 @@ def gappy_table(n, seed=0, missing=0.2):
     colour = np.where(rng.random(n) < 0.8, np.array(["red", "blue"])[y], "green")
     frame = pl.DataFrame(numbers.round(3), schema=["a", "b", "c"]).fill_nan(None)
     return frame.with_columns(colour=pl.Series(colour)), y
+
+
+def followed(score, seed=0, longest=3.0):
+    """Exponential times with the log hazard `score`, censored evenly up to `longest`."""
+    rng = np.random.default_rng(seed)
+    time, censored = rng.exponential(np.exp(-score)), rng.uniform(0, longest, len(score))
+    return Surv.from_arrays(time <= censored, np.minimum(time, censored))
 
 
 def quick(model=None, **keywords):

@@ -99,3 +99,24 @@ def test_the_real_files_have_the_published_counts(real_data):
     assert counts == [(7671, 1093), (1917, 273), (2400, 341)]
     assert len(cohort._store.variables) == 41
     assert np.unique(cohort.labels("raindrop5")).tolist() == ["test", "train", "val"]
+
+
+def test_sepsis_records_make_a_landmark_cohort(tmp_path):
+    header = "HR|Age|Gender|Unit1|Unit2|HospAdmTime|ICULOS|SepsisLabel"
+    for number, (first, labels) in enumerate([(1, "0000"), (3, "0011"), (1, "0111"), (1, "00")], start=1):
+        rows = [
+            f"{'NaN' if i == 1 else 80 + i}|60|1|NaN|NaN|-2|{first + i}|{y}" for i, y in enumerate(labels)
+        ]
+        (tmp_path / f"p{number:06}.psv").write_text("\n".join([header, *rows]))
+    assert uf.datasets.physionet2019(tmp_path).labels("SepsisLabel").tolist() == [0, 1, 1, 0]
+    cohort = uf.datasets.physionet2019(tmp_path, hours=2)
+    assert (cohort.ids.tolist(), cohort.prediction_times.tolist()) == ([1, 2], [2, 4])
+    assert [row for row in contents(cohort) if row[2] == "HR"] == [(0, -1, "HR", 80), (1, -1, "HR", 80)]
+    (tmp_path / "p000009.psv").write_text("HR|ICULOS\n1|1")
+    with pytest.raises(uf.InputError, match="does not hold the challenge's records"):
+        uf.datasets.physionet2019(tmp_path)
+
+
+def test_the_real_sepsis_cohort_has_the_known_counts(real_data):
+    cohort = uf.datasets.physionet2019(real_data, hours=12)
+    assert (len(cohort), cohort.labels("SepsisLabel").sum()) == (19_476, 1_196)

@@ -15,7 +15,7 @@ from helpers import gappy_table, planted
 pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
 FRAME, Y = gappy_table(60)
 SHORT = {"max_epochs": 4, "random_state": 0}
-ESTIMATORS = [uf.Classifier(**SHORT), uf.Autoencoder(**SHORT), uf.Clusterer(2, n_init=1, **SHORT)]
+ESTIMATORS = [uf.Classifier("anynet", **SHORT), uf.Autoencoder(**SHORT), uf.Clusterer(2, n_init=1, **SHORT)]
 MODELS = [
     "anynet",
     "mlp",
@@ -106,11 +106,10 @@ def test_summit_is_refused_by_name_without_an_outcome(kind):
         kind(model="summit").fit(FRAME)
 
 
-@pytest.mark.parametrize("model", ["auto", "mlp"])
+@pytest.mark.parametrize("model", ["anynet", "mlp"])
 def test_default_settings_learn_a_table(model):
     fitted = uf.Classifier(model, random_state=0).fit(*gappy_table(400))
     assert uf.evaluate(fitted, *gappy_table(1000, seed=1))["auroc"] > 0.98
-    assert isinstance(fitted.model_, uf.models.AnyNet if model == "auto" else uf.models.MLP)
 
 
 def test_anynet_finds_a_signal_in_events():

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -67,12 +68,12 @@ def test_calibration_recovers_a_known_distortion():
     logits = rng.normal(size=(20_000, 3))
     truth = softmax(2.5 * logits + [0.5, 0, -0.5], axis=1)
     calibration, _ = Calibration.fit(logits, rng.multinomial(1, truth).argmax(axis=1))
-    np.testing.assert_allclose(calibration.probabilities(logits), truth, atol=0.03)
+    np.testing.assert_allclose(softmax(calibration(logits), axis=1), truth, atol=0.03)
 
 
 def test_calibration_on_a_few_separable_rows_stays_modest():
     logits = np.array([[0, -1.0], [0, -1], [0, 1], [0, 1]])
-    p = Calibration.fit(logits, np.array([0, 0, 1, 1]))[0].probabilities(logits)[-1, 1]
+    p = softmax(Calibration.fit(logits, np.array([0, 0, 1, 1]))[0](logits), axis=1)[-1, 1]
     assert expit(1) < p < 0.95
 
 
@@ -101,3 +102,56 @@ def test_what_one_class_cannot_support_is_said(cohort, fitted):
     assert "Only one class" in str(result)
     with pytest.raises(uf.InputError, match='holds "2", which is not one of the model\'s classes'):
         uf.evaluate(fitted, cohort[:2], [0, 2])
+
+
+def test_a_paired_difference_matches_a_direct_bootstrap(fitted):
+    test = planted(200, seed=3, effect=0.5).read()
+    y, own = test.labels("sick"), fitted.predict_proba(test)[:, 1]
+    other = expit(np.log(own / (1 - own)) + np.random.default_rng(0).normal(size=len(y)))
+    result = uf.evaluate(fitted, test, against=other)
+    draws = np.random.default_rng(1).integers(len(y), size=(600, len(y)))
+    direct = [((y - own) ** 2 - (y - other) ** 2)[rows].mean() for rows in draws]
+    assert result.differences["auroc"].value == pytest.approx(
+        metrics.roc_auc_score(y, own) - metrics.roc_auc_score(y, other)
+    )
+    assert result.differences["brier"][1:] == pytest.approx(np.quantile(direct, [0.025, 0.975]), abs=0.003)
+    assert result.metrics == uf.evaluate(fitted, test).metrics
+    assert "Difference" in repr(result)
+    assert set(result.to_dict()["differences"]) == set(result.metrics)
+
+
+def test_a_model_does_not_differ_from_itself_in_any_form(fitted):
+    test = planted(80, seed=3, effect=0.5).read()
+    probabilities = fitted.predict_proba(test)
+    for against in (fitted, probabilities, probabilities[:, 1]):
+        np.testing.assert_allclose(
+            list(uf.evaluate(fitted, test, against=against).differences.values()), 0, atol=1e-6
+        )
+
+
+def test_a_clinical_score_is_compared_by_rank_and_stays_with_its_sample(fitted):
+    tables = planted(80, seed=3)
+    labels = tables.labels.with_columns(points=pl.col("sick") * 3 + pl.col("id") % 5)
+    test = tables.read(labels=labels.with_columns(sick=pl.when(pl.col("id") >= 10).then("sick")))
+    with pytest.warns(uf.DataWarning, match="left out"):
+        results = [uf.evaluate(fitted, test, against=given) for given in ("points", labels["points"])]
+    assert results[0] == results[1]
+    assert set(results[0].against) == {"auprc", "auroc"}
+    assert results[0].against["auroc"].value == pytest.approx(
+        metrics.roc_auc_score(labels["sick"][10:], labels["points"][10:])
+    )
+
+
+@pytest.mark.parametrize(
+    ("against", "message"),
+    [
+        (np.zeros(3), "3 scores for 120 samples"),
+        (np.full(120, np.nan), "lacks 120 scores"),
+        (np.ones((120, 2)), "sum to 1"),
+        (uf.Regressor(), "takes a fitted Classifier"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
+def test_what_cannot_be_compared_is_refused(fitted, cohort, against, message):
+    with pytest.raises(uf.InputError, match=message):
+        uf.evaluate(fitted, cohort, against=against)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from unfilled.estimators.classifier import Classifier
     from unfilled.estimators.clusterer import Clusterer
     from unfilled.estimators.loading import load
+    from unfilled.estimators.regressor import Regressor
+    from unfilled.estimators.survival import Survival
     from unfilled.evaluation.cross_validation import cross_validate
     from unfilled.evaluation.evaluate import evaluate
     from unfilled.evaluation.inspection import inspect
@@ -29,6 +31,8 @@ __all__ = [
     "Cohort",
     "DataWarning",
     "InputError",
+    "Regressor",
+    "Survival",
     "__version__",
     "cross_validate",
     "datasets",
@@ -44,6 +48,8 @@ _HOMES = {
     "Autoencoder": "estimators.autoencoder",
     "Classifier": "estimators.classifier",
     "Clusterer": "estimators.clusterer",
+    "Regressor": "estimators.regressor",
+    "Survival": "estimators.survival",
     "cross_validate": "evaluation.cross_validation",
     "Cohort": "data.cohort",
     "evaluate": "evaluation.evaluate",

@@ -17,7 +17,15 @@ from unfilled.version import __version__
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for _command in (demo.demo, using.inspect, fitting.fit, using.predict, using.evaluate, fitting.cluster):
+for _command in (
+    demo.demo,
+    using.inspect,
+    fitting.fit,
+    using.predict,
+    using.evaluate,
+    using.recalibrate,
+    fitting.cluster,
+):
     app.command()(_command)
 
 

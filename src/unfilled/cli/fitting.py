@@ -6,17 +6,18 @@ from typing import Annotated, Any
 
 import unfilled as uf
 from unfilled.cli.flags import flag, name_list, with_flag_groups
-from unfilled.cli.output import check_output, emit, say
+from unfilled.cli.outcome import Horizon, Outcome, estimator_for
+from unfilled.cli.output import check_output, emit, save_model, say, show
 from unfilled.cli.reading import Data, Reading
 from unfilled.cli.using import TableOut, predictions
-from unfilled.errors import InputError, counted, printable, quoted
+from unfilled.errors import InputError, counted, quoted
 
 
 @dataclass(frozen=True)
 class Training:
     """The arguments that all estimators share."""
 
-    model: Annotated[str, flag("NAME", "auto, summit, anynet or mlp.")] = "auto"
+    model: Annotated[str, flag("NAME", "auto, boosting, linear, setgru, summit, anynet or mlp.")] = "auto"
     window: Annotated[str | None, flag("W", 'How much of a sample to use: 48h, a number, or "all".')] = None
     step: Annotated[str | None, flag("S", "The length of a bin. By default it is chosen for you.")] = None
     categorical: Annotated[list[str] | None, flag("COLS", "Variables whose numbers are categories.")] = None
@@ -37,8 +38,12 @@ def fit(
     data: Data,
     training: Training,
     reading: Reading,
-    target: Annotated[str, flag("COL", "The outcome to predict.")],
+    outcome: Outcome,
     out: Annotated[Path, flag("MODEL", "Where to save the model.")],
+    task: Annotated[
+        str | None, flag("TASK", "classify, regress or survive. By default the outcome shows.")
+    ] = None,
+    horizon: Horizon = None,
     pos_label: Annotated[str | None, flag("LABEL", "Of two classes, the one that metrics are about.")] = None,
     cv: Annotated[int | None, flag("N", "Score by N folds, then fit on all the data.")] = None,
     test_size: Annotated[
@@ -49,17 +54,31 @@ def fit(
     if cv is not None and test_size is not None:
         raise InputError("--cv and --test-size are two ways to score a model. Give one.")
     check_output(out, *reading.files(data))
-    cohort, test = reading.cohort(data, outcome=target), None
+    if (y := outcome.named()) is None:
+        raise InputError("Name what to predict with --target, or for survival with --duration and --event.")
+    cohort, test = reading.cohort(data, outcomes=outcome.columns()), None
+    estimator = estimator_for(task, cohort, y, pos_label, training.arguments())
+    if horizon is not None and not (isinstance(estimator, uf.Survival) and (cv or test_size)):
+        raise InputError(
+            "--horizon is the time by which --cv or --test-size scores a survival model. Leave it out."
+        )
     if test_size is not None:
-        cohort, test = cohort.split(test_size, stratify=target, random_state=training.seed)
-    estimator = uf.Classifier(pos_label=pos_label, **training.arguments())
+        cohort, test = cohort.split(
+            test_size, stratify=_strata(estimator, cohort, y), random_state=training.seed
+        )
     if cv is not None:
-        print(uf.cross_validate(estimator, cohort, target, cv=cv, random_state=training.seed), flush=True)
-    estimator.fit(cohort, target)
-    say(_summary(estimator))
-    _save(estimator, out)
+        show(uf.cross_validate(estimator, cohort, y, cv=cv, horizon=horizon, random_state=training.seed))
+    estimator.fit(cohort, y)
+    say(_summary(estimator), verbatim=True)
+    save_model(estimator, out)
     if test is not None:
-        print(uf.evaluate(estimator, test, target))
+        show(uf.evaluate(estimator, test, y, horizon=horizon))
+
+
+def _strata(estimator: Any, cohort: Any, y: Any) -> Any:
+    if isinstance(estimator, uf.Survival):
+        return cohort.survival(**y)["event"]
+    return y if isinstance(estimator, uf.Classifier) else None
 
 
 @with_flag_groups
@@ -85,26 +104,24 @@ def cluster(
         say(f"Chose {estimator.n_clusters_} clusters. Stability under resampling, from 0 to 1, is {scores}.")
     say("\n" + uf.inspect(cohort, by=estimator.labels_)._table(), verbatim=True)
     if save is not None:
-        _save(estimator, save)
+        save_model(estimator, save)
     emit(predictions(estimator, cohort), out)
 
 
-def _save(estimator: Any, path: Path) -> None:
-    estimator.set_params(verbose=None).save(path)
-    say(f"Saved {printable(path, 500)}.", verbatim=True)
-
-
 def _summary(estimator: Any) -> str:
+    from unfilled.evaluation.text import text_table
     from unfilled.models.registry import name_of
 
-    training, history = estimator._training, estimator._fitted.history
-    text = (
-        f"Fitted {name_of(estimator.model_)} on {counted(training['n_samples'], 'sample')} "
-        f"and {counted(len(estimator.variables_), 'variable')}, "
-        f"keeping epoch {history.best_epoch} of {history.n_epochs}."
-    )
-    return (
-        text
-        if estimator.pos_label_ is None
-        else f"{text} The positive class is {quoted(estimator.pos_label_)}."
-    )
+    size = f"{counted(estimator._training['n_samples'], 'sample')} and {counted(len(estimator.variables_), 'variable')}"
+    text = f"Fitted a {type(estimator).__name__} ({name_of(estimator.model_)}) on {size}"
+    if hasattr(estimator, "n_epochs_"):
+        text += f", keeping epoch {estimator._fitted.history.best_epoch} of {estimator.n_epochs_}"
+    if getattr(estimator, "pos_label_", None) is not None:
+        text += f". The positive class is {quoted(estimator.pos_label_)}"
+    if not hasattr(estimator, "members_"):
+        return f"{text}."
+    members = estimator.members_
+    rows = [
+        [f"{x:.3f}" if isinstance(x, float) else str(x or "") for x in row] for row in members.iter_rows()
+    ]
+    return f"{text}. Its members, on held-out data:\n\n{text_table([members.columns, *rows], '<>>>>')}\n"

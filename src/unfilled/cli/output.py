@@ -2,10 +2,11 @@
 
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from unfilled.errors import InputError
+from unfilled.errors import InputError, printable
 
 _KEYWORD = re.compile(r'"[^"]*"|(?<![\w-])([a-z]+(?:_[a-z]+)*)=(?:\[("[^"]*")\])?(True|False)?(?=(["\d])?)')
 
@@ -51,3 +52,13 @@ def emit(frame: Any, out: Path | None) -> None:
     else:
         write_frame(frame, out)
         say(f"Wrote {out}.", verbatim=True)
+
+
+def show(result: Any) -> None:
+    """Print a result, whose notes may name keywords."""
+    print(replace(result, notes=tuple(map(as_flags, result.notes))), flush=True)
+
+
+def save_model(estimator: Any, path: Path) -> None:
+    estimator.set_params(verbose=None).save(path)
+    say(f"Saved {printable(path, 500)}.", verbatim=True)

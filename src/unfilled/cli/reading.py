@@ -1,5 +1,6 @@
 """The readers' keywords as flags, defined once for every command."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,7 +17,7 @@ Data = Annotated[
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
 
-_FOR_EVENTS = ("time", "variable", "value", "static", "labels", "start", "end", "time_format")
+_FOR_EVENTS = ("time", "variable", "value", "static", "labels", "start", "end", "at_risk", "time_format")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Reading:
     labels: Annotated[Path | None, flag("FILE", "Outcomes, one row for each sample.")] = None
     start: Annotated[str | None, flag("WHEN", "A column, number, date, duration, or COL,SHIFT.")] = None
     end: Annotated[str | None, flag("WHEN", "The prediction time, in the forms of --start.")] = None
+    at_risk: Annotated[list[str] | None, flag("COLS", "Keep those whom it shows followed past --end.")] = None
     group: Annotated[str | None, flag("COL", "The patient, where the id is a stay or repeats.")] = None
     outcomes: Annotated[list[str] | None, flag("COLS", "Columns that are outcomes, not inputs.")] = None
     include: Annotated[list[str] | None, flag("COLS", "The only variables to use.")] = None
@@ -42,8 +44,10 @@ class Reading:
     def files(self, data: Path) -> list[Path | None]:
         return [data, self.static, self.labels]
 
-    def cohort(self, data: Path, *, like: Any = None, outcome: str | None = None, quiet: bool = False) -> Any:
-        """Read `data`, with `outcome` among the outcomes, and say what was read."""
+    def cohort(
+        self, data: Path, *, like: Any = None, outcomes: Sequence[str] = (), quiet: bool = False
+    ) -> Any:
+        """Read `data`, with `outcomes` among the outcomes, and say what was read."""
         from unfilled.io.events import read_events
         from unfilled.io.keywords import remembered
         from unfilled.io.table import read_rows
@@ -52,12 +56,12 @@ class Reading:
         given = {name: value for name, value in asdict(self).items() if value is not None}
         given |= {
             name: name_list(given[name])
-            for name in ("outcomes", "include", "exclude", "columns")
+            for name in ("outcomes", "include", "exclude", "columns", "at_risk")
             if name in given
         }
         given |= {name: _anchor(given[name]) for name in ("start", "end") if name in given}
-        if outcome is not None:
-            given["outcomes"] = list(dict.fromkeys([*given.get("outcomes", roles.outcomes), outcome]))
+        if outcomes:
+            given["outcomes"] = list(dict.fromkeys([*given.get("outcomes", roles.outcomes), *outcomes]))
         if self.time or roles.time:
             cohort = read_events(data, like=like, **given)
         elif for_events := [name for name in _FOR_EVENTS if name in given]:

@@ -12,7 +12,6 @@ from unfilled.data.windows import Window
 from unfilled.errors import InputError, quoted
 
 MAX_BINS = 2_000
-_MOST_CHOSEN_BINS = 24
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,9 @@ class Bins:
     count: int
 
     @classmethod
-    def fit(cls, cohort: Cohort, window: Window, vocabulary: Vocabulary, step: Any) -> "Bins":
+    def fit(
+        cls, cohort: Cohort, window: Window, vocabulary: Vocabulary, step: Any, most_chosen: int = 24
+    ) -> "Bins":
         """The bins of the user's `step`; without one, about as many as a typical sample has times."""
         clock = window.clock
         if clock is None:
@@ -47,7 +48,7 @@ class Bins:
                 _n_times(seen, seen.sample, seen.n_samples)
                 for seen in vocabulary.observations(cohort, window)
             ]
-            count = int(np.clip(np.median(np.concatenate(n_times)), 1, _MOST_CHOSEN_BINS))
+            count = int(np.clip(np.median(np.concatenate(n_times)), 1, most_chosen))
             return cls(window, window.length / count, count)
         length = clock.length(step, "step")
         if length <= 0:
@@ -59,6 +60,13 @@ class Bins:
                 f"{count:,.0f} bins, and the limit is {MAX_BINS:,}. Use a longer step or a shorter window."
             )
         return cls(window, length, max(int(count), 1))
+
+    def state(self) -> dict[str, Any]:
+        return {"step": self.step, "n_bins": self.count}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], window: Window) -> "Bins":
+        return cls(window, float(state["step"]), int(state["n_bins"]))
 
     def of(self, time: np.ndarray) -> np.ndarray:
         """The bin of each time from the anchor. Static observations fall in bin 0."""

@@ -1,5 +1,6 @@
 """A sequence of samples that point into one store of observations."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from unfilled.data import splits
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.data.store import Store
+from unfilled.data.survival import survival_of
 from unfilled.errors import InputError, choices, counted, quoted
 
 
@@ -32,6 +34,8 @@ class Samples:
     """What the reader read and set aside."""
     has_ids: bool = True
     """False where `ids` are only row numbers."""
+    changing: frozenset[str] = frozenset()
+    """Outcomes that change over time, and were read at each prediction time."""
 
 
 class Cohort:
@@ -80,6 +84,20 @@ class Cohort:
     def labels(self, column: str) -> np.ndarray:
         """An outcome's value for each sample; NaN or `None` where it has none."""
         return self._outcome(column).to_numpy(writable=True)
+
+    def survival(
+        self, *, time: str | Sequence[str], event: str, event_value: Any = None, recurrent: bool = False
+    ) -> np.ndarray:
+        """The `y` of `Survival`: a structured array of `event`, and `time` from the prediction time.
+
+        Args:
+            time: The outcome that says when follow-up ended, on the events' clock. Of several, the first
+                that is filled counts. From dates, the result is in days.
+            event: The outcome that says whether it ended with the event. A date says so by being filled.
+            event_value: Which value is the event, or which values, unless that is 1, true or yes.
+            recurrent: Whether the samples of one subject may each have an event of their own.
+        """
+        return survival_of(self, time, event, event_value, recurrent)
 
     def split(
         self, test_size: float = 0.2, *, stratify: Any = None, random_state: Any = 0

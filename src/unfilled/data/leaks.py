@@ -12,8 +12,10 @@ _FEWEST_CHANGES = 8
 """With fewer changes of class expected by chance, a perfect order proves nothing."""
 
 
-def warn_of_leaks(cohort: Cohort, window: Window, vocabulary: Vocabulary, classes: np.ndarray) -> None:
-    """Name the variables by whose last value the samples sort into their classes, almost without exception.
+def warn_of_leaks(
+    cohort: Cohort, window: Window, vocabulary: Vocabulary, divisions: list[np.ndarray]
+) -> None:
+    """Name the variables by whose last value the samples sort into the classes of any of `divisions`.
 
     That is so for a copy of the outcome, and for the row number of a file that is sorted by it.
     """
@@ -29,14 +31,19 @@ def warn_of_leaks(cohort: Cohort, window: Window, vocabulary: Vocabulary, classe
     found = []
     for index, where in ragged.by_key(variable):
         if len(where) >= len(cohort) / 2:
-            ordered = classes[sample[where]][np.lexsort((shuffled[sample[where]], value[where]))]
-            counts = np.bincount(ordered)
-            expected = len(ordered) - (counts**2).sum() / len(ordered)
-            excess = np.count_nonzero(np.diff(ordered)) - (np.count_nonzero(counts) - 1)
-            if expected >= _FEWEST_CHANGES and excess <= 0.03 * expected:
+            order = sample[where][np.lexsort((shuffled[sample[where]], value[where]))]
+            if any(_is_sorted(classes[order]) for classes in divisions):
                 found.append(vocabulary.names[index])
     if found:
         warn(
-            f"The class follows almost exactly from {listed(found)} alone. If that is a copy of the outcome "
+            f"The outcome follows almost exactly from {listed(found)} alone. If that is a copy of the outcome "
             "or a row number, leave it out, or the scores will mean nothing."
         )
+
+
+def _is_sorted(classes: np.ndarray) -> bool:
+    """Whether each class lies together, almost without exception."""
+    counts = np.bincount(classes)
+    expected = len(classes) - (counts**2).sum() / len(classes)
+    excess = np.count_nonzero(np.diff(classes)) - (np.count_nonzero(counts) - 1)
+    return bool(expected >= _FEWEST_CHANGES and excess <= 0.03 * expected)

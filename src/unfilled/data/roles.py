@@ -16,6 +16,7 @@ class Roles:
     value: str | None = None
     start: Anchor | None = None
     end: Anchor | None = None
+    at_risk: tuple[str, ...] = ()
     group: str | None = None
     outcomes: tuple[str, ...] = ()
     include: tuple[str, ...] | None = None

@@ -1,12 +1,19 @@
 """Splits that keep each group on one side."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from unfilled.data import ragged
 from unfilled.errors import InputError, counted
+
+
+class Split(NamedTuple):
+    """Positions of samples."""
+
+    train: np.ndarray
+    held: np.ndarray
 
 
 def generator(random_state: Any) -> np.random.Generator:
@@ -29,9 +36,7 @@ def _strata(group: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
     return strata
 
 
-def hold_out(
-    groups: np.ndarray, share: float, classes: np.ndarray | None, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def hold_out(groups: np.ndarray, share: float, classes: np.ndarray | None, rng: np.random.Generator) -> Split:
     """The positions to keep and about `share` of them to hold out, which may be none.
 
     Every class keeps at least one group.
@@ -47,13 +52,13 @@ def hold_out(
         n_held = int(np.abs(totals[:-1] - owed).argmin())
         held[members[:n_held]] = True
         owed -= totals[n_held]
-    return np.flatnonzero(~held[group]), np.flatnonzero(held[group])
+    return Split(np.flatnonzero(~held[group]), np.flatnonzero(held[group]))
 
 
-def fold_numbers(
+def folds(
     groups: np.ndarray, n_folds: int, classes: np.ndarray | None, rng: np.random.Generator
-) -> np.ndarray:
-    """The fold of each sample. Folds are alike in size and, given `classes`, in their mix."""
+) -> list[Split]:
+    """Each fold held out in turn. Folds are alike in size and, given `classes`, in their mix."""
     group = np.unique(groups, return_inverse=True)[1]
     sizes = np.bincount(group)
     if not isinstance(n_folds, int | np.integer) or not 2 <= n_folds <= len(sizes):
@@ -64,7 +69,7 @@ def fold_numbers(
     order = np.lexsort((rng.random(len(sizes)), -sizes, _strata(group, classes)))
     fold = np.empty(len(sizes), dtype=np.int64)
     fold[order] = np.arange(len(sizes)) % n_folds
-    return fold[group]
+    return [Split(np.flatnonzero(fold[group] != k), np.flatnonzero(fold[group] == k)) for k in range(n_folds)]
 
 
 class GroupFolds:
@@ -88,9 +93,7 @@ class GroupFolds:
             classes.dtype.names or len(np.unique(classes)) > max(len(classes) / 2, 2)
         ):
             classes = None
-        fold = fold_numbers(np.asarray(groups), self.n_splits, classes, generator(self.random_state))
-        for number in range(self.n_splits):
-            yield np.flatnonzero(fold != number), np.flatnonzero(fold == number)
+        yield from folds(np.asarray(groups), self.n_splits, classes, generator(self.random_state))
 
     def __repr__(self) -> str:
         return f"GroupFolds(n_splits={self.n_splits}, random_state={self.random_state})"

@@ -96,9 +96,7 @@ class Tokenizer:
         return Tokens(ragged.offsets_of(cells.lengths), cells.bin, row, value, int(first_rows[-2]))
 
     def state(self) -> dict[str, Any]:
-        return {
-            "step": self.bins.step,
-            "n_bins": self.bins.count,
+        return self.bins.state() | {
             "scaling": self.scaling.state(),
             "mode": self.mode,
             "by_level": self.by_level,
@@ -106,7 +104,7 @@ class Tokenizer:
 
     @classmethod
     def from_state(cls, state: dict[str, Any], window: Window, vocabulary: Vocabulary) -> "Tokenizer":
-        bins = Bins(window, float(state["step"]), int(state["n_bins"]))
+        bins = Bins.from_state(state, window)
         scaling = Scaling.from_state(state["scaling"], len(vocabulary) + 1)
         return cls(bins, vocabulary, scaling, state["mode"], state["by_level"])
 

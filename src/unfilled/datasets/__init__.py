@@ -1,6 +1,7 @@
 """Public benchmarks, and a simulated cohort."""
 
 from unfilled.datasets.icu2012 import physionet2012
+from unfilled.datasets.sepsis2019 import physionet2019
 from unfilled.datasets.simulated import simulate
 
-__all__ = ["physionet2012", "simulate"]
+__all__ = ["physionet2012", "physionet2019", "simulate"]

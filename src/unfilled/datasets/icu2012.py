@@ -1,13 +1,12 @@
 """The PhysioNet/Computing in Cardiology Challenge 2012: death in hospital after 48 hours of intensive care."""
 
 import os
-import tarfile
-import zlib
 from pathlib import Path
 
 import polars as pl
 
 from unfilled.data.cohort import Cohort
+from unfilled.datasets.archives import archived
 from unfilled.datasets.download import Remote, cache_folder, fetch
 from unfilled.datasets.tables import Tables
 from unfilled.errors import InputError
@@ -129,17 +128,16 @@ def _local_folder(folder: str | os.PathLike[str] | None) -> Path | None:
 
 def _records(path: Path) -> pl.DataFrame:
     """Every row of one archive's records."""
-    texts = []
+    text = b"".join(
+        b"%b,%b\n" % (name.stem.encode(), line)
+        for name, data in archived(path, ".txt")
+        if name.stem.isdigit()
+        for line in data.split()[1:]
+    )
     try:
-        with tarfile.open(path) as archive:
-            for member in archive:
-                name = Path(member.name)
-                if name.suffix == ".txt" and name.stem.isdigit() and (file := archive.extractfile(member)):
-                    prefix = name.stem.encode() + b","
-                    texts.append(b"".join(prefix + line + b"\n" for line in file.read().split()[1:]))
         schema = {"RecordID": pl.Int64, "hour": pl.String, "Parameter": pl.String, "Value": pl.Float64}
-        rows = pl.read_csv(b"".join(texts), has_header=False, schema=pl.Schema(schema))
-    except (tarfile.TarError, OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+        rows = pl.read_csv(text, has_header=False, schema=pl.Schema(schema))
+    except pl.exceptions.PolarsError as error:
         raise InputError(f"{path} is damaged ({error}). Download it again.") from None
     hours, minutes = (pl.col("hour").str.slice(at, 2).cast(pl.Float64) for at in (0, 3))
     return rows.with_columns(hours + minutes / 60)

@@ -18,13 +18,14 @@ from unfilled.data.roles import Roles
 from unfilled.data.splits import generator
 from unfilled.data.vocabulary import Vocabulary
 from unfilled.data.windows import Window
-from unfilled.errors import InputError, counted, warn
+from unfilled.errors import InputError, counted, quoted, warn
 from unfilled.estimators import model_file
 from unfilled.estimators.inputs import Layout
-from unfilled.estimators.supervised import group_column, name_in
+from unfilled.estimators.labelled import group_column, names_in
 from unfilled.io.keywords import names
 from unfilled.models import registry, rules
 from unfilled.models.base import Fitted, Model, View
+from unfilled.models.network import FittedNetwork
 from unfilled.training.devices import choose_device, threads
 from unfilled.training.trainer import Run
 
@@ -70,8 +71,10 @@ class Estimator(BaseEstimator):
 
     @property
     def n_epochs_(self) -> int:
-        """The number of epochs that were run."""
+        """The number of epochs that were run, for a model that is one network."""
         check_is_fitted(self)
+        if not isinstance(self._fitted, FittedNetwork):
+            raise AttributeError("Only a model that is one network has n_epochs_.")
         return self._fitted.history.n_epochs
 
     @property
@@ -87,6 +90,11 @@ class Estimator(BaseEstimator):
     def embed(self, X: Any) -> np.ndarray:
         """The network's vector for each sample, as (samples, width)."""
         cohort = self._cohort(X)
+        if not isinstance(self._fitted, FittedNetwork):
+            raise InputError(
+                f"embed needs one network, not {quoted(registry.name_of(self.model_))}. Fit one, such as "
+                'model="anynet", or take it from an ensemble with .member(name).'
+            )
         with self._threads():
             return self._fitted.embed(cohort, choose_device(self.device))
 
@@ -165,10 +173,10 @@ class Estimator(BaseEstimator):
         same_size = len(cohort) == training["n_samples"]
         return same_size and fingerprint(cohort, view.window, view.vocabulary) == training["fingerprint"]
 
-    def _cohort(self, X: Any, target: str | None = None) -> Cohort:
+    def _cohort(self, X: Any, targets: tuple[str, ...] = ()) -> Cohort:
         """Data to predict for, with a warning for each way in which it differs from the training data."""
         check_is_fitted(self)
-        cohort = self._layout.cohort(X, type(self).__name__, target)
+        cohort = self._layout.cohort(X, type(self).__name__, targets)
         self._view.check(cohort)
         return cohort
 
@@ -178,7 +186,7 @@ class Estimator(BaseEstimator):
 
     def _unsupervised(self, X: Any, y: Any, groups: Any) -> tuple[Layout, Cohort, View, dict[str, Any]]:
         """The data of a fit without an outcome. A column that `y` or `groups` names is no input."""
-        layout, cohort = Layout.fit(X, target=name_in(y), group=group_column(X, groups))
+        layout, cohort = Layout.fit(X, targets=names_in(y), group=group_column(X, groups))
         if isinstance(X, Cohort) and isinstance(y, str):
             X.labels(y)  # Refuses the name of an input, which a cohort cannot set aside.
         view = self._fit_view(layout, cohort)[0]

@@ -7,20 +7,25 @@ import polars as pl
 from sklearn.utils.validation import column_or_1d
 
 from unfilled.data import cells
+from unfilled.data.labels import class_numbers, spelled
 from unfilled.data.table import series_of
-from unfilled.errors import InputError, listed, quoted
+from unfilled.errors import InputError, listed
 
 MAX_CLASSES = 1_000
 
 
-def label_array(y: Any) -> np.ndarray:
-    """Labels as one array of the user's type, with text stripped of stray spaces."""
+def one_dimensional(y: Any) -> np.ndarray:
     if hasattr(y, "to_numpy") and not isinstance(y, np.ndarray):
         y = y.to_numpy()
     try:
-        array = column_or_1d(np.asarray(y), warn=True)
+        return column_or_1d(np.asarray(y), warn=True)
     except ValueError as error:
-        raise InputError(f"{error} Pass one label for each sample.") from None
+        raise InputError(f"{error} Pass one outcome for each sample.") from None
+
+
+def label_array(y: Any) -> np.ndarray:
+    """Labels as one array of the user's type, with text stripped of stray spaces."""
+    array = one_dimensional(y)
     if array.dtype.kind in "fiub":
         missing = ~np.isfinite(array)
     elif array.dtype.kind in "OUT":
@@ -45,7 +50,7 @@ def find_classes(labels: np.ndarray) -> np.ndarray:
     if labels.dtype.kind == "f" and len(fractions := labels[labels != np.round(labels)]):
         raise InputError(
             f"Unknown label type: y is continuous, with values such as {fractions[0]:g}, but a classifier "
-            "needs classes. Cut it into classes first."
+            "needs classes. Use a Regressor, or cut it into classes."
         )
     classes = np.unique(labels)
     if len(classes) < 2:
@@ -59,28 +64,6 @@ def find_classes(labels: np.ndarray) -> np.ndarray:
     return classes
 
 
-def _spelled(label: Any) -> str:
-    """One spelling for 1, 1.0, "1" and True, which is how a label changes on its way through files."""
-    text = str(label).strip()
-    text = {"true": "1", "false": "0"}.get(text.lower(), text)
-    whole, point, decimals = text.partition(".")
-    return whole if point and whole.lstrip("-").isdigit() and not decimals.strip("0") else text
-
-
-def class_numbers(labels: np.ndarray, classes: np.ndarray, what: str | None = "y") -> np.ndarray:
-    """The position of each label in `classes`. Another label is refused as `what`, or without it is -1."""
-    spelled = {_spelled(label): number for number, label in enumerate(classes)}
-    exact = {str(label): number for number, label in enumerate(classes)}
-    distinct, which = np.unique(labels, return_inverse=True)
-    numbers = np.array([exact.get(str(label), spelled.get(_spelled(label), -1)) for label in distinct])
-    if what is not None and (numbers < 0).any():
-        raise InputError(
-            f"{what} holds {quoted(distinct[numbers.argmin()])}, which is not one of the model's classes "
-            f"({listed(classes)}). Use the labels that it is trained on."
-        )
-    return numbers[which].astype(np.int64)
-
-
 def positive_class(classes: np.ndarray, numbers: np.ndarray, pos_label: Any) -> int | None:
     """Which of two classes is the one of interest: `pos_label`; else 1, true or yes; else the rarer."""
     if len(classes) > 2:
@@ -90,7 +73,7 @@ def positive_class(classes: np.ndarray, numbers: np.ndarray, pos_label: Any) -> 
     if pos_label is not None:
         return int(class_numbers(np.array([pos_label]), classes, "pos_label")[0])
     for number, label in enumerate(classes):
-        if _spelled(label).lower() in ("1", "yes"):
+        if spelled(label).lower() in ("1", "yes"):
             return number
     return int(numbers.mean() <= 0.5)
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from unfilled.data.gap_pattern import warn_of_gap_clusters
 from unfilled.data.rows import Rows
 from unfilled.errors import warn
-from unfilled.estimators import supervised
+from unfilled.estimators import labelled
 from unfilled.estimators.base import Estimator
 from unfilled.models import registry, rules
 from unfilled.models.clustering import Clustering
@@ -88,12 +88,12 @@ class Clusterer(ClusterMixin, Estimator):
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None) -> Self:
         """Cluster all of `X`. A column that `y` names is no input; resamples keep each of `groups` together."""
-        run, model = self._begin(), registry.resolve_unsupervised(self.model, "Clusterer")
-        layout, cohort, view, training = self._unsupervised(X, y, groups)
+        run, model = self._begin(), registry.resolve_unlabelled(self.model, "Clusterer")
+        layout, cohort, view, training = self._unlabelled(X, y, groups)
         preparation, rows = model._prepare(cohort, view, None)
         with self._threads(), seeded(run.rng, run.device):
             n_clusters, evidence = self._how_many(
-                model, preparation, rows, supervised.groups_of(cohort, groups), run
+                model, preparation, rows, labelled.groups_of(cohort, groups), run
             )
             best = Clustering(model, preparation, rows, run, n_clusters, self.init, self.gamma).fit(
                 self.n_init

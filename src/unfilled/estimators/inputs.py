@@ -27,11 +27,13 @@ class Layout:
     """The length of a 3-D array."""
 
     @classmethod
-    def fit(cls, X: Any, *, target: str | None = None, group: str | None = None) -> tuple["Layout", Cohort]:
-        """`target` and `group` name columns of a frame, which are then no inputs."""
+    def fit(
+        cls, X: Any, *, targets: tuple[str, ...] = (), group: str | None = None
+    ) -> tuple["Layout", Cohort]:
+        """`targets` and `group` name columns of a frame, which are then no inputs."""
         if isinstance(X, Cohort):
             return cls(X._samples.roles), _not_empty(X)
-        roles = Roles(outcomes=() if target is None else (target,), group=group)
+        roles = Roles(outcomes=targets, group=group)
         if is_frame(X):
             table = table_of(X, "X")
             selection.check_known(
@@ -39,24 +41,24 @@ class Layout:
             )
             cohort = _said(tabular.table_cohort(table, roles))
             return cls(
-                cohort._samples.roles, tuple(n for n in table.columns if n not in (target, group))
+                cohort._samples.roles, tuple(n for n in table.columns if n not in (*targets, group))
             ), cohort
-        if target is not None or group is not None:
+        if targets or group is not None:
             raise InputError("X is an array, which has no column names. Pass y and groups as arrays too.")
         array = _array(X)
         n_steps = array.shape[1] if array.ndim == 3 else None
         layout = cls(roles, tuple(tabular.array_names(array.shape[-1])), named=False, n_steps=n_steps)
         return layout, layout.cohort(array, "")
 
-    def cohort(self, X: Any, owner: str, target: str | None = None) -> Cohort:
+    def cohort(self, X: Any, owner: str, targets: tuple[str, ...] = ()) -> Cohort:
         """Later data: frames are matched by column name, and arrays by position."""
         if isinstance(X, Cohort):
             return _not_empty(X)
-        roles = self.roles if target is None else replace(self.roles, outcomes=(*self.roles.outcomes, target))
+        roles = replace(self.roles, outcomes=(*self.roles.outcomes, *targets))
         if is_frame(X):
             table = table_of(X, "X")
             if not self.named:
-                others = [name for name in table.columns if name != target]
+                others = [name for name in table.columns if name not in targets]
                 self._check_width(len(others), owner)
                 table = table.renamed(dict(zip(others, self.columns, strict=True)))
             return _said(tabular.table_cohort(table, roles))

@@ -8,9 +8,11 @@ from unfilled.estimators.autoencoder import Autoencoder
 from unfilled.estimators.base import Estimator
 from unfilled.estimators.classifier import Classifier
 from unfilled.estimators.clusterer import Clusterer
+from unfilled.estimators.regressor import Regressor
+from unfilled.estimators.survival import Survival
 
 _ESTIMATORS: dict[str, type[Estimator]] = {
-    kind.__name__: kind for kind in (Classifier, Autoencoder, Clusterer)
+    kind.__name__: kind for kind in (Classifier, Regressor, Survival, Autoencoder, Clusterer)
 }
 
 

@@ -1,104 +1,182 @@
-"""What estimators with an outcome share: pairing samples with it."""
+"""What the estimators with an outcome share: fitting, calibration, and the members of an ensemble."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+import copy
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
+import polars as pl
+from sklearn.utils.validation import check_is_fitted
 
 from unfilled.data.cohort import Cohort
-from unfilled.errors import InputError, counted, quoted, warn
-from unfilled.estimators.inputs import Layout
+from unfilled.data.leaks import warn_of_leaks
+from unfilled.errors import InputError, choices, quoted, warn
+from unfilled.estimators import labelled
+from unfilled.estimators.base import Estimator
+from unfilled.estimators.labelled import Labelled
+from unfilled.estimators.validation import Validator
+from unfilled.metrics.calibration import Calibration
+from unfilled.models import registry
+from unfilled.models.base import View
+from unfilled.models.ensemble import Blend
+from unfilled.models.tasks import Task
+from unfilled.training.trainer import Run
+
+Kind = TypeVar("Kind", bound=Task)
 
 
-def labelled(cohort: Cohort, y: Any, name: str = "y") -> tuple[np.ndarray, Any]:
-    """The positions of the samples that have an outcome, and those outcomes.
+class Supervised(Estimator, ABC, Generic[Kind]):
+    _task: Kind
+    _calibration: Calibration
+    _task_type: ClassVar[type[Task]]
 
-    Where `y` names an outcome, samples without one are left out, with a warning.
-    """
-    if y is None:
-        raise InputError(
-            f"This requires {name} to be passed, but the target {name} is None. "
-            "Pass an array, or the name of an outcome."
-        )
-    if not isinstance(y, str):
-        n_values = len(y) if hasattr(y, "__len__") else np.asarray(y).size
-        if n_values != len(cohort):
-            raise InputError(
-                f"{name} has {counted(n_values, 'value')} for {counted(len(cohort), 'sample')}. Pass one for "
-                "each sample, in sample order, or the name of an outcome."
-            )
-        return np.arange(len(cohort)), y
-    values = cohort._outcome(y)
-    kept = values.is_not_null().arg_true().to_numpy()
-    if not len(kept):
-        raise InputError(f"Outcome {quoted(y)} is empty for every sample. Choose another, or fill it in.")
-    if len(kept) < len(cohort):
-        warn(f"{quoted(y)} is empty for {counted(len(cohort) - len(kept), 'sample')}, left out.")
-    return kept, values.drop_nulls()
+    def __init__(
+        self,
+        model: Any = "auto",
+        *,
+        window: Any = None,
+        step: Any = None,
+        categorical: Any = None,
+        max_epochs: int | None = None,
+        time_limit: float | None = None,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | None = None,
+    ) -> None:
+        self.model = model
+        self.window = window
+        self.step = step
+        self.categorical = categorical
+        self.max_epochs = max_epochs
+        self.time_limit = time_limit
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
+    @abstractmethod
+    def _values(self, y: Any, cohort: Cohort) -> np.ndarray:
+        """The outcomes of `cohort`, as the user gave them, in one checked array."""
 
-def name_in(argument: Any) -> str | None:
-    return argument if isinstance(argument, str) else None
+    @abstractmethod
+    def _fit_task(self, values: np.ndarray) -> Kind: ...
 
+    @abstractmethod
+    def _targets(self, task: Kind, values: np.ndarray, name: str = "y") -> np.ndarray: ...
 
-@dataclass(frozen=True, eq=False)
-class Labelled:
-    """Samples, each with an outcome and a group."""
-
-    layout: Layout
-    cohort: Cohort
-    outcomes: Any
-    groups: np.ndarray
-    target: str | None
-    """The outcome's name, if it was given by one."""
-
-
-def group_column(X: Any, groups: Any) -> str | None:
-    """The column of `X` that `groups` names or was taken from, which is then no input."""
-    if isinstance(groups, str):
-        return groups
-    name = name_in(getattr(groups, "name", None))
-    return name if name is not None and name in getattr(X, "columns", ()) else None
-
-
-def training_data(X: Any, y: Any, groups: Any) -> Labelled:
-    layout, cohort = Layout.fit(X, target=name_in(y), group=group_column(X, groups))
-    kept, outcomes = labelled(cohort, y)
-    if isinstance(y, str) and y not in layout.roles.outcomes:
-        layout = replace(layout, roles=replace(layout.roles, outcomes=(*layout.roles.outcomes, y)))
-    return Labelled(layout, cohort[kept], outcomes, groups_of(cohort, groups)[kept], name_in(y))
-
-
-def validation_data(train: Labelled, X_val: Any, y_val: Any, owner: str) -> Labelled | None:
-    """The user's validation data, if any. `y_val` is by default the training outcome's name."""
-    if X_val is None:
-        if y_val is not None:
-            raise InputError("y_val needs X_val. Pass both, or neither.")
+    def _lacks(self, values: np.ndarray) -> str | None:
+        """What keeps these outcomes from showing how good a model is, if anything."""
         return None
-    y_val = train.target if y_val is None else y_val
-    cohort = train.layout.cohort(X_val, owner, name_in(y_val))
-    kept, outcomes = labelled(cohort, y_val, "y_val")
-    return Labelled(train.layout, cohort[kept], outcomes, cohort.groups[kept], name_in(y_val))
 
+    def _revealing(self, task: Kind, values: np.ndarray) -> list[np.ndarray]:
+        """Classes of samples that no input should give away."""
+        return [task.strata(self._targets(task, values))]
 
-def groups_of(cohort: Cohort, groups: Any) -> np.ndarray:
-    """The group of each sample: the cohort's own, or `groups`, an array or an outcome's name."""
-    if groups is None or (isinstance(groups, str) and groups == cohort._samples.roles.group):
-        return cohort.groups
-    given = np.asarray(cohort.labels(groups) if isinstance(groups, str) else groups)
-    if given.shape != cohort.shape:
-        raise InputError(
-            f"groups has shape {given.shape} for {counted(len(cohort), 'sample')}. Pass one for each."
+    def fit(self, X: Any, y: Any, *, X_val: Any = None, y_val: Any = None, groups: Any = None) -> Self:
+        """Fit on a cohort, a frame, or a 2-D or 3-D array with NaN for gaps.
+
+        `y` and `groups` are arrays in sample order, or names of outcomes or columns. Validation data serves
+        stopping, blending and calibration, and is never trained on. Without it, the fit holds out its own,
+        by group.
+        """
+        run = self._begin()
+        data = labelled.training_data(X, y, groups, self._values)
+        given = labelled.validation_data(data, X_val, y_val, type(self).__name__, self._values)
+        return self._fit(data, given, run)
+
+    def _check_period(self, data: Labelled) -> None:
+        labelled.check_window(data, self.window)
+
+    def _fit(self, data: Labelled, given: Labelled | None, run: Run) -> Self:
+        model = registry.resolve(self.model, data.cohort._store.clock is not None)
+        self._check_period(data)
+        task = self._fit_task(data.outcomes)
+
+        def fit_view(train: Cohort) -> tuple[View, Any]:
+            view, step = self._fit_view(data.layout, train)
+            warn_of_leaks(data.cohort, view.window, view.vocabulary, self._revealing(task, data.outcomes))
+            training.update(self._describe_training(data.cohort, view))
+            return view, step
+
+        training: dict[str, Any] = {"target": data.target}
+        validator, train = (
+            Validator(model, task, fit_view, run),
+            (data.cohort, self._targets(task, data.outcomes)),
         )
-    if any(str(group) in ("None", "nan", "<NA>", "NaT") for group in given.tolist()):
-        raise InputError("groups is empty for some samples. Give each sample its group.")
-    return given.astype(str) if given.dtype == object else given
+        with self._threads():
+            if given is None:
+                problem, result = validator.with_own(train, data.groups)
+            else:
+                targets = self._targets(task, given.outcomes, "y_val")
+                if lack := self._lacks(given.outcomes):
+                    warn(
+                        f"y_val has {lack}, so stopping and calibration are unreliable. Give it more samples."
+                    )
+                problem, result = validator.with_given(train, (given.cohort, targets))
+        held_out = result.outputs[result.held], problem.validation_targets[result.held]
+        self._task, self._calibration = task, Calibration.fit(*held_out, task.likelihood)[0]
+        self._keep(model, data.layout, problem.view, result.fitted, training)
+        return self
 
+    def recalibrate(self, X: Any, y: Any = None) -> Self:
+        """Fit the calibration again, in place, on labelled data from where the model is to be used.
 
-def check_window(data: Labelled, window: Any) -> None:
-    open_ended = data.cohort._store.clock is not None and data.cohort._end is None
-    if window is None and open_ended and data.layout.n_steps is None:
-        raise InputError(
-            "A fit on events needs window= or a prediction time (end=), because the length of a record can "
-            'reveal its outcome. To use whole records all the same, pass window="all".'
-        )
+        The slope and intercepts change, and the model under them does not. The fewer the samples, the less
+        they change. `y` is by default the outcome's name at fit.
+        """
+        data = self._labelled(X, y)
+        if lack := self._lacks(data.outcomes):
+            raise InputError(f"y has {lack}, so it cannot calibrate a model. Give more samples.")
+        if self._was_trained_on(data.cohort):
+            warn("This is the data that the model was trained on, which makes it too sure. Use other data.")
+        task, old = self._task, self._calibration
+        new = Calibration.fit(
+            self._calibrated(data.cohort), self._targets(task, data.outcomes), task.likelihood
+        )[0]
+        self._calibration = Calibration(new.slope * old.slope, new(old.biases))
+        return self
+
+    @property
+    def members_(self) -> pl.DataFrame:
+        """Of an ensemble: each member's `name`, `weight`, number of `folds`, and held-out `loss` and score."""
+        blend = self._fitted
+        if not isinstance(blend, Blend):
+            raise AttributeError('Only an ensemble, such as model="auto", has members_.')
+        rows = zip(blend.names, blend.members, strict=True)
+        return pl.DataFrame([{"name": name, "weight": each.weight} | each.scores for name, each in rows])
+
+    def member(self, name: str) -> Self:
+        """One member of a fitted ensemble as an estimator of its own, calibrated as it was at fit."""
+        check_is_fitted(self)
+        if not isinstance(blend := self._fitted, Blend):
+            raise InputError('This is one model. Only an ensemble, such as model="auto", has members.')
+        if name not in blend.names:
+            raise InputError(f"The ensemble has no member {quoted(name)}. {choices(name, blend.names)}")
+        member, alone = blend.members[blend.names.index(name)], copy.copy(self)
+        alone.model, alone.model_ = copy.deepcopy(member.model), member.model
+        alone._fitted, alone._calibration = member.fitted, member.calibration
+        return alone
+
+    def _labelled(self, X: Any, y: Any) -> Labelled:
+        """The samples of `X` that have an outcome. `y` is by default the outcome's name at fit."""
+        check_is_fitted(self)
+        y = self._training["target"] if y is None else y
+        return labelled.with_outcomes(self._layout, self._cohort(X, labelled.names_in(y)), y, self._values)
+
+    def _calibrated(self, cohort: Cohort) -> np.ndarray:
+        return self._calibration(self._outputs(cohort))
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {
+            self._task.name: self._task.state(),
+            "calibration": self._calibration.state(),
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        self = super()._from_state(state)
+        self._task = cls._task_type.from_state(state[cls._task_type.name])  # type: ignore[assignment]
+        self._calibration = Calibration.from_state(state["calibration"], self._task.d_out)
+        self._fitted = self.model_._restore(state["fitted"], self._view, self._task)
+        return self

@@ -1,7 +1,6 @@
 """Fitting a model so that there are held-out outputs to stop by and to calibrate on."""
 
 import contextlib
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from unfilled.data.cohort import Cohort
-from unfilled.data.splits import fold_numbers, hold_out
+from unfilled.data.splits import Split, folds, hold_out
 from unfilled.errors import warn
-from unfilled.models.base import Fitted, Model, Problem, View
+from unfilled.models.base import Model, Problem, Validated, View
 from unfilled.models.tasks import Task
 from unfilled.training.trainer import Run
 
@@ -19,15 +18,6 @@ _SHARE, _N_FOLDS, _FEWEST = 0.2, 3, 5
 
 Part = tuple[Cohort, np.ndarray]
 """Samples and their targets."""
-
-
-@dataclass(frozen=True, eq=False)
-class Validated:
-    view: View
-    fitted: Fitted
-    outputs: np.ndarray
-    """For held-out samples, which may be none."""
-    targets: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -38,62 +28,51 @@ class Validator:
     """The view and the step, from training samples."""
     run: Run
 
-    def with_given(self, train: Part, validation: Part) -> Validated:
-        view, step = self.fit_view(train[0])
-        view.check(validation[0])
-        return self._fit(view, step, train, validation, self.run)
+    def with_given(self, train: Part, validation: Part) -> tuple[Problem, Validated]:
+        """A model that is bagged is trained on the same samples each time, from other seeds."""
+        problem = self._problem(train, validation)
+        problem.view.check(validation[0])
+        return self._fit(replace(problem, splits=problem.splits * (self.model._n_bagged(len(train[0])) or 1)))
 
-    def with_own(self, data: Part, groups: np.ndarray, classes: np.ndarray | None) -> Validated:
-        """Hold out a fifth of the groups or, where the model is quick enough, each third in turn."""
-        if self.model._is_quick(len(groups)) and len(np.unique(groups)) >= 2 * _FEWEST:
-            return self._by_folds(data, fold_numbers(groups, _N_FOLDS, classes, self.run.rng))
-        kept, held = hold_out(groups, _SHARE, classes, self.run.rng)
+    def with_own(self, data: Part, groups: np.ndarray) -> tuple[Problem, Validated]:
+        """Hold out a fifth of the groups or, for a model that is bagged or quick, each fold in turn."""
+        n_bagged, n_groups = self.model._n_bagged(len(groups)), len(np.unique(groups))
+        strata, rng = self.task.strata(data[1]), self.run.rng
+        if (n_bagged or self.model._is_quick(len(groups))) and n_groups >= 2 * _FEWEST:
+            splits = folds(groups, min(n_bagged or _N_FOLDS, n_groups), strata, rng)
+            problem = replace(self._problem(data, data), splits=splits)
+            return self._fit(problem) if n_bagged else (problem, self._refitted(problem))
+        kept, held = hold_out(groups, _SHARE, strata, rng)
         if len(held) < _FEWEST:
             warn(
                 "There are too few samples or groups to hold any out, so the model is not validated or calibrated."
             )
-            kept, held = np.arange(len(groups)), held[:0]
-        train = _select(data, kept)
-        return self._fit(*self.fit_view(train[0]), train, _select(data, held), self.run)
+            return self._fit(replace(self._problem(data, data), splits=[_whole(data[0])]))
+        return self._fit(self._problem(*((data[0][rows], data[1][rows]) for rows in (kept, held))))
 
-    def _by_folds(self, data: Part, fold: np.ndarray) -> Validated:
+    def _problem(self, train: Part, validation: Part) -> Problem:
+        split = Split(np.arange(len(train[0])), np.arange(len(validation[0])))
+        return Problem(self.task, *self.fit_view(train[0]), *train, *validation, [split])
+
+    def _fit(self, problem: Problem) -> tuple[Problem, Validated]:
+        return problem, self.model._fit(problem, self.run)
+
+    def _refitted(self, problem: Problem) -> Validated:
         """The folds settle when to stop and give the held-out outputs; then all the samples train one model.
 
         On small data, a fifth is both too much to lose and too little to judge by.
         """
-        view, step = self.fit_view(data[0])
-        tried: list[Validated] = []
+        tried = self.model._fit(problem, self.run.with_time(_N_FOLDS / (_N_FOLDS + 1)))
+        if tried.history.stopped in ("interrupted", "time limit") or len(tried.histories) < _N_FOLDS:
+            return tried
+        run = replace(self.run, until=tried.history.best_share)
         with contextlib.suppress(KeyboardInterrupt):
-            for number in range(_N_FOLDS):
-                train, held = _select(data, fold != number), _select(data, fold == number)
-                tried.append(
-                    self._fit(view, step, train, held, self.run.with_time(1 / (_N_FOLDS + 1 - number)))
-                )
-                if tried[-1].fitted.history.stopped == "interrupted":
-                    raise KeyboardInterrupt
-                if self.run.out_of_time:
-                    return tried[0]
-            until = math.fsum(each.fitted.history.best_share for each in tried) / _N_FOLDS
-            final = self._fit(
-                view, step, data, _select(data, fold < 0), replace(self.run, until=until)
-            ).fitted
+            final = self.model._fit(replace(problem, splits=[_whole(problem.train)]), run)
             if final.history.stopped != "interrupted":
-                outputs = np.concatenate([each.outputs for each in tried])
-                return Validated(view, final, outputs, np.concatenate([each.targets for each in tried]))
-        if not tried:
-            raise KeyboardInterrupt
-        tried[0].fitted.history.stopped = "interrupted"
-        return tried[0]
-
-    def _fit(self, view: View, step: Any, train: Part, validation: Part, run: Run) -> Validated:
-        fitted = self.model._fit(Problem(self.task, view, step, *train, *validation), run)
-        outputs = (
-            fitted.outputs(validation[0], run.device)
-            if len(validation[0])
-            else np.zeros((0, self.task.d_out))
-        )
-        return Validated(view, fitted, outputs, validation[1])
+                return replace(tried, fitted=final.fitted)
+        tried.history.stopped = "interrupted"
+        return tried
 
 
-def _select(data: Part, key: np.ndarray) -> Part:
-    return data[0][key], data[1][key]
+def _whole(cohort: Cohort) -> Split:
+    return Split(np.arange(len(cohort)), np.arange(0))

@@ -1,68 +1,106 @@
 """`evaluate`: how well a fitted model predicts on data with known outcomes."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from unfilled.data.notes import Notes
 from unfilled.data.splits import generator
-from unfilled.errors import InputError
-from unfilled.estimators.classifier import Classifier
+from unfilled.data.targets import numbers_in
+from unfilled.errors import InputError, counted
+from unfilled.estimators.labelled import Labelled, names_in
+from unfilled.estimators.supervised import Supervised
 from unfilled.evaluation.result import Evaluation
+from unfilled.evaluation.scorers import Scorer, Scores, scorer_for
 from unfilled.metrics.bootstrap import intervals
-from unfilled.metrics.classification import ClassScores
 
 
-class ClassPredictions(NamedTuple):
-    """All but `classes` are in class numbers."""
-
-    classes: np.ndarray
-    positive: int | None
-    truth: np.ndarray
-    probabilities: np.ndarray
-    decisions: np.ndarray
-
-
-def evaluate(model: Classifier, X: Any, y: Any = None, *, random_state: Any = 0) -> Evaluation:
+def evaluate(
+    model: Any, X: Any, y: Any = None, *, horizon: Any = None, against: Any = None, random_state: Any = 0
+) -> Evaluation:
     """Score a fitted model, with 95% intervals from 1,000 bootstrap samples of the groups.
 
-    `y` is an array or an outcome's name; by default, the name that the model was fitted on.
+    Args:
+        model: A fitted `Classifier`, `Regressor` or `Survival`.
+        X: Data that it was not trained on.
+        y: An array or an outcome's name; by default, the name that the model was fitted on.
+        horizon: For survival, the time by which risks are judged. By default, the median event time.
+        against: What to compare with, by differences on the same resamples: a second fitted model, an array
+            of scores in the order of `X`, or the name of an outcome that holds them.
+        random_state: The seed of the intervals.
     """
-    if not isinstance(model, Classifier):
-        raise InputError(f"evaluate takes a fitted unfilled Classifier, not {type(model).__name__}.")
-    check_is_fitted(model)
-    cohort, classes = model._labelled(X, model._training["target"] if y is None else y)
-    notes = Notes()
-    if model._was_trained_on(cohort):
-        notes.warn(
-            "This is the data that the model was trained on, so the scores are too good. Use held-out data."
+    check_supervised(model, "evaluate")
+    data, notes = model._labelled(X, y), Notes()
+    scorer = scorer_for(model, model._task, data, horizon)
+    _warn_if_trained_on(model, data, "the model", notes)
+    other = None if against is None else _other(against, model, X, data, scorer, notes)
+    return scored(scorer, scorer.predictions(model, data.cohort), data.groups, notes, random_state, other)
+
+
+def check_supervised(model: Any, function: str) -> None:
+    if not isinstance(model, Supervised):
+        raise InputError(
+            f"{function} takes an unfilled Classifier, Regressor or Survival, not {type(model).__name__}."
         )
-    probabilities = model._probabilities(cohort)
-    decisions = model._decide(probabilities)
-    return scored(
-        ClassPredictions(model.classes_, model._positive, classes, probabilities, decisions),
-        cohort.groups,
-        notes,
-        random_state,
+
+
+def _warn_if_trained_on(model: Supervised, data: Labelled, name: str, notes: Notes) -> None:
+    if model._was_trained_on(data.cohort):
+        notes.warn(
+            f"This is the data that {name} was trained on, so the scores are too good. Use held-out data."
+        )
+
+
+def _other(against: Any, model: Supervised, X: Any, data: Labelled, scorer: Scorer, notes: Notes) -> Scores:
+    if isinstance(against, Supervised) and type(against) is type(model):
+        _warn_if_trained_on(against, data, "the other model", notes)
+        return scorer.scores(
+            scorer.predictions(against, against._cohort(X, names_in(data.target))[data.kept])
+        )
+    way_out = (
+        f"against= takes a fitted {type(model).__name__}, an array of scores, or the name of an outcome."
     )
+    if isinstance(against, str):
+        cohort = model._layout.cohort(X, type(model).__name__, (*names_in(data.target), against))
+        against = numbers_in(cohort._outcome(against), cohort, way_out)
+    try:
+        given = np.atleast_1d(np.asarray(against, dtype=np.float64))
+    except (TypeError, ValueError):
+        raise InputError(f"{way_out} It is a {type(against).__name__}.") from None
+    if len(given) != data.n_given:
+        raise InputError(
+            f"against has {counted(len(given), 'score')} for {counted(data.n_given, 'sample')}. Pass one each."
+        )
+    if n_missing := int((~np.isfinite(given := given[data.kept])).sum()):
+        raise InputError(
+            f"against lacks {counted(n_missing, 'score')}. Compare on the samples that have one."
+        )
+    return scorer.scores_of_given(given)
 
 
-def scored(predicted: ClassPredictions, groups: np.ndarray, notes: Notes, random_state: Any) -> Evaluation:
-    scores = ClassScores(predicted.truth, predicted.probabilities, predicted.decisions, predicted.positive)
-    metrics = intervals(scores, groups, generator(random_state))
-    if np.isnan(metrics["auroc"].value):
-        notes.append("Only one class is present, so ranking and calibration cannot be judged.")
-    elif np.isnan(metrics["calibration_slope"].value):
-        notes.append("The predictions separate the classes or do not vary, so there is no calibration slope.")
-    labels = predicted.classes.tolist()
+def scored(
+    scorer: Scorer,
+    predictions: np.ndarray,
+    groups: np.ndarray,
+    notes: Notes,
+    random_state: Any,
+    other: Scores | None = None,
+) -> Evaluation:
+    own = scorer.scores(predictions)
+
+    def scores(weight: np.ndarray) -> dict[tuple[str, str], float]:
+        ours, theirs = own(weight), {} if other is None else other(weight)
+        parts = {
+            "metrics": ours,
+            "against": theirs,
+            "differences": {k: ours[k] - x for k, x in theirs.items()},
+        }
+        return {(part, name): value for part, values in parts.items() for name, value in values.items()}
+
+    parts: dict[str, Any] = {}
+    for (part, name), estimate in intervals(scores, groups, generator(random_state)).items():
+        parts.setdefault(part, {})[name] = estimate
+    said = (*notes.lines, *scorer.notes(parts["metrics"]))
     return Evaluation(
-        metrics,
-        n_samples=len(groups),
-        n_groups=len(np.unique(groups)),
-        class_counts=dict(
-            zip(labels, np.bincount(predicted.truth, minlength=len(labels)).tolist(), strict=True)
-        ),
-        pos_label=None if predicted.positive is None else labels[predicted.positive],
-        notes=tuple(notes.lines),
+        **parts, n_samples=len(groups), n_groups=len(np.unique(groups)), notes=said, **scorer.facts()
     )

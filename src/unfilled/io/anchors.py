@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from unfilled.data import times
 from unfilled.data.clock import Clock, microseconds, plain_number
 from unfilled.data.roles import Anchor, Roles
 from unfilled.errors import InputError, choices, quoted
-from unfilled.io import times
 from unfilled.io.subjects import Subjects
 
 
@@ -30,6 +30,12 @@ class Anchors:
             )
         return start, end
 
+    def at_risk(self, columns: tuple[str, ...], end: np.ndarray | None) -> np.ndarray:
+        """Whether none of these columns has a time at or before each sample's end. An empty cell has none."""
+        if end is None:
+            raise InputError("at_risk= keeps those still followed at the prediction time, so it needs end=.")
+        return ~np.logical_or.reduce([self._column(name, "at_risk", needed=False) <= end for name in columns])
+
     def _times(self, spec: Anchor, role: str, origin: np.ndarray) -> np.ndarray:
         if isinstance(spec, tuple):
             return self._column(spec[0], role) + self.clock.length(spec[1], f"the shift in {role}=")
@@ -52,10 +58,10 @@ class Anchors:
             self._check(Clock("number"), f"{role}={number:g}")
         return number
 
-    def _column(self, name: str, role: str) -> np.ndarray:
-        table = self.subjects.per_sample(name, role)
+    def _column(self, name: str, role: str, *, needed: bool = True) -> np.ndarray:
+        table = self.subjects.per_sample(name, role, needed=needed)
         values, clock = times.read_times(table, name, None if self.clock.numeric else self.time_format)
-        if len(empty := np.flatnonzero(np.isnan(values))):
+        if needed and len(empty := np.flatnonzero(np.isnan(values))):
             raise InputError(
                 f"{table.where(empty[0])}: column {quoted(name)} is empty for {self.subjects.name(empty[0])} "
                 f"({len(empty):,} in all), but every sample needs its {role}. Fill it in, or remove those rows."

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from unfilled.data import ids, selection
+from unfilled.data import ids, selection, times
 from unfilled.data.clock import Clock
 from unfilled.data.cohort import Cohort, Samples
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.data.store import STATIC, Store, StoreBuilder
 from unfilled.data.vocabulary import Vocabulary
-from unfilled.errors import InputError, listed
-from unfilled.io import keywords, long_form, sources, times
+from unfilled.errors import InputError, counted, listed
+from unfilled.io import keywords, long_form, sources
 from unfilled.io.anchors import Anchors, anchor_columns
 from unfilled.io.outcomes import Outcomes, check_one_row_per_sample
 from unfilled.io.subjects import Subjects, join
@@ -30,6 +30,7 @@ def read_events(
     labels: Any = None,
     start: Any = None,
     end: Any = None,
+    at_risk: str | Sequence[str] | None = None,
     group: str | None = None,
     outcomes: str | Sequence[str] | None = None,
     include: str | Sequence[str] | None = None,
@@ -55,6 +56,8 @@ def read_events(
         start: Where a sample's period begins: a column, a number, a date, a duration after the first event,
             or a shifted column such as `("admitted", "-24h")`. By default, the first timed event.
         end: The prediction time, in the same forms; a duration counts from `start`.
+        at_risk: The column of when follow-up ended, or several. Samples for which that is at or before `end`
+            are left out. It becomes an outcome.
         group: The column that names the patient, where `id` names a stay. Splits keep a group together.
         outcomes: Columns or variables to keep as outcomes, and not as inputs.
         include: The only variables to use.
@@ -81,6 +84,7 @@ def read_events(
         value=value,
         start=start,
         end=end,
+        at_risk=at_risk,
         group=group,
         time_format=time_format,
         **chosen,
@@ -88,8 +92,9 @@ def read_events(
     spelling = keywords.spelling_from(inherited, encoding, decimal, header, columns)
     reader = _Reader(roles, vocabulary, like and like._view.window.clock, source, static, labels, spelling)
     keywords.check_given(chosen, inherited, reader.known_names())
-    if group is not None:
-        reader.subjects.holder(group, "group")
+    for role, given in {"group": group, "at_risk": at_risk}.items():
+        for name in () if given is None else keywords.names(given):
+            reader.subjects.holder(name, role)
     return Cohort(reader.samples())
 
 
@@ -119,6 +124,7 @@ class _Reader:
             roles.variable,
             roles.value,
             roles.group,
+            *roles.at_risk,
             *anchor_columns(roles),
         }
         events = sources.load(source, "The events", spelling, self.reserved)
@@ -150,11 +156,13 @@ class _Reader:
     def samples(self) -> Samples:
         roles, subjects, store = self.roles, self.subjects, self._store()
         subject = subjects.of_sample
-        start, end = Anchors(subjects, self.clock, roles.time_format).resolve(
+        anchors = Anchors(subjects, self.clock, roles.time_format)
+        start, end = anchors.resolve(
             roles, store.first_times(subject, long_form.gap_codes(store, self.vocabulary))
         )
         order = np.lexsort((start, start if end is None else end, subject))
         check_one_row_per_sample(subjects, order, start, end)
+        order = self._at_risk(order, anchors, end)
         outcomes = Outcomes(subjects, self.time, end, self.notes)
         outcomes.read(roles, self.variable)
         names = ids.shown(subjects.keys, self.id_type)[subject]
@@ -169,7 +177,24 @@ class _Reader:
             outcomes.unreadable,
             subjects.events.table.remembered_in(roles),
             self.notes,
+            changing=frozenset(outcomes.changing),
         )
+
+    def _at_risk(self, order: np.ndarray, anchors: Anchors, end: np.ndarray | None) -> np.ndarray:
+        """Those of the samples in `order` that are still followed. New data need not say."""
+        if not (columns := tuple(name for name in self.roles.at_risk if name in self.subjects.columns)):
+            return order
+        kept = order[anchors.at_risk(columns, end)[order]]
+        if not len(kept):
+            raise InputError(
+                f"By {listed(columns)}, no sample is still followed at its end. Choose an earlier end=."
+            )
+        if len(kept) < len(order):
+            self.notes.append(
+                f"{counted(len(order) - len(kept), 'sample')} no longer followed at the prediction time, "
+                f"by {listed(columns)}, set aside."
+            )
+        return kept
 
     def _groups(self, names: np.ndarray) -> np.ndarray:
         group, subjects = self.roles.group, self.subjects

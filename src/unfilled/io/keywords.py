@@ -51,7 +51,7 @@ def names(value: Any) -> tuple[str, ...]:
 
 
 def _normal(keyword: str, value: Any) -> Any:
-    if keyword in ("outcomes", "include", "exclude"):
+    if keyword in ("outcomes", "include", "exclude", "at_risk"):
         return names(value)
     if keyword in ("start", "end"):
         return _anchor(keyword, value)

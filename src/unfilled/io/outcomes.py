@@ -17,12 +17,13 @@ class Outcomes:
         self.subjects, self.time, self.end, self.notes = subjects, time, end, notes
         self.values: dict[str, pl.Series] = {}
         self.unreadable: dict[str, str] = {}
+        self.changing: set[str] = set()
 
     def read(self, roles: Roles, variable: pl.Series | None) -> None:
         labels, events = self.subjects.labels, self.subjects.events
         if labels is not None:
             self.values = {column.name: cells.typed_losslessly(column) for column in labels.table.frame}
-        for name in dict.fromkeys([*roles.outcomes, *([roles.group] if roles.group else [])]):
+        for name in dict.fromkeys([*roles.outcomes, *roles.at_risk, *([roles.group] if roles.group else [])]):
             if name in self.values:
                 continue
             if name in self.subjects.columns:
@@ -55,6 +56,7 @@ class Outcomes:
             )
             return
         if self.end is not None and changes.any():
+            self.changing.add(name)
             self.notes.append(
                 f"Outcome {quoted(name)} changes over time, so each sample has its latest value by its end."
             )

@@ -54,7 +54,7 @@ class Subjects:
             f"No table has a column {quoted(column)} for {role}=. {choices(column, self.columns)}"
         )
 
-    def per_sample(self, column: str, role: str) -> Table:
+    def per_sample(self, column: str, role: str, *, needed: bool = True) -> Table:
         """A table with `column` and a row for each sample. In the events it must not vary within a subject."""
         joined = self.holder(column, role)
         table = joined.table
@@ -71,10 +71,14 @@ class Subjects:
                 f"{quoted(self.keys[int(joined.subject[row])])}, so it cannot be the {role}. For several "
                 "samples of one subject, give each a row in a labels= table."
             )
-        if len(lacking := np.flatnonzero(first[self.of_sample] < 0)):
+        if len(lacking := np.flatnonzero(first[self.of_sample] < 0)) and needed:
             raise InputError(
                 f"{table.name} has no {quoted(column)} for {self.name(lacking[0])} ({len(lacking):,} in all), "
                 f"but every sample needs its {role}. Fill it in, or leave those subjects out."
+            )
+        if len(lacking):
+            return Table(
+                values.gather(pl.Series(first[self.of_sample]).replace(-1, None)).to_frame(), table.name
             )
         return table.take(rows[first[self.of_sample]])
 

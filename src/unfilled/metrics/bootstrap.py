@@ -1,11 +1,12 @@
 """95% intervals from resampling whole groups."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 N_RESAMPLES = 1_000
+Name = TypeVar("Name")
 
 
 class Estimate(NamedTuple):
@@ -17,8 +18,8 @@ class Estimate(NamedTuple):
 
 
 def intervals(
-    scores: Callable[[np.ndarray], dict[str, float]], groups: np.ndarray, rng: np.random.Generator
-) -> dict[str, Estimate]:
+    scores: Callable[[np.ndarray], dict[Name, float]], groups: np.ndarray, rng: np.random.Generator
+) -> dict[Name, Estimate]:
     """Each of `scores(weight of each sample)` with its percentile interval.
 
     Resamples in which a score is undefined are passed over; if more than a tenth are, it has no interval.

@@ -1,51 +1,79 @@
-"""The map from a model's logits to probabilities that can be taken at their word."""
+"""Maps fitted on held-out outputs: to make one model's mean what they say, and to blend several models."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+
+from unfilled.metrics.likelihoods import Likelihood, of_classes, of_numbers
 
 _PULL = 1.0
 """The weight of the pull toward no correction. It counts as a few rows, so it fades as they grow."""
+_BLEND_PULL = 16.0
+"""The same toward the expected blend: as if each weight were known to within a quarter."""
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """softmax(slope * logits + biases). For two classes, a slope and an intercept on the log odds."""
+    """slope * outputs + biases. For two classes, that is a slope and an intercept on the log odds."""
 
     slope: float
     biases: np.ndarray
 
     @classmethod
-    def fit(cls, logits: np.ndarray, classes: np.ndarray) -> tuple["Calibration", float]:
-        """The map with the least penalised log loss on held-out rows, and that loss per row."""
-        logits, rows = logits.astype(np.float64), np.arange(len(classes))
+    def fit(
+        cls, outputs: np.ndarray, targets: np.ndarray, likelihood: Likelihood = of_classes
+    ) -> tuple["Calibration", float]:
+        """The map with the least penalised loss on held-out rows, and that loss per row."""
+        if not len(targets) or not np.isfinite(outputs).all():
+            return cls(1.0, np.zeros(outputs.shape[1])), np.nan
+        return _fit(outputs[None], targets, likelihood, np.ones(1))[1:]
 
-        def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
-            scaled = np.exp(theta[0]) * logits
-            log_p = log_softmax(scaled + theta[1:], axis=1)
-            residual = np.exp(log_p)
-            residual[rows, classes] -= 1
-            gradient = np.concatenate([[(residual * scaled).sum()], residual.sum(axis=0)]) + _PULL * theta
-            return (_PULL * (theta**2).sum() / 2 - log_p[rows, classes].sum()) / len(rows), gradient / len(
-                rows
-            )
-
-        start = np.zeros(1 + logits.shape[1])
-        if not len(rows) or not np.isfinite(logits).all():
-            return cls(1.0, start[1:]), np.nan
-        bounds = [(-6, 6)] + [(None, None)] * logits.shape[1]
-        best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"gtol": 1e-7})
-        return cls(float(np.exp(best.x[0])), best.x[1:]), float(best.fun)
-
-    def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return softmax(self.slope * logits.astype(np.float64) + self.biases, axis=1)
+    def __call__(self, outputs: np.ndarray) -> np.ndarray:
+        return self.slope * outputs.astype(np.float64) + self.biases
 
     def state(self) -> dict[str, Any]:
         return {"slope": self.slope, "biases": self.biases}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], n_classes: int) -> "Calibration":
-        return cls(float(state["slope"]), state["biases"].reshape(n_classes))
+    def from_state(cls, state: dict[str, Any], d_out: int) -> "Calibration":
+        return cls(float(state["slope"]), state["biases"].reshape(d_out))
+
+
+def blend_weights(
+    outputs: np.ndarray, targets: np.ndarray, likelihood: Likelihood, expected: np.ndarray
+) -> np.ndarray:
+    """Weights from 0 that sum to 1, under which (models, samples, d_out) calibrates best.
+
+    Where rows are few, they stay near the `expected` ones.
+    """
+    return _fit(outputs, targets, likelihood, expected)[0] if len(targets) else expected
+
+
+def _fit(
+    outputs: np.ndarray, targets: np.ndarray, likelihood: Likelihood, expected: np.ndarray
+) -> tuple[np.ndarray, Calibration, float]:
+    outputs, n_models = outputs.astype(np.float64), len(outputs)
+    start = np.concatenate([expected, np.zeros(1 + outputs.shape[2])])
+    pull = np.where(np.arange(len(start)) < n_models, _BLEND_PULL, _PULL)
+    # A squared error says how much a row is worth only beside the noise, which the best model shows.
+    noise = 1.0
+    if likelihood is of_numbers:
+        noise = max(min(2 * likelihood(each, targets)[0] for each in outputs) / len(targets), 1e-12)
+
+    def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        total, slope = theta[:n_models].sum(), np.exp(theta[n_models])
+        blend = np.einsum("m,mnd->nd", theta[:n_models] / total, outputs)
+        loss, residual = likelihood(slope * blend + theta[n_models + 1 :], targets)
+        along = slope * np.einsum("nd,nd->", residual, blend)
+        each = slope * np.einsum("nd,mnd->m", residual, outputs)
+        gradient = np.concatenate([(each - along) / total, [along], residual.sum(axis=0)])
+        loss = loss / noise + (pull * (theta - start) ** 2).sum() / 2
+        return loss / len(targets), (gradient / noise + pull * (theta - start)) / len(targets)
+
+    bounds = [(1e-9, None)] * n_models + [(-6, 6)] + [(None, None)] * outputs.shape[2]
+    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"gtol": 1e-7})
+    weights = np.where(best.x[:n_models] > 1e-6, best.x[:n_models], 0)
+    calibration = Calibration(float(np.exp(best.x[n_models])), best.x[n_models + 1 :])
+    return weights / weights.sum(), calibration, float(best.fun * noise)

@@ -1,6 +1,7 @@
 """What an estimator asks of a model, and what it gets back."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -9,12 +10,15 @@ import torch
 from sklearn.base import BaseEstimator
 
 from unfilled.data.cohort import Cohort
+from unfilled.data.splits import Split
 from unfilled.data.vocabulary import Vocabulary
 from unfilled.data.windows import Window
 from unfilled.errors import warn
 from unfilled.models import rules
 from unfilled.models.tasks import Task
 from unfilled.training.trainer import History, Run
+
+_TRANSFORMED_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,14 @@ class View:
             warn(note)
 
 
+def blocks(cohort: Cohort) -> Iterator[Cohort]:
+    """Consecutive parts, so that predicting takes bounded memory."""
+    return (cohort[at : at + _TRANSFORMED_AT_ONCE] for at in range(0, len(cohort), _TRANSFORMED_AT_ONCE))
+
+
 @dataclass(frozen=True)
 class Problem:
-    """The data of one fit. `validation` may be empty."""
+    """The data of one fit. A model is trained once for each split, and predicts the mean of them all."""
 
     task: Task
     view: View
@@ -41,7 +50,23 @@ class Problem:
     train: Cohort
     targets: np.ndarray
     validation: Cohort
+    """For folds, `train` itself."""
     validation_targets: np.ndarray
+    splits: list[Split]
+    """Positions in `train` to learn from, and positions in `validation` to judge by, which may be none."""
+
+    def held_out(self, outputs: Iterable[np.ndarray]) -> np.ndarray:
+        """(validation samples, d_out), from the outputs of the first splits for their own; else NaN."""
+        total, count = np.zeros((len(self.validation), self.task.d_out)), np.zeros((len(self.validation), 1))
+        for split, part in zip(self.splits, outputs, strict=False):
+            total[split.held] += part
+            count[split.held] += 1
+        return total / np.where(count, count, np.nan)
+
+    def loss_of(self, outputs: np.ndarray) -> float:
+        """The task's held-out loss of what `held_out` gave."""
+        known = ~np.isnan(outputs[:, 0])
+        return self.task.held_out_loss(outputs[known], self.validation_targets[known])
 
 
 class Fitted(Protocol):
@@ -50,16 +75,33 @@ class Fitted(Protocol):
     def outputs(self, cohort: Cohort, device: torch.device) -> np.ndarray:
         """The task's outputs, as (samples, d_out)."""
 
-    def embed(self, cohort: Cohort, device: torch.device) -> np.ndarray: ...
-
     def state(self) -> dict[str, Any]:
         """Everything that `Model._restore` needs, as JSON values and arrays."""
+
+
+@dataclass(frozen=True, eq=False)
+class Validated:
+    fitted: Fitted
+    outputs: np.ndarray
+    """See `Problem.held_out`."""
+    histories: list[History]
+    """One for each split that was trained. A time limit or Ctrl-C drops the last ones."""
+
+    @property
+    def history(self) -> History:
+        return self.fitted.history
+
+    @property
+    def held(self) -> np.ndarray:
+        """Which validation samples have outputs."""
+        return ~np.isnan(self.outputs[:, 0])
 
 
 class Model(BaseEstimator, ABC):
     """The settings of one kind of model, which know how to fit it and how to restore it from a file."""
 
     _rules: ClassVar[dict[str, rules.Rule]] = {}
+    _needs_events: ClassVar[bool] = False
 
     def _check(self) -> None:
         rules.check(self, self._rules)
@@ -68,8 +110,23 @@ class Model(BaseEstimator, ABC):
         """Whether several fits on this many samples take only seconds."""
         return False
 
+    def _n_bagged(self, n_samples: int) -> int:
+        """On how many folds it is trained, to predict their mean; 0 for a model that is one fit."""
+        return 0
+
     @abstractmethod
-    def _fit(self, problem: Problem, run: Run) -> Fitted: ...
+    def _fit(self, problem: Problem, run: Run) -> Validated: ...
 
     @abstractmethod
     def _restore(self, state: dict[str, Any], view: View, task: Task) -> Fitted: ...
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BaggedModel(Model):
+    n_folds: int | None = None
+
+    _rules: ClassVar[dict[str, rules.Rule]] = {"n_folds": rules.between(2, 100).or_none()}
+
+    def _n_bagged(self, n_samples: int) -> int:
+        """Small data gets more folds, so that each loses less of it, and large data fewer."""
+        return self.n_folds or (8 if n_samples <= 500 else 5 if n_samples <= 50_000 else 3)

@@ -1,7 +1,6 @@
 """Deep embedded clustering on an autoencoder, with the reconstruction term kept."""
 
 import copy
-import time
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +19,7 @@ from unfilled.models.tabular import RowModel
 from unfilled.nn.autoencoder import AutoencoderNet
 from unfilled.nn.clusters import ClusterNet, balanced_axes, divergence, memberships, sharpened
 from unfilled.training.devices import on_device
+from unfilled.training.repeats import while_time_lasts
 from unfilled.training.trainer import History, Run, Trainer
 
 _AXES_FROM = 2_000
@@ -69,31 +69,12 @@ class Clustering:
     def fit(self, n_init: int) -> Start:
         """Of several starts, the one that agrees best with the others, with its clusters in order of size."""
         check_enough_rows(self.rows.table, self.n_clusters)
-        starts = self._starts(n_init)
+        starts = while_time_lasts((self._start() for _ in range(n_init)), self.run.deadline)
         agreement = [sum(adjusted_rand_score(one.labels, other.labels) for other in starts) for one in starts]
         best = starts[int(np.argmax(agreement))]
         order = np.argsort(-np.bincount(best.labels), kind="stable")
         best.network.centres.data = best.network.centres.data[order]
         return replace(best, labels=np.argsort(order)[best.labels])
-
-    def _starts(self, n_init: int) -> list[Start]:
-        """A time limit or Ctrl-C drops whole starts, since one good start beats several poor ones."""
-        starts: list[Start] = []
-        began = time.monotonic()
-        try:
-            for number in range(1, n_init + 1):
-                start, now = self._start(), time.monotonic()
-                if start.history.stopped == "interrupted" and starts:
-                    raise KeyboardInterrupt
-                starts.append(start)
-                if start.history.stopped == "interrupted" or now + (now - began) / number > self.run.deadline:
-                    break
-        except KeyboardInterrupt:
-            if not starts:
-                raise
-            for start in starts:
-                start.history.stopped = "interrupted"
-        return starts
 
     def _start(self) -> Start:
         rows, run = self.rows, self.run

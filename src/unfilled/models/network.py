@@ -2,8 +2,8 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -11,16 +11,19 @@ import torch
 from torch import Tensor, nn
 
 from unfilled.data.cohort import Cohort
+from unfilled.data.splits import Split
 from unfilled.models import rules
-from unfilled.models.base import Model, Problem, View
+from unfilled.models.base import Model, Problem, Validated, View, blocks
 from unfilled.models.tasks import Task
-from unfilled.nn.heads import Predictor, Standardise
+from unfilled.nn.heads import Bag, Predictor, Standardise
 from unfilled.training.devices import on_device, seeded
+from unfilled.training.repeats import while_time_lasts
 from unfilled.training.schedule import Schedule
 from unfilled.training.trainer import History, Run, Trainer
 
 _PREDICTED_AT_ONCE = 256
-_TRANSFORMED_AT_ONCE = 4096
+_FEW = 2_000
+"""Up to this many samples, one fold is too small to stop by, so all folds stop by their pooled loss."""
 _SETTLED_ON = 512
 """How many training samples set the head's standardisation."""
 
@@ -59,9 +62,11 @@ def run_on(
         return torch.cat([function(on_device(inputs.batch(part), device)) for part in parts])
 
 
-def settler(inputs: Inputs, run: Run, hide: float) -> Callable[[Standardise, nn.Module], None]:
-    """Sets a standardisation from what an encoder gives for some fixed training samples."""
-    order = run.rng.permutation(len(inputs))
+def settler(
+    inputs: Inputs, run: Run, hide: float, samples: np.ndarray | None = None
+) -> Callable[[Standardise, nn.Module], None]:
+    """Sets a standardisation from what an encoder gives for some fixed ones of the training samples."""
+    order = run.rng.permutation(len(inputs) if samples is None else samples)
     # A small set is repeated, so that the chance of which cells are hidden averages out.
     typical = np.resize(order, _SETTLED_ON) if hide else order[:_SETTLED_ON]
     batch = on_device(inputs.batch(typical, hide, run.rng), run.device)
@@ -85,17 +90,16 @@ class FittedNetwork:
     def _run(self, method: str, cohort: Cohort, device: torch.device) -> np.ndarray:
         # Where it costs little, double precision keeps a sample's result from rounding with its batch.
         dtype = torch.float64 if self.preparation.light and device.type == "cpu" else torch.float32
-        network = copy.deepcopy(self.network).to(device, dtype)
+        as_it_rests = dtype == torch.float32 and device.type == "cpu"
+        network = self.network if as_it_rests else copy.deepcopy(self.network).to(device, dtype)
 
         def function(batch: dict[str, Tensor]) -> Tensor:
             return getattr(network, method)(
                 {k: x.to(dtype) if x.is_floating_point() else x for k, x in batch.items()}
             )
 
-        blocks = (cohort[i : i + _TRANSFORMED_AT_ONCE] for i in range(0, len(cohort), _TRANSFORMED_AT_ONCE))
-        return torch.cat(
-            [run_on(function, self.preparation.transform(b), device).cpu() for b in blocks]
-        ).numpy()
+        parts = [run_on(function, self.preparation.transform(b), device).cpu() for b in blocks(cohort)]
+        return torch.cat(parts).numpy()
 
     def state(self) -> dict[str, Any]:
         weights = {name: tensor.numpy() for name, tensor in self.network.state_dict().items()}
@@ -133,40 +137,92 @@ class NetworkModel(Model):
     @abstractmethod
     def _schedule(self, n_samples: int) -> Schedule: ...
 
-    def _fit(self, problem: Problem, run: Run) -> FittedNetwork:
-        with seeded(run.rng, run.device):
-            preparation, trainer = self._trainer(problem, run)
-            history = trainer.fit()
-        return FittedNetwork(preparation, trainer.network.cpu(), history)
+    def _loss(self, network: Predictor, batch: dict[str, Tensor], targets: Tensor, task: Task) -> Tensor:
+        return task.loss(network(batch), targets, focus=self.focal_gamma)
 
-    def _trainer(self, problem: Problem, run: Run) -> tuple[Preparation, Trainer[Predictor]]:
-        task, device = problem.task, run.device
+    def _fit(self, problem: Problem, run: Run) -> Validated:
         preparation, inputs = self._prepare(problem.train, problem.view, problem.step)
-        held_out = preparation.transform(problem.validation) if len(problem.validation) else None
-        targets = torch.from_numpy(problem.targets).to(device)
-        settle = settler(inputs, run, self.hide if self._settles_hidden else 0.0)
+        held_out = (
+            inputs if problem.validation is problem.train else preparation.transform(problem.validation)
+        )
+        together = problem.validation is problem.train and len(problem.splits) > 1 and len(inputs) <= _FEW
 
-        def loss(network: Predictor, samples: np.ndarray) -> Tensor:
-            outputs = network(on_device(inputs.batch(samples, self.hide, run.rng), device))
-            return task.loss(outputs, targets[samples], focus=self.focal_gamma)
+        def fits() -> Iterator[Trainer[Predictor]]:
+            for number, split in enumerate(problem.splits, 1):
+                title = f"{run.title}, fold {number} of {len(problem.splits)}"
+                own = replace(run, title=title) if len(problem.splits) > 1 else run
+                with seeded(run.rng, run.device):
+                    trainer = self._trainer(problem, preparation, inputs, held_out, split, own, together)
+                    trainer.fit()
+                yield trainer
+
+        def outputs(check: int) -> np.ndarray:
+            """Leaves each network as it was at that check."""
+            for trainer in trainers:
+                trainer.rewind(trainer.checks[min(check, len(trainer.checks) - 1)])
+            return problem.held_out(
+                run_on(trainer.network, held_out, run.device, split.held).cpu().numpy()
+                for trainer, split in zip(trainers, problem.splits, strict=False)
+                if len(split.held)
+            )
+
+        trainers = while_time_lasts(fits(), run.deadline)
+        checks = range(len(trainers[0].checks))
+        best = outputs(min(checks, key=lambda check: problem.loss_of(outputs(check))) if together else 0)
+        networks, histories = [each.network.cpu() for each in trainers], [each.history for each in trainers]
+        fitted = FittedNetwork(
+            preparation, Bag(networks).eval() if networks[1:] else networks[0], histories[0]
+        )
+        return Validated(fitted, best, histories)
+
+    def _trainer(
+        self,
+        problem: Problem,
+        preparation: Any,
+        inputs: Inputs,
+        held_out: Inputs,
+        split: Split,
+        run: Run,
+        keep_checks: bool = False,
+    ) -> Trainer[Predictor]:
+        task, device = problem.task, run.device
+        targets = torch.from_numpy(problem.targets)
+        targets = (targets.float() if targets.is_floating_point() else targets).to(device)
+        settle = settler(inputs, run, self.hide if self._settles_hidden else 0.0, split.train)
+
+        def loss(network: Predictor, positions: np.ndarray) -> Tensor:
+            samples = split.train[positions]
+            batch = on_device(inputs.batch(samples, self.hide, run.rng), device)
+            return self._loss(network, batch, targets[samples], task)
 
         def validate(network: Predictor) -> float | None:
             settle(network.standardise, network.encoder)
-            if held_out is None:
+            if keep_checks or not len(split.held):
                 return None
-            return task.held_out_loss(
-                run_on(network, held_out, device).cpu().numpy(), problem.validation_targets
-            )
+            outputs = run_on(network, held_out, device, split.held).cpu().numpy()
+            return task.held_out_loss(outputs, problem.validation_targets[split.held])
 
-        network = self._predictor(preparation, task.d_out).to(device)
-        schedule = self._schedule(len(inputs))
-        return preparation, Trainer(
-            network, n_samples=len(inputs), loss=loss, validate=validate, schedule=schedule, run=run
+        network, n_samples = self._predictor(preparation, task.d_out).to(device), len(split.train)
+        schedule = self._schedule(n_samples)
+        return Trainer(
+            network,
+            n_samples=n_samples,
+            loss=loss,
+            validate=validate,
+            schedule=schedule,
+            run=run,
+            keep_checks=keep_checks,
         )
 
     def _restore(self, state: dict[str, Any], view: View, task: Task) -> FittedNetwork:
         preparation = self._restore_preparation(state["preparation"], view)
-        return restored(state, preparation, lambda: self._predictor(preparation, task.d_out))
+
+        def build() -> nn.Module:
+            n_bagged = Bag.size_of(state["weights"])
+            networks = [self._predictor(preparation, task.d_out) for _ in range(n_bagged or 1)]
+            return Bag(networks) if n_bagged else networks[0]
+
+        return restored(state, preparation, build)
 
 
 def restored(

@@ -5,35 +5,32 @@ from typing import Any
 from sklearn.base import clone
 
 from unfilled.errors import InputError, choices, listed, quoted
-from unfilled.models.anynet import AnyNet
 from unfilled.models.base import Model
-from unfilled.models.mlp import MLP
-from unfilled.models.summit import Summit
 from unfilled.models.tabular import RowModel
 
-MODELS: dict[str, type[Model]] = {
-    "summit": Summit,
-    "anynet": AnyNet,
-    "mlp": MLP,
-}
+MODELS: dict[str, type[Model]] = {}
+"""Filled in `models/__init__.py`, because an ensemble both is a model and looks models up."""
 
 
-def resolve(model: Any, *, auto: str) -> Model:
+def resolve(model: Any, on_events: bool = True) -> Model:
     """A private, checked copy of the settings that an estimator's `model=` stands for."""
-    if isinstance(model, str):
-        name = auto if model == "auto" else model
-        if name not in MODELS:
-            raise InputError(f"There is no model {quoted(model)}. {choices(model, ['auto', *MODELS])}")
-        return MODELS[name]()
-    if not isinstance(model, Model):
+    if isinstance(model, str) and model not in MODELS:
+        raise InputError(f"There is no model {quoted(model)}. {choices(model, MODELS)}")
+    if not isinstance(model, str | Model):
         raise InputError(f"model must be a name or a settings object such as models.Summit(), not {model!r}.")
-    settings = clone(model)
+    settings = MODELS[model]() if isinstance(model, str) else clone(model)
     settings._check()
+    if settings._needs_events and not on_events:
+        able = [name for name, kind in MODELS.items() if not kind._needs_events]
+        raise InputError(
+            f"The model {quoted(name_of(settings))} needs events with times, but this is a table. "
+            f"Use one of {listed(able, 20)}."
+        )
     return settings
 
 
 def resolve_unsupervised(model: Any, estimator: str) -> RowModel:
-    settings = resolve(model, auto="anynet")
+    settings = resolve("anynet" if isinstance(model, str) and model == "auto" else model)
     if not isinstance(settings, RowModel):
         able = [name for name, kind in MODELS.items() if issubclass(kind, RowModel)]
         raise InputError(
@@ -50,10 +47,16 @@ def name_of(model: Model) -> str:
 
 
 def state_of(model: Model) -> dict[str, Any]:
-    return {"name": name_of(model), "settings": model.get_params(deep=False)}
+    settings = model.get_params(deep=False)
+    if members := settings.get("members"):
+        settings["members"] = [each if isinstance(each, str) else state_of(each) for each in members]
+    return {"name": name_of(model), "settings": settings}
 
 
 def from_state(state: dict[str, Any]) -> Model:
-    model = MODELS[state["name"]](**state["settings"])
+    settings = dict(state["settings"])
+    if members := settings.get("members"):
+        settings["members"] = [each if isinstance(each, str) else from_state(each) for each in members]
+    model = MODELS[state["name"]](**settings)
     model._check()
     return model

@@ -29,13 +29,15 @@ NOT_ZERO = Rule("a whole number other than 0", lambda v: _number(v) and isinstan
 POSITIVE = Rule("a number above 0", lambda v: _number(v) and v > 0)
 NOT_NEGATIVE = Rule("a number from 0", lambda v: _number(v) and v >= 0)
 SHARE = Rule("a share from 0 to below 1", lambda v: _number(v) and 0 <= v < 1)
+PART = Rule("a share above 0, up to 1", lambda v: _number(v) and 0 < v <= 1)
 PROBABILITY = Rule("a probability from 0 to 1", lambda v: _number(v) and 0 <= v <= 1)
 FLAG = Rule("True or False", lambda v: isinstance(v, bool | np.bool_))
 
 
-def depth(least: int) -> Rule:
+def between(least: int, most: int) -> Rule:
     return Rule(
-        f"a whole number from {least} to 256", lambda v: isinstance(v, Integral) and least <= int(v) <= 256
+        f"a whole number from {least} to {most}",
+        lambda v: isinstance(v, Integral) and least <= int(v) <= most,
     )
 
 

@@ -67,7 +67,7 @@ class Summit(NetworkModel):
         **dict.fromkeys(["bias", "mask_every_layer"], rules.FLAG),
         **dict.fromkeys(["dropout", "head_dropout"], rules.SHARE),
         "embedding_learning_rate": rules.POSITIVE,
-        "n_layers": rules.depth(1),
+        "n_layers": rules.between(1, 256),
         "scaling": rules.one_of(*METHODS),
         "category_embedding": rules.one_of("level", "code"),
         "category_summary": rules.one_of("mode", "last"),

@@ -40,8 +40,8 @@ class RowModel(NetworkModel):
     _rules: ClassVar[dict[str, rules.Rule]] = NetworkModel._rules | {
         **dict.fromkeys(["d_model", "d_latent", "d_decoder"], rules.COUNT),
         **dict.fromkeys(["head_dropout", "hide_unsupervised"], rules.SHARE),
-        "n_layers": rules.depth(1),
-        "n_decoder_layers": rules.depth(0),
+        "n_layers": rules.between(1, 256),
+        "n_decoder_layers": rules.between(0, 256),
         "balance_latent": rules.FLAG,
         "scaling": rules.one_of(*METHODS),
     }

@@ -4,6 +4,8 @@ vectors  (samples, d_in)
 outputs  (samples, d_out)
 """
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 
@@ -53,3 +55,22 @@ class Predictor(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         return self.head(self.standardise(self.encoder(batch)))
+
+
+class Bag(nn.Module):
+    """The mean output of several predictors. Their vectors have no axes in common, so it embeds by the first."""
+
+    def __init__(self, predictors: Iterable[Predictor]) -> None:
+        super().__init__()
+        self.bagged = nn.ModuleList(predictors)
+
+    @staticmethod
+    def size_of(weight_names: Iterable[str]) -> int:
+        """The number of predictors, or 0 for the weights of another network."""
+        return len({name.split(".")[1] for name in weight_names if name.startswith("bagged.")})
+
+    def embed(self, batch: Batch) -> Tensor:
+        return self.bagged[0].get_submodule("encoder")(batch)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return torch.stack([predictor(batch) for predictor in self.bagged]).mean(dim=0)

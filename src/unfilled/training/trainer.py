@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -30,6 +30,8 @@ class Run:
     verbose: bool | None = False
     until: float = 1.0
     """The share of the schedule after which to stop, where other fits have shown when it is best."""
+    title: str = "Training"
+    """What a progress bar calls it."""
 
     @property
     def out_of_time(self) -> bool:
@@ -54,6 +56,14 @@ class History:
     """The epoch and the validation loss of each check."""
 
 
+class Check(NamedTuple):
+    """The averaged weights at one moment of training."""
+
+    epoch: int
+    share: float
+    weights: dict[str, Tensor]
+
+
 class Trainer(Generic[Net]):
     """Trains `network` in place, and leaves it with the averaged weights that validated best.
 
@@ -71,6 +81,7 @@ class Trainer(Generic[Net]):
         validate: Callable[[Net], float | None],
         schedule: Schedule,
         run: Run,
+        keep_checks: bool = False,
     ) -> None:
         self.network, self.n_samples, self.loss, self.validate = network, n_samples, loss, validate
         self.schedule, self.run = schedule, run
@@ -79,26 +90,32 @@ class Trainer(Generic[Net]):
         self.history = History(n_planned=self.n_epochs)
         self._average = copy.deepcopy(network).eval().requires_grad_(False)
         self._optimiser = _adamw(network, schedule)
-        self._best: dict[str, Tensor] | None = None
+        self.checks: list[Check] = []
+        """The best check, or with `keep_checks` each one, so that a caller can choose among them."""
+        self._keep_checks = keep_checks
         self._best_loss = math.inf
         self._n_steps = 0
         self._done = 0.0
         self._check_seconds = 0.0
 
-    def fit(self, title: str = "Training") -> History:
+    def fit(self, title: str | None = None) -> History:
         history = self.history
         try:
-            with progress(title, self.run.verbose) as report:
+            with progress(title or self.run.title, self.run.verbose) as report:
                 self._epochs(report)
         except KeyboardInterrupt:
             history.stopped = "interrupted"
-            if self._best is None:
+            if not self.checks:
                 self._check()
-        if self._best is None:
+        if not self.checks:
             raise InputError("Training gave no finite loss. Lower the model's learning_rate.")
-        self.network.load_state_dict(self._best)
-        self.network.eval().zero_grad()
+        self.rewind(self.checks[-1])
         return history
+
+    def rewind(self, check: Check) -> None:
+        self.network.load_state_dict(check.weights)
+        self.network.eval().zero_grad()
+        self.history.best_epoch, self.history.best_share = check.epoch, check.share
 
     def _epochs(self, report: Report) -> None:
         history, began = self.history, time.monotonic()
@@ -167,9 +184,10 @@ class Trainer(Generic[Net]):
         if loss is not None and math.isfinite(loss):
             self.history.losses.append((self.history.n_epochs, loss))
         if loss is None or loss < self._best_loss:
-            self._best = copy.deepcopy(state)
+            check = Check(self.history.n_epochs, self._done, copy.deepcopy(state))
+            self.checks = [*self.checks, check] if self._keep_checks else [check]
             self._best_loss = math.inf if loss is None else loss
-            self.history.best_epoch, self.history.best_share = self.history.n_epochs, self._done
+            self.history.best_epoch, self.history.best_share = check.epoch, check.share
 
 
 def _adamw(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:

@@ -1,0 +1,79 @@
+"""The PhysioNet/Computing in Cardiology Challenge 2019: sepsis in intensive care, hour by hour."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from unfilled.data.cohort import Cohort
+from unfilled.datasets.archives import archived
+from unfilled.errors import InputError
+from unfilled.io.events import read_events
+from unfilled.io.sources import read_bytes
+
+_STATIC = ["Age", "Gender", "Unit1", "Unit2", "HospAdmTime"]
+_CLOCK, _LABEL = "ICULOS", "SepsisLabel"
+
+
+def physionet2019(folder: str | os.PathLike[str], *, hours: int | None = None) -> Cohort:
+    """The ICU stays of PhysioNet 2019 (Reyna et al. 2020; CC BY 4.0), one sample each, from your own copy.
+
+    `folder` holds the `.psv` files, at any depth, or `.tar.gz` archives of them. Times are hours in the ICU,
+    and the input `"first_hour"` is when a record begins. The outcomes are `"SepsisLabel"` (whether the
+    label ever turns 1), `"onset"` (the hour at which it does) and `"last_hour"`.
+
+    With `hours`, the prediction time is the last of a stay's first `hours` rows. Stays that have ended or
+    are labelled by then are left out.
+    """
+    if hours is not None and (not isinstance(hours, int) or hours < 1):
+        raise InputError(f"hours must be a whole number from 1, not {hours!r}.")
+    rows, clock = _rows(Path(folder).expanduser()), pl.col(_CLOCK)
+    stays = rows.group_by("id").agg(
+        pl.col(_STATIC).first(),
+        pl.col(_LABEL).max().cast(pl.Int64),
+        first_hour=clock.min(),
+        last_hour=clock.max(),
+        onset=clock.filter(pl.col(_LABEL) == 1).min(),
+    )
+    labels = stays.select("id", _LABEL, "onset", "last_hour")
+    if hours is not None:
+        labels = labels.with_columns(at=stays["first_hour"] + hours - 1).filter(
+            pl.min_horizontal("onset", "last_hour") > pl.col("at")
+        )
+    return read_events(
+        rows.drop(*_STATIC, _LABEL),
+        id="id",
+        time=_CLOCK,
+        static=stays.select("id", *_STATIC, "first_hour"),
+        labels=labels,
+        end=None if hours is None else "at",
+    )
+
+
+def _files(folder: Path) -> Iterator[tuple[Path, bytes]]:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give the folder of the challenge's .psv files.")
+    folder = inner if (inner := folder / "physionet2019").is_dir() else folder
+    unpacked = sorted(folder.rglob("*.psv"))
+    yield from ((path, read_bytes(path)) for path in unpacked)
+    for archive in () if unpacked else sorted(folder.glob("*.tar.gz")):
+        yield from archived(archive, ".psv")
+
+
+def _rows(folder: Path) -> pl.DataFrame:
+    """Every row of every record, with the number in its file's name as `id`."""
+    records = {int(p.stem[1:]): data.split() for p, data in _files(folder) if p.stem[1:].isdigit()}
+    headers = {lines[0] if lines else b"" for lines in records.values()}
+    names = next(iter(headers), b"").decode(errors="replace").split("|")
+    if len(headers) != 1 or not {*_STATIC, _CLOCK, _LABEL} <= set(names):
+        raise InputError(
+            f"{folder} does not hold the challenge's records, such as p000001.psv, all with its header. "
+            "Get them from https://physionet.org/content/challenge-2019/1.0.0/."
+        )
+    text = b"".join(b"%d|%b\n" % (id, line) for id, lines in records.items() for line in lines[1:])
+    schema = pl.Schema({"id": pl.Int64} | dict.fromkeys(names, pl.Float64))
+    try:
+        return pl.read_csv(text, separator="|", has_header=False, schema=schema, null_values="NaN")
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"A record in {folder} is damaged ({error}). Download them again.") from None

@@ -1,0 +1,135 @@
+"""Pairing samples with their outcomes and groups."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from unfilled.data.cohort import Cohort
+from unfilled.errors import InputError, counted, listed, quoted, warn
+from unfilled.estimators.inputs import Layout
+from unfilled.io.keywords import names
+
+Values = Callable[[Any, Cohort], np.ndarray]
+"""An estimator's way from the outcomes that a user gives to one checked array."""
+_SURVIVAL_KEYWORDS = {"time", "event", "event_value", "recurrent"}
+
+
+def _outcomes(cohort: Cohort, y: Any, name: str) -> tuple[np.ndarray, Any]:
+    """The positions of the samples that have an outcome, and those outcomes.
+
+    Where `y` names an outcome, samples without one are left out, with a warning.
+    """
+    if y is None:
+        raise InputError(
+            f"This requires {name} to be passed, but the target {name} is None. "
+            "Pass an array, or the name of an outcome."
+        )
+    if isinstance(y, Mapping):
+        return np.arange(len(cohort)), cohort.survival(**y)
+    if not isinstance(y, str):
+        n_values = len(y) if hasattr(y, "__len__") else np.asarray(y).size
+        if n_values != len(cohort):
+            raise InputError(
+                f"{name} has {counted(n_values, 'value')} for {counted(len(cohort), 'sample')}. Pass one for "
+                "each sample, in sample order, or the name of an outcome."
+            )
+        return np.arange(len(cohort)), y
+    values = cohort._outcome(y)
+    kept = values.is_not_null().arg_true().to_numpy()
+    if not len(kept):
+        raise InputError(f"Outcome {quoted(y)} is empty for every sample. Choose another, or fill it in.")
+    if len(kept) < len(cohort):
+        warn(f"{quoted(y)} is empty for {counted(len(cohort) - len(kept), 'sample')}, left out.")
+    return kept, values.drop_nulls()
+
+
+def names_in(y: Any) -> tuple[str, ...]:
+    """The outcomes or columns that `y` names, which are then no inputs."""
+    if not isinstance(y, Mapping):
+        return (y,) if isinstance(y, str) else ()
+    if not {"time", "event"} <= set(y) <= _SURVIVAL_KEYWORDS:
+        raise InputError(
+            f'A dict as y names a survival outcome by "time", "event" and, if needed, "event_value", not {listed(y)}.'
+        )
+    return tuple(dict.fromkeys([*names(y["time"]), *names(y["event"])]))
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Samples, each with an outcome and a group."""
+
+    layout: Layout
+    cohort: Cohort
+    outcomes: np.ndarray
+    groups: np.ndarray
+    target: Any
+    """The outcome's name, or the dict of a survival outcome's names, if it was given so."""
+    kept: np.ndarray
+    """The positions of these samples among those that were given."""
+    n_given: int
+
+    def select(self, per_sample: Any) -> np.ndarray | None:
+        return None if per_sample is None else np.asarray(per_sample)[self.kept]
+
+    def __getitem__(self, rows: np.ndarray) -> "Labelled":
+        parts = (self.cohort[rows], self.outcomes[rows], self.groups[rows])
+        return Labelled(self.layout, *parts, self.target, self.kept[rows], self.n_given)
+
+
+def with_outcomes(layout: Layout, cohort: Cohort, y: Any, values: Values, name: str = "y") -> Labelled:
+    target = None if not names_in(y) else y if isinstance(y, str) else dict(y)
+    kept, outcomes = _outcomes(cohort, y, name)
+    return Labelled(
+        layout, cohort[kept], values(outcomes, cohort), cohort.groups[kept], target, kept, len(cohort)
+    )
+
+
+def group_column(X: Any, groups: Any) -> str | None:
+    """The column of `X` that `groups` names or was taken from, which is then no input."""
+    if isinstance(groups, str):
+        return groups
+    name = getattr(groups, "name", None)
+    return name if isinstance(name, str) and name in getattr(X, "columns", ()) else None
+
+
+def training_data(X: Any, y: Any, groups: Any, values: Values) -> Labelled:
+    layout, cohort = Layout.fit(X, targets=names_in(y), group=group_column(X, groups))
+    outcomes = tuple(dict.fromkeys([*layout.roles.outcomes, *names_in(y)]))
+    data = with_outcomes(replace(layout, roles=replace(layout.roles, outcomes=outcomes)), cohort, y, values)
+    return replace(data, groups=groups_of(cohort, groups)[data.kept])
+
+
+def validation_data(train: Labelled, X_val: Any, y_val: Any, owner: str, values: Values) -> Labelled | None:
+    """The user's validation data, if any. `y_val` is by default the training outcome's name."""
+    if X_val is None:
+        if y_val is not None:
+            raise InputError("y_val needs X_val. Pass both, or neither.")
+        return None
+    y_val = train.target if y_val is None else y_val
+    cohort = train.layout.cohort(X_val, owner, names_in(y_val))
+    return with_outcomes(train.layout, cohort, y_val, values, "y_val")
+
+
+def groups_of(cohort: Cohort, groups: Any) -> np.ndarray:
+    """The group of each sample: the cohort's own, or `groups`, an array or an outcome's name."""
+    if groups is None or (isinstance(groups, str) and groups == cohort._samples.roles.group):
+        return cohort.groups
+    given = np.asarray(cohort.labels(groups) if isinstance(groups, str) else groups)
+    if given.shape != cohort.shape:
+        raise InputError(
+            f"groups has shape {given.shape} for {counted(len(cohort), 'sample')}. Pass one for each."
+        )
+    if any(str(group) in ("None", "nan", "<NA>", "NaT") for group in given.tolist()):
+        raise InputError("groups is empty for some samples. Give each sample its group.")
+    return given.astype(str) if given.dtype == object else given
+
+
+def check_window(data: Labelled, window: Any) -> None:
+    open_ended = data.cohort._store.clock is not None and data.cohort._end is None
+    if window is None and open_ended and data.layout.n_steps is None:
+        raise InputError(
+            "A fit on events needs window= or a prediction time (end=), because the length of a record can "
+            'reveal its outcome. To use whole records all the same, pass window="all".'
+        )

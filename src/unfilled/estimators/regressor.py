@@ -1,0 +1,56 @@
+"""`Regressor`: a predicted number."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+
+from unfilled.data.cohort import Cohort
+from unfilled.data.table import series_of
+from unfilled.data.targets import numbers_in
+from unfilled.errors import InputError
+from unfilled.estimators.classes import one_dimensional
+from unfilled.estimators.supervised import Supervised
+from unfilled.models.tasks import Regression, Task
+
+_LARGEST = 1e100
+
+
+class Regressor(RegressorMixin, Supervised[Regression]):
+    """Predicts a number from events or a table with gaps, by least squares.
+
+    The arguments are those of `Classifier`, without `pos_label` and `threshold`.
+    """
+
+    _task_type: ClassVar[type[Task]] = Regression
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The expected outcome of each sample."""
+        return self._numbers(self._cohort(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R². `y` is an array or an outcome's name."""
+        data = self._labelled(X, y)
+        return r2_score(data.outcomes, self._numbers(data.cohort), sample_weight=data.select(sample_weight))
+
+    def _numbers(self, cohort: Cohort) -> np.ndarray:
+        return self._task.values(self._calibrated(cohort))
+
+    def _values(self, y: Any, cohort: Cohort) -> np.ndarray:
+        if not isinstance(y, pl.Series):
+            y = series_of(one_dimensional(y).tolist()).alias("y")
+        values = numbers_in(y, cohort, "If the outcome is a class, use a Classifier.")
+        if len(wrong := np.flatnonzero(~(np.abs(values) < _LARGEST))):
+            raise InputError(
+                f"y has no usable number (it is empty, NaN or infinite) at position {wrong[0]}, and "
+                f"{len(wrong):,} in all. Leave those samples out."
+            )
+        return values
+
+    def _fit_task(self, values: np.ndarray) -> Regression:
+        return Regression.fit(values)
+
+    def _targets(self, task: Regression, values: np.ndarray, name: str = "y") -> np.ndarray:
+        return task.targets(values)

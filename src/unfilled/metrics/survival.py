@@ -1,0 +1,90 @@
+"""Scores of predicted risks against censored times, under weights so that a bootstrap need not sort again.
+
+Where an event and a censoring share a time, the event comes first.
+"""
+
+import numpy as np
+
+
+def _ratio(a: float, b: float) -> float:
+    return float(a / b) if b > 0 else np.nan
+
+
+class Concordance:
+    """Of the pairs in which one is known to have had the event first, the share that `risk` ranks so.
+
+    With samples in order of falling time, those that outlast an event are a prefix. A prefix is a few blocks
+    whose sizes are powers of two, and each block is sorted by risk once, so a count takes n log n.
+    """
+
+    def __init__(self, event: np.ndarray, time: np.ndarray, risk: np.ndarray) -> None:
+        self._order = np.lexsort((event, -time))
+        place = 2 * np.unique(-time, return_inverse=True)[1] + event
+        rank, n = np.unique(risk, return_inverse=True)[1], len(time)
+        self._events = np.flatnonzero(event)
+        self._prefix = np.searchsorted(place[self._order], place[self._events])
+        self._levels = []
+        for level in range(n.bit_length()):
+            key = (np.arange(n) >> level) * n + rank[self._order]
+            order = np.argsort(key)
+            using = np.flatnonzero((self._prefix >> level) & 1)
+            block = (self._prefix[using] >> level) - 1
+            own = block * n + rank[self._events[using]]
+            below, through = (np.searchsorted(key[order], own, side) for side in ("left", "right"))
+            self._levels.append((self._order[order], using, block << level, below, through))
+
+    def __call__(self, weight: np.ndarray, *emphases: np.ndarray) -> list[float]:
+        """Harrell's index, then the index with each sample's event weighted further by each of `emphases`."""
+        right = np.zeros(len(self._events))
+        for order, using, begin, below, through in self._levels:
+            total = np.append(0, weight[order].cumsum())
+            right[using] += (total[below] + total[through]) / 2 - total[begin]
+        pairs = np.append(0, weight[self._order].cumsum())[self._prefix]
+        weights = [(weight * emphasis)[self._events] for emphasis in (1.0, *emphases)]
+        return [_ratio((each * right).sum(), (each * pairs).sum()) for each in weights]
+
+
+class SurvivalScores:
+    """`score` ranks samples overall, and `risk` is the probability of the event by `horizon`.
+
+    Censoring is corrected for by inverse weights from its Kaplan-Meier curve in these samples.
+    """
+
+    def __init__(
+        self, event: np.ndarray, time: np.ndarray, score: np.ndarray, risk: np.ndarray, horizon: float
+    ) -> None:
+        if time.max() <= horizon:
+            # Follow-up that ends for everyone at the horizon leaves their outcomes known.
+            time = np.where(~event & (time == horizon), np.inf, time)
+        self._concordance = Concordance(event, time, score)
+        distinct, self._at = np.unique(time, return_inverse=True)
+        self._n_passed = int(np.searchsorted(distinct, horizon, side="right"))
+        self._event, self._risk, self._rank = event, risk, np.unique(risk, return_inverse=True)[1]
+        self._case, self._control, self._early = event & (time <= horizon), time > horizon, time < horizon
+
+    def __call__(self, weight: np.ndarray) -> dict[str, float]:
+        leaving, events = (np.bincount(self._at, w) for w in (weight, weight * self._event))
+        at_risk = leaving[::-1].cumsum()[::-1]
+        event_free = _product_limit(events, at_risk)
+        followed = _product_limit(leaving - events, at_risk - events)
+        inverse = np.divide(1, followed, out=np.zeros(len(followed)), where=followed > 0)
+        at_event = inverse[self._at + 1]
+        harrell, uno = self._concordance(weight, at_event**2 * self._early)
+        case, control = weight * self._case * at_event, weight * self._control * inverse[self._n_passed]
+        cases, controls = np.bincount(self._rank, case), np.bincount(self._rank, control)
+        squared = (case * (1 - self._risk) ** 2 + control * self._risk**2).sum()
+        observed = (1 - event_free[self._n_passed]) * weight.sum()
+        known = control.any() or not event_free[self._n_passed]
+        return {
+            "c_index": harrell,
+            "uno_c_index": uno,
+            "auroc": _ratio((cases * (controls.cumsum() - controls / 2)).sum(), case.sum() * control.sum()),
+            "brier": squared / weight.sum() if known else np.nan,
+            "observed_over_expected": _ratio(observed, (weight * self._risk).sum()) if known else np.nan,
+        }
+
+
+def _product_limit(leaving: np.ndarray, at_risk: np.ndarray) -> np.ndarray:
+    """The Kaplan-Meier curve: 1, and then its value at each distinct time."""
+    share = np.divide(leaving, at_risk, out=np.zeros(len(leaving)), where=at_risk > 0)
+    return np.append(1.0, (1 - share).cumprod())

@@ -1,0 +1,154 @@
+"""Gradient-boosted trees on a table or on summaries, with gaps left as gaps."""
+
+import time
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+
+from unfilled.data.cohort import Cohort
+from unfilled.data.summaries import Summaries
+from unfilled.models import rules
+from unfilled.models.base import BaggedModel, Problem, Validated, View, blocks
+from unfilled.models.tasks import Hazards, Task
+from unfilled.training.progress import progress
+from unfilled.training.trainer import History, Run
+from unfilled.trees import apart
+from unfilled.trees.job import Grown, Job, with_intervals
+from unfilled.trees.nodes import Trees
+
+_CELLS_FOR_THREADS = 100_000
+"""On a smaller table, threads cost more than they save."""
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Boosting(BaggedModel):
+    """LightGBM (Ke et al. 2017), bagged over folds that stop together by their pooled loss.
+
+    A setting of `None` follows the size of the data.
+
+    Args:
+        learning_rate: It is raised where a time limit needs that.
+        n_leaves: The most leaves in a tree.
+        min_leaf_size: The fewest samples in a leaf.
+        column_share: The share of the columns that each tree may use.
+        row_share: The share of the samples that each tree learns from.
+        l2: The penalty on a leaf's value.
+        random_thresholds: Try one random threshold in each column, which gives smoother functions.
+            By default, on small or wide data, every other fold does.
+        n_folds: How many folds are bagged.
+    """
+
+    learning_rate: float | None = None
+    n_leaves: int | None = None
+    min_leaf_size: int | None = None
+    column_share: float | None = None
+    row_share: float = 0.8
+    l2: float | None = None
+    random_thresholds: bool | None = None
+
+    _rules: ClassVar[dict[str, rules.Rule]] = BaggedModel._rules | {
+        "learning_rate": rules.POSITIVE.or_none(),
+        "n_leaves": rules.between(2, 256).or_none(),
+        "min_leaf_size": rules.COUNT.or_none(),
+        "column_share": rules.PART.or_none(),
+        "row_share": rules.PART,
+        "l2": rules.NOT_NEGATIVE.or_none(),
+        "random_thresholds": rules.FLAG.or_none(),
+    }
+
+    def _parameters(self, n_rows: int, n_columns: int, n_classes: int) -> dict[str, Any]:
+        wide = n_columns > 100
+        mixed = None if wide or n_rows < 5_000 else False
+        return {
+            "learning_rate": self.learning_rate or (0.1 if n_classes > 4 else 0.03 if wide else 0.05),
+            "num_leaves": self.n_leaves or int(np.clip(n_rows**0.5 / 8, 8, 63)),
+            "min_data_in_leaf": self.min_leaf_size or int(np.clip(n_rows**0.5 / 3, 1, 40)),
+            "feature_fraction": self.column_share or min(3.5 / n_columns**0.5, 0.6),
+            "bagging_fraction": self.row_share,
+            "lambda_l2": min(n_rows / 500, 5.0) if self.l2 is None else self.l2,
+            "extra_trees": mixed if self.random_thresholds is None else bool(self.random_thresholds),
+            "max_bin": 63 if wide else 255,
+            "min_data_in_bin": 1 if n_rows < 1_000 else 3,
+            "min_data_per_group": int(np.clip(n_rows / 100, 5, 100)),
+            "feature_pre_filter": False,
+            "num_threads": torch.get_num_threads() if n_rows * n_columns > _CELLS_FOR_THREADS else 1,
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbosity": -1,
+        }
+
+    def _fit(self, problem: Problem, run: Run) -> Validated:
+        task, view = problem.task, problem.view
+        summaries = Summaries.fit(problem.train, view.window, view.vocabulary)
+        table, objective = _table(summaries, problem.train), task.objective(problem.targets)
+        held_table = table if problem.validation is problem.train else _table(summaries, problem.validation)
+        given = None if held_table is table else (held_table, problem.validation_targets)
+        n_classes = task.d_out if objective.name == "multiclass" else 1
+        parameters = self._parameters(len(table), table.shape[1], n_classes) | {
+            "seed": int(run.rng.integers(2**30))
+        }
+        splits, seconds = problem.splits, run.deadline - time.monotonic()
+        grown = _grow(Job(table, summaries.n_levels, objective, given, splits, parameters, seconds), run)
+        history = History(grown.n_rounds, best_epoch=grown.best_round, stopped=grown.stopped)
+        fitted = FittedTrees(summaries, grown.trees, objective.start, isinstance(task, Hazards), history)
+        outputs = (
+            fitted.start + len(splits) * fitted.added(trees, held_table[split.held])
+            for trees, split in zip(grown.trees, splits, strict=True)
+        )
+        return Validated(fitted, problem.held_out(outputs), [history] * len(splits))
+
+    def _restore(self, state: dict[str, Any], view: View, task: Task) -> "FittedTrees":
+        summaries = Summaries.from_state(state["summaries"], view.window, view.vocabulary)
+        by_interval = isinstance(task, Hazards)
+        shape = (len(summaries.columns) + 1, 1) if by_interval else (len(summaries.columns), task.d_out)
+        trees = [Trees.from_state(each, *shape) for each in state["trees"]]
+        start = state["start"].reshape(task.d_out)
+        return FittedTrees(summaries, trees, start, by_interval, History(**state["history"]))
+
+
+def _table(summaries: Summaries, cohort: Cohort) -> np.ndarray:
+    """Single precision halves the memory, and rounds alike in training and after."""
+    table = np.empty((len(cohort), len(summaries.features)), dtype=np.float32)
+    done = 0
+    for block in blocks(cohort):
+        table[done : (done := done + len(block))] = summaries.transform(block).clip(-1e38, 1e38)
+    return table
+
+
+def _grow(job: Job, run: Run) -> Grown:
+    with progress(run.title, run.verbose) as report:
+        if apart.is_needed():
+            return apart.grow_apart(job)
+        from unfilled.trees.growing import grow
+
+        return grow(job, report)
+
+
+@dataclass
+class FittedTrees:
+    summaries: Summaries
+    trees: list[Trees]
+    start: np.ndarray
+    by_interval: bool
+    """Whether the trees give one output at a time, from a row and that output's number."""
+    history: History
+
+    def outputs(self, cohort: Cohort, device: torch.device) -> np.ndarray:
+        tables = (_table(self.summaries, block) for block in blocks(cohort))
+        return self.start + np.concatenate([sum(self.added(each, t) for each in self.trees) for t in tables])
+
+    def added(self, trees: Trees, table: np.ndarray) -> Any:
+        d_out, rows = len(self.start), np.arange(len(table))
+        if not self.by_interval:
+            return trees(table, d_out)
+        return np.hstack([trees(with_intervals(table, rows, np.full(len(rows), k)), 1) for k in range(d_out)])
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "summaries": self.summaries.state(),
+            "trees": [each.state() for each in self.trees],
+            "start": self.start,
+            "history": asdict(self.history),
+        }

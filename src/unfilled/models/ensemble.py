@@ -1,0 +1,143 @@
+"""`"auto"`: several models trained on the same folds, and blended by their held-out outputs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+
+from unfilled.data.cohort import Cohort
+from unfilled.errors import InputError
+from unfilled.metrics.calibration import Calibration, blend_weights
+from unfilled.models import registry, rules
+from unfilled.models.base import BaggedModel, Fitted, Model, Problem, Validated, View
+from unfilled.models.linear import Linear
+from unfilled.models.network import NetworkModel
+from unfilled.models.tasks import Task
+from unfilled.training.repeats import while_time_lasts
+from unfilled.training.trainer import History, Run
+
+_SEVERAL = rules.Rule("a list of models", lambda v: isinstance(v, list | tuple) and 0 < len(v) <= 100)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Ensemble(BaggedModel):
+    """The mean of each member over the same folds, blended with weights from 0 on the members' outputs.
+
+    Args:
+        members: Names or settings objects, in the order of their training. By default a linear model,
+            boosting, and `"setgru"` on events or `"anynet"` on a table.
+        n_folds: How many folds each member is trained on. By default it follows the size of the data.
+    """
+
+    members: Sequence[Any] | None = None
+
+    _rules: ClassVar[dict[str, rules.Rule]] = BaggedModel._rules | {"members": _SEVERAL.or_none()}
+
+    def _check(self) -> None:
+        super()._check()
+        if any(isinstance(registry.resolve(member), Ensemble) for member in self.members or ()):
+            raise InputError("An ensemble cannot be a member of another. List its members in its place.")
+
+    def _members(self, view: View) -> list[Model]:
+        network = "anynet" if view.window.clock is None else "setgru"
+        usual = [Linear(bend=0.5), "boosting", network]
+        return [registry.resolve(each, view.window.clock is not None) for each in self.members or usual]
+
+    def _fit(self, problem: Problem, run: Run) -> Validated:
+        models = self._members(problem.view)
+
+        def fits() -> Iterator[Validated]:
+            names = _distinct_names(models)
+            shares = [1 if isinstance(m, Linear) else 5 if isinstance(m, NetworkModel) else 4 for m in models]
+            for at, (model, rng) in enumerate(zip(models, run.rng.spawn(len(models)), strict=True)):
+                own = run.with_time(shares[at] / sum(shares[at:]))
+                yield model._fit(problem, replace(own, rng=rng, title=f"Training {names[at]}"))
+
+        results = while_time_lasts(fits(), run.deadline, alike=False)
+        weights = _weights(results, problem)
+        members = [_member(*each, problem) for each in zip(models, results, weights, strict=False)]
+        stops = {result.history.stopped for result in results}
+        history = History(stopped="interrupted" if "interrupted" in stops else "finished")
+        outputs = sum(w * result.outputs for w, result in zip(weights, results, strict=True) if w)
+        return Validated(Blend(members, history), np.asarray(outputs), [history] * len(problem.splits))
+
+    def _restore(self, state: dict[str, Any], view: View, task: Task) -> "Blend":
+        members = [Member.from_state(each, view, task) for each in state["members"]]
+        if not abs(sum(abs(member.weight) for member in members) - 1) < 1e-6:
+            raise ValueError("its weights do not sum to 1")
+        return Blend(members, History(**state["history"]))
+
+
+def _distinct_names(models: Sequence[Model]) -> list[str]:
+    """A second member of one kind is numbered."""
+    names = [registry.name_of(model) for model in models]
+    return [f"{name} {n + 1}" if (n := names[:at].count(name)) else name for at, name in enumerate(names)]
+
+
+def _weights(results: list[Validated], problem: Problem) -> np.ndarray:
+    """A member whose training was cut to a fraction gets only the weight that it earns."""
+    shares = np.array([max(_share_run(result.histories[0]), 1e-3) for result in results])
+    held = np.logical_and.reduce([result.held for result in results])
+    outputs = np.stack([result.outputs[held] for result in results])
+    return blend_weights(
+        outputs, problem.validation_targets[held], problem.task.likelihood, shares / shares.sum()
+    )
+
+
+def _share_run(history: History) -> float:
+    cut = history.stopped in ("time limit", "interrupted") and history.n_planned
+    return history.n_epochs / history.n_planned if cut else 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    model: Model
+    fitted: Fitted
+    weight: float
+    calibration: Calibration
+    """For its use alone."""
+    scores: dict[str, float | None]
+    """The number of its folds, and its held-out loss and score."""
+
+    def state(self) -> dict[str, Any]:
+        parts = {"fitted": self.fitted.state(), "calibration": self.calibration.state()}
+        return vars(self) | parts | {"model": registry.state_of(self.model)}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], view: View, task: Task) -> "Member":
+        model = registry.from_state(state["model"])
+        calibration = Calibration.from_state(state["calibration"], task.d_out)
+        fitted = model._restore(state["fitted"], view, task)
+        return cls(model, fitted, float(state["weight"]), calibration, dict(state["scores"]))
+
+
+def _member(model: Model, result: Validated, weight: float, problem: Problem) -> Member:
+    task, outputs, targets = (
+        problem.task,
+        result.outputs[result.held],
+        problem.validation_targets[result.held],
+    )
+    calibration, loss = Calibration.fit(outputs, targets, task.likelihood)
+    score = task.score(calibration(outputs), targets) if len(targets) else np.nan
+    scores = {"folds": len(result.histories), "loss": loss, task.score_name: score}
+    known = {name: None if np.isnan(value) else value for name, value in scores.items()}
+    return Member(model, result.fitted, float(weight), calibration, known)
+
+
+@dataclass
+class Blend:
+    members: list[Member]
+    history: History
+
+    @property
+    def names(self) -> list[str]:
+        return _distinct_names([member.model for member in self.members])
+
+    def outputs(self, cohort: Cohort, device: torch.device) -> np.ndarray:
+        used = (member for member in self.members if member.weight)
+        return np.sum([m.weight * m.fitted.outputs(cohort, device).astype(np.float64) for m in used], axis=0)
+
+    def state(self) -> dict[str, Any]:
+        return {"members": [member.state() for member in self.members], "history": asdict(self.history)}

@@ -1,0 +1,40 @@
+"""Several fits one after another, under one time limit."""
+
+import time
+from collections.abc import Iterable
+from typing import Protocol, TypeVar
+
+from unfilled.training.trainer import History
+
+
+class _Trained(Protocol):
+    @property
+    def history(self) -> History: ...
+
+
+Trained = TypeVar("Trained", bound=_Trained)
+
+
+def while_time_lasts(fits: Iterable[Trained], deadline: float, *, alike: bool = True) -> list[Trained]:
+    """The results of lazy `fits`, at least the first. Ctrl-C ends them, and marks their histories.
+
+    Fits that are `alike` are dropped whole, since a few good ones beat many poor ones: the next begins only
+    if most of its time is left, and one that is interrupted is not kept beside finished ones.
+    """
+    done: list[Trained] = []
+    began = time.monotonic()
+    try:
+        for result in fits:
+            interrupted, now = result.history.stopped == "interrupted", time.monotonic()
+            if not (interrupted and alike and done):
+                done.append(result)
+            if interrupted:
+                raise KeyboardInterrupt
+            if now + alike * 0.7 * (now - began) / len(done) >= deadline:
+                break
+    except KeyboardInterrupt:
+        if not done:
+            raise
+        for result in done:
+            result.history.stopped = "interrupted"
+    return done

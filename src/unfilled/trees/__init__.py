@@ -1,0 +1,1 @@
+"""Decision trees as plain arrays, and growing them with LightGBM. No torch."""

@@ -1,0 +1,64 @@
+"""Growing trees in a process that never imports torch.
+
+On macOS, LightGBM and torch each bring an OpenMP runtime, and the two in one process can crash it. This runs
+as `python -m`, because `multiprocessing` would rerun the user's script and is not allowed in Dask workers.
+Only these two processes see the pickles, and no data touches the disk.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from unfilled.errors import printable
+from unfilled.trees.job import Grown, Job
+
+
+def is_needed() -> bool:
+    return sys.platform == "darwin"
+
+
+def grow_apart(job: Job) -> Grown:
+    # In a session of its own, it gets Ctrl-C from here alone, and so exactly once.
+    with (
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            start_new_session=True,
+        ) as process,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        exchange = pool.submit(process.communicate, pickle.dumps(job))
+        try:
+            answer, errors = exchange.result()
+        except KeyboardInterrupt:
+            process.send_signal(signal.SIGINT)
+            answer, errors = exchange.result()
+            if process.returncode:
+                raise
+        finally:
+            process.kill()
+    if process.returncode:
+        cause = printable((errors.decode(errors="replace").strip().splitlines() or ["no message"])[-1], 300)
+        raise RuntimeError(
+            f"LightGBM's process failed ({cause}). On macOS it needs OpenMP: run `brew install libomp`."
+        )
+    return pickle.loads(answer)
+
+
+def _main() -> None:
+    # Whatever native code prints must not land in the answer.
+    with os.fdopen(os.dup(1), "wb") as answer:
+        os.dup2(2, 1)
+        from unfilled.trees.growing import grow
+
+        pickle.dump(grow(pickle.load(sys.stdin.buffer)), answer)
+
+
+if __name__ == "__main__":
+    _main()

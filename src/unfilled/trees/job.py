@@ -1,0 +1,46 @@
+"""What to grow trees on, and what comes back. Both can cross to another process."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from unfilled.data.splits import Split
+from unfilled.trees.nodes import Trees
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    name: Literal["binary", "multiclass", "regression", "poisson"]
+    targets: np.ndarray
+    """For `"poisson"`, as `likelihoods.of_hazards` takes them."""
+    start: np.ndarray
+    """The outputs to which the trees add."""
+
+
+def with_intervals(table: np.ndarray, row: np.ndarray, interval: np.ndarray) -> np.ndarray:
+    """Person-intervals: each of these rows, with its interval's number as one more column."""
+    return np.column_stack([table[row], interval.astype(table.dtype)])
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    table: np.ndarray
+    """(rows, columns), with a level as its position and NaN for a gap."""
+    n_levels: np.ndarray
+    objective: Objective
+    validation: tuple[np.ndarray, np.ndarray] | None
+    """The table and targets that the splits hold out from, unless they are folds of `table`."""
+    splits: list[Split]
+    parameters: dict[str, Any]
+    """LightGBM's own. With `extra_trees` of `None`, every other split has them."""
+    seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Grown:
+    trees: list[Trees]
+    """For each split, scaled so that their sum is the mean."""
+    n_rounds: int
+    best_round: int
+    stopped: Literal["finished", "no progress", "time limit", "interrupted"]

@@ -1,0 +1,133 @@
+"""A sum of trees as node arrays. Predicting from them needs no native library, and a file's can be checked."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+_PATHS_AT_ONCE = 1 << 16
+_ROWS_AT_ONCE = 64
+"""With these, the rows and trees in use stay in the processor's cache."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Children come after their parents, so every path ends."""
+
+    roots: np.ndarray
+    output: np.ndarray
+    """The output that each tree adds to."""
+    column: np.ndarray
+    """What each node tests; -1 at a leaf."""
+    value: np.ndarray
+    """A leaf's value, or the number up to which a row goes left."""
+    children: np.ndarray
+    """(nodes, 3): where a row goes next: left, right, and with a gap."""
+    by_level: np.ndarray
+    """Whether a node tests a category, and not a number."""
+    levels: np.ndarray
+    """(pairs, 2): each such node, with each level that goes left."""
+
+    def __call__(self, table: np.ndarray, d_out: int) -> np.ndarray:
+        """(rows, d_out), from a table with a level as its position and NaN for a gap."""
+        result, to_outputs = np.zeros((len(table), d_out)), np.eye(d_out)[self.output]
+        n_trees = _PATHS_AT_ONCE // max(min(len(table), _ROWS_AT_ONCE), 1)
+        for rows in (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(table), _ROWS_AT_ONCE)):
+            for trees in (slice(at, at + n_trees) for at in range(0, len(self.roots), n_trees)):
+                leaves = self._leaves(table[rows], self.roots[trees])
+                result[rows] += np.einsum("tr,td->rd", self.value[leaves], to_outputs[trees])
+        return result
+
+    def _leaves(self, table: np.ndarray, roots: np.ndarray) -> np.ndarray:
+        """(trees, rows)."""
+        cells, children = table.ravel(), self.children.ravel()
+        reached = np.repeat(roots, len(table))
+        first_cell = np.tile(np.arange(len(table)) * table.shape[1], len(roots))
+        moving = np.flatnonzero(self.column.take(reached) >= 0)
+        while len(moving):
+            node = reached.take(moving)
+            x = cells.take(first_cell.take(moving) + self.column.take(node))
+            way = (x > self.value.take(node)).view(np.int8)
+            if len(self.levels) and len(at := np.flatnonzero(self.by_level.take(node))):
+                key = (node[at].astype(np.int64) << 32) + np.nan_to_num(x[at]).astype(np.int64)
+                way[at] = self._keys.take(np.searchsorted(self._keys, key), mode="clip") != key
+            way[np.isnan(x)] = 2
+            reached[moving] = node = children.take(3 * node + way)
+            moving = moving[self.column.take(node) >= 0]
+        return reached.reshape(len(roots), len(table))
+
+    @cached_property
+    def _keys(self) -> np.ndarray:
+        return np.sort((self.levels[:, 0].astype(np.int64) << 32) + self.levels[:, 1])
+
+    def state(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], n_columns: int, d_out: int) -> "Trees":
+        trees, n_nodes = cls(**state), len(state["column"])
+        inner = np.flatnonzero(trees.column >= 0)
+        shapes = [trees.column.shape, trees.value.shape, trees.by_level.shape, trees.children.shape]
+        whole = (trees.roots, trees.output, trees.column, trees.children, trees.levels)
+        if not (
+            shapes == [(n_nodes,)] * 3 + [(n_nodes, 3)]
+            and trees.roots.shape == trees.output.shape == (trees.roots.size,)
+            and trees.levels.shape[1:] == (2,)
+            and all(array.dtype == np.int32 for array in whole)
+            and ((trees.roots >= 0) & (trees.roots < n_nodes)).all()
+            and ((trees.output >= 0) & (trees.output < d_out)).all()
+            and (trees.column < n_columns).all()
+            and ((trees.children[inner] > inner[:, None]) & (trees.children[inner] < n_nodes)).all()
+        ):
+            raise ValueError("its trees are malformed")
+        return trees
+
+
+class TreeBuilder:
+    """Collects the trees of LightGBM's `dump_model`."""
+
+    def __init__(self) -> None:
+        self._trees: list[tuple[int, int]] = []
+        self._tests: list[tuple[int, float, bool]] = []
+        self._children: list[tuple[int, int, int]] = []
+        self._levels: list[tuple[int, int]] = []
+
+    def add(self, tree: dict[str, Any], output: int, scale: float) -> None:
+        self._trees.append((self._add(tree, scale)[0], output))
+
+    def _node(self, column: int, value: float, by_level: bool = False) -> int:
+        self._tests.append((column, value, by_level))
+        self._children.append((0, 0, 0))
+        return len(self._tests) - 1
+
+    def _add(self, node: dict[str, Any], scale: float) -> tuple[int, float, int]:
+        """The node's position, the sum of the values that its training rows ended at, and their count."""
+        if "leaf_value" in node:
+            value, count = scale * node["leaf_value"], node.get("leaf_count", 0)
+            return self._node(-1, value), value * count, count
+        by_level = node["decision_type"] == "=="
+        at = self._node(node["split_feature"], 0.0 if by_level else node["threshold"], by_level)
+        if by_level:
+            self._levels += [(at, int(level)) for level in str(node["threshold"]).split("||")]
+        left, right = self._add(node["left_child"], scale), self._add(node["right_child"], scale)
+        total, count = left[1] + right[1], left[2] + right[2]
+        if node["missing_type"] == "NaN":
+            gap = left[0] if node["default_left"] and not by_level else right[0]
+        else:
+            # LightGBM would read a gap as 0 where it learnt of none. Here it gets the mean of what lies below.
+            gap = self._node(-1, total / max(count, 1))
+        self._children[at] = (left[0], right[0], gap)
+        return at, total, count
+
+    def build(self) -> Trees:
+        trees, tests = np.array(self._trees, np.int32).reshape(-1, 2), np.array(self._tests).reshape(-1, 3)
+        return Trees(
+            roots=trees[:, 0].copy(),
+            output=trees[:, 1].copy(),
+            column=tests[:, 0].astype(np.int32),
+            value=tests[:, 1].copy(),
+            children=np.array(self._children, np.int32).reshape(-1, 3),
+            by_level=tests[:, 2] > 0,
+            levels=np.array(self._levels, np.int32).reshape(-1, 2),
+        )
