@@ -40,7 +40,10 @@ def contest(train, test, target, **settings):
     memory, began = peak_gib(), time.perf_counter()
     peer_out_of_fold, peer_on_test = bagged_lightgbm(problem, test)
     peer_seconds = time.perf_counter() - began
-    scorer, own = ClassScorer(model.classes_, 1, problem.targets), softmax(model._calibration(outputs), axis=1)
+    scorer, own = (
+        ClassScorer(model.classes_, 1, problem.targets),
+        softmax(model._calibration(outputs), axis=1),
+    )
     peer = scorer.scores_of_given(peer_out_of_fold)
     out_of_fold = scored(scorer, np.column_stack([own, own.argmax(axis=1)]), train.groups, Notes(), 0, peer)
     return {
@@ -80,7 +83,9 @@ def horn():
 def limit():
     train, test = split_by("split")
     model, seconds, *_ = fit_and_watch(train, DEATH, window=48, time_limit=60)
-    print(f"time_limit=60 took {seconds:.1f} s.", model.members_, uf.evaluate(model, test), sep="\n", flush=True)
+    print(
+        f"time_limit=60 took {seconds:.1f} s.", model.members_, uf.evaluate(model, test), sep="\n", flush=True
+    )
 
 
 def raindrop():

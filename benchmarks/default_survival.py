@@ -43,7 +43,9 @@ def cox():
     last = rows.group_by("id", maintain_order=True).agg(pl.all().drop_nulls().last())
     X = last.with_columns(pl.col("sex") == "f").drop("id", "rownames", "futime", "status", "day").to_numpy()
     search = GridSearchCV(CoxPHSurvivalAnalysis(), {"alpha": [1, 10, 30, 100, 300]})
-    model = make_pipeline(QuantileTransformer(n_quantiles=50, output_distribution="normal"), SimpleImputer(), search)
+    model = make_pipeline(
+        QuantileTransformer(n_quantiles=50, output_distribution="normal"), SimpleImputer(), search
+    )
     return cross_val_predict(model, X, y, cv=PredefinedSplit(fold)).tolist()
 
 
@@ -54,8 +56,12 @@ def papers_task():
     for number in range(5):
         model = uf.Classifier(uf.models.Summit(n_layers=8), window=YEAR, step=90, random_state=0)
         train = known & (fold != number)
-        risk[fold == number] = model.fit(visits[train], died[train]).predict_proba(visits[fold == number])[:, 1]
-    ranking = [score(died[known], risk[known]) for score in (metrics.average_precision_score, metrics.roc_auc_score)]
+        risk[fold == number] = model.fit(visits[train], died[train]).predict_proba(visits[fold == number])[
+            :, 1
+        ]
+    ranking = [
+        score(died[known], risk[known]) for score in (metrics.average_precision_score, metrics.roc_auc_score)
+    ]
     return [int(known.sum()), int(died.sum()), *ranking, c_index(risk)]
 
 

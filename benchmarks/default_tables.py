@@ -35,8 +35,12 @@ def models(regression):
     return {
         "auto": getattr(uf, kind)(random_state=0),
         "Histogram boosting": getattr(ensemble, f"HistGradientBoosting{kind}")(random_state=0),
-        "Random forest": encoded("passthrough", getattr(ensemble, f"RandomForest{kind}")(300, random_state=0)),
-        "Imputed linear": encoded(imputed, linear_model.RidgeCV(np.logspace(-3, 3)) if regression else linear),
+        "Random forest": encoded(
+            "passthrough", getattr(ensemble, f"RandomForest{kind}")(300, random_state=0)
+        ),
+        "Imputed linear": encoded(
+            imputed, linear_model.RidgeCV(np.logspace(-3, 3)) if regression else linear
+        ),
     }
 
 
@@ -44,7 +48,9 @@ def run(name, model):
     (frame, y), regression = table(name), name == REGRESSION
     X = frame.with_columns(pl.col(pl.String).cast(pl.Categorical)).to_pandas()
     folds = (KFold if regression else StratifiedKFold)(5, shuffle=True, random_state=0)
-    p = cross_val_predict(models(regression)[model], X, y, cv=folds, method="predict" if regression else "predict_proba")
+    p = cross_val_predict(
+        models(regression)[model], X, y, cv=folds, method="predict" if regression else "predict_proba"
+    )
     if regression:
         return [metrics.root_mean_squared_error(y, p)]
     auroc = metrics.roc_auc_score(y, p[:, 1] if p.shape[1] == 2 else p, multi_class="ovr")
@@ -59,10 +65,13 @@ names = [name for name in TABLES if name != REGRESSION]
 results = np.array([scores(name) for name in names])
 rows = [*zip(names, results, strict=True), ("Mean", results.mean(axis=0))]
 print_table(
-    ["Log loss / AUROC", *models(False)], [[name, *(f"{a:.3f} / {b:.3f}" for a, b in row)] for name, row in rows]
+    ["Log loss / AUROC", *models(False)],
+    [[name, *(f"{a:.3f} / {b:.3f}" for a, b in row)] for name, row in rows],
 )
 ahead = results[:, 0, 1] - results[:, 1:, 1].max(axis=1)
 print(f"AUROC less that of each table's best peer: mean {ahead.mean():+.4f}, least {ahead.min():+.4f}.\n")
 print_table(["RMSE", *models(True)], [[REGRESSION, *np.ravel(scores(REGRESSION))]])
 frame, y = table("adult")
-print(f"A fit on 1,000 rows of adult takes {seconds(lambda: uf.Classifier().fit(frame[:1000], y[:1000])):.1f} s.")
+print(
+    f"A fit on 1,000 rows of adult takes {seconds(lambda: uf.Classifier().fit(frame[:1000], y[:1000])):.1f} s."
+)

@@ -33,7 +33,7 @@ def test_a_cell_summarises_its_observations(model, tables, cohort):
     expected = []
     for _, results in rows.sort("bin").iter_rows():
         x = maker.scaling.apply(index, np.array(results))
-        expected.append([x.mean(), x.min(), x.max(), x[-1], np.log(len(x))])
+        expected.append([x.mean(), x.min(), x.max(), x[-1]])
     cells = maker.transform(cohort).batch(np.array([3]))
     np.testing.assert_allclose(
         cells["values"][cells["channel"] == maker.channels[index]], expected, atol=1e-6
@@ -43,7 +43,7 @@ def test_a_cell_summarises_its_observations(model, tables, cohort):
 @pytest.mark.parametrize("sparsest", [0, 10**6], ids=["look-ups", "grid"])
 def test_each_bin_sums_its_shown_cells_and_the_last_values(model, batch, monkeypatch, sparsest):
     monkeypatch.setattr(setgru, "_SPARSEST_GRID", sparsest)
-    encoder, batch["values"] = model._fitted.network.encoder, torch.randn(len(batch["bin"]), 5) * 2
+    encoder, batch["values"] = model._fitted.network.encoder, torch.randn(len(batch["bin"]), 4) * 2
     expected = torch.zeros(4, 6, 8)
     for sample in range(4):
         last = {}
@@ -51,9 +51,9 @@ def test_each_bin_sums_its_shown_cells_and_the_last_values(model, batch, monkeyp
             for cell in torch.nonzero((batch["sample"] == sample) & (batch["bin"] == bin) & batch["shown"])[
                 :, 0
             ]:
-                mean, low, high, last[int(batch["channel"][cell])], count = batch["values"][cell].tolist()
+                mean, low, high, last[int(batch["channel"][cell])] = batch["values"][cell].tolist()
                 expected[sample, bin] += (
-                    torch.tensor([1, mean, low, high, count]) @ encoder.now[batch["channel"][cell]]
+                    torch.tensor([1, mean, low, high]) @ encoder.now[batch["channel"][cell]]
                 )
             for channel, x in last.items():
                 features = [1, x, max(-1 - x, 0), max(x, 0), max(x - 1, 0)]

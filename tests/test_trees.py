@@ -1,8 +1,7 @@
 """Boosting: the node arrays against LightGBM's own predictions, and the route through another process."""
 
-import os
-import signal
-import threading
+import subprocess
+from concurrent.futures import Future
 from dataclasses import replace
 
 import lightgbm
@@ -99,13 +98,13 @@ def job(rate, seconds=np.inf):
     return Job(table, np.zeros(3), Objective("regression", y, np.zeros(1)), None, splits, parameters, seconds)
 
 
-def test_ctrl_c_ends_the_other_process():
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
-    try:
-        stopped = apart.grow_apart(job(1e-6)).stopped
-    except KeyboardInterrupt:
-        stopped = "interrupted"
-    assert stopped == "interrupted"
+def test_ctrl_c_ends_the_other_process(monkeypatch, interrupt):
+    started, start = [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(start(*a, **k)) or started[0])
+    interrupt(Future, "result", at=0)
+    with pytest.raises(KeyboardInterrupt):
+        apart.grow_apart(job(1e-6))
+    assert started[0].returncode not in (None, 0)
 
 
 def test_ctrl_c_keeps_the_rounds_so_far(interrupt):

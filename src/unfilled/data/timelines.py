@@ -28,7 +28,7 @@ class Timelines:
     channel: np.ndarray
     bin: np.ndarray
     values: np.ndarray
-    """(cells, 5): the scaled mean, minimum, maximum and last value, and the log of the count."""
+    """(cells, 4): the scaled mean, minimum, maximum and last value."""
     hide_variables: float
 
     def __len__(self) -> int:
@@ -108,7 +108,7 @@ class TimelineMaker:
         starts = ragged.run_starts(key)
         count = np.diff(starts, append=len(key))
         total, low, high = (function.reduceat(value, starts) for function in (np.add, np.minimum, np.maximum))
-        values = np.stack([total / count, low, high, value[starts + count - 1], np.log(count)], axis=1)
+        values = np.stack([total / count, low, high, value[starts + count - 1]], axis=1)
         sample, channel, bin = np.unravel_index(
             key[starts], (seen.n_samples, self.n_channels, self.bins.count)
         )

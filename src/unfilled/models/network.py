@@ -196,7 +196,8 @@ class NetworkModel(Model):
             return self._loss(network, batch, targets[samples], task)
 
         def validate(network: Predictor) -> float | None:
-            settle(network.standardise, network.encoder)
+            if isinstance(network.standardise, Standardise):
+                settle(network.standardise, network.encoder)
             if keep_checks or not len(split.held):
                 return None
             outputs = run_on(network, held_out, device, split.held).cpu().numpy()

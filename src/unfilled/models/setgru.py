@@ -34,18 +34,18 @@ class SetGRU(NetworkModel):
         focal_gamma: The exponent of the focal loss; 0 gives cross-entropy.
         learning_rate: The highest rate of the schedule.
         weight_decay: AdamW's decay.
-        batch_size: By default 64, and fewer on small data.
+        batch_size: By default 128, and fewer on small data.
     """
 
-    d_model: int = 128
+    d_model: int = 192
     scaling: str = "quantile"
     dropout: float = 0.3
     hide: float = 0.3
     hide_variables: float = 0.1
     forecast: float = 5.0
     focal_gamma: float = 0.0
-    learning_rate: float = 2e-3
-    weight_decay: float = 0.15
+    learning_rate: float = 1e-2
+    weight_decay: float = 0.05
     batch_size: int | None = None
 
     _needs_events: ClassVar[bool] = True
@@ -73,17 +73,17 @@ class SetGRU(NetworkModel):
             d_model=self.d_model,
             dropout=self.dropout,
         )
-        return Predictor(encoder, d_in=3 * self.d_model, d_hidden=64, d_out=d_out, dropout=0.0)
+        return Predictor(
+            encoder, d_in=3 * self.d_model, d_hidden=64, d_out=d_out, dropout=0.0, standardise=False
+        )
 
     def _loss(self, network: Predictor, batch: dict[str, Tensor], targets: Tensor, task: Task) -> Tensor:
         encoder: Any = network.encoder
         states = encoder.states(batch)
-        loss = task.loss(
-            network.head(network.standardise(encoder.pooled(states))), targets, focus=self.focal_gamma
-        )
+        loss = task.loss(network.head(encoder.pooled(states)), targets, focus=self.focal_gamma)
         return loss + self.forecast * encoder.forecast_loss(states, batch) if self.forecast else loss
 
     def _schedule(self, n_samples: int) -> Schedule:
-        batch_size = self.batch_size or scaled_batch_size(n_samples, 64, fewest=32)
+        batch_size = self.batch_size or scaled_batch_size(n_samples, 128, fewest=32)
         n_epochs = scaled_epochs(n_samples, batch_size, usual=12, fewest_steps=200, most_steps=4_000)
         return Schedule(n_epochs, batch_size, self.learning_rate, self.weight_decay, n_checks=12)

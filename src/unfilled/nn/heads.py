@@ -42,10 +42,19 @@ class Standardise(nn.Module):
 class Predictor(nn.Module):
     """An encoder of samples, and a head of two linear layers."""
 
-    def __init__(self, encoder: nn.Module, *, d_in: int, d_hidden: int, d_out: int, dropout: float) -> None:
+    def __init__(
+        self,
+        encoder: nn.Module,
+        *,
+        d_in: int,
+        d_hidden: int,
+        d_out: int,
+        dropout: float,
+        standardise: bool = True,
+    ) -> None:
         super().__init__()
         self.encoder = encoder
-        self.standardise = Standardise(d_in)
+        self.standardise = Standardise(d_in) if standardise else nn.Identity()
         self.head = nn.Sequential(
             nn.Linear(d_in, d_hidden), nn.GELU(), nn.Dropout(dropout), nn.Linear(d_hidden, d_out)
         )

@@ -1,7 +1,7 @@
 """SetGRU: the set of observations in each bin is summed into one vector, and a GRU reads the bins in order.
 
 batch   for each cell, in order of sample, channel and bin: `sample`, `channel`, `bin`, `shown`, and `values`
-        (cells, 5), which are its mean, minimum, maximum, last value and log count; `lengths` (samples)
+        (cells, 4), which are its mean, minimum, maximum and last value; `lengths` (samples)
 states  (samples, bins, d_model)
 result  (samples, 3 d_model)
 """
@@ -14,7 +14,7 @@ from unfilled.nn.anynet import uniform
 from unfilled.nn.dropout import dropout
 from unfilled.nn.packing import Batch
 
-_N_NOW, _N_HELD = 5, 5
+_N_NOW, _N_HELD = 4, 5
 _MOST_FORECAST = 64
 """Only this many of the commonest channels are forecast."""
 _SPARSEST_GRID = 30
@@ -51,9 +51,9 @@ class SetGRUEncoder(nn.Module):
         """Each bin's sum: of what was observed in it, and of each channel's last value by then, if it has one."""
         shown = batch["shown"].nonzero()[:, 0]
         sample, channel, bin, values = (batch[name][shown] for name in ("sample", "channel", "bin", "values"))
-        shape, (mean, low, high, last, count) = (len(batch["lengths"]), len(self.position), -1), values.T
+        shape, (mean, low, high, last) = (len(batch["lengths"]), len(self.position), -1), values.T
         flag = torch.ones_like(last)
-        now = torch.stack([flag, mean, low, high, count * COUNT], dim=1)
+        now = torch.stack([flag, mean, low, high], dim=1)
         held = torch.stack([flag, last, (-1 - last).relu(), last.relu(), (last - 1).relu()], dim=1)
         # A value holds until the next one, so a running sum of the changes gives it at every bin.
         follows = (sample[1:] == sample[:-1]) & (channel[1:] == channel[:-1])
@@ -84,6 +84,3 @@ class SetGRUEncoder(nn.Module):
         observed[at], truth[at] = 1.0, batch["values"][cells, 0]
         squared = ((means - truth).square() * observed).sum() / max(len(cells), 1)
         return F.binary_cross_entropy_with_logits(logits, observed) + squared
-
-
-COUNT = 1.0
