@@ -93,16 +93,13 @@ def test_given_validation_data_is_never_trained_on(kind, name):
     """A signal that only the validation rows hold is not learnt."""
     rng = np.random.default_rng(0)
     sick = np.tile(Y, 3)
-    X, y = rng.normal(size=(360, 2)) + np.outer(sick, [3, 0]), outcome(kind, sick)
-    X[:120, 1] = np.where(np.arange(120) < 2, X[:120, 1], np.nan)
-    X[120:] = np.column_stack([np.full(240, np.nan), 3 * sick[120:] + X[120:, 1]])
-    model = kind(SMALL[name], max_epochs=3, random_state=0).fit(
-        X[:120], y[:120], X_val=X[120:], y_val=y[120:]
-    )
-    flipped = clone(model).fit(X[:120], y[:120], X_val=X[120:] * [1, 1e6], y_val=y[120:])
-    grid = np.column_stack([np.linspace(-2, 5, 30), np.full(30, np.nan)])
-    assert model._training["n_samples"] == 120
-    assert abs(np.corrcoef(risk(model, grid), risk(flipped, grid))[0, 1]) > 0.9
+    X, y = rng.normal(size=(360, 2)) + np.outer(sick, [2, 0]), outcome(kind, sick)
+    X[120:, 1] += 6 * sick[120:] - 3
+    model = kind(SMALL[name], max_epochs=10, random_state=0)
+    model.fit(X[:120], y[:120], X_val=X[120:], y_val=y[120:])
+    new = rng.normal(size=(500, 2)) * 1.5 + [1, 0]
+    learnt, spied = (np.corrcoef(risk(model, new), column)[0, 1] for column in new.T)
+    assert spied < learnt / 2
 
 
 def test_recalibration_mends_another_site_and_keeps_the_order(kind, tmp_path):

@@ -88,8 +88,8 @@ class Clusterer(ClusterMixin, Estimator):
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None) -> Self:
         """Cluster all of `X`. A column that `y` names is no input; resamples keep each of `groups` together."""
-        run, model = self._begin(), registry.resolve_unlabelled(self.model, "Clusterer")
-        layout, cohort, view, training = self._unlabelled(X, y, groups)
+        run, model = self._begin(), registry.resolve_unsupervised(self.model, "Clusterer")
+        layout, cohort, view, training = self._unsupervised(X, y, groups)
         preparation, rows = model._prepare(cohort, view, None)
         with self._threads(), seeded(run.rng, run.device):
             n_clusters, evidence = self._how_many(

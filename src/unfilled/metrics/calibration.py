@@ -60,7 +60,7 @@ def _fit(
     # A squared error says how much a row is worth only beside the noise, which the best model shows.
     noise = 1.0
     if likelihood is of_numbers:
-        noise = max(min(2 * likelihood(each, targets)[0] for each in outputs) / len(targets), 1e-12)
+        noise = max(min(float(np.var(likelihood(each, targets)[1])) for each in outputs), 1e-12)
 
     def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
         total, slope = theta[:n_models].sum(), np.exp(theta[n_models])

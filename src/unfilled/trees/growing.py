@@ -92,6 +92,7 @@ class _Rows:
             self._sample, interval = np.nonzero(targets[:, 1])
             table = with_intervals(table, self._sample, interval)
             targets, expected = targets[self._sample, :, interval].T
+            targets = targets + 1e-12  # LightGBM refuses a fold without an event.
             self._start = np.log(expected)[:, None]
         categories = np.flatnonzero(job.n_levels).tolist()
         self.data = lightgbm.Dataset(
