@@ -32,7 +32,10 @@ def epoch_rate(model):
 
 train = horn_split(uf.datasets.physionet2012(physionet_folder()))[0]
 window, deaths = Window.fit(train, 48), train.labels(DEATH)
-view, whole = View(window, Vocabulary.fit(train, window)[0]), Split(np.arange(len(train)), np.arange(0))
+view, whole = (
+    View.fit(train, window, Vocabulary.fit(train, window)[0]),
+    Split(np.arange(len(train)), np.arange(0)),
+)
 problem = Problem(Classification(np.arange(2)), view, 2, train, deaths, train, deaths, [whole])
 rates = {
     "SUMMIT, default": epoch_rate(uf.models.Summit()),

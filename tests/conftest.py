@@ -1,3 +1,4 @@
+import gzip
 import os
 from pathlib import Path
 
@@ -5,7 +6,9 @@ import pyarrow as pa
 import pytest
 import torch
 from hypothesis import settings
+from hypothesis import strategies as st
 
+import unfilled as uf
 from helpers import planted, quick
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -88,3 +91,49 @@ def interrupt(monkeypatch):
         return calls
 
     return patch
+
+
+@pytest.fixture
+def read(tmp_path):
+    """`read_table` of a file with this content."""
+
+    def from_content(content, **keywords):
+        (tmp_path / "t.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        return uf.read_table(tmp_path / "t.csv", **keywords)
+
+    return from_content
+
+
+@pytest.fixture(scope="session")
+def dialects():
+    """Writes a frame in a dialect that hypothesis draws."""
+
+    def write(frame, path, data):
+        def one_of(*options):
+            return data.draw(st.sampled_from(options))
+
+        if (kind := one_of("text", "text", "text", "gzip", "excel", "parquet")) in ("excel", "parquet"):
+            with path.open("wb") as file:
+                getattr(frame, f"write_{kind}")(file)
+            return path
+        separator = one_of(*",;\t|")
+        text = frame.write_csv(
+            separator=separator,
+            decimal_comma=separator == ";" and one_of(False, True),
+            quote_style=one_of("necessary", "always", "non_numeric"),
+            null_value=one_of("", "NA", "NULL", ".", "?", "#N/A"),
+            datetime_format=one_of(
+                "%FT%T", "%d/%m/%Y %T", "%-m/%-d/%Y %-I:%M:%S %p", "%d.%m.%Y %T", "%d%b%Y:%T"
+            ),
+        )
+        top = one_of(
+            "", "", f"sep={separator}\n", "Lab export\n\n", "Export" + separator * (frame.width - 1) + "\n"
+        )
+        text = top + text + one_of("", "\n", f"({len(frame)} rows)\n")
+        encoded = text.replace("\n", one_of("\n", "\r\n")).encode(
+            one_of("utf-8", "utf-8-sig", "utf-16", "cp1252")
+        )
+        path.write_bytes(gzip.compress(encoded) if kind == "gzip" else encoded)
+        return path
+
+    return write

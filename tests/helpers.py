@@ -4,8 +4,10 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
+import meds
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 from sksurv.util import Surv
 
 import unfilled as uf
@@ -13,6 +15,7 @@ from unfilled.data.vocabulary import Vocabulary
 from unfilled.data.windows import Window
 
 LONG = {"id": "id", "time": "hour", "variable": "test", "value": "result"}
+ROLES = [part for role, column in LONG.items() for part in (f"--{role}", column)]
 
 
 @dataclass
@@ -93,3 +96,22 @@ def python(*arguments):
     done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def write_meds(root, events, labels):
+    """A MEDS folder with a task, which the standard's schemas accept. Subjects are split by their id modulo 5."""
+    names = dict(enumerate([meds.held_out_split, meds.tuning_split]))
+    split = (pl.col("subject_id") % 5).replace_strict(names, default=meds.train_split).alias("split")
+
+    def write(schema, frame, path):
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(schema.align(frame.to_arrow()), root / path)
+
+    write(meds.SubjectSplitSchema, events.select("subject_id", split).unique(), meds.subject_splits_filepath)
+    for (name, shard), part in events.sort("subject_id", "time").group_by(
+        split, shard=pl.col("subject_id") % 2
+    ):
+        write(meds.DataSchema, part, f"{meds.data_subdirectory}/{name}/{shard}.parquet")
+    for (name,), part in labels.group_by(split):
+        write(meds.LabelSchema, part, f"task/{name}/0.parquet")
+    return root

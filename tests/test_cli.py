@@ -10,10 +10,8 @@ import polars as pl
 import pytest
 
 import unfilled as uf
-from helpers import LONG, gappy_table, planted, python
+from helpers import ROLES, gappy_table, planted, python
 from unfilled.cli.reading import Reading
-
-ROLES = [part for role, column in LONG.items() for part in (f"--{role}", column)]
 
 
 def written(tables, folder):
@@ -63,7 +61,10 @@ def test_help_and_import_need_no_torch():
 
 
 def test_every_reader_keyword_is_a_flag():
-    keywords = set(inspect.signature(uf.read_events).parameters) - {"source", "like"}
+    keywords = set(inspect.signature(uf.read_events).parameters) - {"source", "like"} | {
+        "id_from_filename",
+        "split",
+    }
     assert keywords == {field.name for field in fields(Reading)}
 
 
@@ -214,3 +215,59 @@ def test_a_model_remembers_the_time_format_and_decimal_mark_that_a_file_leaves_o
 
 def test_a_group_may_not_divide_an_id(run, files):
     assert "could tear them apart" in run("inspect", files[0], "--id", "id", "--group", "test")[2]
+
+
+def test_the_other_model_reads_the_data_in_its_own_way(run, tables, files, tmp_path):
+    data, fit = (
+        [files[0], "--labels", files[-1]],
+        [*ROLES, "--start", 0, "--target", "sick", "--model", "linear"],
+    )
+    run("fit", *data, *fit, "--end", 2, "--exclude", "marker", "--out", early := tmp_path / "early")
+    run("fit", *data, *fit, "--end", 24, "--out", late := tmp_path / "late")
+    alone, paired = (
+        json.loads(run("evaluate", *model, *data, "--json")[1])
+        for model in ([late], [early, "--against", late])
+    )
+    assert paired["against"]["auroc"] == alone["metrics"]["auroc"]
+    with pytest.warns(uf.DataWarning) as said:
+        uf.evaluate(
+            uf.load(early),
+            uf.read_events(files[0], labels=files[-1], like=uf.load(early)),
+            against=uf.load(late),
+        )
+    assert any("another end=" in str(warning.message) for warning in said)
+    with pytest.raises(uf.InputError, match="Fit it first"):
+        uf.evaluate(uf.load(late), tables.read(end=24), against=uf.Classifier())
+
+
+def test_several_files_file_names_sentinels_and_a_split_in_time_are_flags(run, tables, tmp_path):
+    for (name,), part in tables.events.filter(pl.col("id") < 40).group_by("id"):
+        part.select(pl.col("hour") + name, "test", a=None, b=pl.col("result").shift(fill_value=-1)).write_csv(
+            tmp_path / f"{name}.csv"
+        )
+    tables.labels[:40].write_parquet(labels := tmp_path / "labels.parquet")
+    roles = (
+        "--id-from-filename --time hour --variable test --value a,b --missing -1 --target sick --window 24"
+    )
+    fit = [
+        "--labels",
+        labels,
+        "--model",
+        "linear",
+        "--after",
+        30,
+        "--gap",
+        2,
+        "--out",
+        model := tmp_path / "m",
+    ]
+    status, out, err = run("fit", *tmp_path.glob("*.csv"), *roles.split(), *fit)
+    assert (status, "By --missing, 40 cells" in err, "in the gap" in err, "AUROC" in out) == (
+        0,
+        True,
+        True,
+        True,
+    )
+    assert run("predict", model, tmp_path / "?.csv")[1].splitlines()[1][:2] == "0,"
+    assert "No variable is new" in run("inspect", tmp_path / "*.csv", "--like", model)[1]
+    assert "also an input" in run("predict", model, tmp_path / "*.csv", "--out", tmp_path / "1.csv")[2]

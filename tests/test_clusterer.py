@@ -124,7 +124,7 @@ def test_ctrl_c_before_the_number_is_chosen_leaves_no_model(interrupt):
 @pytest.mark.parametrize("n_clusters", [2, "auto"])
 @pytest.mark.filterwarnings("ignore:No number of clusters")
 def test_a_time_limit_with_no_room_still_gives_a_model_and_says_so(n_clusters):
-    with pytest.warns(uf.DataWarning, match="time limit left room for 3 of"):
+    with pytest.warns(uf.DataWarning, match="time limit left room for .% of"):
         assert (
             len(
                 set(

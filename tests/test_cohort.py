@@ -9,7 +9,7 @@ from sklearn.model_selection import ShuffleSplit, train_test_split
 
 import unfilled as uf
 from helpers import contents
-from unfilled.data.splits import fold_numbers, hold_out
+from unfilled.data.splits import folds, hold_out
 
 
 @pytest.fixture(scope="module")
@@ -67,9 +67,9 @@ def test_any_split_is_a_partition_by_group(pairs, share):
     assert set(groups[kept]).isdisjoint(groups[held])
     assert set(classes[kept]) == set(classes)
     if len(set(groups)) >= 3:
-        fold = fold_numbers(groups, 3, classes, np.random.default_rng(0))
-        assert set(fold) == {0, 1, 2}
-        assert len(set(zip(groups, fold, strict=True))) == len(set(groups))
+        splits = folds(groups, 3, classes, np.random.default_rng(0))
+        assert sorted(np.concatenate([held for _, held in splits])) == list(range(len(groups)))
+        assert all(len(held) and set(groups[kept]).isdisjoint(groups[held]) for kept, held in splits)
 
 
 @pytest.mark.parametrize(

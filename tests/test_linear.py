@@ -37,10 +37,11 @@ def test_numbers_are_a_ridge_regression():
 def test_one_hazard_is_a_poisson_regression():
     y = followed(Y - 3.5)
     model, own = outputs(uf.Survival, y)
-    reference = PoissonRegressor(alpha=2.0 / y["time"].sum(), tol=1e-9, max_iter=1000)
-    reference.fit(DESIGN, y["event"] / y["time"], sample_weight=y["time"])
+    expected = model._task.targets(y["event"], y["time"])[:, 1, 0]
+    reference = PoissonRegressor(alpha=2.0 / expected.sum(), tol=1e-9, max_iter=1000)
+    reference.fit(DESIGN, y["event"] / expected, sample_weight=expected)
     assert len(model.cuts_) == 1
-    np.testing.assert_allclose(np.exp(own[:, 0]) * model._task.baseline, reference.predict(DESIGN), rtol=0.02)
+    np.testing.assert_allclose(np.exp(own[:, 0]), reference.predict(DESIGN), rtol=0.02)
 
 
 def test_noise_gets_a_stronger_penalty_than_a_signal():

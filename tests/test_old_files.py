@@ -24,7 +24,9 @@ def test_a_stored_model_gives_its_stored_outputs(path):
     X = pl.DataFrame(stored["table"])
     if path.stem.startswith("events"):
         X = uf.read_events(pl.DataFrame(stored["events"]), static=pl.DataFrame(stored["static"]), like=model)
-    outputs = model.transform(X) if isinstance(model, uf.Autoencoder) else model.predict_proba(X)
+    outputs = next(
+        getattr(model, name) for name in ("predict_proba", "predict", "transform") if hasattr(model, name)
+    )(X)
     np.testing.assert_allclose(outputs, stored["outputs"][path.stem], atol=1e-5)
 
 

@@ -161,10 +161,10 @@ def with_times(*times):
     ("keywords", "message"),
     [
         ({"time": None}, "need id= and time="),
-        ({"time": "T"}, 'no column "T" for time=. Did you mean "t"'),
+        ({"id": "idd"}, 'no column "idd" for id=. Did you mean "id"'),
         ({"value": "x"}, "value= needs variable="),
         ({"exclude": ["xx"]}, r'"xx" \(for exclude=\) is not in the data'),
-        ({"group": "ward"}, 'No table has a column "ward"'),
+        ({"group": "ward"}, r'"ward" \(for group=\) is not in the data'),
         ({"group": "x"}, 'column "x" differs within subject "1"'),
         ({"end": "dischaged"}, "not a column, a date or a duration"),
         ({"end": 48}, "gives a number, but the events' times are dates"),

@@ -81,3 +81,23 @@ def test_commands_compare_and_recalibrate(run, tmp_path):
         5, abs=0.6
     )
     assert "Difference" in run("evaluate", second, shifted, "--against", first)[1]
+
+
+def test_durations_are_days_in_any_container():
+    days = (Y - Y.min()).round(2)
+    durations = pl.Series((days * 86400e6).round().astype(np.int64)).cast(pl.Duration("us"))
+    expected = uf.Regressor("linear", random_state=0).fit(FRAME, days).predict(FRAME)
+    for y in (durations, durations.to_pandas(), durations.to_numpy().astype("m8[ns]")):
+        np.testing.assert_allclose(
+            uf.Regressor("linear", random_state=0).fit(FRAME, y).predict(FRAME), expected
+        )
+
+
+def test_a_line_in_skewed_inputs_is_found_and_a_change_of_scale_recalibrated():
+    X = np.random.default_rng(0).lognormal(sigma=0.6, size=(500, 2))
+    y = 3 * X[:, 0] + X[:, 1]
+    model = uf.Regressor("linear", random_state=0).fit(X[:400], y[:400])
+    assert model.score(X[400:], y[400:]) > 0.95
+    with pytest.raises(uf.InputError, match="fewer than 5"):
+        model.recalibrate(X[400:403], y[400:403])
+    assert model.recalibrate(X[400:430], 5 * y[400:430] + 20).score(X[430:], 5 * y[430:] + 20) > 0.9

@@ -144,3 +144,28 @@ def test_a_copy_of_the_outcome_is_named(kind):
     y = outcome(kind, Y)
     with pytest.warns(uf.DataWarning, match='follows almost exactly from "copy"'):
         kind("linear").fit(FRAME.with_columns(copy=y["time"] if kind is uf.Survival else y), y)
+
+
+@pytest.mark.parametrize("name", ["auto", "boosting"])
+def test_a_time_limit_that_leaves_little_says_so(name):
+    with pytest.warns(uf.DataWarning, match="time limit left room for .*% of the training"):
+        uf.Classifier(name, time_limit=1e-3).fit(FRAME, Y)
+
+
+def test_validation_data_that_shares_groups_warns():
+    frame = FRAME.with_columns(y=Y, patient=pl.int_range(len(Y)) // 2)
+    with pytest.warns(uf.DataWarning, match="X_val shares 60 groups"):
+        uf.Classifier("linear").fit(frame[::2], "y", groups="patient", X_val=frame[1::2])
+
+
+def test_a_few_large_groups_each_make_a_fold():
+    model = uf.Classifier(uf.models.Ensemble(members=["linear"])).fit(
+        FRAME, Y, groups=np.arange(len(Y)) // 40
+    )
+    assert model.members_["folds"].to_list() == [3]
+
+
+def test_recalibration_names_an_absent_class():
+    model = uf.Classifier("linear").fit(FRAME, np.arange(len(Y)) % 3)
+    with pytest.warns(uf.DataWarning, match='no sample of "2"'):
+        model.recalibrate(FRAME[:50], Y[:50])

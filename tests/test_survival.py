@@ -2,6 +2,7 @@
 
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -53,12 +54,12 @@ def test_follow_up_that_ends_at_the_horizon_is_scored_as_known():
 
 def test_the_loss_is_the_likelihood_of_the_curves():
     y = followed(np.zeros(200))
-    task = Hazards.fit(y["event"], y["time"])
+    task = replace(Hazards.fit(y["event"], y["time"]), step=1e-12)
     outputs = np.random.default_rng(0).normal(size=(200, 1)).repeat(task.d_out, axis=1)
     now, before = (np.diag(task.cumulative(outputs, y["time"] - dt)) for dt in (0, 1e-8))
     direct = now.sum() - np.log((now - before) / 1e-8)[y["event"]].sum()
     targets = task.targets(y["event"], y["time"])
-    constant = (targets[:, 0] * np.log(task.baseline)).sum()
+    constant = np.log(task.baseline[np.searchsorted(task.knots, y["time"][y["event"]])]).sum()
     assert task.likelihood(outputs, targets)[0] - constant == pytest.approx(direct, rel=1e-5)
     assert 200 * task.loss(torch.tensor(outputs), torch.tensor(targets), focus=0) - constant == pytest.approx(
         direct, rel=1e-5
@@ -203,3 +204,48 @@ def test_commands_equal_python_and_new_data_needs_no_outcome(run, tmp_path):
     scores = json.loads(run("evaluate", path, data, "--horizon", 0.5, "--json")[1])
     assert scores == uf.evaluate(model, cohort, y, horizon=0.5).to_dict()
     assert any("overstates the absolute risk" in note for note in scores["notes"])
+
+
+@pytest.mark.parametrize("kind", ["few early events", "yearly visits"])
+def test_mean_risk_follows_kaplan_meier_where_a_constant_hazard_would_not(kind):
+    rng = np.random.default_rng(0)
+    if kind == "yearly visits":
+        time, horizons = np.ceil(rng.exponential(1.7, 1000)), [1, 2, 3]
+        y = Surv.from_arrays(time <= 5, np.minimum(time, 5))
+    else:
+        event, horizons = np.arange(200) < 19, [30, 1000]
+        y = Surv.from_arrays(event, np.where(event, rng.uniform(1, 30, 200), rng.uniform(365, 1800, 200)))
+    X = rng.normal(size=(len(y), 1))
+    risks = 1 - uf.Survival("linear", random_state=0).fit(X, y).predict_survival(X, horizons).mean(axis=0)
+    times, curve = kaplan_meier_estimator(y["event"], y["time"])
+    np.testing.assert_allclose(risks, [1 - curve[times <= h][-1] for h in horizons], atol=0.015)
+
+
+def test_the_date_of_an_event_is_its_time():
+    events = pl.DataFrame({"id": [1, 2], "at": "2020-01-01", "x": 1})
+
+    def outcomes(died):
+        labels = pl.DataFrame({"id": [1, 2], "closed": "2020-03-01", "died": [died, None]})
+        return uf.read_events(events, id="id", time="at", labels=labels, end="10d").survival(
+            time="closed", event="died"
+        )
+
+    assert outcomes("2020-01-21").tolist() == [(True, 10), (False, 50)]
+    for died, message in (("2020-01-05", 'at_risk="died"'), ("2020-06-01", 'has "died" after "closed"')):
+        with pytest.raises(uf.InputError, match=message):
+            outcomes(died)
+
+
+def test_new_data_that_is_no_longer_at_risk_warns_and_can_be_kept():
+    labels = pl.DataFrame({"id": range(30), "last": np.arange(30) * 5 + 31, "died": [0, 1] * 15})
+    events = pl.DataFrame({"id": range(30), "day": 0, "x": range(30)})
+    cohort = uf.read_events(
+        events, id="id", time="day", static=labels, end=30, at_risk="last", outcomes="died"
+    )
+    model = uf.Survival("linear").fit(cohort, {"time": "last", "event": "died"})
+    today = labels.with_columns(pl.col("last") - 1)
+    with pytest.warns(uf.DataWarning, match='1 sample no longer followed.*at_risk=""'):
+        assert len(uf.read_events(events, static=today, like=model)) == 29
+    assert repr(uf.read_events(events, static=today, like=model, at_risk="")).endswith(
+        "30 groups, 1 variable>"
+    )

@@ -12,6 +12,7 @@ from unfilled.version import __version__
 if TYPE_CHECKING:
     from unfilled import datasets, models
     from unfilled.data.cohort import Cohort
+    from unfilled.data.roles import FILENAME
     from unfilled.estimators.autoencoder import Autoencoder
     from unfilled.estimators.classifier import Classifier
     from unfilled.estimators.clusterer import Clusterer
@@ -21,10 +22,13 @@ if TYPE_CHECKING:
     from unfilled.evaluation.cross_validation import cross_validate
     from unfilled.evaluation.evaluate import evaluate
     from unfilled.evaluation.inspection import inspect
+    from unfilled.evaluation.meds_predictions import write_meds_predictions
     from unfilled.io.events import read_events
+    from unfilled.io.meds import read_meds
     from unfilled.io.table import read_table
 
 __all__ = [
+    "FILENAME",
     "Autoencoder",
     "Classifier",
     "Clusterer",
@@ -41,7 +45,9 @@ __all__ = [
     "load",
     "models",
     "read_events",
+    "read_meds",
     "read_table",
+    "write_meds_predictions",
 ]
 
 _HOMES = {
@@ -56,7 +62,10 @@ _HOMES = {
     "inspect": "evaluation.inspection",
     "load": "estimators.loading",
     "read_events": "io.events",
+    "read_meds": "io.meds",
     "read_table": "io.table",
+    "write_meds_predictions": "evaluation.meds_predictions",
+    "FILENAME": "data.roles",
 }
 
 

@@ -49,16 +49,21 @@ def fit(
     test_size: Annotated[
         float | None, flag("SHARE", "Hold out this share, and score the model on it.")
     ] = None,
+    after: Annotated[
+        str | None, flag("WHEN", "Hold out the samples from this time on, and score them.")
+    ] = None,
+    gap: Annotated[str | None, flag("LENGTH", "Leave out the samples this long before --after.")] = None,
+    overlap: Annotated[str, flag("WHAT", '"allow" keeps a group on both sides of --after.')] = "drop",
 ) -> None:
     """Train a model and save it. Ctrl-C keeps the best model so far."""
-    if cv is not None and test_size is not None:
-        raise InputError("--cv and --test-size are two ways to score a model. Give one.")
+    if sum(way is not None for way in (cv, test_size, after)) > 1:
+        raise InputError("--cv, --test-size and --after are different ways to score a model. Give one.")
     check_output(out, *reading.files(data))
     if (y := outcome.named()) is None:
         raise InputError("Name what to predict with --target, or for survival with --duration and --event.")
     cohort, test = reading.cohort(data, outcomes=outcome.columns()), None
     estimator = estimator_for(task, cohort, y, pos_label, training.arguments())
-    if horizon is not None and not (isinstance(estimator, uf.Survival) and (cv or test_size)):
+    if horizon is not None and not (isinstance(estimator, uf.Survival) and (cv or test_size or after)):
         raise InputError(
             "--horizon is the time by which --cv or --test-size scores a survival model. Leave it out."
         )
@@ -66,6 +71,8 @@ def fit(
         cohort, test = cohort.split(
             test_size, stratify=_strata(estimator, cohort, y), random_state=training.seed
         )
+    if after is not None or gap is not None or overlap != "drop":
+        cohort, test = cohort.split(after=after, gap=gap, overlap=overlap)
     if cv is not None:
         show(uf.cross_validate(estimator, cohort, y, cv=cv, horizon=horizon, random_state=training.seed))
     estimator.fit(cohort, y)

@@ -31,15 +31,13 @@ def say(message: str, *, verbatim: bool = False) -> None:
     print(message if verbatim else as_flags(message), file=sys.stderr)
 
 
-def check_output(path: Path | None, *inputs: Path | None) -> None:
+def check_output(path: Path | None, *inputs: Path) -> None:
     """Refuse, before any work, an output that cannot be written or that would replace an input."""
     from unfilled.io.atomic import check_writable
 
     if path is not None:
         target = check_writable(path)
-        if target.is_file() and any(
-            source and source.exists() and target.samefile(source) for source in inputs
-        ):
+        if target.is_file() and any(source.exists() and target.samefile(source) for source in inputs):
             raise InputError(f"{path} is also an input, and would be overwritten. Give --out another name.")
 
 

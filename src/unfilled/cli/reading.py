@@ -1,5 +1,6 @@
 """The readers' keywords as flags, defined once for every command."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,57 +13,90 @@ from unfilled.cli.output import say
 from unfilled.errors import InputError
 
 Data = Annotated[
-    Path,
-    typer.Argument(metavar="DATA", help="A text, ARFF or Parquet file: events with --time, else a table."),
+    list[str],
+    typer.Argument(
+        metavar="DATA...",
+        help="Text, Excel, ARFF or Parquet files, patterns or folders: events with --time, else a table. "
+        "Or a MEDS folder.",
+    ),
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
+Several = list[str] | None
 
-_FOR_EVENTS = ("time", "variable", "value", "static", "labels", "start", "end", "at_risk", "time_format")
+_ROLES = ("id", "time", "variable", "value", "unit", "group", "birth")
+_LISTS = ("outcomes", "include", "exclude", "columns", "at_risk", "split")
+_FOR_EVENTS = (
+    "variable",
+    "value",
+    "unit",
+    "static",
+    "labels",
+    "start",
+    "end",
+    "at_risk",
+    "birth",
+    "codes",
+    "time_format",
+)
 
 
 @dataclass(frozen=True)
 class Reading:
-    id: Annotated[str | None, flag("COL", "The column that names the subject.")] = None
-    time: Annotated[str | None, flag("COL", "The column of times. Without it, DATA is a table.")] = None
-    variable: Annotated[str | None, flag("COL", "In long form, the column that names each test.")] = None
-    value: Annotated[str | None, flag("COL", "In long form, the column of results.")] = None
-    static: Annotated[Path | None, flag("FILE", "Inputs without a time, one row for each subject.")] = None
-    labels: Annotated[Path | None, flag("FILE", "Outcomes, one row for each sample.")] = None
+    id: Annotated[Several, flag("COL", "The column that names the subject.")] = None
+    id_from_filename: Annotated[
+        bool, typer.Option("--id-from-filename", help="Each file is one subject.")
+    ] = False
+    time: Annotated[Several, flag("COL", "The column of times. Without it, DATA is a table.")] = None
+    variable: Annotated[Several, flag("COL", "In long form, the column that names each test.")] = None
+    value: Annotated[Several, flag("COL", "In long form, the results. Of several, the first filled.")] = None
+    unit: Annotated[Several, flag("COL", "In long form, the column of units.")] = None
+    static: Annotated[Several, flag("FILE", "Inputs without a time, one row for each subject.")] = None
+    labels: Annotated[Several, flag("FILE", "Outcomes, one row for each sample.")] = None
+    split: Annotated[Several, flag("NAME", "Of a MEDS folder: train, tuning or held_out.")] = None
     start: Annotated[str | None, flag("WHEN", "A column, number, date, duration, or COL,SHIFT.")] = None
     end: Annotated[str | None, flag("WHEN", "The prediction time, in the forms of --start.")] = None
-    at_risk: Annotated[list[str] | None, flag("COLS", "Keep those whom it shows followed past --end.")] = None
-    group: Annotated[str | None, flag("COL", "The patient, where the id is a stay or repeats.")] = None
-    outcomes: Annotated[list[str] | None, flag("COLS", "Columns that are outcomes, not inputs.")] = None
-    include: Annotated[list[str] | None, flag("COLS", "The only variables to use.")] = None
-    exclude: Annotated[list[str] | None, flag("COLS", "Variables not to use.")] = None
-    time_format: Annotated[str | None, flag("FORMAT", "For dates that are not ISO: %d/%m/%Y %H:%M.")] = None
+    at_risk: Annotated[Several, flag("COLS", "Keep those whom it shows followed past --end.")] = None
+    group: Annotated[Several, flag("COL", "The patient, where the id is a stay or repeats.")] = None
+    birth: Annotated[Several, flag("COL", "The date of birth, which becomes an age.")] = None
+    outcomes: Annotated[Several, flag("COLS", "Columns that are outcomes, not inputs.")] = None
+    include: Annotated[Several, flag("COLS", "The only variables to use.")] = None
+    exclude: Annotated[Several, flag("COLS", "Variables not to use.")] = None
+    codes: Annotated[
+        Several, flag("FILE", "A table of code, name, and any unit, scale, offset, low, high.")
+    ] = None
+    missing: Annotated[Several, flag("VALUES", "Values that mean missing: -1,999 or COL=-1,999.")] = None
+    on_error: Annotated[
+        str | None, flag("WHAT", '"drop" leaves out rows without an id or a readable time.')
+    ] = None
+    time_format: Annotated[str | None, flag("FORMAT", "For dates in doubt: %d/%m/%y %H:%M, or excel.")] = None
     encoding: Annotated[str | None, flag("NAME", "If not UTF-8, UTF-16 or Windows-1252.")] = None
     decimal: Annotated[str | None, flag("MARK", "The decimal mark, if the file does not show it.")] = None
     header: Annotated[bool | None, typer.Option(help="Whether the first line holds the names.")] = None
-    columns: Annotated[list[str] | None, flag("NAMES", "Column names for a file without a header.")] = None
+    columns: Annotated[Several, flag("NAMES", "Column names for a file without a header.")] = None
 
-    def files(self, data: Path) -> list[Path | None]:
-        return [data, self.static, self.labels]
+    def files(self, data: list[str]) -> list[Path]:
+        from unfilled.io.files import expand
+
+        sources = [*data, *(self.static or ()), *(self.labels or ()), *(self.codes or ())]
+        return [file.path for source in sources for file in expand(source)[0]]
 
     def cohort(
-        self, data: Path, *, like: Any = None, outcomes: Sequence[str] = (), quiet: bool = False
+        self, data: list[str], *, like: Any = None, outcomes: Sequence[str] = (), quiet: bool = False
     ) -> Any:
         """Read `data`, with `outcomes` among the outcomes, and say what was read."""
         from unfilled.io.events import read_events
         from unfilled.io.keywords import remembered
+        from unfilled.io.meds import is_meds, read_meds
         from unfilled.io.table import read_rows
 
-        roles = remembered(like)[0]
-        given = {name: value for name, value in asdict(self).items() if value is not None}
-        given |= {
-            name: name_list(given[name])
-            for name in ("outcomes", "include", "exclude", "columns", "at_risk")
-            if name in given
-        }
-        given |= {name: _anchor(given[name]) for name in ("start", "end") if name in given}
+        roles, given = remembered(like)[0], self._keywords()
         if outcomes:
             given["outcomes"] = list(dict.fromkeys([*given.get("outcomes", roles.outcomes), *outcomes]))
-        if self.time or roles.time:
+        if len(data) == 1 and is_meds(data[0]):
+            cohort = read_meds(data[0], like=like, **given)
+        elif self.split:
+            raise InputError("split= applies to the root of one MEDS folder, with its shards under data/.")
+        elif self.time or roles.time:
             cohort = read_events(data, like=like, **given)
         elif for_events := [name for name in _FOR_EVENTS if name in given]:
             raise InputError(f"{for_events[0]}= applies to events. Name the column of times with time=.")
@@ -72,7 +106,35 @@ class Reading:
             say(note)
         return cohort
 
+    def _keywords(self) -> dict[str, Any]:
+        from unfilled.data.roles import FILENAME
+
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        given |= {name: name_list(given[name]) for name in _LISTS if name in given}
+        given |= {name: _columns(given[name]) for name in _ROLES if name in given}
+        given |= {name: _anchor(given[name]) for name in ("start", "end") if name in given}
+        if given.pop("id_from_filename"):
+            given["id"] = [FILENAME, *given.get("id", ())]
+        return given | ({"missing": _missing(self.missing)} if self.missing else {})
+
+
+def _columns(values: list[str]) -> list[str]:
+    """A role is mostly one column, so a comma before a space is part of its name, as in `Result, numeric`."""
+    return [
+        name
+        for value in values
+        for name in ([value] if re.match(r'[^"]*, ', value) else name_list([value]) or [""])
+    ]
+
 
 def _anchor(text: str) -> Any:
-    parts = name_list([text]) or [text]
+    """`Jan 31, 2024` is one date."""
+    parts = [text] if re.search(r"\d, \d{4}\b", text) else name_list([text]) or [text]
     return parts[0] if len(parts) == 1 else tuple(parts)
+
+
+def _missing(texts: list[str]) -> dict[str | None, list[str]]:
+    found: dict[str | None, list[str]] = {}
+    for name, _, values in (text.rpartition("=") for text in texts):
+        found.setdefault(name or None, []).extend(name_list([values]) or ())
+    return found

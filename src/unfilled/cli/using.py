@@ -1,6 +1,7 @@
 """`unfilled inspect`, `predict`, `evaluate` and `recalibrate`."""
 
 import json
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ from typer import Option
 import unfilled as uf
 from unfilled.cli.flags import flag, with_flag_groups
 from unfilled.cli.outcome import Horizon, Outcome
-from unfilled.cli.output import check_output, emit, save_model, show
+from unfilled.cli.output import check_output, emit, save_model, say, show
 from unfilled.cli.reading import Data, ModelFile, Reading
 from unfilled.errors import InputError
 
@@ -21,14 +22,27 @@ def inspect(
     data: Data,
     reading: Reading,
     by: Annotated[str | None, flag("COL", "Show the groups of this column side by side.")] = None,
+    like: Annotated[
+        Path | None, flag("MODEL", "Read as this model does, and compare with its training data.")
+    ] = None,
 ) -> None:
-    """Show what was read, and each variable's type, range and gaps."""
-    show(uf.inspect(reading.cohort(data, outcomes=[by] if by else [], quiet=True), by=by))
+    """Show what was read, each variable's type, range and gaps, and a command to fit it."""
+    model = None if like is None else uf.load(like)
+    with warnings.catch_warnings(action="ignore", category=uf.DataWarning):  # The summary has them all.
+        cohort = reading.cohort(data, like=model, outcomes=[by] if by else [], quiet=True)
+    show(uf.inspect(cohort, by=by, like=model))
 
 
 @with_flag_groups
 def predict(
-    model: ModelFile, data: Data, reading: Reading, horizon: Horizon = None, out: TableOut = None
+    model: ModelFile,
+    data: Data,
+    reading: Reading,
+    horizon: Horizon = None,
+    out: TableOut = None,
+    meds: Annotated[
+        bool, Option("--meds", help="Write --out as Parquet in the MEDS evaluation schema.")
+    ] = False,
 ) -> None:
     """Write each sample's prediction. The model remembers how to read the files."""
     check_output(out, model, *reading.files(data))
@@ -39,7 +53,12 @@ def predict(
         raise InputError(
             f"--horizon applies to a survival model, but {model} is a {type(estimator).__name__}."
         )
-    emit(predictions(estimator, reading.cohort(data, like=estimator), horizon), out)
+    if not meds:
+        return emit(predictions(estimator, reading.cohort(data, like=estimator), horizon), out)
+    if out is None or out.suffix.lower() != ".parquet":
+        raise InputError("--meds writes Parquet. Give --out a name that ends in .parquet.")
+    uf.write_meds_predictions(estimator, reading.cohort(data, like=estimator), out)
+    return say(f"Wrote {out}.", verbatim=True)
 
 
 def predictions(estimator: Any, cohort: Any, horizon: str | None = None) -> Any:
@@ -70,8 +89,16 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
 ) -> None:
     """Score a model on data with known outcomes, with 95% intervals."""
+    from unfilled.evaluation.evaluate import OnOwnData
+
     estimator, cohort = _with_outcomes(model, data, reading, outcome)
-    other = None if against is None else uf.load(against)
+    other: Any = None if against is None else uf.load(against)
+    if other is not None:
+        is_alike = other._layout.roles == estimator._layout.roles
+        other = OnOwnData(
+            other,
+            cohort if is_alike else reading.cohort(data, like=other, outcomes=outcome.columns(), quiet=True),
+        )
     result = uf.evaluate(estimator, cohort, outcome.named(), horizon=horizon, against=other)
     if as_json:
         print(json.dumps(result.to_dict(), indent=2))
@@ -93,7 +120,7 @@ def recalibrate(
     save_model(estimator.recalibrate(cohort, outcome.named()), out)
 
 
-def _with_outcomes(model: Path, data: Path, reading: Reading, outcome: Outcome) -> tuple[Any, Any]:
+def _with_outcomes(model: Path, data: list[str], reading: Reading, outcome: Outcome) -> tuple[Any, Any]:
     estimator = uf.load(model)
     if not hasattr(estimator, "recalibrate"):
         raise InputError(

@@ -1,10 +1,12 @@
 """What a cell holds: a number, a word, both (the bound `<0.01`, the code `007`), or nothing."""
 
 import math
+import string
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from unfilled.data import spelling
@@ -13,11 +15,12 @@ from unfilled.errors import counted, listed, quoted
 MISSING = (
     "",
     *"NA na N/A n/a N/a NaN nan NAN null NULL Null ? . - \u2013 \u2014 \u2212 #N/A <NA> NaT \\N".split(),
-    *"#DIV/0! #VALUE! #NUM! #REF! #NULL! #NAME?".split(),
+    *"#DIV/0! #VALUE! #NUM! #REF! #NULL! #NAME? #NV (null) (NULL) [NULL] <null> n.a. N.A. -- --- ._".split(),
+    *(f".{letter}" for letter in string.ascii_letters),  # SAS and Stata.
 )
 """Texts that mean "no value". `None` and `Na` are not among them: they are an answer and an element."""
 
-_BOUND = "^(?:[<>]=?|[\u2264\u2265])\\s*"
+BOUND = "^(?:[<>]=?|[\u2264\u2265])\\s*"
 _FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
 _TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -35,7 +38,16 @@ def tidied(column: pl.Series) -> pl.Series:
     """Text without stray spaces, and in one form where Unicode has several for what looks the same."""
     if column.str.len_bytes().sum() != column.str.len_chars().sum():
         column = column.str.normalize("NFC").str.replace_many(_FULL_WIDTH)
-    return column.str.strip_chars()
+    column = column.str.strip_chars()
+    # A formula that is only a text is how exports keep a spreadsheet from changing it.
+    return column.str.replace('^="([^"]*)"$', "${1}") if column.str.starts_with('="').any() else column
+
+
+def distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct cells in order of appearance, and which of them each row holds."""
+    values = column.unique(maintain_order=True)
+    index = pl.Series(np.arange(len(values), dtype=np.int32))
+    return values, column.replace_strict(values, index, default=None, return_dtype=pl.Int32).to_numpy()
 
 
 def stripped(column: pl.Series) -> pl.Series:
@@ -65,22 +77,39 @@ def parse(column: pl.Series, decimal: spelling.DecimalMark) -> pl.DataFrame:
             column = column.dt.total_microseconds() / 86400e6
         number = column.cast(pl.Float64).fill_nan(None)
         return pl.DataFrame({"number": number}).with_columns(word=pl.lit(None, dtype=pl.String))
-    distinct = column.unique().drop_nulls()
-    meaning = _parse_distinct(distinct, decimal).with_columns(cell=distinct)
-    return column.to_frame("cell").join(meaning, on="cell", how="left", maintain_order="left").drop("cell")
+    number = column.cast(pl.Float64, strict=False)
+    is_code = column.str.starts_with("0") & (number >= 1) | column.str.starts_with("00")
+    odd = (~number.is_finite().fill_null(False) | is_code).fill_null(True) & column.is_not_null()
+    # Plain numbers are cast as they are, unless one of them shows that its point parts thousands.
+    witnesses = column.clear() if decimal == "." else spelling.witnesses(column, ~odd)
+    rows = odd.arg_true()
+    texts, which = distinct(column.gather(rows))
+    parsed = number.to_frame("number").with_columns(word=pl.lit(None, dtype=pl.String))
+    if texts.is_empty() and witnesses.is_empty():
+        return parsed
+    meaning = _parse_distinct(pl.concat([texts, witnesses]), decimal)
+    if (meaning["number"][len(texts) :] != witnesses.cast(pl.Float64)).any():
+        texts, which = distinct(column)
+        return _parse_distinct(texts, decimal)[which]
+    index = pl.repeat(None, len(column), dtype=pl.Int32, eager=True).scatter(rows, which)
+    return pl.DataFrame(
+        [meaning["number"].gather(index).zip_with(odd, number), meaning["word"].gather(index)]
+    )
 
 
 def _parse_distinct(cells: pl.Series, decimal: spelling.DecimalMark) -> pl.DataFrame:
     text = stripped(cells)
-    number = spelling.numbers(text.str.replace(_BOUND, ""), decimal).fill_nan(None)
+    number = spelling.numbers(text.str.replace(BOUND, ""), decimal).fill_nan(None)
     truth = text.str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Float64)
     number = number.fill_null(truth)
-    keeps_word = number.is_null() | text.str.contains(_BOUND) | text.str.contains(r"^0\d+$")
+    keeps_word = number.is_null() | text.str.contains(BOUND) | text.str.contains(r"^0\d+$")
     return pl.DataFrame({"number": number, "word": text.set(~keeps_word.fill_null(True), None)})
 
 
 def count_bounds(parsed: pl.DataFrame) -> int:
-    return int((parsed["word"].str.contains(_BOUND) & parsed["number"].is_not_null()).sum())
+    if parsed["word"].null_count() == len(parsed):
+        return 0
+    return int((parsed["word"].str.contains(BOUND) & parsed["number"].is_not_null()).sum())
 
 
 def as_names(column: pl.Series) -> pl.Series:
@@ -88,6 +117,21 @@ def as_names(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String).str.strip_chars()
     whole = text.str.contains(r"^-?\d+\.0+$") | text.is_in(MISSING)
     return text.str.replace(r"^(-?\d+)\.0+$", "${1}") if column.dtype.is_float() or whole.all() else text
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """A typed column as the readers take it in a file: 7.0 as `7`, and a duration as `47:30:00`."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype != pl.Duration:
+        return column.cast(pl.String)
+    seconds = pl.first().dt.total_seconds()
+    parts = (
+        part.cast(pl.String).str.zfill(2)
+        for part in (seconds.abs() // 3600, seconds.abs() // 60 % 60, seconds.abs() % 60)
+    )
+    sign = pl.when(seconds < 0).then(pl.lit("-")).otherwise(pl.lit(""))
+    return column.to_frame().select(pl.format("{}{}:{}:{}", sign, *parts).alias(column.name)).to_series()
 
 
 def typed_losslessly(column: pl.Series) -> pl.Series:

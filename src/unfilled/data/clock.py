@@ -27,6 +27,8 @@ _SECONDS = {
     }.items()
     for name in names.split()
 }
+DAY, YEAR = _SECONDS["d"] * 1e6, _SECONDS["y"] * 1e6
+"""In the unit of a clock that has dates."""
 _TERM = r"(\d+(?:\.\d+)?)\s*([a-zA-Z]+)\s*"
 
 
@@ -82,9 +84,22 @@ class Clock:
         if length is not None:
             return length
         expected = "a plain number in the same unit" if self.numeric else 'a duration such as "48h" or "90d"'
+        hint = ' If they are a spreadsheet\'s dates, pass time_format="excel".' if self.numeric else ""
         raise InputError(
-            f"The times are {self.kind}s, so {argument} must be {expected}, not {quoted(value)}."
+            f"The times are {self.kind}s, so {argument} must be {expected}, not {quoted(value)}.{hint}"
         )
+
+    def check(self, other: "Clock | None", what: str) -> None:
+        """Refuse times of another kind than the events'."""
+        if other is not None and other != self:
+            raise InputError(
+                f"{what} gives a {other.kind}, but the events' times are {self.kind}s. "
+                + (
+                    "Give both a time zone, or neither."
+                    if "date" in other.kind and "date" in self.kind
+                    else 'Give both in the same form; a length of time is written like "0h" or "2d".'
+                )
+            )
 
     def spell(self, length: float) -> str:
         """A length of time as the user would write it."""

@@ -12,6 +12,7 @@ from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.data.store import Store
 from unfilled.data.survival import survival_of
+from unfilled.data.time_split import split_in_time
 from unfilled.errors import InputError, choices, counted, quoted
 
 
@@ -36,6 +37,8 @@ class Samples:
     """False where `ids` are only row numbers."""
     changing: frozenset[str] = frozenset()
     """Outcomes that change over time, and were read at each prediction time."""
+    given: dict[str, Any] = field(default_factory=dict)
+    """The reader's keywords, with sources as their paths, from which a command can be suggested."""
 
 
 class Cohort:
@@ -93,20 +96,45 @@ class Cohort:
         Args:
             time: The outcome that says when follow-up ended, on the events' clock. Of several, the first
                 that is filled counts. From dates, the result is in days.
-            event: The outcome that says whether it ended with the event. A date says so by being filled.
+            event: The outcome that says whether it ended with the event. A date says so by being filled, and
+                is then the time.
             event_value: Which value is the event, or which values, unless that is 1, true or yes.
             recurrent: Whether the samples of one subject may each have an event of their own.
         """
         return survival_of(self, time, event, event_value, recurrent)
 
     def split(
-        self, test_size: float = 0.2, *, stratify: Any = None, random_state: Any = 0
+        self,
+        test_size: float | None = None,
+        *,
+        stratify: Any = None,
+        random_state: Any = 0,
+        after: Any = None,
+        gap: Any = None,
+        overlap: str = "drop",
     ) -> tuple["Cohort", "Cohort"]:
-        """A training and a test cohort with no group in common.
+        """A training and a test cohort with no group in common, at random or by time.
 
-        `test_size` is a share of the samples. `stratify`, an outcome's name or an array, keeps the mix of
-        classes alike on both sides.
+        Args:
+            test_size: The share of the samples to draw for the test; by default 0.2.
+            stratify: An outcome's name or an array, whose mix of classes is kept alike on both sides.
+            random_state: The seed of the draw.
+            after: A date or number on the events' clock. Samples whose prediction time, or else start, is
+                from then on are the test.
+            gap: Leave out the samples this long before `after`, whose outcomes would reach into the test.
+            overlap: A group on both sides of `after` is dropped from the later one, unless this is `"allow"`.
         """
+        if after is not None:
+            if test_size is not None or stratify is not None:
+                raise InputError(
+                    "after= splits by time, so it takes no test_size= or stratify=. Give one way."
+                )
+            time = self._start if self._end is None else self._end
+            earlier, later = split_in_time(time, self._store.clock, self.groups, after, gap, overlap)
+            return self[earlier], self[later]
+        if gap is not None or overlap != "drop":
+            raise InputError("gap= and overlap= belong to a split by time. Give after= too.")
+        test_size = 0.2 if test_size is None else test_size
         if not isinstance(test_size, float | np.floating) or not 0 < test_size < 1:
             raise InputError(f"test_size must be a share between 0 and 1, such as 0.2, not {test_size!r}.")
         classes = None

@@ -8,27 +8,25 @@ from unfilled.data.table import Table
 from unfilled.errors import InputError, quoted
 
 
-def keys_of(table: Table, name: str, role: str) -> tuple[pl.Series, np.ndarray]:
-    """The distinct values of a column as text, and which of them each row holds. Refuses an empty one."""
+def keys_of(table: Table, name: str, role: str, *, needed: bool = True) -> tuple[pl.Series, np.ndarray]:
+    """The distinct values of a column as text, and which of them each row holds: -1 if none is `needed`."""
     column = table.column(name, role)
     if column.dtype == pl.Binary:
         column = column.bin.encode("hex")
     if column.dtype.is_nested():
         raise InputError(f"{table.name}: column {quoted(name)} holds lists, so it cannot be the {role}.")
-    distinct = column.unique()
+    distinct, which = cells.distinct(column)
     # A code such as 250.0 must keep its spelling whatever other codes the file has.
-    is_code = role == "variable" and column.dtype == pl.String
+    is_code = role in ("variable", "unit") and column.dtype == pl.String
     text = cells.tidied(distinct) if is_code else cells.as_names(distinct)
     # "NA" is sodium, as a variable's name.
     text = text.replace("", None) if role == "variable" else cells.stripped(text)
     keys = text.drop_nulls().unique().sort()
-    which = column.replace_strict(
-        distinct, positions(text, keys), default=-1, return_dtype=pl.Int32
-    ).to_numpy()
-    if len(empty := np.flatnonzero(which < 0)):
+    which = positions(text, keys)[which]
+    if needed and len(empty := np.flatnonzero(which < 0)):
         raise InputError(
             f"{table.where(empty[0])}: column {quoted(name)} is empty ({len(empty):,} in all), but every row "
-            f"needs its {role}. Fill it in, or remove those rows."
+            f'needs its {role}. Fill it in, or pass on_error="drop" to leave such rows out.'
         )
     return keys, which
 

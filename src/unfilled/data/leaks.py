@@ -15,7 +15,15 @@ _FEWEST_CHANGES = 8
 def warn_of_leaks(
     cohort: Cohort, window: Window, vocabulary: Vocabulary, divisions: list[np.ndarray]
 ) -> None:
-    """Name the variables by whose last value the samples sort into the classes of any of `divisions`.
+    if found := telling(cohort, window, vocabulary, divisions):
+        warn(
+            f"The outcome follows almost exactly from {listed(found)} alone. If that is a copy of the outcome "
+            "or a row number, leave it out, or the scores will mean nothing."
+        )
+
+
+def telling(cohort: Cohort, window: Window, vocabulary: Vocabulary, divisions: list[np.ndarray]) -> list[str]:
+    """The variables by whose last value the samples sort into the classes of any of `divisions`.
 
     That is so for a copy of the outcome, and for the row number of a file that is sorted by it.
     """
@@ -34,11 +42,7 @@ def warn_of_leaks(
             order = sample[where][np.lexsort((shuffled[sample[where]], value[where]))]
             if any(_is_sorted(classes[order]) for classes in divisions):
                 found.append(vocabulary.names[index])
-    if found:
-        warn(
-            f"The outcome follows almost exactly from {listed(found)} alone. If that is a copy of the outcome "
-            "or a row number, leave it out, or the scores will mean nothing."
-        )
+    return found
 
 
 def _is_sorted(classes: np.ndarray) -> bool:

@@ -1,8 +1,12 @@
 """The summary of what a reader read and set aside."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from unfilled.errors import warn
+
+if TYPE_CHECKING:
+    from unfilled.data.table import Table
 
 
 class Notes:
@@ -10,6 +14,17 @@ class Notes:
         self.lines = list(lines)
         self.quiet = list(self.lines)
         """The lines that were not also given as warnings."""
+
+    @classmethod
+    def of(cls, tables: Iterable["Table"]) -> "Notes":
+        """What was said while these were read."""
+        notes = cls()
+        for table in tables:
+            for line in (*table.read, *table.notes):
+                notes.append(line)
+            for line in table.warnings:
+                notes.warn(line)
+        return notes
 
     def append(self, message: str) -> None:
         self.lines.append(message)

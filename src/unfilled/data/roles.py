@@ -5,6 +5,9 @@ from typing import Any
 
 Anchor = str | float | tuple[str, str | float]
 
+FILENAME = "<file name>"
+"""As `id=`: take each row's id from the name of its file."""
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -14,23 +17,56 @@ class Roles:
     time: str | None = None
     variable: str | None = None
     value: str | None = None
+    unit: str | None = None
     start: Anchor | None = None
     end: Anchor | None = None
     at_risk: tuple[str, ...] = ()
     group: str | None = None
+    birth: str | None = None
+    alternatives: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """For a role over several columns: the name under which they are merged, and those columns."""
     outcomes: tuple[str, ...] = ()
     include: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
+    missing: tuple[tuple[str | None, str], ...] = ()
+    """A column or variable, or `None` for all, and a value that means "missing" there."""
+    codes: tuple[tuple[Any, ...], ...] = ()
+    """The fields of each `codes.Code`."""
+    on_error: str = "raise"
+    units: tuple[tuple[str, str], ...] = ()
+    """Each code with each unit that it had at fit."""
     columns: tuple[str, ...] = ()
     """The columns of the main table at fit, which name those of a later file without a header."""
     time_format: str | None = None
+    day_first: bool | None = None
     decimal: str | None = None
-    """These two settle only what a later file leaves open."""
+    """These three settle only what a later file leaves open."""
+
+    @property
+    def reserved(self) -> set[str]:
+        """The columns with a role, which are no inputs. An anchor's text may name one."""
+        anchors = (spec[0] if isinstance(spec, tuple) else spec for spec in (self.start, self.end))
+        own = (self.id, self.time, self.variable, self.value, self.unit, self.group, self.birth, *anchors)
+        listed = (column for _, columns in self.alternatives for column in columns)
+        return {name for name in (*own, *self.at_risk, *listed) if isinstance(name, str)}
+
+    def columns_of(self, name: str | None) -> tuple[str, ...]:
+        """The user's columns behind the name of a role."""
+        return () if name is None else dict(self.alternatives).get(name, (name,))
+
+    @property
+    def named(self) -> set[str]:
+        """Every column or variable that a keyword names."""
+        with_sentinels = (name for name, _ in self.missing if name is not None)
+        return {*self.reserved, *self.outcomes, *(self.include or ()), *self.exclude, *with_sentinels}
 
     def state(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Roles":
-        fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in state.items()}
-        return cls(**fields)
+        return cls(**{name: _tupled(value) for name, value in state.items()})
+
+
+def _tupled(value: Any) -> Any:
+    return tuple(map(_tupled, value)) if isinstance(value, list) else value

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
+from unfilled.data.codes import Codes, converted
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.data.store import StoreBuilder
@@ -33,16 +34,21 @@ def add_columns(
     table: Table,
     subject: np.ndarray,
     time: np.ndarray | None,
-    *,
     roles: Roles,
-    reserved: Collection[str | None],
     notes: Notes,
 ) -> None:
-    """Add as a variable each column of `table` that has no other role."""
-    chosen = [name for name in table.columns if name not in reserved and is_input(name, roles)]
+    """Add as a variable each column of `table` that has no other role. `codes=` is for columns with times."""
+    reserved, codes = roles.reserved, Codes(Roles() if time is None else roles)
+    free = [name for name in table.columns if name not in reserved]
+    found = {name: codes.find(name) for name in free if name not in (*roles.exclude, *roles.outcomes)}
+    if unlisted := [name for name, code in found.items() if code is None]:
+        notes.append(f"{table.name}: not in codes=, so set aside: {listed(unlisted)}.")
+    chosen = {name: code for name, code in found.items() if code is not None and is_input(code.name, roles)}
     if dates := [name for name in chosen if table.holds_dates(name)]:
         notes.append(f"{table.name}: dates are not inputs, so set aside: {listed(dates)}.")
-    for name in chosen:
+    for name, code in chosen.items():
         if name not in dates:
-            builder.add(subject, time, name, table.values(name, notes))
-    builder.categorical |= table.categorical.intersection(chosen)
+            builder.add_column(
+                code.name, subject, time, converted(table.values(name, notes), [code], 0, notes)
+            )
+    builder.categorical |= {chosen[name].name for name in table.categorical if name in chosen}

@@ -38,6 +38,16 @@ def marks_shown(text: pl.Series) -> set[str]:
     return shown
 
 
+def witnesses(text: pl.Series, plain: pl.Series) -> pl.Series:
+    """Of the `plain` cells, one such as `1.234`, and one that shows a decimal point, where there are any."""
+    doubtful = text.str.contains(_EITHER) & plain
+    first = text.head(1_000).filter((plain & ~doubtful).head(1_000))
+    sure = first.filter(first.str.contains(_POINT))
+    if sure.is_empty() and len(text) > 1_000:
+        sure = text.filter(text.str.contains(_POINT) & plain & ~doubtful)
+    return pl.concat([text.filter(doubtful).head(1), sure.head(1)])
+
+
 def numbers(text: pl.Series, decimal: DecimalMark) -> pl.Series:
     """The number in each cell, or null."""
     bare = _bare(text)

@@ -1,5 +1,6 @@
 """The observations that all samples of a cohort point into."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,9 +8,14 @@ import polars as pl
 
 from unfilled.data import ragged
 from unfilled.data.clock import Clock
+from unfilled.errors import InputError
 
 STATIC = -np.inf
 """The time of an observation that has none. It sorts first within its subject."""
+
+MAX_VARIABLES = 200_000
+
+AGE = "age"
 
 HAPPENED = ""
 """The word of an event that carries no value."""
@@ -40,6 +46,8 @@ class Store:
     """The variables that their source declared to be categories."""
     clock: Clock | None
     """`None` for a table."""
+    birth_code: int | None = None
+    """The code whose number is a time of birth, which each sample sees as its age."""
 
     def locate(self, subjects: np.ndarray, times: np.ndarray, *, after: bool) -> np.ndarray:
         """For each subject, the position of its first observation at, or `after`, its time."""
@@ -71,26 +79,57 @@ class StoreBuilder:
         self._codes: dict[tuple[str, str | None], int] = {}
         self.columns: set[str] = set()
         self.categorical: set[str] = set()
+        self._has_births = False
+
+    def add_column(
+        self, name: str, subject: np.ndarray, time: np.ndarray | None, cells: pl.DataFrame
+    ) -> None:
+        self.columns.add(name)
+        self.add([name], np.zeros(len(subject), dtype=np.int32), subject, time, cells)
+
+    def add_births(self, subject: np.ndarray, time: np.ndarray) -> None:
+        cells = pl.DataFrame({"number": time}).with_columns(word=pl.lit(None, dtype=pl.String))
+        self.add_column(AGE, subject, None, cells)
+        self._has_births = True
 
     def add(
-        self, subject: np.ndarray, time: np.ndarray | None, variable: str | pl.Series, cells: pl.DataFrame
+        self,
+        names: Sequence[str],
+        which: np.ndarray,
+        subject: np.ndarray,
+        time: np.ndarray | None,
+        cells: pl.DataFrame,
     ) -> None:
-        """Add the `cells` (number, word) of one named column, or of rows that each name their variable.
+        """Add `cells` (number, word), each of the variable `names[which]`.
 
-        A cell with neither is missing, and a subject below 0 is not in the cohort: both are left out.
+        Left out are a cell with neither, one whose number is NaN, and a subject below 0.
         """
-        if isinstance(variable, str):
-            self.columns.add(variable)
+        number, word = pl.col("number"), pl.col("word")
         part = cells.with_columns(
             subject=pl.Series(subject, dtype=pl.Int32),
             time=pl.lit(STATIC) if time is None else pl.Series(time),
-            variable=pl.lit(variable),
-        ).filter(pl.col("subject") >= 0, pl.col("number").is_not_null() | pl.col("word").is_not_null())
-        pairs = part.select("variable", "word").unique()
-        codes = [self._codes.setdefault(pair, len(self._codes)) for pair in pairs.iter_rows()]
-        pairs = pairs.with_columns(code=pl.Series(codes, dtype=pl.Int32))
-        part = part.join(pairs, on=["variable", "word"], nulls_equal=True)
-        self._parts.append(part.select("subject", "time", "code", "number"))
+            code=pl.Series(which, dtype=pl.Int32),
+        ).filter(pl.col("subject") >= 0, number.is_not_nan().fill_null(word.is_not_null()))
+        which, worded = part["code"].to_numpy(), part["word"].is_not_null().to_numpy()
+        plain = np.zeros(len(names), dtype=np.int32)
+        for at in np.flatnonzero(np.bincount(which[~worded], minlength=len(names))).tolist():
+            plain[at] = self._code(names[at], None)
+        code = plain[which]
+        if worded.any():
+            rows = part.select("code", "word").filter(worded)
+            pairs = rows.unique()
+            known = pl.Series("new", [self._code(names[at], text) for at, text in pairs.iter_rows()])
+            code[worded] = rows.join(pairs.with_columns(known), on=pairs.columns, maintain_order="left")[
+                "new"
+            ]
+        self._parts.append(part.select("subject", "time", pl.Series("code", code), "number"))
+
+    def _code(self, name: str, word: str | None) -> int:
+        return self._codes.setdefault((name, word), len(self._codes))
+
+    @property
+    def variables(self) -> set[str]:
+        return self.columns | {name for name, _ in self._codes}
 
     def build(self, n_subjects: int, clock: Clock | None) -> Store:
         pairs = sorted(self._codes, key=lambda pair: (pair[0], pair[1] is not None, pair[1]))
@@ -100,7 +139,7 @@ class StoreBuilder:
         rows = pl.concat([pl.DataFrame(schema=schema), *self._parts])
         self._parts.clear()
         rows = rows.with_columns(code=rank[rows["code"].to_numpy()]).sort(list(schema))
-        variables = sorted(self.columns | {name for name, _ in pairs})
+        variables = sorted(self.variables)
         index = {name: position for position, name in enumerate(variables)}
         return Store(
             offsets=ragged.offsets_of(np.bincount(rows["subject"].to_numpy(), minlength=n_subjects)),
@@ -113,4 +152,13 @@ class StoreBuilder:
             columns=frozenset(self.columns),
             categorical=frozenset(self.categorical),
             clock=clock,
+            birth_code=pairs.index((AGE, None)) if self._has_births and (AGE, None) in self._codes else None,
+        )
+
+
+def check_variable_count(count: int, source: str) -> None:
+    if count > MAX_VARIABLES:
+        raise InputError(
+            f"{source} names {count:,} different variables, and the limit is {MAX_VARIABLES:,}. Check that "
+            "variable= is the right column, or choose among them with codes= or include=."
         )

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from unfilled.data import cells, times
+from unfilled.data.clock import DAY
 from unfilled.data.labels import class_numbers, spelled
-from unfilled.data.targets import DAY, numbers_in, outcome_table
+from unfilled.data.targets import numbers_in, outcome_table
 from unfilled.errors import InputError, counted, listed, quoted, warn
 
 if TYPE_CHECKING:
@@ -65,6 +66,20 @@ def survival_of(
     duration = np.full(len(cohort), np.nan)
     for name in names:
         duration = np.where(np.isnan(duration), _durations(cohort, name), duration)
+    if (
+        event_value is None
+        and cohort._end is not None
+        and event not in names[:1]
+        and _is_dated(cohort, event)
+    ):
+        when = _durations(cohort, event)
+        _refuse(
+            cohort,
+            when > duration,
+            f"has {quoted(event)} after {listed(names)}",
+            f"Correct it or, if such events count, give {quoted(event)} as the first of the times.",
+        )
+        duration, names = np.fmin(when, duration), [event, *names]
     _refuse(cohort, ~np.isfinite(duration), f"has no {listed(names)}", "Fill it in, or leave them out.")
     _refuse(
         cohort,
@@ -84,6 +99,10 @@ def _refuse(cohort: "Cohort", wrong: np.ndarray, cause: str, way_out: str) -> No
         raise InputError(f"{who} {cause} ({counted(int(wrong.sum()), 'sample')} in all). {way_out}")
 
 
+def _is_dated(cohort: "Cohort", name: str) -> bool:
+    return outcome_table(cohort._outcome(name), cohort).holds_dates(name)
+
+
 def _unit(cohort: "Cohort") -> float:
     return 1.0 if cohort._store.clock is None or cohort._store.clock.numeric else DAY
 
@@ -94,8 +113,7 @@ def _durations(cohort: "Cohort", name: str) -> np.ndarray:
         return numbers_in(
             column, cohort, "A table needs the length of follow-up; for dates, read it as events."
         )
-    time_format = None if clock.numeric or column.dtype.is_numeric() else cohort._samples.roles.time_format
-    values, own = times.read_times(outcome_table(column, cohort), name, time_format)
+    values, own = times.read_times(outcome_table(column, cohort), name)
     if own is None or own == clock:
         return (values - end) / _unit(cohort)
     if clock.numeric or "date" in own.kind:
@@ -113,7 +131,7 @@ def _durations(cohort: "Cohort", name: str) -> np.ndarray:
 def _events(cohort: "Cohort", name: str, event_value: Any, is_time: bool) -> tuple[np.ndarray, bool]:
     """Whether each sample had the event, and whether some had another kind."""
     column = cohort._outcome(name)
-    if event_value is None and (is_time or outcome_table(column, cohort).holds_dates(name)):
+    if event_value is None and (is_time or _is_dated(cohort, name)):
         return cells.is_filled(column).to_numpy(), False
     _refuse(cohort, column.is_null().to_numpy(), f"has no {quoted(name)}", "Fill it in, or leave them out.")
     # All that was read decides what the values mean, so that a part means the same as the whole.

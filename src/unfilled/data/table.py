@@ -1,26 +1,43 @@
 """One source's rows, with what an error needs in order to point at a cell."""
 
+import re
+from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from unfilled.data import cells, spelling
+from unfilled.data import cells, dates, spelling
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.errors import InputError, choices, counted, listed, quoted
 
-_MONTH = "(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\\.?"
-_DATE_FORMS = [
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
-    r"\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d",
-    rf"\d\d?[-/. ]*{_MONTH}[-/, ]*\d{{2,4}}",
-    rf"{_MONTH} \d\d?,? \d{{4}}",
-]
-_DATE = f"(?i)^(?:[a-z]+day,? )?(?:{'|'.join(_DATE_FORMS)})(?:[T :,].*)?$"
+MAX_COLUMNS = 20_000
+
+
+class Place(NamedTuple):
+    """Where the rows of one source lie among those of several."""
+
+    before: int
+    """The number of lines that come before its first."""
+    name: str
+    unit: str = "row"
+    stem: str | None = None
+    """A file's name without its endings."""
+
+
+def place_of(places: Sequence[Place], line: int) -> str:
+    place = places[bisect_left(places, line, key=lambda place: place.before) - 1]
+    return f"{place.name}, {place.unit} {line - place.before}"
+
+
+def name_key(name: str) -> str:
+    """One spelling for `Heart Rate`, `HEART_RATE` and R's `heart.rate`."""
+    return re.sub(r"[\s_.]+", " ", name.casefold().removeprefix("# ")).strip()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +49,25 @@ class Table:
     """The columns that the source declared to be categories."""
     lines: np.ndarray | None = None
     """Each row's line in a text file, or its row in another source when some were left out."""
-    from_text: bool = False
+    places: tuple[Place, ...] = ()
     decimal: str | None = None
-    """The decimal mark, when the user has said which it is."""
-    fitted_decimal: str | None = None
-    """That of a model's training data, for a table that does not show its own."""
+    time_format: str | None = None
+    """These two, when the user has said what they are."""
+    fitted: Roles = field(default_factory=Roles)
+    """Those of a model, for what the table does not show itself."""
+    header: tuple[str, ...] = ()
+    """The columns that it was read with, where some were added or removed since."""
     separator: str | None = None
     empty_lines: np.ndarray | None = None
     """Lines of nothing but separators, which were set aside but count in `row_numbers`."""
+    set_aside: tuple[str, ...] = ()
+    """The columns that were removed because they are not used."""
+    whole: "Table | None" = None
+    """The table that this is a part of, which shows the decimal mark."""
+    read: tuple[str, ...] = ()
+    """What each source was."""
     notes: list[str] = field(default_factory=list)
+    warnings: tuple[str, ...] = ()
 
     @property
     def columns(self) -> list[str]:
@@ -48,6 +75,14 @@ class Table:
 
     def __len__(self) -> int:
         return self.frame.height
+
+    @property
+    def line_numbers(self) -> np.ndarray:
+        return np.arange(1, len(self) + 1) if self.lines is None else self.lines
+
+    @property
+    def sources(self) -> tuple[Place, ...]:
+        return self.places or (Place(0, self.name),)
 
     @property
     def row_numbers(self) -> np.ndarray:
@@ -59,7 +94,7 @@ class Table:
     def remembered_in(self, roles: Roles) -> Roles:
         """`roles`, with what a model should keep of how this table was written."""
         decimal = self.decimal or ("," if self.separator == ";" and "," in self._marks_shown else None)
-        return replace(roles, columns=tuple(self.columns), decimal=decimal)
+        return replace(roles, columns=self.header or tuple(self.columns), decimal=decimal)
 
     def column(self, name: str, role: str | None = None) -> pl.Series:
         if name not in self.frame.schema:
@@ -70,8 +105,39 @@ class Table:
         return self.frame[name]
 
     def take(self, rows: np.ndarray | slice) -> "Table":
-        lines = np.arange(1, len(self) + 1) if self.lines is None else self.lines
-        return replace(self, frame=self.frame[rows], lines=lines[rows])
+        return replace(self, frame=self.frame[rows], lines=self.line_numbers[rows])
+
+    def noting(self, *notes: str) -> "Table":
+        return replace(self, notes=[*self.notes, *notes])
+
+    def without(self, rows: np.ndarray, what: str) -> "Table":
+        """Without these positions, and with a note that counts them."""
+        if not len(rows):
+            return self
+        kept = np.ones(len(self), dtype=bool)
+        kept[rows] = False
+        note = f"{self.where(int(rows.min()))}: {what}, set aside ({counted(int((~kept).sum()), 'row')})."
+        return replace(self, frame=self.frame.filter(kept), lines=self.line_numbers[kept]).noting(note)
+
+    def dropping(self, rows: np.ndarray, why: str) -> "Table":
+        """`without` rows of data, which deserves a warning."""
+        table = self.without(rows, why)
+        return replace(table, notes=self.notes, warnings=(*self.warnings, *table.notes[len(self.notes) :]))
+
+    def spelled_like(self, names: Iterable[str]) -> "Table":
+        """With the columns that differ from one of `names` only in case or spacing under that name."""
+        names = set(names)
+        absent, others = (
+            [(name_key(name), name) for name in sorted(each)]
+            for each in (names.difference(self.columns), set(self.columns) - names)
+        )
+        counts, wanted = Counter(key for key, _ in absent + others), dict(absent)
+        changes = {name: wanted[key] for key, name in others if key in wanted and counts[key] == 2}
+        if not changes:
+            return self
+        return self.renamed(changes).noting(
+            f"{self.name}: {listed(changes)} taken as {listed(changes.values())}."
+        )
 
     def renamed(self, names: dict[str, str]) -> "Table":
         categorical = frozenset(names.get(name, name) for name in self.categorical)
@@ -79,8 +145,7 @@ class Table:
 
     def where(self, row: int) -> str:
         """Where a row is, as an error begins."""
-        number = row + 1 if self.lines is None else self.lines[row]
-        return f"{self.name}, {'line' if self.from_text else 'row'} {number}"
+        return place_of(self.sources, row + 1 if self.lines is None else self.lines[row])
 
     def parse(self, column: pl.Series) -> pl.DataFrame:
         """`cells.parse` with this table's decimal mark."""
@@ -107,18 +172,20 @@ class Table:
     def holds_dates(self, name: str) -> bool:
         column = self.column(name)
         if column.dtype == pl.String:
-            first = cells.stripped(column.unique(maintain_order=True).head(1000)).drop_nulls()
-            return len(first) > 0 and first.str.contains(_DATE).sum() > len(first) / 2
+            for part in (column.head(1000), column):
+                if len(first := cells.stripped(part.unique(maintain_order=True).head(1000)).drop_nulls()):
+                    break
+            return len(first) > 0 and first.str.contains(dates.LOOKS_LIKE_ONE).sum() > len(first) / 2
         return column.dtype in (pl.Date, pl.Datetime, pl.Time)
 
     def _decimal_mark(self, column: str, example: str, shown: set[str]) -> str:
         """The mark, where a cell such as `example` needs it and the column's other cells have `shown` theirs."""
-        shown = shown or self._marks_shown
+        shown = shown or (self if self.whole is None else self.whole)._marks_shown
         usual = {",": ".", ";": ","}.get(self.separator or "")
         marks = {mark[-1] for mark in shown}
-        if not marks and self.fitted_decimal:
-            marks = {self.fitted_decimal}
-            usual = self.fitted_decimal if self.separator != "," else usual
+        if not marks and self.fitted.decimal:
+            marks = {self.fitted.decimal}
+            usual = self.fitted.decimal if self.separator != "," else usual
         if not marks and ("," not in example or usual == "."):
             return "."
         if len(marks) == 1:
@@ -138,65 +205,15 @@ class Table:
         return set().union(*map(spelling.marks_shown, texts))
 
 
+def check_width(n_columns: int, source: str) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise InputError(
+            f"{source} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Keep fewer, or give the "
+            "data in long form, with one row for each value."
+        )
+
+
 def check_names(names: list[str], source: str) -> None:
+    check_width(len(names), source)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{source} has more than one column named {listed(repeated)}. Rename or remove one.")
-
-
-def is_frame(source: Any) -> bool:
-    """Whether `source` is a pandas, polars or Arrow frame."""
-    return (
-        isinstance(source, pl.DataFrame | pl.LazyFrame)
-        or is_pandas(source)
-        or hasattr(source, "column_names")
-    )
-
-
-def is_pandas(source: Any) -> bool:
-    return hasattr(source, "iloc") and hasattr(source, "columns")
-
-
-def table_of(source: Any, name: str) -> Table:
-    """The table in a pandas, polars or Arrow frame."""
-    source = source.collect() if isinstance(source, pl.LazyFrame) else source
-    labels = source.columns if is_pandas(source) or isinstance(source, pl.DataFrame) else source.column_names
-    names = [str(label).strip() for label in labels]
-    check_names(names, name)
-    if is_pandas(source):
-        declared = [dtype.name == "category" for dtype in source.dtypes]
-        columns = [_from_pandas(source.iloc[:, i]) for i in range(len(names))]
-    else:
-        columns = pl.DataFrame(source).get_columns()
-        declared = [column.dtype in (pl.Categorical, pl.Enum) for column in columns]
-    # Arrow and Parquet keep a pandas index under such a name.
-    kept = (pair for pair in zip(names, columns, strict=True) if not pair[0].startswith("__index_level_"))
-    frame = pl.DataFrame({label: _plain(column) for label, column in kept})
-    return Table(frame, name, frozenset(label for label, flag in zip(names, declared, strict=True) if flag))
-
-
-def _from_pandas(column: Any) -> pl.Series:
-    if column.dtype.name == "category":
-        levels = _from_pandas(column.cat.categories.to_series())
-        return levels.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
-    if column.dtype.name != "object" and not column.dtype.name.startswith(("interval", "period", "Sparse")):
-        return pl.from_pandas(column)  # type: ignore[return-value]
-    return series_of(column.astype(object).where(column.notna(), None).tolist())
-
-
-def series_of(values: list[Any]) -> pl.Series:
-    """A column from Python objects: of their type where they share one, else as they are written."""
-    try:
-        column = pl.Series(values)
-        if column.dtype != pl.Object:
-            return column
-    except (TypeError, OverflowError, pl.exceptions.PolarsError):
-        pass
-    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
-
-
-def _plain(column: pl.Series) -> pl.Series:
-    if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
-        return column.cast(pl.String)
-    if column.dtype == pl.Decimal:
-        return column.cast(pl.String).cast(pl.Float64 if column.dtype.scale else pl.String)  # type: ignore[attr-defined]
-    return column.fill_nan(None) if column.dtype.is_float() else column

@@ -1,22 +1,26 @@
 """Cohorts from frames and arrays. A table is a cohort without time, in the order of its rows."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
-from unfilled.data import cells, ids
+from unfilled.data import cells, ids, sentinels
 from unfilled.data.clock import Clock
 from unfilled.data.cohort import Cohort, Samples
+from unfilled.data.frames import series_of
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.data.selection import add_columns
 from unfilled.data.store import StoreBuilder
-from unfilled.data.table import Table, series_of
+from unfilled.data.table import Table, check_width
 
 
-def table_cohort(table: Table, roles: Roles) -> Cohort:
+def table_cohort(table: Table, roles: Roles, given: dict[str, Any] | None = None) -> Cohort:
     """One sample for each row. Roles whose columns `table` lacks are passed over."""
-    notes, builder, rows = Notes(table.notes), StoreBuilder(), np.arange(len(table))
-    add_columns(builder, table, rows, None, roles=roles, reserved={roles.id, roles.group}, notes=notes)
+    notes, builder, rows = Notes.of([table]), StoreBuilder(), np.arange(len(table))
+    table = sentinels.blanked(table, roles, notes)
+    add_columns(builder, table, rows, None, roles, notes)
     names = _named(table, roles.id, "id", table.row_numbers)
     groups = _named(table, roles.group, "group", names)
     if roles.id in table.columns and roles.group is not None:
@@ -27,7 +31,17 @@ def table_cohort(table: Table, roles: Roles) -> Cohort:
     store, roles = builder.build(len(table), None), table.remembered_in(roles)
     has_ids = roles.id in table.columns
     return Cohort(
-        Samples(store, rows, names, groups, outcomes=outcomes, roles=roles, notes=notes, has_ids=has_ids)
+        Samples(
+            store,
+            rows,
+            names,
+            groups,
+            outcomes=outcomes,
+            roles=roles,
+            notes=notes,
+            has_ids=has_ids,
+            given=given or {},
+        )
     )
 
 
@@ -41,6 +55,7 @@ def array_names(width: int) -> list[str]:
 
 def array_table(array: np.ndarray, names: list[str]) -> Table:
     """The table in a 2-D array of numbers, text or objects."""
+    check_width(len(names), "X")
     if array.dtype.kind in "fiub":
         columns = [pl.Series(column.astype(np.float64)).fill_nan(None) for column in array.T]
     else:
@@ -54,7 +69,7 @@ def steps_cohort(array: np.ndarray) -> Cohort:
     table = array_table(array.reshape(-1, width), array_names(width))
     notes, builder, rows = Notes(), StoreBuilder(), np.arange(n_samples)
     time = np.tile(np.arange(n_steps, dtype=np.float64), n_samples)
-    add_columns(builder, table, rows.repeat(n_steps), time, roles=Roles(), reserved=(), notes=notes)
+    add_columns(builder, table, rows.repeat(n_steps), time, Roles(), notes)
     store = builder.build(n_samples, Clock("number"))
     return Cohort(
         Samples(store, rows, rows + 1, rows + 1, start=np.zeros(n_samples), notes=notes, has_ids=False)

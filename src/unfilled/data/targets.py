@@ -5,18 +5,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from unfilled.data.roles import Roles
 from unfilled.data.table import Table
 from unfilled.errors import InputError, quoted
 
 if TYPE_CHECKING:
     from unfilled.data.cohort import Cohort
 
-DAY = 86400e6
-"""In the unit of a clock that has dates."""
-
 
 def outcome_table(column: pl.Series, cohort: "Cohort") -> Table:
-    return Table(column.to_frame(), "The outcomes", decimal=cohort._samples.roles.decimal)
+    roles = cohort._samples.roles
+    return Table(
+        column.to_frame(), "The outcomes", decimal=roles.decimal, fitted=Roles(time_format=roles.time_format)
+    )
 
 
 def numbers_in(column: pl.Series, cohort: "Cohort", way_out: str) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unfilled.data import ragged
-from unfilled.data.clock import Clock
+from unfilled.data.clock import YEAR, Clock
 from unfilled.data.cohort import Cohort
 from unfilled.errors import InputError, quoted
 
@@ -83,7 +83,18 @@ class Window:
             sample = np.repeat(np.arange(part.stop - part.start, dtype=np.int32), sizes[part])
             time = store.time[position] - anchor[part][sample]
             time[np.isinf(time)] = np.nan
-            yield Visible(part.stop - part.start, sample, time, store.code[position], store.number[position])
+            seen = Visible(part.stop - part.start, sample, time, store.code[position], store.number[position])
+            yield seen if store.birth_code is None else self._aged(seen, store.birth_code, anchor[part])
+
+    def _aged(self, seen: Visible, birth_code: int, anchor: np.ndarray) -> Visible:
+        """With the age at each sample's anchor in place of the birth, and neither where there is no anchor."""
+        rows = np.flatnonzero(seen.code == birth_code)
+        unit = 1.0 if self.clock is None or self.clock.numeric else YEAR
+        seen.number[rows] = (anchor[seen.sample[rows]] - seen.number[rows]) / unit
+        if not len(unknown := rows[np.isnan(seen.number[rows])]):
+            return seen
+        parts = (seen.sample, seen.time, seen.code, seen.number)
+        return Visible(seen.n_samples, *(np.delete(part, unknown) for part in parts))
 
     def _runs(self, cohort: Cohort) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where each sample's static and timed runs begin in the store, their lengths, and its anchor."""

@@ -10,7 +10,7 @@ from unfilled.data.cohort import Cohort
 from unfilled.datasets.archives import archived
 from unfilled.errors import InputError
 from unfilled.io.events import read_events
-from unfilled.io.sources import read_bytes
+from unfilled.io.files import read_bytes
 
 _STATIC = ["Age", "Gender", "Unit1", "Unit2", "HospAdmTime"]
 _CLOCK, _LABEL = "ICULOS", "SepsisLabel"

@@ -8,7 +8,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from unfilled.data import cells
-from unfilled.data.table import is_frame, is_pandas, table_of
+from unfilled.data.frames import is_frame, is_pandas, table_of
 from unfilled.data.vocabulary import Variable
 from unfilled.estimators.base import Estimator
 from unfilled.models import registry

@@ -136,7 +136,7 @@ class Estimator(BaseEstimator):
             )
         for note in notes:
             warn(note)
-        return View(window, vocabulary), step
+        return View.fit(train, window, vocabulary), step
 
     def _categorical(self, layout: Layout, train: Cohort) -> tuple[str, ...]:
         if self.categorical is None:
@@ -162,10 +162,10 @@ class Estimator(BaseEstimator):
         history = fitted.history
         if history.stopped == "interrupted":
             warn("Training was interrupted. The best model so far is kept.")
-        elif history.stopped == "time limit" and history.n_epochs < history.n_planned / 4:
+        elif history.share_run < 1 / 4:
             warn(
-                f"The time limit left room for {history.n_epochs:,} of {history.n_planned:,} epochs, so the "
-                "model may be weak. Raise time_limit= if you can."
+                f"The time limit left room for {history.share_run:.0%} of the training, so the model may be weak. "
+                "Raise time_limit= if you can."
             )
 
     def _was_trained_on(self, cohort: Cohort) -> bool:
@@ -212,8 +212,7 @@ class Estimator(BaseEstimator):
             "parameters": parameters | {"device": "auto"},
             "model": registry.state_of(self.model_),
             "layout": self._layout.state(),
-            "window": self._view.window.state(),
-            "vocabulary": self._view.vocabulary.state(),
+            **self._view.state(),
             "training": self._training,
             "fitted": self._fitted.state(),
         }
@@ -227,7 +226,7 @@ class Estimator(BaseEstimator):
         rules.check(estimator, cls._rules)
         estimator.model_ = registry.from_state(state["model"])
         estimator._layout = Layout.from_state(state["layout"])
-        estimator._view = View(Window.from_state(state["window"]), Vocabulary.from_state(state["vocabulary"]))
+        estimator._view = View.from_state(state)
         estimator._training = state["training"]
         return estimator
 

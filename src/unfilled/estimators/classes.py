@@ -7,8 +7,8 @@ import polars as pl
 from sklearn.utils.validation import column_or_1d
 
 from unfilled.data import cells
+from unfilled.data.frames import series_of
 from unfilled.data.labels import class_numbers, spelled
-from unfilled.data.table import series_of
 from unfilled.errors import InputError, listed
 
 MAX_CLASSES = 1_000

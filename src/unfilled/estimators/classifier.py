@@ -115,6 +115,9 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
     def _lacks(self, values: np.ndarray) -> str | None:
         return "only one class" if len(np.unique(values)) < 2 else None
 
+    def _absent(self, values: np.ndarray) -> list[Any]:
+        return np.delete(self.classes_, self._targets(self._task, values)).tolist()
+
     def _probabilities(self, cohort: Cohort) -> np.ndarray:
         return softmax(self._calibrated(cohort), axis=1)
 

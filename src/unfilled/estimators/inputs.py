@@ -9,8 +9,8 @@ from sklearn.utils import check_array
 
 from unfilled.data import selection, tabular
 from unfilled.data.cohort import Cohort
+from unfilled.data.frames import is_frame, table_of
 from unfilled.data.roles import Roles
-from unfilled.data.table import is_frame, table_of
 from unfilled.errors import InputError, warn
 
 
@@ -57,7 +57,9 @@ class Layout:
         roles = replace(self.roles, outcomes=(*self.roles.outcomes, *targets))
         if is_frame(X):
             table = table_of(X, "X")
-            if not self.named:
+            if self.named:
+                table = table.spelled_like([*self.columns, *roles.columns, *targets])
+            else:
                 others = [name for name in table.columns if name not in targets]
                 self._check_width(len(others), owner)
                 table = table.renamed(dict(zip(others, self.columns, strict=True)))

@@ -109,6 +109,14 @@ def validation_data(train: Labelled, X_val: Any, y_val: Any, owner: str, values:
         return None
     y_val = train.target if y_val is None else y_val
     cohort = train.layout.cohort(X_val, owner, names_in(y_val))
+    samples = train.cohort._samples
+    if all(each.has_ids or each.roles.group for each in (samples, cohort._samples)):
+        own, other = (set(each.groups.astype(str).tolist()) for each in (train.cohort, cohort))
+        if n_shared := len(own & other):
+            warn(
+                f"X_val shares {counted(n_shared, 'group')} with X, so the model stops too late and is "
+                "too sure of itself. Split by group, as cohort.split does."
+            )
     return with_outcomes(train.layout, cohort, y_val, values, "y_val")
 
 

@@ -16,7 +16,7 @@ import safetensors.numpy
 from unfilled.data.clock import microseconds
 from unfilled.errors import InputError, printable
 from unfilled.io.atomic import replacing
-from unfilled.io.sources import read_bytes
+from unfilled.io.files import read_bytes
 from unfilled.version import __version__
 
 FORMAT_VERSION = 1

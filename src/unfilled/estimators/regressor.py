@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from unfilled.data.cohort import Cohort
-from unfilled.data.table import series_of
+from unfilled.data.frames import series_of
 from unfilled.data.targets import numbers_in
 from unfilled.errors import InputError
 from unfilled.estimators.classes import one_dimensional
@@ -40,7 +40,9 @@ class Regressor(RegressorMixin, Supervised[Regression]):
 
     def _values(self, y: Any, cohort: Cohort) -> np.ndarray:
         if not isinstance(y, pl.Series):
-            y = series_of(one_dimensional(y).tolist()).alias("y")
+            array = one_dimensional(y)
+            array = array.astype(f"{array.dtype.kind}8[us]") if array.dtype.kind in "mM" else array
+            y = pl.Series("y", array) if array.dtype.kind in "mM" else series_of(array.tolist()).alias("y")
         values = numbers_in(y, cohort, "If the outcome is a class, use a Classifier.")
         if len(wrong := np.flatnonzero(~(np.abs(values) < _LARGEST))):
             raise InputError(
@@ -48,6 +50,9 @@ class Regressor(RegressorMixin, Supervised[Regression]):
                 f"{len(wrong):,} in all. Leave those samples out."
             )
         return values
+
+    def _lacks(self, values: np.ndarray) -> str | None:
+        return "fewer than 5 values" if len(values) < 5 else None
 
     def _fit_task(self, values: np.ndarray) -> Regression:
         return Regression.fit(values)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from unfilled.data.cohort import Cohort
 from unfilled.data.leaks import warn_of_leaks
-from unfilled.errors import InputError, choices, quoted, warn
+from unfilled.errors import InputError, choices, listed, quoted, warn
 from unfilled.estimators import labelled
 from unfilled.estimators.base import Estimator
 from unfilled.estimators.labelled import Labelled
@@ -68,6 +68,10 @@ class Supervised(Estimator, ABC, Generic[Kind]):
     def _lacks(self, values: np.ndarray) -> str | None:
         """What keeps these outcomes from showing how good a model is, if anything."""
         return None
+
+    def _absent(self, values: np.ndarray) -> list[Any]:
+        """The classes that the model knows and these outcomes lack."""
+        return []
 
     def _revealing(self, task: Kind, values: np.ndarray) -> list[np.ndarray]:
         """Classes of samples that no input should give away."""
@@ -131,6 +135,10 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         if self._was_trained_on(data.cohort):
             warn("This is the data that the model was trained on, which makes it too sure. Use other data.")
         task, old = self._task, self._calibration
+        if absent := self._absent(data.outcomes):
+            warn(
+                f"y has no sample of {listed(absent)}, so the model now takes that for rare. If it is not, give more."
+            )
         new = Calibration.fit(
             self._calibrated(data.cohort), self._targets(task, data.outcomes), task.likelihood
         )[0]

@@ -6,10 +6,9 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from unfilled.data.clock import microseconds, plain_number
+from unfilled.data.clock import DAY, microseconds, plain_number
 from unfilled.data.cohort import Cohort
 from unfilled.data.survival import checked
-from unfilled.data.targets import DAY
 from unfilled.errors import InputError, quoted, warn
 from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.supervised import Supervised

@@ -38,7 +38,7 @@ class Validator:
         """Hold out a fifth of the groups or, for a model that is bagged or quick, each fold in turn."""
         n_bagged, n_groups = self.model._n_bagged(len(groups)), len(np.unique(groups))
         strata, rng = self.task.strata(data[1]), self.run.rng
-        if (n_bagged or self.model._is_quick(len(groups))) and n_groups >= 2 * _FEWEST:
+        if (n_bagged or self.model._is_quick(len(groups))) and n_groups > 1 and len(groups) >= 2 * _FEWEST:
             splits = folds(groups, min(n_bagged or _N_FOLDS, n_groups), strata, rng)
             problem = replace(self._problem(data, data), splits=splits)
             return self._fit(problem) if n_bagged else (problem, self._refitted(problem))

@@ -1,9 +1,10 @@
 """`evaluate`: how well a fitted model predicts on data with known outcomes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from unfilled.data.cohort import Cohort
 from unfilled.data.notes import Notes
 from unfilled.data.splits import generator
 from unfilled.data.targets import numbers_in
@@ -13,6 +14,17 @@ from unfilled.estimators.supervised import Supervised
 from unfilled.evaluation.result import Evaluation
 from unfilled.evaluation.scorers import Scorer, Scores, scorer_for
 from unfilled.metrics.bootstrap import intervals
+
+_SHAPING = ("start", "end", "include", "exclude", "codes", "missing", "birth")
+"""The reader keywords that change what a model sees."""
+_TRAINED_ON = "This is the data that {} was trained on, so the scores are too good. Use held-out data."
+
+
+class OnOwnData(NamedTuple):
+    """A model to compare with, and the same samples read in its own way."""
+
+    model: Any
+    X: Any
 
 
 def evaluate(
@@ -32,7 +44,8 @@ def evaluate(
     check_supervised(model, "evaluate")
     data, notes = model._labelled(X, y), Notes()
     scorer = scorer_for(model, model._task, data, horizon)
-    _warn_if_trained_on(model, data, "the model", notes)
+    if model._was_trained_on(data.cohort):
+        notes.warn(_TRAINED_ON.format("the model"))
     other = None if against is None else _other(against, model, X, data, scorer, notes)
     return scored(scorer, scorer.predictions(model, data.cohort), data.groups, notes, random_state, other)
 
@@ -44,19 +57,32 @@ def check_supervised(model: Any, function: str) -> None:
         )
 
 
-def _warn_if_trained_on(model: Supervised, data: Labelled, name: str, notes: Notes) -> None:
-    if model._was_trained_on(data.cohort):
-        notes.warn(
-            f"This is the data that {name} was trained on, so the scores are too good. Use held-out data."
+def _other_model(
+    other: Supervised, X: Any, model: Supervised, data: Labelled, scorer: Scorer, notes: Notes
+) -> Scores:
+    if not other.__sklearn_is_fitted__():
+        raise InputError("against= takes a fitted model. Fit it first.")
+    cohort = other._cohort(X, names_in(data.target))
+    if len(cohort) != data.n_given or (cohort.ids[data.kept] != data.cohort.ids).any():
+        raise InputError(
+            "The two models make different samples of this data, so their scores cannot be paired. "
+            "Give both the same start=, end= and at_risk=."
         )
+    cohort, fitted, read = cohort[data.kept], other._layout.roles, cohort._samples.roles
+    if isinstance(X, Cohort) and (unlike := [k for k in _SHAPING if getattr(fitted, k) != getattr(read, k)]):
+        notes.warn(f"The other model was fitted with another {unlike[0]}= than this data was read with.")
+    if len({str(target) for target in (other._training["target"], model._training["target"]) if target}) > 1:
+        notes.warn(f"The other model was fitted on another outcome, {other._training['target']}.")
+    if other._was_trained_on(cohort):
+        notes.warn(_TRAINED_ON.format("the other model"))
+    return scorer.scores(scorer.predictions(other, cohort))
 
 
 def _other(against: Any, model: Supervised, X: Any, data: Labelled, scorer: Scorer, notes: Notes) -> Scores:
-    if isinstance(against, Supervised) and type(against) is type(model):
-        _warn_if_trained_on(against, data, "the other model", notes)
-        return scorer.scores(
-            scorer.predictions(against, against._cohort(X, names_in(data.target))[data.kept])
-        )
+    other, own_X = against if isinstance(against, OnOwnData) else (against, X)
+    if isinstance(other, Supervised) and type(other) is type(model):
+        return _other_model(other, own_X, model, data, scorer, notes)
+    against = other
     way_out = (
         f"against= takes a fitted {type(model).__name__}, an array of scores, or the name of an outcome."
     )

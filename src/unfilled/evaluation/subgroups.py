@@ -7,8 +7,9 @@ import polars as pl
 
 from unfilled.data import cells
 from unfilled.data.cohort import Cohort
+from unfilled.data.frames import series_of
 from unfilled.data.store import STATIC
-from unfilled.data.table import series_of
+from unfilled.data.windows import Window
 from unfilled.errors import InputError, counted, quoted
 
 MAX_SUBGROUPS = 50
@@ -16,12 +17,7 @@ MAX_SUBGROUPS = 50
 
 def subgroups(cohort: Cohort, by: Any) -> list[tuple[str, np.ndarray]]:
     """The name and the positions of each subgroup, in order, with the samples that have no value last."""
-    if not isinstance(by, str):
-        values = series_of(np.asarray(by).ravel().tolist())
-    elif by in cohort._store.variables:
-        values = _static_values(cohort, by)
-    else:
-        values = cohort._outcome(by)
+    values = values_of(cohort, by) if isinstance(by, str) else series_of(np.asarray(by).ravel().tolist())
     if len(values) != len(cohort):
         raise InputError(
             f"by has {counted(len(values), 'value')} for {counted(len(cohort), 'sample')}. Pass one each."
@@ -39,15 +35,23 @@ def subgroups(cohort: Cohort, by: Any) -> list[tuple[str, np.ndarray]]:
     ]
 
 
-def _static_values(cohort: Cohort, name: str) -> pl.Series:
+def values_of(cohort: Cohort, name: str) -> pl.Series:
+    """An outcome or a static variable, for each sample."""
     store = cohort._store
-    position = np.flatnonzero(store.code_variable[store.code] == store.variables.index(name))
-    if (store.time[position] != STATIC).any():
+    if name not in store.variables:
+        return cohort._outcome(name)
+    is_own = store.code_variable == store.variables.index(name)
+    if (store.time[is_own[store.code]] != STATIC).any():
         raise InputError(
             f"{quoted(name)} has times, so it cannot divide the samples. Read it with outcomes=[{quoted(name)}]."
         )
-    values: list[str | None] = [None] * (len(store.offsets) - 1)
-    for at, subject in zip(position, np.searchsorted(store.offsets, position, side="right") - 1, strict=True):
-        word = store.code_word[store.code[at]]
-        values[subject] = cells.number_text(float(store.number[at])) if word is None else word or "yes"
-    return pl.Series(values, dtype=pl.String).gather(cohort._subject)
+    values: list[str | None] = []
+    for seen in Window(store.clock).visible(cohort):
+        done, own = len(values), is_own[seen.code]
+        values += [None] * seen.n_samples
+        for sample, code, number in zip(
+            seen.sample[own], seen.code[own], seen.number[own].tolist(), strict=True
+        ):
+            word = store.code_word[code]
+            values[done + sample] = cells.number_text(number) if word is None else word or "yes"
+    return pl.Series(values, dtype=pl.String)

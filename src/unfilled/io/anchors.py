@@ -1,34 +1,46 @@
 """The `start` and `end` of each sample."""
 
 import numpy as np
-import polars as pl
 
 from unfilled.data import times
-from unfilled.data.clock import Clock, microseconds, plain_number
+from unfilled.data.clock import Clock, microseconds
+from unfilled.data.notes import Notes
 from unfilled.data.roles import Anchor, Roles
-from unfilled.errors import InputError, choices, quoted
+from unfilled.errors import InputError, choices, counted, quoted
 from unfilled.io.subjects import Subjects
 
 
-def anchor_columns(roles: Roles) -> set[str]:
-    """The anchors' texts, any of which may name a column."""
-    specs = (spec[0] if isinstance(spec, tuple) else spec for spec in (roles.start, roles.end))
-    return {spec for spec in specs if isinstance(spec, str)}
-
-
 class Anchors:
-    def __init__(self, subjects: Subjects, clock: Clock, time_format: str | None) -> None:
-        self.subjects, self.clock, self.time_format = subjects, clock, time_format
+    def __init__(self, subjects: Subjects, clock: Clock, *, lenient: bool) -> None:
+        """With `lenient`, a sample whose anchor is empty or wrong is left out of `usable`, and not refused."""
+        self.subjects, self.clock, self.lenient = subjects, clock, lenient
+        self._faulty = np.zeros(len(subjects.of_sample), dtype=bool)
 
     def resolve(self, roles: Roles, first_event: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         start = first_event if roles.start is None else self._times(roles.start, "start", first_event)
         end = None if roles.end is None else self._times(roles.end, "end", start)
         if roles.start is not None and end is not None and len(wrong := np.flatnonzero(end < start)):
-            raise InputError(
-                f"The end of {self.subjects.name(wrong[0])} is before its start ({len(wrong):,} in all). "
-                "Correct the times, or leave those samples out."
+            self._fault(
+                wrong, f"The end of {self.subjects.name(wrong[0])} is before its start", "Correct the times"
             )
         return start, end
+
+    def usable(self, order: np.ndarray, notes: Notes) -> np.ndarray:
+        if self._faulty.all():
+            raise InputError("No sample has a usable start and end. Check the columns of start= and end=.")
+        if n_faulty := int(self._faulty.sum()):
+            first = self.subjects.name(int(self._faulty.argmax()))
+            notes.warn(
+                f"{counted(n_faulty, 'sample')} without a usable start or end, such as {first}, set aside."
+            )
+        return order[~self._faulty[order]]
+
+    def _fault(self, samples: np.ndarray, cause: str, way_out: str) -> None:
+        if not self.lenient:
+            raise InputError(
+                f'{cause} ({len(samples):,} in all). {way_out}, or pass on_error="drop" to leave such samples out.'
+            )
+        self._faulty[samples] = True
 
     def at_risk(self, columns: tuple[str, ...], end: np.ndarray | None) -> np.ndarray:
         """Whether none of these columns has a time at or before each sample's end. An empty cell has none."""
@@ -41,7 +53,7 @@ class Anchors:
             return self._column(spec[0], role) + self.clock.length(spec[1], f"the shift in {role}=")
         if isinstance(spec, str) and spec in self.subjects.columns:
             return self._column(spec, role)
-        if (point := self._point(spec, role)) is not None:
+        if (point := times.point(spec, role, self.clock, self.subjects.events.table)) is not None:
             return np.full(len(origin), point)
         if microseconds(spec) is not None:
             return origin + self.clock.length(spec, f"{role}=")
@@ -49,33 +61,13 @@ class Anchors:
             f"{role}={quoted(spec)} is not a column, a date or a duration. {choices(spec, self.subjects.columns)}"
         )
 
-    def _point(self, spec: str | float, role: str) -> float | None:
-        date, zoned = times.dates(pl.Series([str(spec)]), self.time_format)
-        if date[0] is not None:
-            self._check(Clock("zoned date" if zoned[0] else "date"), f"{role}={quoted(spec)}")
-            return float(times.held(date)[0][0])
-        if (number := plain_number(spec)) is not None:
-            self._check(Clock("number"), f"{role}={number:g}")
-        return number
-
     def _column(self, name: str, role: str, *, needed: bool = True) -> np.ndarray:
-        table = self.subjects.per_sample(name, role, needed=needed)
-        values, clock = times.read_times(table, name, None if self.clock.numeric else self.time_format)
-        if needed and len(empty := np.flatnonzero(np.isnan(values))):
-            raise InputError(
-                f"{table.where(empty[0])}: column {quoted(name)} is empty for {self.subjects.name(empty[0])} "
-                f"({len(empty):,} in all), but every sample needs its {role}. Fill it in, or remove those rows."
+        table = self.subjects.per_sample(name, role, needed=needed and not self.lenient)
+        values, clock = times.read_times(table, name, lenient=self.lenient)
+        self.clock.check(clock, f"{table.name}: column {quoted(name)}")
+        if len(empty := np.flatnonzero(~np.isfinite(values) if needed else np.isinf(values))):
+            cause = (
+                f"{table.where(empty[0])}: column {quoted(name)} is empty for {self.subjects.name(empty[0])}"
             )
-        self._check(clock, f"{table.name}: column {quoted(name)}")
-        return values
-
-    def _check(self, clock: Clock | None, what: str) -> None:
-        if clock is not None and clock != self.clock:
-            raise InputError(
-                f"{what} gives a {clock.kind}, but the events' times are {self.clock.kind}s. "
-                + (
-                    "Give both a time zone, or neither."
-                    if "date" in clock.kind and "date" in self.clock.kind
-                    else 'Give both in the same form; a length of time is written like "0h" or "2d".'
-                )
-            )
+            self._fault(empty, f"{cause}, but every sample needs its {role}", "Fill it in")
+        return np.where(np.isinf(values), np.nan, values)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
-from unfilled.data.table import Table, check_names
+from unfilled.data.table import Place, Table, check_names
 from unfilled.errors import InputError
 from unfilled.io.delimited import records
 
@@ -17,8 +17,9 @@ def is_arff(text: str) -> bool:
     return first is not None and first[1].lower() == "@relation"
 
 
-def table(text: str, name: str) -> Table:
+def table(text: str, place: Place) -> Table:
     """Columns are typed by what they hold, as in any other file, so an ARFF file equals its CSV edition."""
+    name = place.name
     marker = re.search(r"(?im)^[ \t]*@data[ \t]*(?:%.*)?$", text)
     head = text[: marker.start()] if marker else ""
     names = ["".join(parts).strip() for parts in _ATTRIBUTE.findall(head)]
@@ -32,16 +33,16 @@ def table(text: str, name: str) -> Table:
         raise InputError(f"{name} is sparse ARFF, which is not supported. Save it as dense ARFF or CSV.")
     quote = "'" if re.search(r"(?m)(?:^|,) *'", body) else '"'
     rows, lines, n_mended = [], [], 0
-    for line, row in records(body, ",", name, first_line, quote, escape="\\"):
+    for line, row in records(body, ",", [place], first_line, quote, escape="\\"):
         if len(row) > len(names):  # A missing value is "?", so an empty field is a stray comma.
             row, n_mended = [field for field in row if field.strip()], n_mended + 1
         if len(row) != len(names):
             raise InputError(
-                f"{name}, line {line + first_line}: there are {len(row)} values for {len(names)} attributes. "
+                f"{name}, line {line}: there are {len(row)} values for {len(names)} attributes. "
                 "Correct the row."
             )
         rows.append(row)
-        lines.append(line + first_line)
+        lines.append(line)
     frame = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
     notes = [f"{name}: stray commas were passed over in {n_mended:,} of the rows."] if n_mended else []
-    return Table(frame, name, lines=np.array(lines), from_text=True, separator=",", notes=notes)
+    return Table(frame, name, lines=np.array(lines), places=(place,), separator=",", notes=notes)

@@ -1,68 +1,162 @@
-"""Column names for rows of text."""
+"""From rows of text to a table of data under its column names."""
 
-from dataclasses import replace
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from unfilled.data.roles import Roles
 from unfilled.data.table import Table, check_names
-from unfilled.errors import InputError, counted, listed
-from unfilled.io import row_kinds
+from unfilled.errors import InputError, counted, listed, quoted
+from unfilled.io import margins, row_kinds
+from unfilled.io.delimited import Ragged
+
+_INDEX_NAMES = r"Unnamed: \d+|\.\.\.\d+|index|level_0|Obs|#"
 
 
-def filled_rows(rows: pl.DataFrame, lines: np.ndarray, name: str) -> Table:
-    """The rows that hold anything, under no names yet."""
-    filled = np.logical_or.reduce([column.str.contains(r"\S").fill_null(False).to_numpy() for column in rows])
-    if not filled.any():
-        raise InputError(f"{name} is empty. Export it again.")
-    lines, empty = lines[filled], lines[~filled]
-    empty = empty[(lines[0] < empty) & (empty < lines[-1])]
-    notes = [f"{name}: {counted(len(empty), 'empty row')} set aside, from line {line}." for line in empty[:1]]
-    return Table(rows.filter(filled), name, lines=lines, from_text=True, empty_lines=empty, notes=notes)
+@dataclass(frozen=True)
+class Spelling:
+    """The reader keywords that describe one file and not the data."""
+
+    encoding: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    columns: tuple[str, ...] | None = None
+    """Names for a file without a header."""
+    time_format: str | None = None
+    fitted: Roles = field(default_factory=Roles)
+    """The roles of a model, whose columns name those of a file that has neither a header nor `columns`."""
+
+    def for_side_tables(self) -> "Spelling":
+        return replace(self, header=True, columns=None)
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f'decimal must be "." or ",", not {quoted(self.decimal)}.')
 
 
-def named(table: Table, header: bool | None, columns: tuple[str, ...] | None, fitted: Roles) -> Table:
-    """`table` under its own header, or else under `columns`, the fitted columns, or numbered ones."""
-    first, where, notes = row_kinds.first_row(table.frame), table.where(0), list(table.notes)
-    if columns is not None and len(columns) != len(first):
-        raise InputError(
-            f"{table.name} has {counted(len(first), 'column')}, but columns= names {len(columns)}. Name each."
-        )
-    if header is None:
-        header = row_kinds.has_header(table.frame, columns or fitted.columns, names_given=columns is not None)
-    if header is None:
+def named(table: Table, ragged: Ragged, spelling: Spelling, wanted: Collection[str]) -> Table:
+    """The rows of data, under their own header, or else under `columns`, the fitted columns, or numbered ones."""
+    known = [*(spelling.columns or spelling.fitted.columns), *wanted]
+
+    def has_header(rows: pl.DataFrame) -> bool | None:
+        if spelling.header is not None:
+            return spelling.header
+        return row_kinds.has_header(rows, known, names_given=spelling.columns is not None)
+
+    whole = _filled_rows(table)
+    table = margins.without_titles(whole, ragged, lambda rows: bool(has_header(rows)))
+    titles = whole.frame.to_series().head(int(np.searchsorted(whole.line_numbers, table.line_numbers[0])))
+    repeats = margins.repeats_of_header(table) if spelling.header is not False else np.zeros(0, dtype=int)
+    again = table.line_numbers[repeats]
+    table = margins.without_footers(table, ragged, repeats, titles.str.strip_chars().to_list())
+    table = _aligned(table, ragged, again)
+    first, where = row_kinds.first_row(table.frame), table.where(0)
+    if (header := has_header(table.frame)) is None:
         raise InputError(
             f"{where} ({listed(first, 3)}) could be column names or data. "
             "Say which, with header=True or header=False."
         )
-    names = list(columns or (first if header else _fitted_names(len(first), table.name, fitted)))
+    if spelling.columns is not None and len(spelling.columns) != len(first):
+        raise InputError(
+            f"{table.name} has {counted(len(first), 'column')}, but columns= names {len(spelling.columns)}. Name each."
+        )
+    names = list(
+        spelling.columns or (first if header else _fitted_names(len(first), table.name, spelling.fitted))
+    )
     if header:
-        table = table.take(slice(1, None))
-    elif columns is None:
-        notes.append(f"{table.name} has no header, so its columns are named {listed(names, 2)}.")
-    table = replace(table, frame=_under(names, table, where, notes), notes=notes)
-    row_kinds.refuse_other_rows(table)
+        table = margins.without_units(_below_header(table, again))
+    elif spelling.columns is None:
+        table = table.noting(f"{table.name} has no header, so its columns are named {listed(names, 2)}.")
+    return _under(names, margins.without_bare_total(table), where, wanted)
+
+
+def _filled_rows(table: Table) -> Table:
+    empty = np.arange(len(table))
+    for at, column in enumerate(table.frame):
+        is_filled = (column.gather(empty) if at else column).str.strip_chars_start().str.len_bytes() > 0
+        if not len(empty := empty[~is_filled.fill_null(False).to_numpy()]):
+            break
+    if len(empty) == len(table):
+        raise InputError(f"{table.name} is empty. Export it again.")
+    if not len(empty):
+        return table
+    lines, kept = table.line_numbers[empty], table.without(empty, "")
+    lines = lines[(kept.line_numbers[0] < lines) & (lines < kept.line_numbers[-1])]
+    return replace(kept, notes=table.notes, empty_lines=lines)
+
+
+def _aligned(table: Table, ragged: Ragged, again: np.ndarray) -> Table:
+    """Refuse a row of another width, unless it is a header that differs by a last separator or R's row names."""
+    if not ragged:
+        return table
+    lines, width, frame = table.line_numbers, table.frame.width, table.frame
+    odd = np.flatnonzero(np.isin(lines, list(ragged)))
+    if len(odd) and odd[0] == 0 and np.isin(lines[odd[1:]], again).all() and len(table) > 1:
+        surplus, data = ragged[lines[0]] - width, frame[1:].filter(~np.isin(lines[1:], again))
+        if surplus == -1 and not data[:, -1].str.contains(r"\S").any():
+            return table
+        if surplus == -1 and table.separator in ("\t", " ") and _is_index(data[:, 0], counting=True):
+            names = pl.DataFrame([(None, *frame.row(0)[:-1])], frame.schema, orient="row")
+            return replace(table, frame=pl.concat([names, frame[1:]]))
+    if len(odd):
+        raise InputError(
+            f"{table.where(odd[0])}: there are {ragged[lines[odd[0]]]} fields, but other lines have {width}. Correct "
+            "the row, quote any text that holds the separator, and remove lines that are not part of the table."
+        )
     return table
 
 
-def _under(names: list[str], table: Table, where: str, notes: list[str]) -> pl.DataFrame:
-    """The columns that have a name. One without must be empty, or an exported row index."""
-    kept = []
-    for index, (label, column) in enumerate(zip(names, table.frame, strict=True)):
-        if label:
-            kept.append(column.alias(label))
-        elif index == 0 and column.cast(pl.Int64, strict=False).drop_nulls().n_unique() == len(column):
-            notes.append(
-                f"{table.name}: the first column has no name and numbers the rows, so it is set aside."
-            )
+def _below_header(table: Table, again: np.ndarray) -> Table:
+    """Files that were read together each begin with the header; only a repeat within one is worth a note."""
+    if len(again):
+        opens_file = np.isin(again, [place.before + 1 for place in table.sources])
+        table = table.take(np.flatnonzero(~np.isin(table.line_numbers, again[opens_file])))
+        rows = np.flatnonzero(np.isin(table.line_numbers, again[~opens_file]))
+        rules = [
+            at + 1
+            for at in rows.tolist()
+            if at + 1 < len(table) and row_kinds.is_rule(table.frame.row(at + 1))
+        ]
+        table = table.without(np.array([*rows, *rules], dtype=int), "the header again")
+    lines, empty = table.line_numbers, table.empty_lines
+    return replace(table.take(slice(1, None)), empty_lines=None if empty is None else empty[empty > lines[0]])
+
+
+def _is_index(column: pl.Series, *, counting: bool) -> bool:
+    numbers = column.str.strip_chars().cast(pl.Int64, strict=False)
+    if numbers.has_nulls() or numbers.is_empty():
+        return False
+    return not counting or (numbers[0] in (0, 1) and ((numbers.diff() == 1) | (numbers == numbers[0])).all())
+
+
+def _under(names: list[str], table: Table, where: str, wanted: Collection[str]) -> Table:
+    """The columns that have a name. One without must be empty, or the first, where exports put an index."""
+    kept, notes = [], []
+    for at, (name, column) in enumerate(zip(names, table.frame, strict=True)):
+        name = " ".join(name.split()) if "\n" in name else name
+        is_added = not name or (at < 2 and re.fullmatch(_INDEX_NAMES, name) and name not in wanted)
+        if is_added and at < 2 and "column_1" not in wanted and _is_index(column, counting=bool(name or at)):
+            notes.append(f"{table.name}: column {at + 1} only numbers the rows, so it is set aside.")
+        elif name:
+            kept.append(column.alias(name))
         elif column.str.contains(r"\S").any():
-            raise InputError(
-                f"{where}: column {index + 1} has no name. Name it or, if this line is a title, remove the "
-                "lines above the header."
-            )
+            if at:
+                raise InputError(
+                    f"{where}: column {at + 1} has no name. Name it or, if this line is a title, remove the "
+                    "lines above the header."
+                )
+            notes.append(f'{table.name}: the first column has no name, so it is named "column_1".')
+            kept.append(column.alias("column_1"))
     check_names([column.name for column in kept], table.name)
-    return pl.DataFrame(kept)
+    if not kept:
+        raise InputError(f"{table.name} has no column with a name. Export it again, with a header.")
+    empty = np.zeros(0) if table.empty_lines is None or not len(table) else table.empty_lines
+    if len(empty := empty[empty < table.line_numbers[-1]] if len(empty) else empty):
+        notes.append(f"{table.name}: {counted(len(empty), 'empty row')} set aside, from line {empty[0]}.")
+    return replace(table, frame=pl.DataFrame(kept)).noting(*notes)
 
 
 def _fitted_names(width: int, name: str, fitted: Roles) -> list[str]:

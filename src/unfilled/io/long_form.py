@@ -1,59 +1,140 @@
 """Events in long form: each row names its variable."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from unfilled.data import ids, selection
+from unfilled.data import codes, ids, selection, sentinels
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
-from unfilled.data.store import HAPPENED, Store, StoreBuilder
+from unfilled.data.store import HAPPENED, Store, StoreBuilder, check_variable_count
 from unfilled.data.table import Table
 from unfilled.data.vocabulary import Vocabulary
-from unfilled.errors import listed
+from unfilled.errors import InputError, counted, listed, quoted
 from unfilled.io.subjects import Joined
 
 
-def variable_of_rows(table: Table, column: str, notes: Notes) -> pl.Series:
-    keys, rows = ids.keys_of(table, column, "variable")
-    alike = keys.filter(keys.str.to_lowercase().str.strip_chars_end(".").is_duplicated())
-    if len(alike):
-        notes.warn(
-            f"Kept apart although nearly alike: {listed(alike)}. If they are one variable, spell it one way."
-        )
-    return keys.gather(rows)
+class LongForm:
+    """Each row is of one kind: a code in a unit. `which` says of which, and the other fields have one entry each."""
 
-
-def add_rows(
-    builder: StoreBuilder,
-    events: Joined,
-    time: np.ndarray,
-    variable: pl.Series,
-    *,
-    roles: Roles,
-    reserved: Collection[str | None],
-    notes: Notes,
-) -> None:
-    """A row without a value is kept as "happened". A model finds whether that is an event or a gap."""
-    table = events.table
-    if unused := [name for name in table.columns if name not in reserved and name not in roles.outcomes]:
-        notes.append(f"{table.name}: columns without a role, set aside: {listed(unused)}.")
-    if roles.value is not None:
-        cells = table.values(table.column(roles.value, "value").name, notes)
-    else:
-        cells = pl.DataFrame(schema={"number": pl.Float64, "word": pl.String}).clear(len(table))
-        if left := [name for name in unused if name not in roles.exclude]:
-            notes.warn(
-                f"Without value=, every event only means that it happened. Is the value in {listed(left)}?"
+    def __init__(self, table: Table, roles: Roles, notes: Notes) -> None:
+        self._notes, (keys, self.which) = notes, ids.keys_of(table, str(roles.variable), "variable")
+        pairs = [(key, "") for key in keys]
+        if roles.unit in table.columns:
+            units, unit = ids.keys_of(table, roles.unit, "unit", needed=False)
+            kinds, self.which = np.unique(
+                self.which * np.int64(len(units) + 1) + unit + 1, return_inverse=True
             )
-    cells = cells.with_columns(
-        word=cells["word"].set(cells["word"].is_null() & cells["number"].is_null(), HAPPENED)
-    )
-    chosen = variable.is_in(
-        [name for name in variable.unique() if selection.is_input(name, roles)]
-    ).to_numpy()
-    builder.add(np.where(chosen, events.subject, -1), time, variable, cells)
+            texts = ["", *units]
+            pairs = [
+                (pairs[code][0], texts[unit])
+                for code, unit in zip(*np.divmod(kinds, len(texts)), strict=True)
+            ]
+        lookup = codes.Codes(roles)
+        found = [lookup.find(*pair) for pair in pairs]
+        self.rows = [row or codes.Code(code, code) for (code, _), row in zip(pairs, found, strict=True)]
+        self.is_input = np.array(
+            [
+                row is not None
+                and selection.is_input(row.name, roles)
+                and row.code not in (*roles.exclude, *roles.outcomes, roles.birth)
+                for row in found
+            ],
+            dtype=bool,
+        )
+        check_variable_count(int(self.is_input.sum()), table.name)
+        self._note_unlisted(
+            table, [code for (code, _), row in zip(pairs, found, strict=True) if not row], roles
+        )
+        open_pairs = (
+            pair
+            for pair, row, used in zip(pairs, self.rows, self.is_input, strict=True)
+            if used and not row.unit
+        )
+        apart, units_kept = codes.by_unit(open_pairs, roles.units)
+        self.names = [
+            f"{row.name} [{apart[pair]}]" if pair in apart and not row.unit else row.name
+            for pair, row in zip(pairs, self.rows, strict=True)
+        ]
+        self.roles = replace(roles, units=units_kept)
+        self._warn_of_names()
+
+    def _note_unlisted(self, table: Table, unlisted: list[str], roles: Roles) -> None:
+        if len(unlisted) == len(self.rows) > 0 and not table.fitted.codes:
+            raise InputError(
+                f"{table.name} has none of the codes in codes=: it has {listed(unlisted, 3)}, and they are "
+                f"{listed((row[0] for row in roles.codes), 3)}. Spell them alike."
+            )
+        if unlisted := sorted(set(unlisted) - {*roles.outcomes, *roles.exclude, roles.birth}):
+            self._notes.append(f"{table.name}: {counted(len(unlisted), 'code')} not in codes=, set aside.")
+
+    def _warn_of_names(self) -> None:
+        used = [
+            (row.name, name)
+            for row, name, flag in zip(self.rows, self.names, self.is_input, strict=True)
+            if flag
+        ]
+        if apart := sorted({name for base, name in used if base != name}):
+            self._notes.warn(
+                f"Kept apart by unit: {listed(apart)}. To merge units, give each its scale in a codes= table."
+            )
+        names = pl.Series(sorted({base for base, _ in used}), dtype=pl.String)
+        if len(alike := names.filter(names.str.to_lowercase().str.strip_chars_end(".").is_duplicated())):
+            self._notes.warn(
+                f"Kept apart although nearly alike: {listed(alike)}. If they are one variable, spell it one way."
+            )
+
+    @property
+    def known_names(self) -> list[str]:
+        return sorted({name for row in self.rows for name in (row.code, row.name)})
+
+    def is_of(self, name: str | None) -> np.ndarray:
+        """Which rows have this code or name."""
+        return np.array([name in (row.code, row.name) for row in self.rows], dtype=bool)[self.which]
+
+    def add(self, builder: StoreBuilder, events: Joined, time: np.ndarray) -> None:
+        """A row without a value is kept as "happened". A model finds whether that is an event or a gap."""
+        table, value = events.table, self.roles.value
+        rows: np.ndarray | slice = slice(None)
+        if not (chosen := self.is_input[self.which] & (events.subject >= 0) & ~self._missing(table)).all():
+            rows = np.flatnonzero(chosen)
+        if value in table.columns:
+            cells = replace(table, frame=table.frame[value][rows].to_frame(), whole=table).values(
+                value, self._notes
+            )
+        else:
+            cells = pl.DataFrame(schema={"number": pl.Float64, "word": pl.String}).clear(int(chosen.sum()))
+        if (empty := cells["word"].is_null() & cells["number"].is_null()).any():
+            cells = cells.with_columns(word=cells["word"].set(empty, HAPPENED))
+        cells = codes.converted(cells, self.rows, self.which[rows], self._notes)
+        builder.add(self.names, self.which[rows], events.subject[rows], time[rows], cells)
+
+    def _missing(self, table: Table) -> np.ndarray:
+        """The rows whose value `missing=` names."""
+        roles, found, counts = self.roles, np.zeros(len(table), dtype=bool), defaultdict[str, int](int)
+        kinds_by_values = defaultdict(list)
+        for at, row in enumerate(self.rows if roles.missing and roles.value in table.columns else ()):
+            if values := frozenset(sentinels.for_name(roles, row.name) + sentinels.for_name(roles, row.code)):
+                kinds_by_values[values].append(at)
+        for values, kinds in kinds_by_values.items():
+            rows = np.flatnonzero(np.isin(self.which, kinds))
+            found[rows] = sentinels.marked(table, table.frame[str(roles.value)].gather(rows), list(values))
+        for at, count in enumerate(np.bincount(self.which[found]).tolist()):
+            if count:
+                counts[self.rows[at].name] += count
+        sentinels.note(counts, self._notes)
+        return found
+
+    def values_of(self, name: str, table: Table) -> tuple[np.ndarray, pl.Series]:
+        """The rows of a variable that is an outcome, and their values."""
+        rows = np.flatnonzero(self.is_of(name))
+        if self.roles.value not in table.columns:
+            raise InputError(f"Outcome {quoted(name)} is a variable of the events, so it needs value=.")
+        values = table.frame[str(self.roles.value)].gather(rows)
+        kept = ~sentinels.marked(table, values, sentinels.for_name(self.roles, name))
+        return rows[kept.to_numpy()], values.filter(kept)
 
 
 def gap_codes(store: Store, fitted: Vocabulary) -> np.ndarray:

@@ -3,11 +3,17 @@
 import numpy as np
 import polars as pl
 
-from unfilled.data import cells, ragged
+from unfilled.data import cells, ragged, times
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
+from unfilled.data.table import Table
 from unfilled.errors import InputError, quoted
+from unfilled.io.long_form import LongForm
 from unfilled.io.subjects import Subjects
+
+
+def _typed(table: Table, name: str) -> pl.Series:
+    return cells.typed_losslessly(times.typed_if_dates(table, name))
 
 
 class Outcomes:
@@ -19,27 +25,23 @@ class Outcomes:
         self.unreadable: dict[str, str] = {}
         self.changing: set[str] = set()
 
-    def read(self, roles: Roles, variable: pl.Series | None) -> None:
+    def read(self, roles: Roles, long: LongForm | None) -> None:
         labels, events = self.subjects.labels, self.subjects.events
         if labels is not None:
-            self.values = {column.name: cells.typed_losslessly(column) for column in labels.table.frame}
+            self.values = {name: _typed(labels.table, name) for name in labels.table.columns}
         for name in dict.fromkeys([*roles.outcomes, *roles.at_risk, *([roles.group] if roles.group else [])]):
             if name in self.values:
                 continue
             if name in self.subjects.columns:
                 joined = self.subjects.holder(name, "outcomes")
                 time = self.time if joined is events else np.full(len(joined.subject), -np.inf)
-                self._from_rows(name, joined.table.column(name), joined.subject, time)
-            elif (
-                variable is not None and roles.value and len(rows := (variable == name).arg_true().to_numpy())
-            ):
-                self._from_rows(
-                    name, events.table.column(roles.value)[rows], events.subject[rows], self.time[rows]
-                )
+                self._from_rows(name, _typed(joined.table, name), joined.subject, time)
+            elif long is not None and name in long.known_names:
+                rows, values = long.values_of(name, events.table)
+                self._from_rows(name, cells.typed_losslessly(values), events.subject[rows], self.time[rows])
 
     def _from_rows(self, name: str, column: pl.Series, subject: np.ndarray, time: np.ndarray) -> None:
         """A subject's one value or, where any subject's changes, the latest at each prediction time."""
-        column = cells.typed_losslessly(column)
         rows = np.flatnonzero((subject >= 0) & column.is_not_null().to_numpy())
         rows = rows[np.lexsort((time[rows], subject[rows]))]
         column, subject, time = column.gather(rows), subject[rows], time[rows]

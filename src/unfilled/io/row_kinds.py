@@ -1,4 +1,4 @@
-"""Telling rows of data from the other rows of a text file: headers, units and totals."""
+"""Telling a row of data from a header or a row of units."""
 
 import re
 from collections import Counter
@@ -7,14 +7,28 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from unfilled.data import cells
-from unfilled.data.table import Table
-from unfilled.errors import InputError, listed, quoted
+from unfilled.data import cells, dates
+from unfilled.data.table import name_key
 
-_TOTAL = r"(?i)^\s*(?:grand |sub)?(?:totals?|sum|mean|average)\s*(?:\(.*\))?:?\s*$"
-_VALUE = r"[<>=+-]*\s*[.,]?\d[\d.,:/ TZeE+%-]*"
+VALUE = r"[<>=+$-]*\s*[.,]?\d[\d.,:/ TZeE+%-]*"
 """A number, a date or a time."""
+RULE = r"^[-=+_|: \t]+$"
+ROW_COUNT = r"(?i)^\s*[(\[]?\d[\d,.]* (?:rows?|records?|row\(s\)|zeilen?|lignes?)\b[\w .()]*[)\]]?\s*$"
+ASIDE = (
+    rf'(?i)^\s*(?:#(?:[^\w,;|\t]|[a-z]{{2}})|"?sep=|'
+    rf"[-=+_|][-=+_|:,; \t]{{3,}}$|{ROW_COUNT[8:]}|(?:n|rows?) ?[=:] ?\d+$)"
+)
+"""A line that a tool adds: a comment, a separator hint, a rule or a row count."""
+_UNIT = (
+    r"(?i).*[/%°µμ^].*|[(\[].*[)\]]|(?:[kmnuµ]?(?:g|l|m|mol|eq|s)|cm|fl|pg|dl|mmhg|cmh2o|kpa|bpm|i?u|c|f|"
+    r"y|yrs?|years?|d|days?|h|hrs?|hours?|mins?|minutes|sec|seconds|weeks|months|units?|points|score|ratio|jahre)\d?"
+)
 _SAMPLE = 1_000
+
+
+def is_rule(row: Sequence[str | None]) -> bool:
+    filled = [cell for cell in row if cell and cell.strip()]
+    return all(re.match(RULE, cell) for cell in filled) and any(len(cell.strip()) > 2 for cell in filled)
 
 
 def first_row(rows: pl.DataFrame) -> list[str]:
@@ -27,9 +41,10 @@ def has_header(rows: pl.DataFrame, known: Sequence[str], *, names_given: bool) -
     `known` are the names to expect. With `names_given`, the user has said that there should be no header.
     """
     first = first_row(rows)
-    if 2 * len(set(first) & set(known)) > len(first) or _is_repeated_header(rows, first):
+    is_known = 2 * len(set(map(name_key, first)) & set(map(name_key, known))) > len(first)
+    if is_known or _is_repeated_header(rows, first):
         return True
-    found = Counter(_like(cell, column.slice(1)) for cell, column in zip(first, rows, strict=True))
+    found = Counter(_likes(rows))
     integers = [int(cell) for cell in first if cell.isascii() and cell.isdigit()]
     counting = len(integers) > 1 and set(np.diff(integers)) == {1}
     if found["name"]:
@@ -45,25 +60,26 @@ def has_header(rows: pl.DataFrame, known: Sequence[str], *, names_given: bool) -
     return False if (found["value"] or not found["new word"]) and not is_numbering else None
 
 
-def refuse_other_rows(table: Table) -> None:
-    """Refuse a repeated header, a row of totals at the end, and a row of units at the top."""
-    if not len(table):
-        return
-    frame, first = table.frame, table.frame.to_series()
-    if frame.width > 1 and (again := _equal_to(frame, frame.columns)).any():
-        raise InputError(f"{table.where(int(again.argmax()))}: the header comes again. Remove that line.")
-    for row in range(max(len(table) - 5, 0), len(table)):
-        if re.match(_TOTAL, first[row] or "") and (first == first[row]).sum() == 1:
-            raise InputError(f"{table.where(row)}: {quoted(first[row])} is not a row of data. Remove it.")
-    top = first_row(frame)
-    pairs = [(cell, column) for cell, column in zip(top, frame, strict=True) if cell not in cells.MISSING]
-    found = Counter(_like(cell, column.slice(1)) for cell, column in pairs)
-    only_dashes = "" in top and set("".join(top)) == {"-"}
-    if only_dashes or (found["name"] > 1 and not found["integer"] + found["value"]):
-        raise InputError(
-            f"{table.where(0)} ({listed(top, 3)}) has no numbers where the other rows have them. If it holds "
-            "units, remove it; if it is the header, remove the title above it."
-        )
+def n_names(rows: pl.DataFrame) -> int:
+    """How many cells of the first row are words above numbers."""
+    return _likes(rows).count("name")
+
+
+def are_units(rows: pl.DataFrame) -> bool | None:
+    """Whether the first row holds units; `None` if it has other words above all its columns of numbers."""
+    pairs = [pair for pair in zip(first_row(rows), _likes(rows), strict=True) if pair[0] not in cells.MISSING]
+    names, n_values = (
+        [cell for cell, like in pairs if like == "name"],
+        sum(k in ("integer", "value") for _, k in pairs),
+    )
+    n_units = sum(bool(re.fullmatch(_UNIT, name)) for name in names)
+    if n_units > 1 + n_values or (n_units and len(pairs) == len(names) <= 2 * n_units):
+        return True
+    return None if len(names) > 1 and not n_values else False
+
+
+def _likes(rows: pl.DataFrame) -> list[str]:
+    return [_like(cell, column.slice(1)) for cell, column in zip(first_row(rows), rows, strict=True)]
 
 
 def _like(cell: str, below: pl.Series) -> str:
@@ -72,16 +88,20 @@ def _like(cell: str, below: pl.Series) -> str:
         return "either"
     if re.fullmatch(r"[0-9]+", cell):
         return "integer"
-    if cell in cells.MISSING or re.fullmatch(_VALUE, cell):
+    if cell in cells.MISSING or re.fullmatch(VALUE, cell) or re.match(dates.LOOKS_LIKE_ONE, cell):
         return "value"
-    if below.head(100 * _SAMPLE).str.strip_chars().eq(cell).any():
-        return "known word"
-    return "name" if _share_of_values(below) > 1 / 2 else "new word"
+    n_again = below.head(100 * _SAMPLE).str.strip_chars().eq(cell).sum()
+    # In files that were joined, names and units come again, each time among numbers.
+    if share_of_values(below) > (1 / 2 if not n_again else 0.7):
+        return "name" if not n_again or re.fullmatch(_UNIT, cell) else "known word"
+    return "known word" if n_again else "new word"
 
 
-def _share_of_values(column: pl.Series) -> float:
+def share_of_values(column: pl.Series) -> float:
     filled = cells.stripped(column.head(_SAMPLE)).drop_nulls()
-    return float(filled.str.contains(f"^{_VALUE}$").sum()) / max(len(filled), 1)
+    return float((filled.str.contains(f"^{VALUE}$") | filled.str.contains(dates.LOOKS_LIKE_ONE)).sum()) / max(
+        len(filled), 1
+    )
 
 
 def _equal_to(rows: pl.DataFrame, texts: list[str]) -> np.ndarray:
@@ -91,6 +111,9 @@ def _equal_to(rows: pl.DataFrame, texts: list[str]) -> np.ndarray:
 
 def _is_repeated_header(rows: pl.DataFrame, first: list[str]) -> bool:
     """As in files that were joined by hand, where the names also stand among the values."""
-    if any(re.fullmatch(_VALUE, cell) for cell in first) or _equal_to(rows, first).sum() < 2:
+    if (
+        any(re.fullmatch(VALUE, cell) for cell in first)
+        or _equal_to(rows.head(100 * _SAMPLE), first).sum() < 2
+    ):
         return False
-    return any(_share_of_values(column) > 1 / 3 for column in rows)
+    return any(share_of_values(column) > 1 / 3 for column in rows)

@@ -1,87 +1,146 @@
-"""From a path or a frame to a table."""
+"""From a source (a path, a glob, a folder, a frame, or a list of these) to one table."""
 
 import os
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from itertools import accumulate, groupby
+from typing import Any, NamedTuple
 
-import polars as pl
-
-from unfilled.data.roles import Roles
-from unfilled.data.table import Table, is_frame, table_of
-from unfilled.errors import InputError, counted, quoted
-from unfilled.io import arff, delimited, header, text
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """The reader keywords that describe one file and not the data."""
-
-    encoding: str | None = None
-    decimal: str | None = None
-    header: bool | None = None
-    columns: tuple[str, ...] | None = None
-    """Names for a file without a header."""
-    fitted: Roles = field(default_factory=Roles)
-    """The roles of a model, whose columns name those of a file that has neither a header nor `columns`."""
-
-    def for_side_tables(self) -> "Spelling":
-        return Spelling(self.encoding, self.decimal, header=True, fitted=self.fitted)
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f'decimal must be "." or ",", not {quoted(self.decimal)}.')
+from unfilled.data.frames import is_frame, table_of
+from unfilled.data.table import Place, Table
+from unfilled.errors import InputError, counted
+from unfilled.io import arff, delimited, excel, files, header, parquet, text
+from unfilled.io.files import File
+from unfilled.io.header import Spelling
+from unfilled.io.stacking import stack
 
 
-def load(source: Any, title: str, spelling: Spelling, wanted: Collection[str | None] = ()) -> Table:
-    """The table in `source`. A level of a pandas index becomes a column if its name is `wanted`."""
-    if isinstance(source, str | os.PathLike):
-        table, form = _from_file(Path(source).expanduser(), spelling)
+class _Text(NamedTuple):
+    file: File
+    content: str
+    encoding: str
+
+
+def load(
+    source: Any,
+    title: str,
+    spelling: Spelling,
+    wanted: Collection[str] = (),
+    prepare: Callable[[Table], Table] = lambda table: table,
+    verbatim: Collection[str | None] = (),
+    id: str | None = None,
+) -> Table:
+    """The rows of all that `source` holds. Its first notes, `read`, say what each part was.
+
+    Args:
+        wanted: Names that a column gets if it differs only in case or spacing, or is a level of a pandas index.
+        prepare: Applied to each part before they are stacked.
+        verbatim: Columns of names and codes, which are never respelled as numbers.
+        id: The column whose values are matched between parts, though some have lost their leading zeros.
+    """
+    sources = list(source) if isinstance(source, list | tuple) else [source]
+    if not sources:
+        raise InputError(f"{title} is an empty list. Give a file or a frame.")
+    parts: list[Table] = []
+    spellings = set(wanted)
+    for number, each in enumerate(sources, 1):
+        for part in _parts(each, title if len(sources) == 1 else f"{title} ({number})", spelling, wanted):
+            settled = {
+                "decimal": spelling.decimal,
+                "time_format": spelling.time_format,
+                "fitted": spelling.fitted,
+            }
+            part = replace(part, **settled).spelled_like(spellings)  # type: ignore[arg-type]
+            spellings.update(part.columns)
+            parts.append(prepare(replace(part, header=tuple(part.columns))))
+    return stack(parts, verbatim, id)
+
+
+def shown(source: Any) -> list[str] | None:
+    """The paths in a source as they were given, or `None` if it has a frame."""
+    sources = source if isinstance(source, list | tuple) else [source]
+    return [str(each) for each in sources] if all(isinstance(s, str | os.PathLike) for s in sources) else None
+
+
+def _parts(source: Any, title: str, spelling: Spelling, wanted: Collection[str]) -> Iterator[Table]:
+    if isinstance(source, Table):
+        yield source
+    elif isinstance(source, str | os.PathLike):
+        found, notes = files.expand(source)
+        for part in _in_files(found, spelling, wanted):
+            yield part.noting(*notes)
+            notes = []
     elif is_frame(source):
         levels = getattr(getattr(source, "index", None), "names", ())
         if levels := [level for level in levels if level and level in wanted and level not in source.columns]:
             source = source.reset_index(levels)
-        table, form = table_of(source, title), "a frame"
+        yield _described(table_of(source, title), "a frame")
     else:
         raise InputError(
-            f"{title} must be a path or a pandas, polars or Arrow frame, not {type(source).__name__}."
+            f"{title} must be a path or a pandas, polars or Arrow frame, or a list of these, "
+            f"not {type(source).__name__}."
         )
-    read = f"{table.name}: {counted(len(table), 'row')}, {counted(len(table.columns), 'column')} ({form})."
-    return replace(
-        table, decimal=spelling.decimal, fitted_decimal=spelling.fitted.decimal, notes=[read, *table.notes]
-    )
 
 
-def read_bytes(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path} cannot be opened: {error.strerror}. Give the path of a file.") from None
+def _in_files(found: list[File], spelling: Spelling, wanted: Collection[str]) -> Iterator[Table]:
+    """Neighbours that begin with the same header are read as one text, which is far quicker for many small ones."""
+    opened = (_open(file, spelling, wanted) for file in found)
+    for line, run in groupby(
+        opened, lambda each: _first_line(each.content) if isinstance(each, _Text) else None
+    ):
+        group: list[Any] = list(run)
+        if line is None:
+            yield from group
+            continue
+        first = _delimited(group[:1], spelling, wanted)
+        if len(group) > 1 and _opens_with_header(first, line):
+            yield _delimited(group, spelling, wanted)
+        else:
+            yield first
+            yield from (_delimited([each], spelling, wanted) for each in group[1:])
 
 
-def _from_file(path: Path, spelling: Spelling) -> tuple[Table, str]:
-    data, name = read_bytes(path), path.name
-    if not data:
-        raise InputError(f"{name} is empty. Export it again.")
-    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or path.suffix == ".parquet"):
-        return table_of(_parquet(data, name), name), "Parquet"
-    content, encoding = text.decode(data, name, spelling.encoding)
-    del data
-    if content[:200].lstrip().lower().startswith(("<!doctype", "<html", "<?xml", '{"', "[{", "{\n", "[\n")):
-        raise InputError(f"{name} is HTML, XML or JSON, not a table. Export it as CSV or Parquet.")
+def _first_line(content: str) -> str:
+    return content[: max(content.find("\n"), 0) or len(content)]
+
+
+def _opens_with_header(table: Table, line: str) -> bool:
+    return len(table.columns) > 1 and all(name in line for name in table.columns)
+
+
+def _open(file: File, spelling: Spelling, wanted: Collection[str]) -> Table | _Text:
+    data = files.unpacked(file)
+    if excel.is_workbook(data):
+        return _described(header.named(excel.rows(data, file), {}, spelling, wanted), "a workbook")
+    if file.sheet is not None:
+        raise InputError(
+            f"{file.path.name} is no workbook, so it has no sheets. Give its name without the #."
+        )
+    if parquet.is_parquet(data, file):
+        return _described(parquet.table(data, file), "Parquet")
+    content, encoding = text.decode(data, file.name, spelling.encoding)
     if arff.is_arff(content):
-        return arff.table(content, name), f"{encoding} text, ARFF"
-    rows, lines, separator = delimited.split(content, name)
-    table = header.named(
-        header.filled_rows(rows, lines, name), spelling.header, spelling.columns, spelling.fitted
+        return _described(
+            arff.table(content, Place(0, file.name, "line", file.stem)), f"{encoding} text, ARFF"
+        )
+    return _Text(file, content, encoding)
+
+
+def _delimited(texts: list[_Text], spelling: Spelling, wanted: Collection[str]) -> Table:
+    name, content = texts[0].file.name, texts[0].content
+    befores: Any = [0]
+    if len(texts) > 1:
+        contents = [each.content.removesuffix("\n") for each in texts]
+        befores = accumulate((each.count("\n") + 1 for each in contents), initial=0)
+        name, content = f"{name} and {counted(len(texts) - 1, 'more file')}", "\n".join(contents)
+    places = tuple(
+        Place(at, each.file.name, "line", each.file.stem) for at, each in zip(befores, texts, strict=False)
     )
-    table = replace(table, separator=separator)
-    return table, f"{encoding} text, separated by {separator!r}"
+    table = header.named(*delimited.split(content, name, places), spelling, wanted)
+    encodings = " and ".join(sorted({each.encoding for each in texts}))
+    return _described(table, f"{encodings} text, separated by {table.separator!r}")
 
 
-def _parquet(data: bytes, name: str) -> pl.DataFrame:
-    try:
-        return pl.read_parquet(data)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"{name} is a damaged Parquet file ({error}). Export it again.") from None
+def _described(table: Table, form: str) -> Table:
+    size = f"{counted(len(table), 'row')}, {counted(len(table.columns), 'column')}"
+    return replace(table, read=(f"{table.name}: {size} ({form}).",))

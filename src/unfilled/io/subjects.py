@@ -1,6 +1,6 @@
 """The events, static and labels tables joined by id, and the samples that they make."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -74,12 +74,12 @@ class Subjects:
         if len(lacking := np.flatnonzero(first[self.of_sample] < 0)) and needed:
             raise InputError(
                 f"{table.name} has no {quoted(column)} for {self.name(lacking[0])} ({len(lacking):,} in all), "
-                f"but every sample needs its {role}. Fill it in, or leave those subjects out."
+                f'but every sample needs its {role}. Fill it in, or pass on_error="drop" to leave them out.'
             )
         if len(lacking):
-            return Table(
-                values.gather(pl.Series(first[self.of_sample]).replace(-1, None)).to_frame(), table.name
-            )
+            frame = values.gather(pl.Series(first[self.of_sample]).replace(-1, None)).to_frame()
+            lines = np.append(table.line_numbers[rows], 1)[first[self.of_sample]]
+            return replace(table, frame=frame, lines=lines)
         return table.take(rows[first[self.of_sample]])
 
 
@@ -110,7 +110,7 @@ def join(
     _count_unmatched(events, in_events, keys, labels, notes)
     if joined_static is not None:
         _count_unmatched(joined_static.table, in_static, keys, events if labels is None else labels, notes)
-        _check_one_row_each(joined_static, keys)
+        joined_static = _one_row_each(joined_static, keys)
     of_sample = np.arange(len(keys)) if joined_labels is None else joined_labels.subject
     return Subjects(keys, of_sample, joined_events, joined_static, joined_labels)
 
@@ -149,10 +149,24 @@ def _count_unmatched(
         notes.append(f"{table.name}: no rows for {counted(n_absent, 'subject')}, kept without them.")
 
 
-def _check_one_row_each(static: Joined, keys: pl.Series) -> None:
-    first = static.first_rows(len(keys))[static.subject]
-    if len(again := np.flatnonzero((static.subject >= 0) & (first != np.arange(len(first))))):
-        raise InputError(
-            f"{static.table.where(again[0])}: subject {quoted(keys[int(static.subject[again[0]])])} already "
-            "has a different row. Keep one row for each id; what changes over time belongs in the events."
-        )
+def _one_row_each(static: Joined, keys: pl.Series) -> Joined:
+    """The rows of a subject, as from several tables, merged. They may not disagree."""
+    rows = np.flatnonzero(static.subject >= 0)
+    subjects, first = np.unique(static.subject[rows], return_index=True)
+    if len(subjects) == len(rows):
+        return static
+    merged = []
+    for column in static.table.frame:
+        filled = rows[cells.is_filled(column).to_numpy()[rows]]
+        own = Joined(static.table, static.subject[filled]).first_rows(len(keys))
+        values = column.gather(filled)
+        same = values if values.dtype != pl.String else cells.as_names(values).str.strip_chars_start("0")
+        if len(differs := (same != same.gather(own[static.subject[filled]])).arg_true()):
+            row = filled[differs[0]]
+            raise InputError(
+                f"{static.table.where(row)}: subject {quoted(keys[int(static.subject[row])])} already has a different "
+                f"row, with another {quoted(column.name)}. Keep one row for each id, or leave that column out with "
+                "exclude=; what changes over time belongs in the events."
+            )
+        merged.append(values.gather(pl.Series(own[subjects]).replace(-1, None)))
+    return Joined(replace(static.table.take(rows[first]), frame=pl.DataFrame(merged)), subjects)

@@ -1,24 +1,27 @@
 """`read_table`: from a file with one row for each sample to a typed frame, or to a cohort."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from unfilled.data import cells, selection
+from unfilled.data import cells, selection, sentinels
 from unfilled.data.cohort import Cohort
 from unfilled.data.notes import Notes
+from unfilled.data.roles import Roles
 from unfilled.data.table import Table
 from unfilled.data.tabular import table_cohort
-from unfilled.errors import InputError, quoted, warn
-from unfilled.io import keywords, sources
+from unfilled.errors import InputError, counted, quoted, warn
+from unfilled.io import keywords, role_columns, sources
 
 
 def read_table(
     source: Any,
     *,
     categorical: str | Sequence[str] | None = None,
+    missing: Any = None,
     encoding: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
@@ -28,28 +31,44 @@ def read_table(
     """Read a table into a polars frame of numbers and text, with null where a value is missing.
 
     Args:
-        source: A delimited text, ARFF or Parquet file, or a pandas, polars or Arrow frame.
+        source: A path, a glob, a folder, a pandas, polars or Arrow frame, or a list of these, which are
+            stacked. A file is delimited text, a workbook, ARFF or Parquet.
         categorical: Columns to read as categories even if they hold numbers.
+        missing: A value that means "missing", such as -1; a list of them; or a dict of them by column.
         encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark, `"."` or `","`, for a file that does not show it.
         header: Whether a text file's first line holds the column names, where that is in doubt.
         columns: The column names of a file without a header. By default `column_1`, `column_2`, ...
         like: A fitted model, whose variable types are reused.
     """
-    roles, vocabulary = keywords.remembered(like)
-    table = sources.load(
-        source, "The table", keywords.spelling_from(roles, encoding, decimal, header, columns)
-    )
+    given, (inherited, vocabulary) = dict(locals()), keywords.remembered(like)
+    roles = keywords.roles_from(Roles(missing=inherited.missing), missing=missing)
     declared = () if categorical is None else keywords.names(categorical)
+    wanted = {*roles.named, *declared, *inherited.columns, *vocabulary.names}
+    table = sources.load(source, "The table", keywords.spelling_from(inherited, given), wanted)
     selection.check_known({"categorical": declared}, table.columns)
+    keywords.check_given(given, roles, inherited, table.columns)
+    notes = Notes.of([replace(table, read=())])
+    _warn_of_repeats(table, notes)
+    table = sentinels.blanked(table, replace(roles, id=inherited.id, group=inherited.group), notes)
     kinds: dict[str, str] = {variable.name: variable.kind for variable in vocabulary.variables}
     kinds |= dict.fromkeys([*table.categorical, *declared], "category")
-    notes = Notes()
     frame = pl.DataFrame([_typed(table, column, kinds.get(column.name), notes) for column in table.frame])
     # A frame cannot carry the summary, so what was changed or set aside is said aloud.
-    if said := [*table.notes[1:], *notes.quiet]:
-        warn(" ".join(said))
+    if notes.quiet:
+        warn(" ".join(notes.quiet))
     return frame
+
+
+def _warn_of_repeats(table: Table, notes: Notes) -> None:
+    """Equal rows are ordinary where values are few, but not where one column tells all the others apart."""
+    flat = table.frame.select(name for name, dtype in table.frame.schema.items() if dtype != pl.Object)
+    n_distinct = flat.hash_rows().n_unique() if flat.width > 1 else len(table)
+    if 5 <= n_distinct < len(table) and n_distinct in flat.select(pl.all().n_unique()).row(0):
+        notes.warn(
+            f"{table.name}: an earlier row is repeated exactly in {counted(len(table) - n_distinct, 'row')}, as after "
+            "a join. Each counts, so remove them if they are copies."
+        )
 
 
 def _typed(table: Table, column: pl.Series, kind: str | None, notes: Notes) -> pl.Series:
@@ -75,14 +94,17 @@ def _holds_codes(column: pl.Series) -> bool:
 
 def read_rows(source: Any, *, like: Any = None, **given: Any) -> Cohort:
     """A table as a cohort, with the keywords of `read_events` that do not concern time."""
-    inherited = keywords.remembered(like)[0]
-    spelled = {name: given.pop(name, None) for name in ("encoding", "decimal", "header", "columns")}
-    roles = keywords.roles_from(inherited, **given)
-    table = sources.load(source, "The table", keywords.spelling_from(inherited, **spelled))
-    keywords.check_given(given, inherited, table.columns)
+    inherited, vocabulary = keywords.remembered(like)
+    roles = keywords.roles_from(inherited, **{k: v for k, v in given.items() if k not in keywords.SPELLING})
+    table = role_columns.load_main(
+        source, "The table", roles, keywords.spelling_from(inherited, given), vocabulary.names
+    )
+    keywords.check_given(given, roles, inherited, [*table.columns, *table.set_aside])
     if not len(table):
         raise InputError(f"{table.name} has no rows. Export it again.")
-    cohort = table_cohort(table, roles)
+    cohort = table_cohort(table, roles, given | {"source": sources.shown(source)})
+    if roles.id is None:
+        _warn_of_repeats(table, cohort._samples.notes)
     names, counts = np.unique(cohort.ids, return_counts=True)
     if roles.group is None and counts.max() > 1:
         raise InputError(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from unfilled.data import cells
 from unfilled.io.atomic import replacing
 
 
@@ -15,16 +16,7 @@ def _guarded(text: pl.Series) -> pl.Series:
 
 
 def _writable(column: pl.Series) -> pl.Series:
-    """With durations as offsets such as `47:30:00`, which the readers take."""
-    if column.dtype != pl.Duration:
-        return column
-    seconds = pl.first().dt.total_seconds()
-    parts = (
-        part.cast(pl.String).str.zfill(2)
-        for part in (seconds.abs() // 3600, seconds.abs() // 60 % 60, seconds.abs() % 60)
-    )
-    sign = pl.when(seconds < 0).then(pl.lit("-")).otherwise(pl.lit(""))
-    return column.to_frame().select(pl.format("{}{}:{}:{}", sign, *parts)).to_series()
+    return cells.as_text(column) if column.dtype == pl.Duration else column
 
 
 def csv_text(frame: pl.DataFrame) -> str:

@@ -55,25 +55,34 @@ def _fit(
     outputs: np.ndarray, targets: np.ndarray, likelihood: Likelihood, expected: np.ndarray
 ) -> tuple[np.ndarray, Calibration, float]:
     outputs, n_models = outputs.astype(np.float64), len(outputs)
-    start = np.concatenate([expected, np.zeros(1 + outputs.shape[2])])
+    # The weights, the log of the slope, an intercept for all outputs, and one for each.
+    start = np.concatenate([expected, np.zeros(2 + outputs.shape[2])])
     pull = np.where(np.arange(len(start)) < n_models, _BLEND_PULL, _PULL)
-    # A squared error says how much a row is worth only beside the noise, which the best model shows.
-    noise = 1.0
-    if likelihood is of_numbers:
-        noise = max(min(float(np.var(likelihood(each, targets)[1])) for each in outputs), 1e-12)
+    noise = min(_noise(each[:, 0], targets) for each in outputs) if likelihood is of_numbers else 1.0
 
     def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
         total, slope = theta[:n_models].sum(), np.exp(theta[n_models])
         blend = np.einsum("m,mnd->nd", theta[:n_models] / total, outputs)
-        loss, residual = likelihood(slope * blend + theta[n_models + 1 :], targets)
+        loss, residual = likelihood(slope * blend + theta[n_models + 1] + theta[n_models + 2 :], targets)
         along = slope * np.einsum("nd,nd->", residual, blend)
         each = slope * np.einsum("nd,mnd->m", residual, outputs)
-        gradient = np.concatenate([(each - along) / total, [along], residual.sum(axis=0)])
+        gradient = np.concatenate([(each - along) / total, [along, residual.sum()], residual.sum(axis=0)])
         loss = loss / noise + (pull * (theta - start) ** 2).sum() / 2
         return loss / len(targets), (gradient / noise + pull * (theta - start)) / len(targets)
 
-    bounds = [(1e-9, None)] * n_models + [(-6, 6)] + [(None, None)] * outputs.shape[2]
+    bounds = [(1e-9, None)] * n_models + [(-6, 6)] + [(None, None)] * (1 + outputs.shape[2])
     best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"gtol": 1e-7})
     weights = np.where(best.x[:n_models] > 1e-6, best.x[:n_models], 0)
-    calibration = Calibration(float(np.exp(best.x[n_models])), best.x[n_models + 1 :])
+    calibration = Calibration(float(np.exp(best.x[n_models])), best.x[n_models + 1] + best.x[n_models + 2 :])
     return weights / weights.sum(), calibration, float(best.fun * noise)
+
+
+def _noise(outputs: np.ndarray, targets: np.ndarray) -> float:
+    """The variance about the best line, beside which a squared error says how much a row is worth.
+
+    A few rows cannot show it, so they are made up to ten with rows that vary as standardised targets do.
+    """
+    line = np.column_stack([outputs, np.ones(len(outputs))])
+    squared = ((line @ np.linalg.lstsq(line, targets)[0] - targets) ** 2).sum()
+    n_free = max(len(targets) - 2, 0)
+    return max(float(squared + max(8 - n_free, 0)) / max(n_free, 8), 1e-12)

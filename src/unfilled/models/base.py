@@ -10,6 +10,7 @@ import torch
 from sklearn.base import BaseEstimator
 
 from unfilled.data.cohort import Cohort
+from unfilled.data.profile import Profile
 from unfilled.data.splits import Split
 from unfilled.data.vocabulary import Vocabulary
 from unfilled.data.windows import Window
@@ -23,16 +24,36 @@ _TRANSFORMED_AT_ONCE = 4096
 
 @dataclass(frozen=True)
 class View:
-    """What a model sees of any cohort: a window, and the variables that it knows."""
+    """What a model sees of any cohort: a window, the variables that it knows, and how they were in training."""
 
     window: Window
     vocabulary: Vocabulary
+    profile: Profile
+
+    @classmethod
+    def fit(cls, cohort: Cohort, window: Window, vocabulary: Vocabulary) -> "View":
+        return cls(window, vocabulary, Profile.fit(cohort, window, vocabulary))
 
     def check(self, cohort: Cohort) -> None:
-        """Refuse a cohort that cannot be seen in this way, and warn of what it lacks or adds."""
-        self.window.check(cohort)
-        for note in self.vocabulary.differences(cohort, self.window):
+        """Refuse a cohort that cannot be seen in this way, and warn of how it differs."""
+        for note in self.differences(cohort)[0]:
             warn(note)
+
+    def differences(self, cohort: Cohort) -> tuple[list[str], dict[str, str]]:
+        """Notes on how `cohort` differs from the training data, and which variables are absent or shifted."""
+        self.window.check(cohort)
+        notes = self.vocabulary.differences(cohort, self.window)
+        more, changes = self.profile.compare(cohort, self.window, self.vocabulary)
+        return notes + more, changes
+
+    def state(self) -> dict[str, Any]:
+        return {name: part.state() for name, part in vars(self).items()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "View":
+        vocabulary = Vocabulary.from_state(state["vocabulary"])
+        profile = Profile.from_state(state["profile"], len(vocabulary))
+        return cls(Window.from_state(state["window"]), vocabulary, profile)
 
 
 def blocks(cohort: Cohort) -> Iterator[Cohort]:

@@ -91,7 +91,7 @@ class Boosting(BaggedModel):
         }
         splits, seconds = problem.splits, run.deadline - time.monotonic()
         grown = _grow(Job(table, summaries.n_levels, objective, given, splits, parameters, seconds), run)
-        history = History(grown.n_rounds, best_epoch=grown.best_round, stopped=grown.stopped)
+        history = History(grown.n_rounds, grown.n_planned, best_epoch=grown.best_round, stopped=grown.stopped)
         fitted = FittedTrees(summaries, grown.trees, objective.start, isinstance(task, Hazards), history)
         outputs = (
             fitted.start + len(splits) * fitted.added(trees, held_table[split.held])

@@ -47,10 +47,10 @@ class Ensemble(BaggedModel):
 
     def _fit(self, problem: Problem, run: Run) -> Validated:
         models = self._members(problem.view)
+        shares = [1 if isinstance(m, Linear) else 5 if isinstance(m, NetworkModel) else 4 for m in models]
 
         def fits() -> Iterator[Validated]:
             names = _distinct_names(models)
-            shares = [1 if isinstance(m, Linear) else 5 if isinstance(m, NetworkModel) else 4 for m in models]
             for at, (model, rng) in enumerate(zip(models, run.rng.spawn(len(models)), strict=True)):
                 own = run.with_time(shares[at] / sum(shares[at:]))
                 yield model._fit(problem, replace(own, rng=rng, title=f"Training {names[at]}"))
@@ -58,8 +58,7 @@ class Ensemble(BaggedModel):
         results = while_time_lasts(fits(), run.deadline, alike=False)
         weights = _weights(results, problem)
         members = [_member(*each, problem) for each in zip(models, results, weights, strict=False)]
-        stops = {result.history.stopped for result in results}
-        history = History(stopped="interrupted" if "interrupted" in stops else "finished")
+        history = _history(results, shares)
         outputs = sum(w * result.outputs for w, result in zip(weights, results, strict=True) if w)
         return Validated(Blend(members, history), np.asarray(outputs), [history] * len(problem.splits))
 
@@ -70,6 +69,17 @@ class Ensemble(BaggedModel):
         return Blend(members, History(**state["history"]))
 
 
+def _history(results: list[Validated], shares: list[int]) -> History:
+    """In percent of the members' planned work."""
+    done = sum(share * result.histories[0].share_run for share, result in zip(shares, results, strict=False))
+    history = History(round(100 * done / sum(shares)), n_planned=100)
+    if any(result.history.stopped == "interrupted" for result in results):
+        history.stopped = "interrupted"
+    elif history.n_epochs < 100:
+        history.stopped = "time limit"
+    return history
+
+
 def _distinct_names(models: Sequence[Model]) -> list[str]:
     """A second member of one kind is numbered."""
     names = [registry.name_of(model) for model in models]
@@ -78,17 +88,12 @@ def _distinct_names(models: Sequence[Model]) -> list[str]:
 
 def _weights(results: list[Validated], problem: Problem) -> np.ndarray:
     """A member whose training was cut to a fraction gets only the weight that it earns."""
-    shares = np.array([max(_share_run(result.histories[0]), 1e-3) for result in results])
+    shares = np.array([max(result.histories[0].share_run, 1e-3) for result in results])
     held = np.logical_and.reduce([result.held for result in results])
     outputs = np.stack([result.outputs[held] for result in results])
     return blend_weights(
         outputs, problem.validation_targets[held], problem.task.likelihood, shares / shares.sum()
     )
-
-
-def _share_run(history: History) -> float:
-    cut = history.stopped in ("time limit", "interrupted") and history.n_planned
-    return history.n_epochs / history.n_planned if cut else 1.0
 
 
 @dataclass(frozen=True, eq=False)

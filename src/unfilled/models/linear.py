@@ -13,7 +13,7 @@ from unfilled.data.scaling import METHODS
 from unfilled.models import rules
 from unfilled.models.base import BaggedModel, Problem, Validated, View, blocks
 from unfilled.models.ridge import ridge_path
-from unfilled.models.tasks import Task
+from unfilled.models.tasks import Regression, Task
 from unfilled.training.trainer import History, Run
 
 
@@ -28,25 +28,25 @@ class Linear(BaggedModel):
             with the least loss pooled over the folds.
         bend: With more than 0, a number has one slope above its middle and another below. The higher it is,
             the less a difference between them costs.
-        scaling: `"quantile"`, `"zscore"` or `"minmax"`.
+        scaling: `"quantile"`, `"zscore"` or `"minmax"`. By default the first, but for a quantity the second, which
+            keeps a straight line straight.
         n_folds: How many folds are averaged.
     """
 
     penalty: float | None = None
     bend: float = 0.0
-    scaling: str = "quantile"
+    scaling: str | None = None
 
     _rules: ClassVar[dict[str, rules.Rule]] = BaggedModel._rules | {
         "penalty": rules.POSITIVE.or_none(),
         "bend": rules.NOT_NEGATIVE,
-        "scaling": rules.one_of(*METHODS),
+        "scaling": rules.one_of(*METHODS).or_none(),
     }
 
     def _fit(self, problem: Problem, run: Run) -> Validated:
         view = problem.view
-        maker, rows = RowMaker.fit_transform(
-            problem.train, view.window, view.vocabulary, scaling=self.scaling
-        )
+        scaling = self.scaling or ("zscore" if isinstance(problem.task, Regression) else "quantile")
+        maker, rows = RowMaker.fit_transform(problem.train, view.window, view.vocabulary, scaling=scaling)
         design = held = Design(rows.table, maker.summaries.n_levels, self.bend)
         if problem.validation is not problem.train:
             held = Design(maker.transform(problem.validation).table, maker.summaries.n_levels, self.bend)

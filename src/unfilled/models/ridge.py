@@ -4,6 +4,7 @@ free     (columns, splits, directions): coefficients on the task's `directions`
 weights  (columns, splits, d_out)
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +36,11 @@ def ridge_path(
     if penalty is None and not any(len(split.held) for split in problem.splits):
         penalty = _UNVALIDATED
     penalties = [penalty] if penalty else 3 * design.width / _RATIO ** np.arange(_N_PENALTIES)
-    ridge, history, best = _Ridge(design, held, problem, run), History(), None
+    ridge, history, best = (
+        _Ridge(design, held, problem, run),
+        History(n_planned=math.ceil(len(penalties) / 2)),
+        None,
+    )
     try:
         with progress(run.title, run.verbose) as report:
             for each in penalties:

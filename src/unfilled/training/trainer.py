@@ -55,6 +55,12 @@ class History:
     losses: list[tuple[int, float]] = field(default_factory=list)
     """The epoch and the validation loss of each check."""
 
+    @property
+    def share_run(self) -> float:
+        """How much of what was planned a time limit or Ctrl-C left."""
+        is_cut = self.stopped in ("time limit", "interrupted") and self.n_planned
+        return min(self.n_epochs / self.n_planned, 1.0) if is_cut else 1.0
+
 
 class Check(NamedTuple):
     """The averaged weights at one moment of training."""

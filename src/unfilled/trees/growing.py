@@ -47,7 +47,10 @@ def grow(job: Job, report: Callable[[float, str], None] = lambda done, status: N
         if not best_round:
             raise
         stopped = "interrupted"
-    return Grown([_trees(job, booster, best_round) for booster in boosters], n_rounds, best_round, stopped)
+    trees = [_trees(job, booster, best_round) for booster in boosters]
+    return Grown(
+        trees, n_rounds, math.ceil(n_rounds * min(_USUAL / 2, longest) / length), best_round, stopped
+    )
 
 
 def _boosters(job: Job) -> tuple[list[lightgbm.Booster], list[int]]:

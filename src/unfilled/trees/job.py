@@ -42,5 +42,7 @@ class Grown:
     trees: list[Trees]
     """For each split, scaled so that their sum is the mean."""
     n_rounds: int
+    n_planned: int
+    """The rounds that usual boosting would have taken at these rates."""
     best_round: int
     stopped: Literal["finished", "no progress", "time limit", "interrupted"]

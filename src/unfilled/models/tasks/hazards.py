@@ -15,6 +15,7 @@ from unfilled.models.tasks.base import Task
 from unfilled.trees.job import Objective
 
 _MOST_INTERVALS, _EVENTS_IN_EACH = 10, 20
+_MOST_KNOTS, _EVENTS_BY_KNOT = 40, 5
 _PROPORTIONALITY = 20.0
 """How strongly a network is pulled toward proportional hazards. It fades as events grow."""
 
@@ -23,40 +24,50 @@ _PROPORTIONALITY = 20.0
 class Hazards(Task):
     cuts: np.ndarray
     """Where each interval `(a, b]` ends: at quantiles of the event times, and at the longest follow-up."""
+    knots: np.ndarray
+    """The same, but finer, and with one at the last event."""
     baseline: np.ndarray
-    """Events for each unit of time at risk, in each interval."""
-    instant: float
-    """The time at risk of an event at time 0, whose hazard would otherwise be infinite."""
+    """Events for each unit of time at risk, up to each knot."""
+    step: float
+    """The least difference between two times. An event is taken to lie half of that before its time."""
     n_events: int
     name: ClassVar[str] = "hazards"
     score_name: ClassVar[str] = "c_index"
 
     @classmethod
     def fit(cls, event: np.ndarray, time: np.ndarray) -> Self:
-        instant = float(time[time > 0].min()) / 2
-        time = np.where(event & (time == 0), instant, time)
-        n_intervals = int(np.clip(event.sum() // _EVENTS_IN_EACH, 1, _MOST_INTERVALS))
-        inner = np.quantile(time[event], np.arange(1, n_intervals) / n_intervals, method="inverted_cdf")
-        # Every interval then has an event, so no baseline is 0.
-        cuts = np.append(np.unique(inner[inner < time[event].max()]), time.max())
-        n_events, at_risk = cls(cuts, np.ones(len(cuts)), instant, 0).targets(event, time).sum(axis=0)
-        return cls(cuts, n_events / at_risk, instant, int(event.sum()))
+        step = float(np.diff(np.unique(np.append(time, 0))).min())
+        ends = np.where(time[event] > 0, time[event], step / 2)
+        inner = _quantiles(ends, np.clip(len(ends) // _EVENTS_IN_EACH, 1, _MOST_INTERVALS))
+        cuts = np.append(inner[inner < ends.max()], time.max())
+        knots = np.union1d(cuts, _quantiles(ends, np.clip(len(ends) // _EVENTS_BY_KNOT, 1, _MOST_KNOTS)))
+        exact = _exact(event, time, step)
+        n_events = np.bincount(np.searchsorted(knots, exact[event]), minlength=len(knots))
+        at_risk = np.diff([np.minimum(exact, knot).sum() for knot in np.append(0, knots)])
+        baseline = np.maximum(n_events, 0.5) / at_risk
+        if not n_events[
+            -1
+        ]:  # Half an event keeps the hazard after the last one above 0, but must not raise it.
+            baseline[-1] = baseline[-2:].min()
+        return cls(cuts, knots, baseline, step, int(event.sum()))
 
     def targets(self, event: np.ndarray, time: np.ndarray) -> np.ndarray:
         """Follow-up past the last cut counts as censored there."""
-        time = np.where(event & (time == 0), self.instant, time)
+        time = _exact(event, time, self.step)
         events = event[:, None] & (np.searchsorted(self.cuts, time)[:, None] == np.arange(self.d_out))
-        return np.stack([events, self._at_risk(time.clip(max=self.cuts[-1])) * self.baseline], axis=1)
+        return np.stack([events, self._expected(time.clip(max=self.cuts[-1]))], axis=1)
 
-    def _at_risk(self, time: np.ndarray) -> np.ndarray:
-        """(times, intervals): how much of each interval lies before each time. The last one has no end."""
-        begins = np.append(0.0, self.cuts[:-1])
-        return (time[:, None] - begins).clip(0, np.append(np.diff(begins), np.inf))
+    def _expected(self, time: np.ndarray) -> np.ndarray:
+        """(times, intervals): the baseline's cumulative hazard in each interval. The last one has no end."""
+        knots = np.append(0.0, self.knots)
+        total = np.append(0.0, np.cumsum(self.baseline * np.diff(knots)))
+        reached = np.interp(time, knots, total) + (time - knots[-1]).clip(0) * self.baseline[-1]
+        begins = np.interp(np.append(0.0, self.cuts[:-1]), knots, total)
+        return (reached[:, None] - begins).clip(0, np.append(np.diff(begins), np.inf))
 
     def cumulative(self, outputs: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The cumulative hazard, as (samples, times)."""
-        ratios = np.exp(outputs.clip(-LARGEST_LOG_HAZARD, LARGEST_LOG_HAZARD))
-        return (ratios * self.baseline) @ self._at_risk(times).T
+        return np.exp(outputs.clip(-LARGEST_LOG_HAZARD, LARGEST_LOG_HAZARD)) @ self._expected(times).T
 
     def risk_scores(self, outputs: np.ndarray) -> np.ndarray:
         """The log cumulative hazard at the last cut."""
@@ -89,7 +100,7 @@ class Hazards(Task):
         return Objective("poisson", targets, np.zeros(self.d_out))
 
     def score(self, outputs: np.ndarray, targets: np.ndarray) -> float:
-        time = (targets[:, 1] / self.baseline).sum(axis=1)
+        time = targets[:, 1].sum(axis=1)  # Not the time, but in its order.
         return Concordance(self.strata(targets) > 0, time, self.risk_scores(outputs))(np.ones(len(time)))[0]
 
     def state(self) -> dict[str, Any]:
@@ -97,8 +108,21 @@ class Hazards(Task):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        cuts = state["cuts"].ravel()
-        baseline = state["baseline"].reshape(len(cuts))
-        if not len(cuts) or (np.diff(cuts, prepend=0) <= 0).any() or (baseline <= 0).any():
+        cuts, knots = state["cuts"].ravel(), state["knots"].ravel()
+        baseline = state["baseline"].reshape(len(knots))
+        if (
+            any(not len(ends) or (np.diff(ends, prepend=0) <= 0).any() for ends in (cuts, knots))
+            or (baseline <= 0).any()
+        ):
             raise ValueError("its intervals are not in order")
-        return cls(cuts, baseline, float(state["instant"]), int(state["n_events"]))
+        return cls(cuts, knots, baseline, float(state["step"]), int(state["n_events"]))
+
+
+def _quantiles(times: np.ndarray, n_parts: Any) -> np.ndarray:
+    """Where each part ends. Each has at least one of `times`."""
+    return np.unique(np.quantile(times, np.arange(1, n_parts + 1) / n_parts, method="inverted_cdf"))
+
+
+def _exact(event: np.ndarray, time: np.ndarray, step: float) -> np.ndarray:
+    """An event noted at a yearly visit happened before it, and one at time 0 must have some time at risk."""
+    return np.where(event, np.where(time >= step, time - step / 2, np.maximum(time / 2, step / 4)), time)

@@ -1,0 +1,82 @@
+"""Values such as -1 or 999 that stand for "missing": removing those that the user names, and spotting others."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from unfilled.data import cells
+from unfilled.data.clock import plain_number
+from unfilled.data.notes import Notes
+from unfilled.data.roles import Roles
+from unfilled.data.table import Table
+from unfilled.errors import counted, listed
+
+_USUAL = {0.0, -1.0, -2.0, -8.0, 99.9, 999.9} | {
+    sign * float(digit * n) for sign in (1, -1) for digit in "789" for n in range(1 + (digit != "9"), 8)
+}
+
+
+def marked(table: Table, column: pl.Series, values: Sequence[str]) -> pl.Series:
+    """Which cells hold any of `values`, as that text or as that number in any spelling."""
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
+        return column.is_null() & False
+    distinct, which = cells.distinct(column)
+    text = cells.tidied(distinct.cast(pl.String)).str.to_lowercase()
+    found = text.is_in([value.lower() for value in values]).fill_null(False)
+    if column.dtype.is_temporal():
+        found |= text.str.replace(r" 00:00:00(?:\.0+)?$", "").is_in(values).fill_null(False)
+    elif numbers := [number for value in values if (number := plain_number(value)) is not None]:
+        parsed = table.parse(distinct)
+        is_bound = parsed["word"].str.contains(r"\D").fill_null(False)
+        if column.dtype == pl.Float32:
+            numbers = np.array(numbers, dtype=np.float32).tolist()
+        found |= parsed["number"].is_in(numbers).fill_null(False) & ~is_bound
+    return found.gather(which)
+
+
+def for_name(roles: Roles, name: str, *, general: bool = True) -> list[str]:
+    return [value for owner, value in roles.missing if owner == name or (general and owner is None)]
+
+
+def blanked(table: Table, roles: Roles, notes: Notes) -> Table:
+    """`table` without them. Those for all columns spare the columns with a role, such as ids and times."""
+    if not roles.missing:
+        return table
+    columns, reserved, counts = [], roles.reserved, {}
+    for column in table.frame:
+        values = for_name(roles, column.name, general=column.name not in reserved)
+        if values and column.name not in roles.exclude and (found := marked(table, column, values)).any():
+            counts[column.name] = int(found.sum())
+            column = column.to_frame().select(pl.when(~found).then(pl.first())).to_series()
+        columns.append(column)
+    note(counts, notes)
+    return replace(table, frame=pl.DataFrame(columns))
+
+
+def note(counts: dict[str, int], notes: Notes) -> None:
+    if counts:
+        notes.append(f"By missing=, {counted(sum(counts.values()), 'cell')} of {listed(counts)} set aside.")
+
+
+def likely(values: np.ndarray) -> list[float]:
+    """The usual codes that lie at either end of `values`, well apart from the rest."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return [
+        float(distinct[at])
+        for at in (0, -1)
+        if len(distinct) > 2 and distinct[at] in _USUAL and _is_apart(distinct[at], counts[at], values)
+    ]
+
+
+def _is_apart(code: float, count: int, values: np.ndarray) -> bool:
+    rest = values[values != code]
+    nearest, low, high, farthest = np.quantile(rest, [0.002, 0.05, 0.95, 0.998])
+    if code < 0 <= nearest:
+        # Beside 0 and 1 alone, a common -1 is as likely to be a third level.
+        return code < -2 or (count > 1 and (high > 2 or count < len(values) / 10))
+    gap, span = max(nearest - code, code - farthest), max(high - low, 1e-9)
+    return bool(
+        gap > (span / 2 if code == 0 and len(np.unique(rest)) > 10 else max(span, 2)) and (code or count > 1)
+    )

@@ -1,0 +1,43 @@
+"""Predictions in the schema that the MEDS evaluation tools read."""
+
+import os
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unfilled.data.cohort import Cohort
+from unfilled.errors import InputError
+from unfilled.estimators.classifier import Classifier
+from unfilled.io.atomic import replacing
+from unfilled.io.meds import LABELS, PREDICTION_TIME, SUBJECT
+
+
+def write_meds_predictions(model: Any, X: Any, path: str | os.PathLike[str]) -> None:
+    """Write a Parquet file of what a classifier of two classes predicts for a cohort from `read_meds`.
+
+    Its columns are `subject_id`, `prediction_time`, `boolean_value` where every sample has one,
+    `predicted_boolean_value` and `predicted_boolean_probability`. True is the model's positive class.
+    """
+    if not isinstance(model, Classifier) or len(model.classes_) != 2:
+        raise InputError(
+            "The MEDS evaluation schema is for a Classifier of two classes. Write plain predictions."
+        )
+    times = X.prediction_times if isinstance(X, Cohort) else None
+    if times is None or times.dtype.kind != "M" or X.ids.dtype.kind not in "iu":
+        raise InputError(
+            "MEDS predictions need whole numbers as ids and dates as prediction times. "
+            "Read a MEDS folder, with a task's labels=."
+        )
+    probabilities = model.predict_proba(X)
+    positive = 1 if model.classes_.dtype == bool else model._task.positive
+    truth = X._outcome(LABELS[0]) if LABELS[0] in X._samples.outcomes else None
+    columns = {
+        SUBJECT: X.ids.astype(np.int64),
+        PREDICTION_TIME: times,
+        **({} if truth is None or truth.has_nulls() else {LABELS[0]: truth.cast(pl.Boolean)}),
+        "predicted_boolean_value": model._decide(probabilities) == positive,
+        "predicted_boolean_probability": probabilities[:, positive].astype(np.float32),
+    }
+    with replacing(path) as file:
+        pl.DataFrame(columns).write_parquet(file)

@@ -1,0 +1,58 @@
+"""Warnings about events that are read rightly, but may not be what the user means."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from unfilled.data.clock import DAY
+from unfilled.data.notes import Notes
+from unfilled.data.store import Store
+from unfilled.data.table import Table
+from unfilled.errors import counted, listed
+from unfilled.io.subjects import Joined
+
+
+def warn_of_repeats(table: Table, store: Store, notes: Notes) -> None:
+    """The store is sorted, so it shows at little cost whether the table needs looking at."""
+    at = np.flatnonzero((store.time[1:] == store.time[:-1]) & (store.code[1:] == store.code[:-1]))
+    if not ((store.number[at] == store.number[at + 1]) | np.isnan(store.number[at])).any():
+        return
+    if n_repeated := len(table) - table.frame.hash_rows().n_unique():
+        notes.warn(
+            f"{table.name}: an earlier event is repeated exactly in {counted(n_repeated, 'row')}, as after a join. "
+            "Each counts, so remove them if they are copies."
+        )
+
+
+def warn_of_bare_dates(
+    events: Joined,
+    written: pl.Series,
+    time: np.ndarray,
+    samples: tuple[np.ndarray, np.ndarray],
+    names_in: Callable[[np.ndarray], set[str]],
+    notes: Notes,
+) -> None:
+    """Name the variables that have a date without a time of day, on the day of one of the `samples` (subject, end).
+
+    In typed times, which cannot show it, those are the variables that are always at midnight.
+    """
+    of_day = np.where(np.isfinite(time), time, np.nan) % DAY
+    rows, (subject, end) = np.flatnonzero(of_day == 0), samples
+    if not len(rows) or not ((of_day > 0).any() or (end % DAY > 0).any()):
+        return
+    days = pl.DataFrame({"subject": subject, "day": end - end % DAY}).cast({"subject": pl.Int64})
+    midnights = pl.DataFrame({"subject": events.subject[rows], "day": time[rows], "row": rows})
+    rows = (
+        midnights.cast({"subject": pl.Int64}).join(days, on=["subject", "day"], how="semi")["row"].to_numpy()
+    )
+    if not len(rows):
+        return
+    names = names_in(rows) - names_in(np.flatnonzero(of_day > 0))
+    if written.dtype == pl.String:
+        names |= names_in(rows[~written.gather(rows).str.contains(r"[\s:T]\d\d?[:.]\d\d").to_numpy()])
+    if names:
+        notes.warn(
+            f"Dated without a time of day, on the day of a prediction time: {listed(sorted(names))}. They count "
+            "from midnight, but may have been known only later. Give them their time, or leave them out with exclude=."
+        )

@@ -1,0 +1,95 @@
+"""A sheet of a workbook, as rows of text."""
+
+import io
+import re
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unfilled.data.table import Place, Table, check_width
+from unfilled.errors import InputError, choices, listed, printable, quoted
+from unfilled.io.files import File, check_size
+
+MAX_CELLS = 200_000_000
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+_DAY_ZERO = pl.datetime(1899, 12, 31)
+
+
+def is_workbook(data: bytes) -> bool:
+    marks = (b"xl/workbook.", b"opendocument.spreadsheet")
+    return data.startswith(_OLD_WORKBOOK) or (data.startswith(b"PK") and any(mark in data for mark in marks))
+
+
+def rows(data: bytes, file: File) -> Table:
+    """The sheet that `file` names, or else the first that holds anything."""
+    try:
+        import fastexcel
+    except ImportError:
+        raise InputError(
+            f'{file.name} is a workbook. To read it, run: pip install "unfilled[excel]"'
+        ) from None
+    try:
+        _check_size(data, file.name)
+        names = fastexcel.read_excel(data).sheet_names
+        if file.sheet is not None and file.sheet not in names:
+            raise InputError(
+                f"{file.path.name} has no sheet {quoted(file.sheet)}. {choices(file.sheet, names)}"
+            )
+        sheets = ((name, _sheet(data, name)) for name in ([file.sheet] if file.sheet else names))
+        name, frame = next((pair for pair in sheets if pair[1].width), (None, pl.DataFrame()))
+    except (fastexcel.FastExcelError, pl.exceptions.PanicException, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"{file.name} is a damaged or protected workbook ({printable(error, 120)}). Save it again, or as CSV."
+        ) from None
+    if name is None:
+        raise InputError(f"{file.name} is empty. Export it again.")
+    check_width(frame.width, file.name)
+    others = [] if file.sheet else names[names.index(name) + 1 :]
+    note = f"{file.name}: read the sheet {quoted(name)}, and not {listed(others)}. Name one as {file.name}#SHEET."
+    return Table(
+        pl.DataFrame([_with_offsets(column.cast(pl.String)) for column in frame]),
+        file.name,
+        lines=np.arange(1, frame.height + 1),
+        places=(Place(0, file.name, "row", file.stem),),
+        separator=",",
+        notes=[note] if others else [],
+    )
+
+
+def _sheet(data: bytes, name: str) -> pl.DataFrame:
+    as_it_is: dict[str, Any] = {
+        "drop_empty_rows": False,
+        "raise_if_empty": False,
+        "read_options": {"skip_rows": 0},
+    }
+    return pl.read_excel(data, sheet_name=name, has_header=False, infer_schema_length=0, **as_it_is)
+
+
+def _check_size(data: bytes, name: str) -> None:
+    """A sheet is held as a full rectangle, so one stray cell in its far corner would take all memory."""
+    if data.startswith(_OLD_WORKBOOK):
+        return
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        check_size(sum(member.file_size for member in archive.infolist()), len(data), name)
+        for member in (each for each in archive.namelist() if each.startswith("xl/worksheets/")):
+            with archive.open(member) as sheet:
+                corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+            width = sum((letter - 64) * 26**at for at, letter in enumerate(corner[1][::-1])) if corner else 0
+            if corner and width * int(corner[2]) > MAX_CELLS:
+                raise InputError(
+                    f"{name} has a sheet that reaches to {corner[1].decode()}{corner[2].decode()}, and the limit is "
+                    f"{MAX_CELLS:,} cells. Delete the rows and columns beyond the table."
+                )
+
+
+def _with_offsets(column: pl.Series) -> pl.Series:
+    """A workbook holds a time of day or a duration as a date just after its day zero."""
+    dated = column.filter(column.str.contains(r"^\d{4}-\d\d-\d\d \d"))
+    if dated.is_empty() or not dated.str.contains("^(?:1899-12-31|1900-)").all():
+        return column
+    moment = pl.first().str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
+    offset = pl.format("{}:{}", (moment - _DAY_ZERO).dt.total_hours(), moment.dt.to_string("%M:%S"))
+    return column.to_frame().select(pl.coalesce(offset, pl.first()).alias(column.name)).to_series()

@@ -1,0 +1,45 @@
+"""Parquet files."""
+
+import io
+from dataclasses import replace
+from urllib.parse import unquote
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from unfilled.data.frames import table_of
+from unfilled.data.table import Place, Table, check_names
+from unfilled.errors import InputError, printable
+from unfilled.io.files import File
+
+MAX_CELLS = 2_000_000_000
+
+
+def is_parquet(data: bytes, file: File) -> bool:
+    return data.startswith(b"PAR1") and (data.endswith(b"PAR1") or file.path.suffix == ".parquet")
+
+
+def table(data: bytes, file: File) -> Table:
+    """The folders of a partitioned data set, named `column=value`, give their columns back."""
+    try:
+        metadata = pq.read_metadata(io.BytesIO(data))
+        check_names(metadata.schema.to_arrow_schema().names, file.name)
+        if metadata.num_rows * metadata.num_columns > MAX_CELLS:
+            raise InputError(f"{file.name} has more than {MAX_CELLS:,} cells, which is the limit. Split it.")
+        frame = pl.read_parquet(data)
+    except (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        pa.ArrowException,
+        OSError,
+        UnicodeError,
+    ) as error:
+        raise InputError(
+            f"{file.name} is a damaged Parquet file ({printable(error, 200)}). Export it again."
+        ) from None
+    for name, _, value in (part.partition("=") for part in file.name.split("/")[:-1] if "=" in part):
+        if name not in frame.columns:
+            known = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+            frame = frame.with_columns(pl.lit(known, pl.String).alias(name))
+    return replace(table_of(frame, file.name), places=(Place(0, file.name, "row", file.stem),))

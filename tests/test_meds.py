@@ -1,0 +1,85 @@
+"""MEDS folders and predictions, checked by the standard's own packages."""
+
+import datetime as dt
+
+import meds
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+import pytest
+from meds_evaluation.schema import PredictionSchema
+
+import unfilled as uf
+from helpers import contents, quick, write_meds
+
+ZERO = dt.datetime(2024, 1, 1)
+
+
+@pytest.fixture(scope="module")
+def root(tables, tmp_path_factory):
+    timed = tables.events.select(
+        subject_id="id",
+        time=ZERO + pl.duration(minutes=pl.col("hour") * 60),
+        code="test",
+        numeric_value="result",
+    )
+    static = tables.static.select(subject_id="id", code=pl.lit("ward"), text_value="ward")
+    born = tables.static.select(
+        subject_id="id", time=pl.datetime(2024 - pl.col("age"), 1, 1), code=pl.lit(meds.birth_code)
+    )
+    labels = tables.labels.select(
+        subject_id="id", prediction_time=ZERO + dt.timedelta(hours=12), boolean_value=pl.col("sick") == 1
+    )
+    return write_meds(
+        tmp_path_factory.mktemp("meds"), pl.concat([timed, static, born], how="diagonal"), labels
+    )
+
+
+def test_a_split_holds_its_subjects_events_up_to_the_prediction_time(tables, root):
+    cohort = uf.read_meds(root, labels=root / "task", split=meds.tuning_split)
+    assert cohort.ids.tolist() == list(range(1, 120, 5))
+    assert cohort.labels("boolean_value").tolist() == (tables.labels["sick"] == 1)[1::5].to_list()
+    own = tables.events.filter(pl.col("id") == 1, pl.col("hour") <= 12).sort("hour")
+    age, ward = tables.static.row(1)[1:]
+    assert [row[2:] for row in contents(cohort[0])] == [
+        ("age", pytest.approx(age, abs=0.01)),
+        ("ward", ward),
+        *own["test", "result"].rows(),
+    ]
+    assert len(uf.read_meds(root, split=["train", "held_out"])) == 96
+    assert "the longest sample spans 23" in str(uf.inspect(uf.read_meds(root)))
+
+
+def test_the_prediction_time_is_inclusive_and_values_are_optional(tmp_path):
+    events = pl.DataFrame(
+        {"subject_id": 0, "time": [ZERO, ZERO + dt.timedelta(microseconds=1)], "code": ["a", "b"]}
+    )
+    labels = pl.DataFrame({"subject_id": [0], "prediction_time": ZERO, "float_value": 1.5})
+    cohort = uf.read_meds(write_meds(tmp_path, events, labels), labels=tmp_path / "task")
+    assert (contents(cohort), cohort.labels("float_value").tolist()) == ([(0, 0, "a", True)], [1.5])
+
+
+def test_commands_know_the_folder_and_write_the_evaluation_schema(root, run, tmp_path):
+    model, out, task = tmp_path / "m", tmp_path / "p.parquet", ["--labels", root / "task"]
+    fit = ["--split", "train", "--target", "boolean_value", "--model", "linear", "--out", model]
+    assert run("fit", root, *task, *fit)[0] == 0
+    assert run("predict", model, root, *task, "--split", "held_out", "--meds", "--out", out)[0] == 0
+    PredictionSchema.validate(pq.read_table(out))
+    written, cohort = pl.read_parquet(out), uf.read_meds(root, labels=root / "task", split="held_out")
+    np.testing.assert_allclose(
+        written["predicted_boolean_probability"], uf.load(model).predict_proba(cohort)[:, 1], rtol=1e-6
+    )
+    assert written["predicted_boolean_value"].to_list() == uf.load(model).predict(cohort).tolist()
+    assert written["boolean_value"].to_list() == cohort.labels("boolean_value").tolist()
+    assert "--labels" in run("predict", model, root)[2]
+    assert f"fit {root} " in (said := run("inspect", root, *task)[1])
+    assert "--target boolean_value" in said
+
+
+def test_mistakes_name_the_way_out(root, cohort, tmp_path):
+    with pytest.raises(uf.InputError, match=r'no split "test". Choose from "held_out"'):
+        uf.read_meds(root, split="test")
+    with pytest.raises(uf.InputError, match="no Parquet files under data/"):
+        uf.read_meds(tmp_path)
+    with pytest.raises(uf.InputError, match="dates as prediction times"):
+        uf.write_meds_predictions(quick("linear", window=24).fit(cohort, "sick"), cohort, tmp_path / "p")
