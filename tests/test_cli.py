@@ -271,3 +271,13 @@ def test_several_files_file_names_sentinels_and_a_split_in_time_are_flags(run, t
     assert run("predict", model, tmp_path / "?.csv")[1].splitlines()[1][:2] == "0,"
     assert "No variable is new" in run("inspect", tmp_path / "*.csv", "--like", model)[1]
     assert "also an input" in run("predict", model, tmp_path / "*.csv", "--out", tmp_path / "1.csv")[2]
+
+
+def test_a_terminal_that_knows_only_ascii_gets_whole_results(monkeypatch, tmp_path):
+    from unfilled.cli import output
+
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii"))
+    output.show(uf.inspect(frame := pl.DataFrame({"name": ["Zoë"]})))
+    output.emit(frame, None)
+    assert "Zo\\xeb" in written.getvalue().decode()
+    assert written.getvalue().decode().endswith("name\nZoë\n")

@@ -61,6 +61,7 @@ def prefixed(first, *rest):
         (HEAD + ",years,g/dL,\n" + BODY, "line 2: a row of units"),
         (HEAD + "-,[a],10^9/L,m/f\n" + BODY, "units"),
         (HEAD + ",,g/dL,\n" + BODY, "units"),
+        (HEAD + ",-,$,\n" + BODY, "units"),
         (HEAD + ROWS[0] + ROWS[1] + HEAD + ROWS[2] + ROWS[3], "line 4: the header again"),
         (HEAD + ROWS[0] + "\ufeff" + HEAD.upper() + "".join(ROWS[1:]), "the header again"),
         (

@@ -46,7 +46,9 @@ def emit(frame: Any, out: Path | None) -> None:
     from unfilled.io.writing import csv_text, write_frame
 
     if out is None:
-        sys.stdout.write(csv_text(frame))
+        sys.stdout.flush()
+        sys.stdout.buffer.write(csv_text(frame).encode())  # UTF-8, whatever the terminal's encoding.
+        sys.stdout.flush()
     else:
         write_frame(frame, out)
         say(f"Wrote {out}.", verbatim=True)
@@ -54,7 +56,8 @@ def emit(frame: Any, out: Path | None) -> None:
 
 def show(result: Any) -> None:
     """Print a result, whose notes may name keywords."""
-    print(replace(result, notes=tuple(map(as_flags, result.notes))), flush=True)
+    text, encoding = str(replace(result, notes=tuple(map(as_flags, result.notes)))), sys.stdout.encoding
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def save_model(estimator: Any, path: Path) -> None:

@@ -24,6 +24,7 @@ def _bare(text: pl.Series) -> pl.Series:
     text = text.str.replace_many(_LOWERED).zip_with(exponent, text)
     text = text.str.replace(f"^(\\(?[+-]?){_CURRENCY}\\s*", "${1}").str.replace(f"\\s*(?:%|{_CURRENCY})$", "")
     text = text.str.replace(r"^\((\d[\d.,\s]*)\)$", "-${1}").str.replace(r"^'([+-]?\d)", "${1}")
+    text = text.str.replace(r"^(\d[\d.,]*[.,]\d+)-$", "-${1}")  # As accounting programs write it.
     return text.str.replace_all("[\\s'\u2019]", "").zip_with(text.str.contains(_SPACED), text)
 
 

@@ -15,12 +15,12 @@ VALUE = r"[<>=+$-]*\s*[.,]?\d[\d.,:/ TZeE+%-]*"
 RULE = r"^[-=+_|: \t]+$"
 ROW_COUNT = r"(?i)^\s*[(\[]?\d[\d,.]* (?:rows?|records?|row\(s\)|zeilen?|lignes?)\b[\w .()]*[)\]]?\s*$"
 ASIDE = (
-    rf'(?i)^\s*(?:#(?:[^\w,;|\t]|[a-z]{{2}})|"?sep=|'
+    rf'(?i)^\s*(?:#(?:[^\w,;|\t]|[a-z]{{2}})|"?sep=|```|'
     rf"[-=+_|][-=+_|:,; \t]{{3,}}$|{ROW_COUNT[8:]}|(?:n|rows?) ?[=:] ?\d+$)"
 )
 """A line that a tool adds: a comment, a separator hint, a rule or a row count."""
 _UNIT = (
-    r"(?i).*[/%°µμ^].*|[(\[].*[)\]]|(?:[kmnuµ]?(?:g|l|m|mol|eq|s)|cm|fl|pg|dl|mmhg|cmh2o|kpa|bpm|i?u|c|f|"
+    r"(?i).*[/%°µμ^$€£].*|[(\[].*[)\]]|(?:[kmnuµ]?(?:g|l|m|mol|eq|s)|cm|fl|pg|dl|mmhg|cmh2o|kpa|bpm|i?u|c|f|"
     r"y|yrs?|years?|d|days?|h|hrs?|hours?|mins?|minutes|sec|seconds|weeks|months|units?|points|score|ratio|jahre)\d?"
 )
 _SAMPLE = 1_000
