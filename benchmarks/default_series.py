@@ -11,9 +11,8 @@ from scipy.special import softmax
 
 import unfilled as uf
 from common import DATA, DEATH, peak_gib, physionet_folder, print_table, remembered
-from unfilled.data.notes import Notes
-from unfilled.evaluation.evaluate import scored
 from unfilled.evaluation.scorers import ClassScorer
+from unfilled.evaluation.scoring import scored
 
 
 @functools.cache
@@ -40,12 +39,9 @@ def contest(train, test, target, **settings):
     memory, began = peak_gib(), time.perf_counter()
     peer_out_of_fold, peer_on_test = bagged_lightgbm(problem, test)
     peer_seconds = time.perf_counter() - began
-    scorer, own = (
-        ClassScorer(model.classes_, 1, problem.targets),
-        softmax(model._calibration(outputs), axis=1),
-    )
-    peer = scorer.scores_of_given(peer_out_of_fold)
-    out_of_fold = scored(scorer, np.column_stack([own, own.argmax(axis=1)]), train.groups, Notes(), 0, peer)
+    scorer = ClassScorer(problem.targets, model.classes_, 1)
+    own = softmax(model._calibration(outputs), axis=1)
+    out_of_fold = scored(scorer, own, train.groups, 0, scorer.given(peer_out_of_fold))
     return {
         "out of fold": out_of_fold.to_dict(),
         "test": uf.evaluate(model, test, against=peer_on_test).to_dict(),

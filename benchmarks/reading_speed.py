@@ -1,6 +1,7 @@
 """From a CSV file of simulated events to a cohort, beside polars' own typed read and sort of that file."""
 
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,9 @@ import polars as pl
 
 import unfilled as uf
 from common import print_table, seconds
+
+FORMAT = "%Y-%m-%d %H:%M:%S"
+warnings.simplefilter("ignore", uf.DataWarning)
 
 
 def write(path, n_rows):
@@ -24,13 +28,20 @@ def write(path, n_rows):
             ),
             "result": rng.lognormal(2, 1, n_rows).round(2),
         }
-    ).write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S")
+    ).write_csv(path, datetime_format=FORMAT)
 
 
 def times(path):
     schema = {"patient": pl.Int64, "time": pl.Datetime, "test": pl.String, "result": pl.Float64}
     jobs = (
         lambda: pl.read_csv(path, schema=schema).sort("patient", "time"),
+        # Its own parser of dates is slow, so it also gets the format.
+        lambda: (
+            pl.scan_csv(path, schema=schema | {"time": pl.String})
+            .with_columns(pl.col("time").str.to_datetime(FORMAT, cache=False))
+            .collect()
+            .sort("patient", "time")
+        ),
         lambda: uf.read_events(path, id="patient", time="time", variable="test", value="result"),
     )
     return np.min([[seconds(job) for job in jobs] for _ in range(3)], axis=0)
@@ -41,7 +52,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for n_rows in (500_000, 5_000_000):
             write(path := Path(folder, "events.csv"), n_rows)
-            peer, own = times(path)
-            rows.append([f"{n_rows:,}", peer, own, own / peer])
-    print_table(["Events", "polars, seconds", "read_events, seconds", "Ratio"], rows)
-    print(f"Ten times the rows take {rows[1][2] / rows[0][2]:.1f} times as long.")
+            *peers, own = times(path)
+            rows.append([f"{n_rows:,}", *peers, own, own / min(peers)])
+    print_table(["Events", "polars, seconds", "With the format", "read_events", "Ratio to the quicker"], rows)
+    print(f"Ten times the rows take {rows[1][3] / rows[0][3]:.1f} times as long.")

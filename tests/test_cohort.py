@@ -1,5 +1,7 @@
 """Indexing, splits and folds."""
 
+from unittest import mock
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,6 +11,7 @@ from sklearn.model_selection import ShuffleSplit, train_test_split
 
 import unfilled as uf
 from helpers import contents
+from unfilled.data import cells, store
 from unfilled.data.splits import folds, hold_out
 
 
@@ -86,3 +89,25 @@ def test_any_split_is_a_partition_by_group(pairs, share):
 def test_mistakes_name_the_way_out(stays, call, message):
     with pytest.raises(uf.InputError, match=message):
         call(stays)
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.integers(0, 2),
+            st.sampled_from([None, 0, 1e-9, 2e-9, 5, 1e12]),
+            st.sampled_from("ab"),
+            st.sampled_from(["1", "2.5", "x", None]),
+        ),
+        min_size=1,
+    )
+)
+@pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
+def test_the_paths_for_large_data_give_the_same_store(rows):
+    events = pl.DataFrame(
+        rows, {"id": pl.Int64, "t": pl.Float64, "test": pl.String, "x": pl.String}, orient="row"
+    )
+    plain = uf.read_events(events, id="id", time="t", variable="test", value="x")._store
+    with mock.patch.object(store, "_SORTED_PLAINLY", 0), mock.patch.object(cells, "_MANY", 0):
+        quick = uf.read_events(events, id="id", time="t", variable="test", value="x")._store
+    np.testing.assert_equal(vars(quick), vars(plain))

@@ -8,11 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, logit, softmax
+from scipy.stats import norm
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 import unfilled as uf
-from helpers import planted
+from helpers import followed, gappy_table, planted
+from unfilled.metrics import bootstrap
 from unfilled.metrics.bootstrap import intervals
 from unfilled.metrics.calibration import Calibration
 from unfilled.metrics.classification import ClassScores
@@ -23,10 +25,20 @@ def test_weighted_binary_metrics_equal_scikit_learns_on_repeated_rows(seed, posi
     rng = np.random.default_rng(seed)
     p = rng.uniform(0.05, 0.95, 200).round(2)
     y, weight = (rng.random(200) < p) * 1, rng.integers(0, 4, 200)
-    ours = ClassScores(y, np.stack([1 - p, p], axis=1), (p > 0.5) * 1, positive)(weight.astype(float))
+    ours = ClassScores(y, np.stack([1 - p, p], axis=1), (p > 0.5) * 1, positive, 0.3)(weight.astype(float))
     y, p = y.repeat(weight), p.repeat(weight)
+    own, alert = p if positive else 1 - p, (p > 0.5) == positive
+    assert expit(logit(own) + ours.pop("calibration_intercept")).mean() == pytest.approx(
+        (y == positive).mean()
+    )
     assert ours == pytest.approx(
         {
+            "observed_over_expected": (y == positive).mean() / own.mean(),
+            "sensitivity": metrics.recall_score(y, p > 0.5, pos_label=positive),
+            "specificity": metrics.recall_score(y, p > 0.5, pos_label=1 - positive),
+            "ppv": metrics.precision_score(y, p > 0.5, pos_label=positive),
+            "npv": metrics.precision_score(y, p > 0.5, pos_label=1 - positive),
+            "net_benefit": np.mean(alert * np.where(y == positive, 1, -0.3 / 0.7)),
             "auprc": metrics.average_precision_score(y == positive, p if positive else 1 - p),
             "auroc": metrics.roc_auc_score(y, p),
             "accuracy": metrics.accuracy_score(y, p > 0.5),
@@ -155,3 +167,79 @@ def test_a_clinical_score_is_compared_by_rank_and_stays_with_its_sample(fitted):
 def test_what_cannot_be_compared_is_refused(fitted, cohort, against, message):
     with pytest.raises(uf.InputError, match=message):
         uf.evaluate(fitted, cohort, against=against)
+
+
+def test_intervals_cover_the_truth_95_times_in_100_with_repeated_patients(monkeypatch):
+    """Simulated: a patient's five samples share the outcome and most of the score."""
+    monkeypatch.setattr(bootstrap, "N_RESAMPLES", 200)
+    monkeypatch.setattr("unfilled.metrics.classification._slope", lambda *arrays: np.nan)
+    rng, patient = np.random.default_rng(0), np.arange(100).repeat(5)
+    truth = {"auroc": norm.cdf(1 / 2**0.5), "sensitivity": norm.cdf(0.5), "specificity": norm.cdf(0.5)}
+
+    def coverage(groups, n_trials):
+        covered = []
+        for _ in range(n_trials):
+            y = (rng.random(100) < 0.4)[patient] * 1
+            p = expit(y - 0.5 + 0.9 * rng.normal(size=100)[patient] + 0.19**0.5 * rng.normal(size=500))
+            found = intervals(ClassScores(y, np.column_stack([1 - p, p]), (p >= 0.5) * 1, 1), groups, rng)
+            covered.append([found[name].low <= value <= found[name].high for name, value in truth.items()])
+        return np.mean(covered)
+
+    assert 0.91 <= coverage(patient, 150) <= 0.98
+    assert coverage(np.arange(500), 30) < 0.85
+
+
+def test_a_threshold_and_subgroups_equal_scikit_learn_on_their_rows(fitted):
+    tables = planted(200, seed=3, effect=0.8)
+    test, site = tables.read(), np.where(np.arange(200) < 8, "small", "large")
+    y, p = test.labels("sick"), fitted.predict_proba(test)[:, 1]
+    result = uf.evaluate(fitted, test, threshold=0.3, by="ward", against=p[::-1])
+    assert list(result.subgroups) == ["east", "north", "west"]
+    for ward, part in result.subgroups.items():
+        rows = (tables.static["ward"] == ward).to_numpy()
+        assert part["ppv"] == pytest.approx(metrics.precision_score(y[rows], p[rows] >= 0.3))
+        assert part.against["auroc"].value == pytest.approx(metrics.roc_auc_score(y[rows], p[::-1][rows]))
+    by_site = uf.evaluate(fitted, test, by=site)
+    assert by_site.to_dict()["subgroups"]["small"]["metrics"]["brier"]["low"] is None
+    assert by_site.subgroups["large"].metrics["brier"].low > 0
+    assert all(part in repr(by_site) for part in ("too few samples", '"small":', "there are no intervals"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_frames_other_columns_divide_it_and_samples_without_an_outcome_are_in_no_subgroup():
+    frame, y = gappy_table(80)
+    model = uf.Classifier("linear").fit(frame.with_columns(y=y), "y")
+    test = gappy_table(60, seed=1)[0].with_columns(y=y[:60], site=pl.int_range(60) // 40)
+    assert list(uf.evaluate(model, test, by=["site", "colour"]).subgroups)[:3] == [
+        "site: 0",
+        "site: 1",
+        "colour: blue",
+    ]
+    with pytest.warns(uf.DataWarning, match="left out"):
+        result = uf.evaluate(
+            model,
+            test.with_columns(y=pl.when(pl.int_range(60) >= 10).then("y")).drop("site"),
+            by=test["site"],
+        )
+    assert [part.n_samples for part in result.subgroups.values()] == [30, 20]
+
+
+def test_without_censoring_a_survival_threshold_is_that_of_two_classes():
+    frame, sick = gappy_table(200)
+    y = followed(sick * 1.0, longest=1e9)
+    model = uf.Survival("linear").fit(frame[:100], y[:100])
+    result, alert = (
+        uf.evaluate(model, frame[100:], y[100:], horizon=0.5, threshold=0.5),
+        model.predict_risk(frame[100:], 0.5) >= 0.5,
+    )
+    assert result["sensitivity"] == pytest.approx(metrics.recall_score(y["time"][100:] <= 0.5, alert))
+    assert result["ppv"] == pytest.approx(metrics.precision_score(y["time"][100:] <= 0.5, alert))
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [({"threshold": 20}, "between 0 and 1"), ({"by": "wardd"}, '"wardd"'), ({"by": [1]}, "1 value")],
+)
+def test_a_bad_threshold_or_subgroup_is_refused(fitted, keywords, message):
+    with pytest.raises(uf.InputError, match=message):
+        uf.evaluate(fitted, planted(20, seed=3).read(), **keywords)

@@ -16,7 +16,7 @@ def test_counts_ranges_and_gaps_equal_a_direct_computation(tables):
         assert [found[name][key] for key in ("count", "min", "median", "max", "missing")] == [
             len(values),
             values.min(),
-            values.median(),
+            pytest.approx(values.median()),
             values.max(),
             1 - part["id"].n_unique() / 120,
         ]

@@ -11,6 +11,8 @@ from unfilled.nn.dense import dense_summit
 from unfilled.nn.dropout import dropout
 from unfilled.nn.heads import Standardise
 from unfilled.nn.losses import focal_loss
+from unfilled.nn.packing import pack
+from unfilled.nn.rollout import rollout
 from unfilled.nn.scane import sinusoids
 
 N_BINS, N_VARIABLES, N_ROWS = 4, 5, 7
@@ -117,3 +119,36 @@ def test_a_settled_standardisation_is_a_fixed_affine_map():
     layer.settle(vectors)
     expected = (vectors - vectors.mean(0)) / vectors.std(0, correction=0)
     torch.testing.assert_close(layer(vectors[:2]), expected[:2], atol=1e-4, rtol=0)
+
+
+@torch.no_grad()
+def dense_rollout(network, row, value, observed, n_layers, revised):
+    """The column means of A_n ... A_1 over every cell of one sample, from torch's own attention."""
+    scane, mask = network.scane, observed.flatten()
+    x = ((value * observed)[..., None] * scane.weight[row] + scane.positions[:, None]).flatten(0, 1)
+    product = torch.eye(len(mask))
+    for depth, layer in enumerate(network.layers[:n_layers]):
+        hidden = ~mask if depth == 0 or network.mask_every_layer else None
+        weights = layer.self_attn(x, x, x, key_padding_mask=hidden)[1]
+        matrix = weights + torch.diag(mask.float() if revised and not depth else torch.ones(len(mask)))
+        product = matrix / matrix.sum(dim=1, keepdim=True) @ product
+        x = layer(x, src_key_padding_mask=hidden)
+    return product.mean(dim=0).view_as(observed)
+
+
+@pytest.mark.parametrize("revised", [True, False])
+@pytest.mark.parametrize(
+    ("depth", "n_layers", "masked"), [(1, 1, False), (3, 3, False), (3, 2, False), (3, 3, True)]
+)
+def test_packed_rollout_equals_the_dense_definition(depth, n_layers, masked, revised, monkeypatch):
+    monkeypatch.setattr(attention, "_LONGEST_PLAIN", 5)
+    cells, network = grid(), encoder(n_heads=2, n_layers=depth, mask_every_layer=masked).eval()
+    for row, value, observed in zip(*cells, strict=True):
+        part = pack(
+            tokens(row[None], value[None], observed[None]), n_bins=N_BINS, n_variables=N_VARIABLES, budget=1
+        )[0][0]
+        found = rollout(network, part, n_layers=n_layers, revised=revised)
+        expected = dense_rollout(network, row, value, observed, n_layers, revised)
+        torch.testing.assert_close(found[N_BINS:], expected[observed])
+        torch.testing.assert_close(found[:N_BINS], (expected * ~observed).sum(dim=1))
+        assert bool((found[:N_BINS] == 0).all()) == bool(revised or observed.all())

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from unfilled.evaluation.evaluate import evaluate
     from unfilled.evaluation.inspection import inspect
     from unfilled.evaluation.meds_predictions import write_meds_predictions
+    from unfilled.explanation.explain import explain
     from unfilled.io.events import read_events
     from unfilled.io.meds import read_meds
     from unfilled.io.table import read_table
@@ -41,6 +42,7 @@ __all__ = [
     "cross_validate",
     "datasets",
     "evaluate",
+    "explain",
     "inspect",
     "load",
     "models",
@@ -59,6 +61,7 @@ _HOMES = {
     "cross_validate": "evaluation.cross_validation",
     "Cohort": "data.cohort",
     "evaluate": "evaluation.evaluate",
+    "explain": "explanation.explain",
     "inspect": "evaluation.inspection",
     "load": "estimators.loading",
     "read_events": "io.events",

@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from unfilled.cli import demo, fitting, using
+from unfilled.cli import demo, explaining, fitting, using
 from unfilled.cli.output import as_flags
 from unfilled.errors import DataWarning, InputError
 from unfilled.version import __version__
@@ -23,6 +23,7 @@ for _command in (
     fitting.fit,
     using.predict,
     using.evaluate,
+    explaining.explain,
     using.recalibrate,
     fitting.cluster,
 ):

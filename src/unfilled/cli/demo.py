@@ -18,18 +18,23 @@ def demo(
         "unfilled-demo"
     ),
 ) -> None:
-    """Write a simulated cohort as CSV files, then train, save and score a model on it."""
+    """Write a simulated cohort as CSV files, then train, save and score a model, and write its report."""
     events, static, labels, model = (
         out / name for name in ("events.csv", "static.csv", "labels.csv", "demo.unfilled")
     )
     _write(dict(zip((events, static, labels), uf.datasets.simulate(), strict=True)))
     files = [str(events), "--static", str(static), "--labels", str(labels)]
-    fit = ["fit", *files, *_ROLES.split(), *"--target died --window 48h --step 4h --test-size 0.25".split()]
-    fit += ["--out", str(model)]
+    fit = ["fit", *files, *_ROLES.split(), *"--target died --window 48h --test-size 0.25".split()]
+    fit += ["--threshold", "0.2", "--by", "sex", "--out", str(model), "--report", str(out / "report.html")]
     say(f"Wrote simulated data to {out}. Now running:\n\n  unfilled {shlex.join(fit)}\n")
     context.find_root().command.main(fit, standalone_mode=False)
+    after = (
+        ["predict", str(model), *files],
+        ["explain", str(model), *files, "--subject", "1001", "--out", str(out / "why.png")],
+    )
     say(
-        f"\nThese scores are on simulated data. Next, try:\n\n  unfilled {shlex.join(['predict', str(model), *files])}"
+        "\nThese scores are on simulated data. Next, try:\n"
+        + "".join(f"\n  unfilled {shlex.join(each)}" for each in after)
     )
 
 

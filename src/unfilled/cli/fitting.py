@@ -1,14 +1,15 @@
 """`unfilled fit` and `cluster`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import unfilled as uf
 from unfilled.cli.flags import flag, name_list, with_flag_groups
-from unfilled.cli.outcome import Horizon, Outcome, estimator_for
-from unfilled.cli.output import check_output, emit, save_model, say, show
+from unfilled.cli.outcome import Outcome, estimator_for
+from unfilled.cli.output import check_outputs, emit, save_model, say, show
 from unfilled.cli.reading import Data, Reading
+from unfilled.cli.scoring import Scoring
 from unfilled.cli.using import TableOut, predictions
 from unfilled.errors import InputError, counted, quoted
 
@@ -39,11 +40,11 @@ def fit(
     training: Training,
     reading: Reading,
     outcome: Outcome,
+    scoring: Scoring,
     out: Annotated[Path, flag("MODEL", "Where to save the model.")],
     task: Annotated[
         str | None, flag("TASK", "classify, regress or survive. By default the outcome shows.")
     ] = None,
-    horizon: Horizon = None,
     pos_label: Annotated[str | None, flag("LABEL", "Of two classes, the one that metrics are about.")] = None,
     cv: Annotated[int | None, flag("N", "Score by N folds, then fit on all the data.")] = None,
     test_size: Annotated[
@@ -56,17 +57,20 @@ def fit(
     overlap: Annotated[str, flag("WHAT", '"allow" keeps a group on both sides of --after.')] = "drop",
 ) -> None:
     """Train a model and save it. Ctrl-C keeps the best model so far."""
+    from unfilled.evaluation.evaluate import check_scoring
+
     if sum(way is not None for way in (cv, test_size, after)) > 1:
         raise InputError("--cv, --test-size and --after are different ways to score a model. Give one.")
-    check_output(out, *reading.files(data))
+    if scoring != Scoring() and cv is None and test_size is None and after is None:
+        raise InputError(
+            "--threshold, --horizon, --by and --report are for scores. Add --cv, --test-size or --after."
+        )
+    check_outputs({"out": out, "report": scoring.report}, reading.files(data))
     if (y := outcome.named()) is None:
         raise InputError("Name what to predict with --target, or for survival with --duration and --event.")
     cohort, test = reading.cohort(data, outcomes=outcome.columns()), None
     estimator = estimator_for(task, cohort, y, pos_label, training.arguments())
-    if horizon is not None and not (isinstance(estimator, uf.Survival) and (cv or test_size or after)):
-        raise InputError(
-            "--horizon is the time by which --cv or --test-size scores a survival model. Leave it out."
-        )
+    check_scoring(estimator, cohort, y, **scoring.keywords())
     if test_size is not None:
         cohort, test = cohort.split(
             test_size, stratify=_strata(estimator, cohort, y), random_state=training.seed
@@ -74,12 +78,18 @@ def fit(
     if after is not None or gap is not None or overlap != "drop":
         cohort, test = cohort.split(after=after, gap=gap, overlap=overlap)
     if cv is not None:
-        show(uf.cross_validate(estimator, cohort, y, cv=cv, horizon=horizon, random_state=training.seed))
+        show(
+            result := uf.cross_validate(
+                estimator, cohort, y, cv=cv, random_state=training.seed, **scoring.keywords()
+            )
+        )
     estimator.fit(cohort, y)
     say(_summary(estimator), verbatim=True)
     save_model(estimator, out)
     if test is not None:
-        show(uf.evaluate(estimator, test, y, horizon=horizon))
+        show(result := uf.evaluate(estimator, test, y, **scoring.keywords()))
+    if test is not None or cv is not None:
+        scoring.write_report(result)
 
 
 def _strata(estimator: Any, cohort: Any, y: Any) -> Any:
@@ -100,24 +110,21 @@ def cluster(
     """Write each sample's cluster and memberships. The clusters' profile goes to stderr."""
     if k != "auto" and not (k.isdecimal() and int(k)):
         raise InputError(f'--k must be a whole number from 1, or "auto", not {quoted(k)}.')
-    if out is not None and save is not None and out.resolve() == save.resolve():
-        raise InputError("--out and --save name the same file. Give each its own.")
-    for path in (out, save):
-        check_output(path, *reading.files(data))
+    check_outputs({"out": out, "save": save}, reading.files(data))
     cohort = reading.cohort(data)
     estimator = uf.Clusterer(k if k == "auto" else int(k), **training.arguments()).fit(cohort)
     if (evidence := estimator.stability_) is not None:
         scores = ", ".join(f"{n}: {value:.2f}" for n, value, _ in evidence.iter_rows())
         say(f"Chose {estimator.n_clusters_} clusters. Stability under resampling, from 0 to 1, is {scores}.")
-    say("\n" + uf.inspect(cohort, by=estimator.labels_)._table(), verbatim=True)
+    say(f"\n{replace(uf.inspect(cohort, by=estimator.labels_), notes=(), command=None)}", verbatim=True)
     if save is not None:
         save_model(estimator, save)
     emit(predictions(estimator, cohort), out)
 
 
 def _summary(estimator: Any) -> str:
-    from unfilled.evaluation.text import text_table
     from unfilled.models.registry import name_of
+    from unfilled.report.text import text_table
 
     size = f"{counted(estimator._training['n_samples'], 'sample')} and {counted(len(estimator.variables_), 'variable')}"
     text = f"Fitted a {type(estimator).__name__} ({name_of(estimator.model_)}) on {size}"

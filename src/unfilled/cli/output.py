@@ -38,7 +38,18 @@ def check_output(path: Path | None, *inputs: Path) -> None:
     if path is not None:
         target = check_writable(path)
         if target.is_file() and any(source.exists() and target.samefile(source) for source in inputs):
-            raise InputError(f"{path} is also an input, and would be overwritten. Give --out another name.")
+            raise InputError(
+                f"{path} is also an input, and would be overwritten. Give the output another name."
+            )
+
+
+def check_outputs(paths: dict[str, Path | None], inputs: list[Path]) -> None:
+    """`check_output` for the file of each flag, which must differ."""
+    given = {name: path.resolve() for name, path in paths.items() if path is not None}
+    if len(set(given.values())) < len(given):
+        raise InputError(f"--{' and --'.join(given)} name the same file. Give each its own.")
+    for path in paths.values():
+        check_output(path, *inputs)
 
 
 def emit(frame: Any, out: Path | None) -> None:
@@ -56,7 +67,9 @@ def emit(frame: Any, out: Path | None) -> None:
 
 def show(result: Any) -> None:
     """Print a result, whose notes may name keywords."""
-    text, encoding = str(replace(result, notes=tuple(map(as_flags, result.notes)))), sys.stdout.encoding
+    if hasattr(result, "notes"):
+        result = replace(result, notes=tuple(map(as_flags, result.notes)))
+    text, encoding = str(result), sys.stdout.encoding
     print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 

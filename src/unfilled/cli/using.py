@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from unfilled.cli.flags import flag, with_flag_groups
 from unfilled.cli.outcome import Horizon, Outcome
 from unfilled.cli.output import check_output, emit, save_model, say, show
 from unfilled.cli.reading import Data, ModelFile, Reading
+from unfilled.cli.scoring import Scoring
 from unfilled.errors import InputError
 
 TableOut = Annotated[Path | None, flag("FILE", "A CSV or Parquet file. By default, CSV on stdout.")]
@@ -82,7 +84,7 @@ def evaluate(
     data: Data,
     reading: Reading,
     outcome: Outcome,
-    horizon: Horizon = None,
+    scoring: Scoring,
     against: Annotated[
         Path | None, flag("MODEL", "A second model, to compare with on the same samples.")
     ] = None,
@@ -91,7 +93,8 @@ def evaluate(
     """Score a model on data with known outcomes, with 95% intervals."""
     from unfilled.evaluation.evaluate import OnOwnData
 
-    estimator, cohort = _with_outcomes(model, data, reading, outcome)
+    check_output(scoring.report, model, *([against] if against else []), *reading.files(data))
+    estimator, cohort = _with_outcomes(model, data, reading, outcome, scoring.columns)
     other: Any = None if against is None else uf.load(against)
     if other is not None:
         is_alike = other._layout.roles == estimator._layout.roles
@@ -99,11 +102,12 @@ def evaluate(
             other,
             cohort if is_alike else reading.cohort(data, like=other, outcomes=outcome.columns(), quiet=True),
         )
-    result = uf.evaluate(estimator, cohort, outcome.named(), horizon=horizon, against=other)
+    result = uf.evaluate(estimator, cohort, outcome.named(), against=other, **scoring.keywords())
     if as_json:
         print(json.dumps(result.to_dict(), indent=2))
     else:
         show(result)
+    scoring.write_report(result)
 
 
 @with_flag_groups
@@ -120,7 +124,9 @@ def recalibrate(
     save_model(estimator.recalibrate(cohort, outcome.named()), out)
 
 
-def _with_outcomes(model: Path, data: list[str], reading: Reading, outcome: Outcome) -> tuple[Any, Any]:
+def _with_outcomes(
+    model: Path, data: list[str], reading: Reading, outcome: Outcome, beside: Sequence[str] = ()
+) -> tuple[Any, Any]:
     estimator = uf.load(model)
     if not hasattr(estimator, "recalibrate"):
         raise InputError(
@@ -129,4 +135,5 @@ def _with_outcomes(model: Path, data: list[str], reading: Reading, outcome: Outc
     if outcome.named() is None and estimator._training["target"] is None:
         flags = "--duration and --event" if isinstance(estimator, uf.Survival) else "--target"
         raise InputError(f"The model was fitted on an array of outcomes. Name them here with {flags}.")
-    return estimator, reading.cohort(data, like=estimator, outcomes=outcome.columns())
+    kept = [*outcome.columns(), *(name for name in beside if name not in estimator.variables_)]
+    return estimator, reading.cohort(data, like=estimator, outcomes=kept)

@@ -68,6 +68,12 @@ class Bins:
     def from_state(cls, state: dict[str, Any], window: Window) -> "Bins":
         return cls(window, float(state["step"]), int(state["n_bins"]))
 
+    @property
+    def beginnings(self) -> np.ndarray:
+        """The time from the anchor at which each bin begins."""
+        times = (np.arange(self.count) - self.count * self.window.backward) * self.step
+        return np.append(-self.window.length * self.window.backward, times[1:])
+
     def of(self, time: np.ndarray) -> np.ndarray:
         """The bin of each time from the anchor. Static observations fall in bin 0."""
         tolerance = self.window.clock.tolerance if self.window.clock else 0.0

@@ -22,6 +22,7 @@ MISSING = (
 
 BOUND = "^(?:[<>]=?|[\u2264\u2265])\\s*"
 _FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
+_MANY = 10_000
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -44,7 +45,12 @@ def tidied(column: pl.Series) -> pl.Series:
 
 
 def distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The distinct cells in order of appearance, and which of them each row holds."""
+    """The distinct cells, and which of them each row holds."""
+    if column.dtype == pl.String and len(column) > _MANY:
+        categories = pl.Categories.random()
+        which = column.cast(pl.Categorical(categories))
+        values = categories.to_series().alias(column.name).extend_constant(None, column.has_nulls() * 1)
+        return values, which.to_physical().fill_null(len(values) - 1).to_numpy().astype(np.int32)
     values = column.unique(maintain_order=True)
     index = pl.Series(np.arange(len(values), dtype=np.int32))
     return values, column.replace_strict(values, index, default=None, return_dtype=pl.Int32).to_numpy()
@@ -79,9 +85,15 @@ def parse(column: pl.Series, decimal: spelling.DecimalMark) -> pl.DataFrame:
         return pl.DataFrame({"number": number}).with_columns(word=pl.lit(None, dtype=pl.String))
     number = column.cast(pl.Float64, strict=False)
     is_code = column.str.starts_with("0") & (number >= 1) | column.str.starts_with("00")
-    odd = (~number.is_finite().fill_null(False) | is_code).fill_null(True) & column.is_not_null()
+    is_nan = (column == "NaN").fill_null(False)  # The commonest gap, which some files have in most cells.
+    odd = (~number.is_finite().fill_null(False) | is_code).fill_null(True) & column.is_not_null() & ~is_nan
+    number = number.fill_nan(None)
     # Plain numbers are cast as they are, unless one of them shows that its point parts thousands.
-    witnesses = column.clear() if decimal == "." else spelling.witnesses(column, ~odd)
+    witnesses = (
+        column.clear()
+        if decimal == "."
+        else spelling.witnesses(column, number.set(odd, None) if odd.any() else number)
+    )
     rows = odd.arg_true()
     texts, which = distinct(column.gather(rows))
     parsed = number.to_frame("number").with_columns(word=pl.lit(None, dtype=pl.String))

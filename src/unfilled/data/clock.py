@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import polars as pl
 
 from unfilled.errors import InputError, quoted
 
@@ -115,3 +116,8 @@ class Clock:
             return times.copy()
         whole = np.where(np.isnan(times), np.iinfo(np.int64).min, times).astype(np.int64)
         return whole.view("timedelta64[us]" if self.kind == "duration" else "datetime64[us]")
+
+    def to_series(self, times: np.ndarray) -> pl.Series:
+        """The same as a column, which can say that they are in UTC."""
+        column = pl.Series(self.to_array(times), nan_to_null=True)
+        return column.dt.replace_time_zone("UTC") if self.kind == "zoned date" else column

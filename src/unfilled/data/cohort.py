@@ -174,6 +174,10 @@ class Cohort:
     def _end(self) -> np.ndarray | None:
         return None if self._samples.end is None else self._samples.end[self._rows]
 
+    def _prediction_column(self) -> dict[str, pl.Series]:
+        clock, end = self._store.clock, self._end
+        return {} if clock is None or end is None else {"prediction_time": clock.to_series(end)}
+
     def _outcome(self, column: str) -> pl.Series:
         samples = self._samples
         if not isinstance(column, str):

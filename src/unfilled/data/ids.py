@@ -18,7 +18,9 @@ def keys_of(table: Table, name: str, role: str, *, needed: bool = True) -> tuple
     distinct, which = cells.distinct(column)
     # A code such as 250.0 must keep its spelling whatever other codes the file has.
     is_code = role in ("variable", "unit") and column.dtype == pl.String
-    text = cells.tidied(distinct) if is_code else cells.as_names(distinct)
+    text = (
+        cells.as_names(distinct) if not is_code else distinct if table.exact_codes else cells.tidied(distinct)
+    )
     # "NA" is sodium, as a variable's name.
     text = text.replace("", None) if role == "variable" else cells.stripped(text)
     keys = text.drop_nulls().unique().sort()

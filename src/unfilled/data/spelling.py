@@ -39,14 +39,14 @@ def marks_shown(text: pl.Series) -> set[str]:
     return shown
 
 
-def witnesses(text: pl.Series, plain: pl.Series) -> pl.Series:
-    """Of the `plain` cells, one such as `1.234`, and one that shows a decimal point, where there are any."""
-    doubtful = text.str.contains(_EITHER) & plain
-    first = text.head(1_000).filter((plain & ~doubtful).head(1_000))
-    sure = first.filter(first.str.contains(_POINT))
-    if sure.is_empty() and len(text) > 1_000:
-        sure = text.filter(text.str.contains(_POINT) & plain & ~doubtful)
-    return pl.concat([text.filter(doubtful).head(1), sure.head(1)])
+def witnesses(text: pl.Series, number: pl.Series) -> pl.Series:
+    """Of the cells with a plain `number`, one such as `1.234`, and one that shows a point, where there are any."""
+    text = text.filter(number.is_not_null()) if number.has_nulls() else text
+    doubtful = text.filter(text.cast(pl.Binary).bin.tail(4).bin.starts_with(b"."))
+    for part in (text.head(1_000), text):
+        if len(sure := part.filter(part.str.contains(_POINT) & ~part.str.contains(_EITHER))):
+            break
+    return pl.concat([doubtful.filter(doubtful.str.contains(_EITHER)).head(1), sure.head(1)])
 
 
 def numbers(text: pl.Series, decimal: DecimalMark) -> pl.Series:

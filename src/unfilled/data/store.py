@@ -15,6 +15,8 @@ STATIC = -np.inf
 
 MAX_VARIABLES = 200_000
 
+_SORTED_PLAINLY = 100_000
+
 AGE = "age"
 
 HAPPENED = ""
@@ -138,7 +140,7 @@ class StoreBuilder:
         schema = {"subject": pl.Int32, "time": pl.Float64, "code": pl.Int32, "number": pl.Float64}
         rows = pl.concat([pl.DataFrame(schema=schema), *self._parts])
         self._parts.clear()
-        rows = rows.with_columns(code=rank[rows["code"].to_numpy()]).sort(list(schema))
+        rows = _sorted(rows.with_columns(code=rank[rows["code"].to_numpy()]), n_subjects, len(pairs))
         variables = sorted(self.variables)
         index = {name: position for position, name in enumerate(variables)}
         return Store(
@@ -154,6 +156,30 @@ class StoreBuilder:
             clock=clock,
             birth_code=pairs.index((AGE, None)) if self._has_births and (AGE, None) in self._codes else None,
         )
+
+
+def _sorted(rows: pl.DataFrame, n_subjects: int, n_codes: int) -> pl.DataFrame:
+    """By subject, time, code and number.
+
+    One integer with the time rounded sorts three times as fast. The few runs that it leaves wrong are sorted again.
+    """
+    if len(rows) < _SORTED_PLAINLY:
+        return rows.sort(rows.columns)
+    subject, time, code, number = map(pl.col, rows.columns)
+    n_ticks, timed = min(2**62 // (n_subjects * n_codes), 2**50), time.filter(time.is_finite())
+    tick = (
+        ((time - timed.min()) / (timed.max() - timed.min()) * (n_ticks - 2) + 1)
+        .clip(0)
+        .fill_nan(1)
+        .fill_null(0)
+    )
+    run = subject.cast(pl.Int64) * n_ticks + tick.cast(pl.Int64)
+    keyed = rows.with_columns(key=run * n_codes + code).sort("key")
+    run, same = pl.col("key") // n_codes, (time == time.shift()) & (code == code.shift())
+    is_wrong = (run == run.shift()) & ((time < time.shift()) | (same & (number < number.shift())))
+    again = keyed.select(run.is_in(run.filter(is_wrong).implode()).arg_true()).to_series()
+    rows = keyed.drop("key")
+    return pl.DataFrame([rows[each.name].scatter(again, each) for each in rows[again].sort(rows.columns)])
 
 
 def check_variable_count(count: int, source: str) -> None:

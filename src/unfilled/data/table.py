@@ -62,6 +62,8 @@ class Table:
     """Lines of nothing but separators, which were set aside but count in `row_numbers`."""
     set_aside: tuple[str, ...] = ()
     """The columns that were removed because they are not used."""
+    exact_codes: bool = False
+    """Whether the names of variables are a standard's identifiers, in which even a space counts."""
     whole: "Table | None" = None
     """The table that this is a part of, which shows the decimal mark."""
     read: tuple[str, ...] = ()

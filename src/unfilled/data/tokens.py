@@ -70,10 +70,13 @@ class Tokenizer:
         numeric = np.append(vocabulary.n_levels == 0, True)
         values = ((index, cells.value[where]) for index, where in ragged.by_key(cells.variable))
         fitted = cls(bins, vocabulary, Scaling.fit(values, numeric, scaling), mode, by_level)
-        return fitted, fitted._tokens(cells)
+        return fitted, fitted.tokens(cells)
 
     def transform(self, cohort: Cohort) -> Tokens:
-        return self._tokens(_cells(cohort, self.bins, self.vocabulary, self.mode))
+        return self.tokens(self.cells(cohort))
+
+    def cells(self, cohort: Cohort) -> Cells:
+        return _cells(cohort, self.bins, self.vocabulary, self.mode)
 
     @property
     def n_variables(self) -> int:
@@ -86,7 +89,7 @@ class Tokenizer:
         n_levels = np.append(self.vocabulary.n_levels, 0)
         return ragged.offsets_of(np.maximum(n_levels * self.by_level, 1))
 
-    def _tokens(self, cells: Cells) -> Tokens:
+    def tokens(self, cells: Cells) -> Tokens:
         first_rows = self.first_rows.astype(np.int32)
         row, value = first_rows[cells.variable], self.scaling.transform(cells.variable, cells.value)
         category = np.append(self.vocabulary.n_levels > 0, False)[cells.variable]

@@ -74,7 +74,7 @@ class Vocabulary:
 
     def observations(self, cohort: Cohort, window: Window) -> Iterator[Observations]:
         """What the windows of `cohort` hold of the known variables, a chunk at a time."""
-        translate = _Translation(self, cohort._store)
+        translate = Translation(self, cohort._store)
         for seen in window.visible(cohort):
             variable, value = translate(seen)
             known = ~np.isnan(value)
@@ -104,7 +104,7 @@ class Vocabulary:
 
     def _unknown(self, cohort: Cohort, window: Window) -> tuple[set[str], dict[str, Counter[str]]]:
         store = cohort._store
-        translate, known = _Translation(self, store), set(self.names)
+        translate, known = Translation(self, store), set(self.names)
         new: set[str] = set()
         values: dict[str, Counter[str]] = defaultdict(Counter)
         for seen in window.visible(cohort):
@@ -125,7 +125,7 @@ class Vocabulary:
         return cls(tuple(Variable(v["name"], v["kind"], tuple(v["levels"]), v["column"]) for v in state))
 
 
-class _Translation:
+class Translation:
     """From the codes of one store to a vocabulary's variables and values. NaN marks what is unknown."""
 
     def __init__(self, vocabulary: Vocabulary, store: Store) -> None:

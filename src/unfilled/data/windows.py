@@ -26,6 +26,8 @@ class Visible:
     """From the anchor: at most 0 before an `end`, else at least 0 after `start`. NaN when static."""
     code: np.ndarray
     number: np.ndarray
+    position: np.ndarray
+    """In the store."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,9 @@ class Window:
             sample = np.repeat(np.arange(part.stop - part.start, dtype=np.int32), sizes[part])
             time = store.time[position] - anchor[part][sample]
             time[np.isinf(time)] = np.nan
-            seen = Visible(part.stop - part.start, sample, time, store.code[position], store.number[position])
+            seen = Visible(
+                part.stop - part.start, sample, time, store.code[position], store.number[position], position
+            )
             yield seen if store.birth_code is None else self._aged(seen, store.birth_code, anchor[part])
 
     def _aged(self, seen: Visible, birth_code: int, anchor: np.ndarray) -> Visible:
@@ -93,7 +97,7 @@ class Window:
         seen.number[rows] = (anchor[seen.sample[rows]] - seen.number[rows]) / unit
         if not len(unknown := rows[np.isnan(seen.number[rows])]):
             return seen
-        parts = (seen.sample, seen.time, seen.code, seen.number)
+        parts = (seen.sample, seen.time, seen.code, seen.number, seen.position)
         return Visible(seen.n_samples, *(np.delete(part, unknown) for part in parts))
 
     def _runs(self, cohort: Cohort) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

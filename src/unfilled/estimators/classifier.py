@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 
 from unfilled.data.cohort import Cohort
 from unfilled.data.labels import class_numbers
-from unfilled.errors import InputError
+from unfilled.errors import InputError, quoted
 from unfilled.estimators.classes import decide, find_classes, label_array, positive_class
 from unfilled.estimators.supervised import Supervised
 from unfilled.models import rules
@@ -114,6 +114,12 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
 
     def _lacks(self, values: np.ndarray) -> str | None:
         return "only one class" if len(np.unique(values)) < 2 else None
+
+    def _counts(self, task: Classification, values: np.ndarray) -> list[tuple[str, int]]:
+        counts = np.bincount(self._targets(task, values)).tolist()
+        return [
+            (f"of class {quoted(label)}", count) for label, count in zip(task.classes, counts, strict=True)
+        ]
 
     def _absent(self, values: np.ndarray) -> list[Any]:
         return np.delete(self.classes_, self._targets(self._task, values)).tolist()

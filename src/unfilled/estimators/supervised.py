@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -69,6 +70,10 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         """What keeps these outcomes from showing how good a model is, if anything."""
         return None
 
+    def _counts(self, task: Kind, values: np.ndarray) -> list[tuple[str, int]]:
+        """How many samples have each kind of outcome."""
+        return []
+
     def _absent(self, values: np.ndarray) -> list[Any]:
         """The classes that the model knows and these outcomes lack."""
         return []
@@ -103,7 +108,7 @@ class Supervised(Estimator, ABC, Generic[Kind]):
             training.update(self._describe_training(data.cohort, view))
             return view, step
 
-        training: dict[str, Any] = {"target": data.target}
+        training: dict[str, Any] = {"target": data.target, "outcomes": self._counts(task, data.outcomes)}
         validator, train = (
             Validator(model, task, fit_view, run),
             (data.cohort, self._targets(task, data.outcomes)),
@@ -118,6 +123,7 @@ class Supervised(Estimator, ABC, Generic[Kind]):
                         f"y_val has {lack}, so stopping and calibration are unreliable. Give it more samples."
                     )
                 problem, result = validator.with_given(train, (given.cohort, targets))
+        training["validation"] = _validation(given is not None, len(result.histories), int(result.held.sum()))
         held_out = result.outputs[result.held], problem.validation_targets[result.held]
         self._task, self._calibration = task, Calibration.fit(*held_out, task.likelihood)[0]
         self._keep(model, data.layout, problem.view, result.fitted, training)
@@ -143,6 +149,7 @@ class Supervised(Estimator, ABC, Generic[Kind]):
             self._calibrated(data.cohort), self._targets(task, data.outcomes), task.likelihood
         )[0]
         self._calibration = Calibration(new.slope * old.slope, new(old.biases))
+        self._training = self._training | {"n_recalibrated": len(data.cohort)}
         return self
 
     @property
@@ -164,13 +171,18 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         member, alone = blend.members[blend.names.index(name)], copy.copy(self)
         alone.model, alone.model_ = copy.deepcopy(member.model), member.model
         alone._fitted, alone._calibration = member.fitted, member.calibration
+        alone._training = self._training | {"n_recalibrated": 0}
         return alone
 
-    def _labelled(self, X: Any, y: Any) -> Labelled:
-        """The samples of `X` that have an outcome. `y` is by default the outcome's name at fit."""
+    def _labelled(self, X: Any, y: Any, beside: Sequence[str] = ()) -> Labelled:
+        """The samples of `X` that have an outcome. `y` is by default the outcome's name at fit.
+
+        Columns `beside` it are kept as outcomes too, unless they are inputs.
+        """
         check_is_fitted(self)
         y = self._training["target"] if y is None else y
-        return labelled.with_outcomes(self._layout, self._cohort(X, labelled.names_in(y)), y, self._values)
+        kept = (*labelled.names_in(y), *(name for name in beside if name not in self.variables_))
+        return labelled.with_outcomes(self._layout, self._cohort(X, kept), y, self._values)
 
     def _calibrated(self, cohort: Cohort) -> np.ndarray:
         return self._calibration(self._outputs(cohort))
@@ -188,3 +200,13 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         self._calibration = Calibration.from_state(state["calibration"], self._task.d_out)
         self._fitted = self.model_._restore(state["fitted"], self._view, self._task)
         return self
+
+
+def _validation(is_given: bool, n_fits: int, n_held: int) -> str:
+    """In words, for a report."""
+    if not n_held:
+        return "None was possible"
+    source = (
+        "given apart" if is_given else "held out by group" if n_fits == 1 else f"in {n_fits} folds by group"
+    )
+    return f"{n_held:,} samples {source}"

@@ -84,6 +84,9 @@ class Survival(Supervised[Hazards]):
     def _lacks(self, values: np.ndarray) -> str | None:
         return None if values["event"].any() else "no event"
 
+    def _counts(self, task: Hazards, values: np.ndarray) -> list[tuple[str, int]]:
+        return [("with the event", task.n_events)]
+
     def _revealing(self, task: Hazards, values: np.ndarray) -> list[np.ndarray]:
         return [values["event"].astype(np.int64), Regression.fit(values["time"]).strata(values["time"])]
 

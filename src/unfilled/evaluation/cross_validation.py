@@ -7,29 +7,40 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
-from unfilled.data.notes import Notes
 from unfilled.data.splits import GroupFolds
 from unfilled.errors import InputError, counted
 from unfilled.estimators import labelled
-from unfilled.evaluation.evaluate import check_supervised, scored
+from unfilled.evaluation.evaluate import check_supervised
 from unfilled.evaluation.predictions import per_sample
 from unfilled.evaluation.result import CrossValidation
 from unfilled.evaluation.scorers import scorer_for
+from unfilled.evaluation.scoring import Evidence, evaluation_of
+from unfilled.evaluation.subgroups import subgroups_of
 
 
 def cross_validate(
-    model: Any, X: Any, y: Any, *, cv: Any = 5, groups: Any = None, horizon: Any = None, random_state: Any = 0
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = 5,
+    groups: Any = None,
+    threshold: float | None = None,
+    horizon: Any = None,
+    by: Any = None,
+    random_state: Any = 0,
 ) -> CrossValidation:
     """Score copies of `model` on pooled out-of-fold predictions, which the result has as `.predictions`.
 
     `cv` is a number of folds, stratified and by group, or a scikit-learn splitter that tests each sample once.
-    `horizon` is that of `evaluate`. `random_state` seeds the folds and the intervals, and the fits too if the
-    model has no seed of its own.
+    `threshold`, `horizon` and `by` are those of `evaluate`. `random_state` seeds the folds and the intervals, and the
+    fits too if the model has no seed of its own.
     """
     check_supervised(model, "cross_validate")
     data = labelled.training_data(X, y, groups, model._values)
     task = model._fit_task(data.outcomes)
-    scorer = scorer_for(model, task, data, horizon, pooled=True)
+    scorer = scorer_for(model, task, data, horizon, threshold, pooled=True)
+    subgroups, fits = subgroups_of(data, by), []
     folds, parts = _folds(cv, data, task.strata(model._targets(task, data.outcomes)), random_state), []
     for number, (train, test) in enumerate(folds, 1):
         if lack := model._lacks(data.outcomes[train]):
@@ -42,12 +53,13 @@ def cross_validate(
         member._fit(data[train], None, member._begin())
         if member._fitted.history.stopped == "interrupted":
             raise KeyboardInterrupt
+        fits.append((member, test))
         parts.append(scorer.predictions(member, data.cohort[test]))
     order = np.argsort(np.concatenate([test for _, test in folds]))
     predictions = np.concatenate(parts)[order]
     fold = np.repeat(np.arange(len(parts)), [len(part) for part in parts])[order]
-    notes = Notes([f"Predictions are out of fold, pooled over {counted(len(folds), 'fold')}."])
-    result = scored(scorer, predictions, data.groups, notes, random_state)
+    note = f"Predictions are out of fold, pooled over {counted(len(folds), 'fold')}."
+    result = evaluation_of(Evidence(fits, data, scorer, predictions, random_state, None, subgroups), [note])
     table = per_sample(data.cohort, {"fold": fold} | scorer.columns(predictions))
     return CrossValidation(**vars(result), predictions=table)
 

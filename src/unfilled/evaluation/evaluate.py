@@ -1,19 +1,21 @@
 """`evaluate`: how well a fitted model predicts on data with known outcomes."""
 
+import copy
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from unfilled.data.cohort import Cohort
 from unfilled.data.notes import Notes
-from unfilled.data.splits import generator
 from unfilled.data.targets import numbers_in
-from unfilled.errors import InputError, counted
-from unfilled.estimators.labelled import Labelled, names_in
+from unfilled.errors import DataWarning, InputError, counted
+from unfilled.estimators.labelled import Labelled, names_in, training_data
 from unfilled.estimators.supervised import Supervised
 from unfilled.evaluation.result import Evaluation
-from unfilled.evaluation.scorers import Scorer, Scores, scorer_for
-from unfilled.metrics.bootstrap import intervals
+from unfilled.evaluation.scorers import Other, Scorer, scorer_for
+from unfilled.evaluation.scoring import Evidence, evaluation_of
+from unfilled.evaluation.subgroups import names_by, subgroups_of
 
 _SHAPING = ("start", "end", "include", "exclude", "codes", "missing", "birth")
 """The reader keywords that change what a model sees."""
@@ -28,7 +30,15 @@ class OnOwnData(NamedTuple):
 
 
 def evaluate(
-    model: Any, X: Any, y: Any = None, *, horizon: Any = None, against: Any = None, random_state: Any = 0
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    threshold: float | None = None,
+    horizon: Any = None,
+    by: Any = None,
+    against: Any = None,
+    random_state: Any = 0,
 ) -> Evaluation:
     """Score a fitted model, with 95% intervals from 1,000 bootstrap samples of the groups.
 
@@ -36,18 +46,35 @@ def evaluate(
         model: A fitted `Classifier`, `Regressor` or `Survival`.
         X: Data that it was not trained on.
         y: An array or an outcome's name; by default, the name that the model was fitted on.
+        threshold: The risk from which a sample counts as positive, for sensitivity and the like. By default a
+            classifier's own, else 0.5; a survival model has these metrics only with one.
         horizon: For survival, the time by which risks are judged. By default, the median event time.
+        by: A column to score the subgroups of, or several, or an array in the order of `X`.
         against: What to compare with, by differences on the same resamples: a second fitted model, an array
             of scores in the order of `X`, or the name of an outcome that holds them.
         random_state: The seed of the intervals.
     """
     check_supervised(model, "evaluate")
-    data, notes = model._labelled(X, y), Notes()
-    scorer = scorer_for(model, model._task, data, horizon)
+    data, notes = (
+        model._labelled(X, y, beside=[*names_by(by), *([against] if isinstance(against, str) else [])]),
+        Notes(),
+    )
+    scorer = scorer_for(model, model._task, data, horizon, threshold)
     if model._was_trained_on(data.cohort):
         notes.warn(_TRAINED_ON.format("the model"))
     other = None if against is None else _other(against, model, X, data, scorer, notes)
-    return scored(scorer, scorer.predictions(model, data.cohort), data.groups, notes, random_state, other)
+    parts, fits = subgroups_of(data, by), [(copy.copy(model), np.arange(len(data.cohort)))]
+    predictions = scorer.predictions(model, data.cohort)
+    return evaluation_of(Evidence(fits, data, scorer, predictions, random_state, other, parts), notes.lines)
+
+
+def check_scoring(model: Supervised, X: Any, y: Any, *, threshold: Any, horizon: Any, by: Any) -> None:
+    """Refuse, before any time is spent on a fit, what its evaluation would."""
+    if any(each is not None for each in (threshold, horizon, by)):
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            data = training_data(X, y, None, model._values)
+        scorer_for(model, model._fit_task(data.outcomes), data, horizon, threshold)
+        subgroups_of(data, by)
 
 
 def check_supervised(model: Any, function: str) -> None:
@@ -59,7 +86,7 @@ def check_supervised(model: Any, function: str) -> None:
 
 def _other_model(
     other: Supervised, X: Any, model: Supervised, data: Labelled, scorer: Scorer, notes: Notes
-) -> Scores:
+) -> Other:
     if not other.__sklearn_is_fitted__():
         raise InputError("against= takes a fitted model. Fit it first.")
     cohort = other._cohort(X, names_in(data.target))
@@ -75,10 +102,10 @@ def _other_model(
         notes.warn(f"The other model was fitted on another outcome, {other._training['target']}.")
     if other._was_trained_on(cohort):
         notes.warn(_TRAINED_ON.format("the other model"))
-    return scorer.scores(scorer.predictions(other, cohort))
+    return Other(scorer.predictions(other, cohort))
 
 
-def _other(against: Any, model: Supervised, X: Any, data: Labelled, scorer: Scorer, notes: Notes) -> Scores:
+def _other(against: Any, model: Supervised, X: Any, data: Labelled, scorer: Scorer, notes: Notes) -> Other:
     other, own_X = against if isinstance(against, OnOwnData) else (against, X)
     if isinstance(other, Supervised) and type(other) is type(model):
         return _other_model(other, own_X, model, data, scorer, notes)
@@ -101,32 +128,4 @@ def _other(against: Any, model: Supervised, X: Any, data: Labelled, scorer: Scor
         raise InputError(
             f"against lacks {counted(n_missing, 'score')}. Compare on the samples that have one."
         )
-    return scorer.scores_of_given(given)
-
-
-def scored(
-    scorer: Scorer,
-    predictions: np.ndarray,
-    groups: np.ndarray,
-    notes: Notes,
-    random_state: Any,
-    other: Scores | None = None,
-) -> Evaluation:
-    own = scorer.scores(predictions)
-
-    def scores(weight: np.ndarray) -> dict[tuple[str, str], float]:
-        ours, theirs = own(weight), {} if other is None else other(weight)
-        parts = {
-            "metrics": ours,
-            "against": theirs,
-            "differences": {k: ours[k] - x for k, x in theirs.items()},
-        }
-        return {(part, name): value for part, values in parts.items() for name, value in values.items()}
-
-    parts: dict[str, Any] = {}
-    for (part, name), estimate in intervals(scores, groups, generator(random_state)).items():
-        parts.setdefault(part, {})[name] = estimate
-    said = (*notes.lines, *scorer.notes(parts["metrics"]))
-    return Evaluation(
-        **parts, n_samples=len(groups), n_groups=len(np.unique(groups)), notes=said, **scorer.facts()
-    )
+    return scorer.given(given)

@@ -6,34 +6,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.data import leaks, ragged, sentinels
+from unfilled.data import leaks
 from unfilled.data.cohort import Cohort
 from unfilled.data.frames import is_frame, table_of
 from unfilled.data.roles import Roles
 from unfilled.data.tabular import table_cohort
-from unfilled.data.vocabulary import Variable, Vocabulary
+from unfilled.data.vocabulary import Vocabulary
 from unfilled.data.windows import Window
 from unfilled.errors import counted, listed, quoted
 from unfilled.estimators.inputs import Layout
 from unfilled.evaluation import suggestion
 from unfilled.evaluation.inspection_result import Inspection
 from unfilled.evaluation.subgroups import subgroups, values_of
+from unfilled.evaluation.variables import describe
 from unfilled.io import keywords
 from unfilled.io.table import read_rows
-
-_SCHEMA: dict[str, Any] = {
-    "variable": pl.String,
-    "type": pl.String,
-    "count": pl.Int64,
-    "missing": pl.Float64,
-    "distinct": pl.Int64,
-    "min": pl.Float64,
-    "median": pl.Float64,
-    "max": pl.Float64,
-    "likely_sentinels": pl.List(pl.Float64),
-    "commonest": pl.String,
-    "commonest_share": pl.Float64,
-}
 
 
 def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
@@ -52,7 +39,7 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
     differences, changes = ([], {}) if like is None else like._view.differences(cohort)
     window = Window.fit(cohort, "all") if like is None else like._view.window
     vocabulary, typing_notes = _vocabulary(cohort, window, like)
-    variables, n_empty = _describe(cohort, window, vocabulary)
+    variables, n_empty = describe(cohort, window, vocabulary)
     notes = [
         *cohort._samples.notes.lines,
         *typing_notes,
@@ -66,7 +53,7 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
         notes += differences or ["No variable is new, absent or shifted."]
     if by is not None and len(vocabulary):
         variables = pl.concat(
-            _describe(cohort[members], window, vocabulary)[0].select(
+            describe(cohort[members], window, vocabulary)[0].select(
                 pl.lit(name).alias("group"), pl.lit(len(members), pl.Int64).alias("n_samples"), pl.all()
             )
             for name, members in subgroups(cohort, by)
@@ -168,39 +155,3 @@ def _with_changes(
         change=name.replace_strict(changes, default=None, return_dtype=pl.String),
         fitted_median=name.replace_strict(medians, default=None, return_dtype=pl.Float64).fill_nan(None),
     )
-
-
-def _describe(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> tuple[pl.DataFrame, int]:
-    """A row for each variable, and the number of samples with nothing observed."""
-    values: list[list[np.ndarray]] = [[np.zeros(0)] for _ in vocabulary.variables]
-    n_having, n_empty = np.zeros(len(vocabulary), dtype=int), 0
-    for seen in vocabulary.observations(cohort, window):
-        n_empty += seen.n_samples - len(ragged.run_starts(seen.sample))
-        for index, where in ragged.by_key(seen.variable):
-            values[index].append(seen.value[where])
-            n_having[index] += len(ragged.run_starts(seen.sample[where]))
-    rows = [
-        _row(variable, np.concatenate(parts), 1 - n / len(cohort))
-        for variable, parts, n in zip(vocabulary.variables, values, n_having, strict=True)
-    ]
-    return pl.DataFrame(rows, schema=_SCHEMA), n_empty
-
-
-def _row(variable: Variable, values: np.ndarray, missing: float) -> dict[str, Any]:
-    row: dict[str, Any] = {
-        "variable": variable.name,
-        "type": variable.kind,
-        "count": len(values),
-        "missing": missing,
-        "distinct": len(np.unique(values)),
-    }
-    if len(values) and variable.kind == "number":
-        row |= {"min": values.min(), "median": np.median(values), "max": values.max()}
-        row["likely_sentinels"] = sentinels.likely(values)
-    if len(values) and variable.kind == "category":
-        counts = np.bincount(values.astype(int))
-        row |= {
-            "commonest": variable.levels[counts.argmax()],
-            "commonest_share": counts.max() / len(values),
-        }
-    return row

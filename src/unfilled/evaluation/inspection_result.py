@@ -6,13 +6,13 @@ from typing import Any
 import polars as pl
 
 from unfilled.errors import counted, printable
-from unfilled.evaluation.text import text_table
+from unfilled.report.text import Grid, Shown
 
 _MOST_SHOWN = 200
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Inspection:
+class Inspection(Shown):
     """A summary of a cohort or a table. It prints as a table."""
 
     n_samples: int
@@ -30,36 +30,34 @@ class Inspection:
         """
         return self._variables.clone()
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[Any]:
         heading = (
             f"{counted(self.n_samples, 'sample')} in {counted(self.n_groups, 'group')}, "
             f"{counted(self._variables['variable'].n_unique(), 'variable')}"
         )
-        lines = [heading, *(printable(note, 1000) for note in self.notes), "", self._table()]
-        return "\n".join(
-            lines + (["", "To fit a model, start from:", f"  {self.command}"] if self.command else [])
-        )
+        command = ["To fit a model, start from:", f"  {self.command}"] if self.command else []
+        return [heading, *self.notes, *self._table(), *command]
 
-    def _table(self) -> str:
+    def _table(self) -> list[Any]:
         """Of very many variables, those that changed and the commonest."""
         variables, changed = self._variables, pl.col("^change$").is_not_null().any()
         ranks = variables.group_by("variable", maintain_order=True).agg(changed, pl.col("count").sum())
         ranks = ranks.sort(sorted(ranks.columns[1:]), descending=True, maintain_order=True)
         shown = variables.filter(pl.col("variable").is_in(ranks["variable"].head(_MOST_SHOWN).implode()))
-        table = _side_by_side(shown) if "group" in shown.columns else _listing(shown)
+        table = _side_by_side(shown) if "group" in shown.columns else [_listing(shown)]
         n_more = len(ranks) - _MOST_SHOWN
         return table + (
-            f"\nThere are {n_more:,} rarer variables, which to_frame() lists." if n_more > 0 else ""
+            [f"There are {n_more:,} rarer variables, which to_frame() lists."] if n_more > 0 else []
         )
 
 
-def _listing(variables: pl.DataFrame) -> str:
+def _listing(variables: pl.DataFrame) -> Grid:
     compared = "change" in variables.columns
     rows = [["Variable", "Type", "Count", "Missing", "Values", *(["Change"] if compared else [])]]
     for row in variables.iter_rows(named=True):
         cells = [row["variable"], row["type"], f"{row['count']:,}", f"{row['missing']:.0%}", _values(row)]
         rows.append(cells + ([_change(row)] if compared else []))
-    return text_table(rows, "<<>><" + "<" * compared)
+    return Grid(rows, "<<>><" + "<" * compared)
 
 
 def _change(row: dict[str, Any]) -> str:
@@ -68,13 +66,13 @@ def _change(row: dict[str, Any]) -> str:
     )
 
 
-def _side_by_side(variables: pl.DataFrame) -> str:
+def _side_by_side(variables: pl.DataFrame) -> list[Any]:
     columns = [["Variable", *variables["variable"].unique(maintain_order=True)]]
     for part in variables.partition_by("group", maintain_order=True):
         cells = [f"{_typical(row)} [{row['missing']:.0%}]" for row in part.iter_rows(named=True)]
         columns.append([f"{part['group'][0]} (n={part['n_samples'][0]:,})", *cells])
     legend = "Each cell has the median, the commonest level or the count of events, and [the share missing]."
-    return f"{text_table(list(zip(*columns, strict=True)), '<' + '>' * (len(columns) - 1))}\n\n{legend}"
+    return [Grid(list(zip(*columns, strict=True)), "<" + ">" * (len(columns) - 1)), legend]
 
 
 def _typical(row: dict[str, Any]) -> str:

@@ -12,7 +12,7 @@ from unfilled.errors import InputError, quoted
 def per_sample(cohort: Cohort, results: dict[str, Any]) -> pl.DataFrame:
     """The id under its own name (or else `row`), the prediction time if there is one, and `results`."""
     name = cohort._samples.roles.id if cohort._samples.has_ids else "row"
-    columns = {} if (times := _prediction_times(cohort)) is None else {"prediction_time": times}
+    columns = cohort._prediction_column()
     if name is None or name in columns | results:
         raise InputError(f"The id column is named {quoted(name)}, as one of the results is. Rename it.")
     return pl.DataFrame({name: cohort.ids} | columns | results)
@@ -20,11 +20,3 @@ def per_sample(cohort: Cohort, results: dict[str, Any]) -> pl.DataFrame:
 
 def probability_columns(classes: Any, probabilities: np.ndarray) -> dict[str, np.ndarray]:
     return {f"p_{label}": column for label, column in zip(classes, probabilities.T, strict=True)}
-
-
-def _prediction_times(cohort: Cohort) -> pl.Series | None:
-    times, clock = cohort.prediction_times, cohort._store.clock
-    if times is None or clock is None:
-        return None
-    column = pl.Series(times, nan_to_null=True)
-    return column.dt.replace_time_zone("UTC") if clock.kind == "zoned date" else column

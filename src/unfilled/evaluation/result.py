@@ -1,33 +1,43 @@
 """What `evaluate` returns."""
 
 import math
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
-from unfilled.errors import choices, counted, quoted
-from unfilled.evaluation.text import text_table
+from unfilled.errors import InputError, choices, counted, quoted
+from unfilled.io.atomic import check_writable, replacing
 from unfilled.metrics.bootstrap import N_RESAMPLES, Estimate
+from unfilled.report.text import Grid, Shown
 
-_TITLES = {
+TITLES = {
     "auprc": "AUPRC",
     "auroc": "AUROC",
     "accuracy": "Accuracy",
     "log_loss": "Log loss",
     "brier": "Brier score",
     "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+    "observed_over_expected": "Observed over expected",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "net_benefit": "Net benefit",
     "rmse": "RMSE",
     "mae": "Mean absolute error",
     "r2": "R squared",
     "c_index": "Harrell's c-index",
     "uno_c_index": "Uno's c-index",
-    "observed_over_expected": "Observed over expected",
 }
+_MAIN = ("c_index", "auroc", "auprc", "rmse", "r2", "observed_over_expected", "calibration_intercept")
+"""The first three of these that a model has stand for it in a table of subgroups."""
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Evaluation:
+class Evaluation(Shown):
     """Metrics with 95% intervals. It prints as a table, and `result["auroc"]` is one metric's value."""
 
     metrics: dict[str, Estimate]
@@ -35,6 +45,8 @@ class Evaluation:
     n_groups: int
     class_counts: dict[Any, int] = field(default_factory=dict)
     pos_label: Any = None
+    threshold: float | None = None
+    """The risk from which a sample counts as positive, for sensitivity and the like."""
     n_events: int | None = None
     horizon: float | None = None
     """For survival, the time that all metrics but Harrell's c-index are about."""
@@ -42,7 +54,9 @@ class Evaluation:
     """The metrics of what the model was compared with."""
     differences: dict[str, Estimate] = field(default_factory=dict)
     """The model's metrics less those, on the same resamples."""
+    subgroups: dict[str, "Evaluation"] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    _evidence: Any = field(default=None, compare=False)
 
     def __getitem__(self, metric: str) -> float:
         if metric not in self.metrics:
@@ -57,29 +71,41 @@ class Evaluation:
             result |= {"class_counts": counts, "pos_label": self.pos_label}
         if self.horizon is not None:
             result |= {"n_events": self.n_events, "horizon": self.horizon}
+        if self.threshold is not None:
+            result["threshold"] = self.threshold
         for part in ("metrics", "against", "differences"):
             for name, estimate in getattr(self, part).items():
                 plain = {key: None if math.isnan(x) else x for key, x in estimate._asdict().items()}
                 result.setdefault(part, {})[name] = plain
+        if self.subgroups:
+            result["subgroups"] = {name: each.to_dict() for name, each in self.subgroups.items()}
         return result | {"notes": list(self.notes)}
 
-    def __repr__(self) -> str:
-        rows = [
-            [
-                "Metric",
-                "Value",
-                "95% interval",
-                *(["Other", "Difference", "95% interval"] if self.against else []),
-            ]
-        ]
-        for name, estimate in self.metrics.items():
-            row = [_TITLES[name], *_shown(estimate)]
-            if name in self.against:
-                row += [_shown(self.against[name])[0], *_shown(self.differences[name], "+")]
-            rows.append(row + [""] * (len(rows[0]) - len(row)))
-        table = text_table(rows, "<><>><"[: len(rows[0])])
-        method = f"Intervals are from {N_RESAMPLES:,} bootstrap samples of the groups."
-        return "\n".join([self._heading(), "", table, "", method, *self.notes])
+    def to_html(
+        self, path: str | os.PathLike[str] | None = None, *, importance: bool = True, rows: bool = False
+    ) -> str | None:
+        """Write the report, one page that needs no network; without a `path`, return it.
+
+        Args:
+            path: The file to write.
+            importance: Whether to find each variable's importance, which takes the most time.
+            rows: Whether to list each sample's id, outcome and prediction. Otherwise the page holds none.
+        """
+        from unfilled.evaluation.reporting import report
+
+        if self._evidence is None:
+            raise InputError("A subgroup has no report of its own. Write that of the whole evaluation.")
+        if path is None:
+            return report(self, importance=importance, rows=rows)
+        check_writable(path)
+        text = report(self, importance=importance, rows=rows)
+        with replacing(path) as file:
+            file.write(text.encode())
+        return None
+
+    def _parts(self) -> list[Any]:
+        subgroups = [self._subgroup_table(), *self._subgroup_notes()] if self.subgroups else []
+        return [self._heading(), self._table(), *subgroups, self._method(), *self.notes]
 
     def _heading(self) -> str:
         size = f"{counted(self.n_samples, 'sample')} in {counted(self.n_groups, 'group')}"
@@ -93,14 +119,63 @@ class Evaluation:
             else size
         )
 
+    def _method(self) -> str:
+        at = "" if self.threshold is None else f" A risk from {self.threshold:g} counts as positive."
+        return f"Intervals are from {N_RESAMPLES:,} bootstrap samples of the groups.{at}"
 
-def _shown(estimate: Estimate, sign: str = "") -> list[str]:
+    def _table(self, *, compared: bool = True) -> Grid:
+        against = self.against if compared else {}
+        rows = [
+            ["Metric", "Value", "95% interval", *(["Other", "Difference", "95% interval"] if against else [])]
+        ]
+        for name, estimate in self.metrics.items():
+            row = [TITLES[name], *shown(estimate)]
+            if name in against:
+                row += [shown(against[name])[0], *shown(self.differences[name], "+")]
+            rows.append(row + [""] * (len(rows[0]) - len(row)))
+        return Grid(rows, "<><>><"[: len(rows[0])])
+
+    @property
+    def _main(self) -> list[str]:
+        return [name for name in _MAIN if name in self.metrics][:3]
+
+    def _subgroup_table(self, names: list[str] | None = None) -> Grid:
+        has_cases = self.pos_label is not None or self.n_events is not None
+        rows = [
+            [
+                "Subgroup",
+                "Samples",
+                *(["Cases"] if has_cases else []),
+                *map(TITLES.__getitem__, names or self._main),
+            ]
+        ]
+        for label, each in self.subgroups.items():
+            cases = [f"{each.class_counts.get(self.pos_label, each.n_events):,}"] if has_cases else []
+            rows.append(
+                [label, f"{each.n_samples:,}", *cases, *(brief(each.metrics[n]) for n in names or self._main)]
+            )
+        return Grid(rows, "<" + ">" * (len(rows[0]) - 1))
+
+    def _subgroup_notes(self) -> list[str]:
+        notes = {
+            name: [note for note in each.notes if note not in self.notes]
+            for name, each in self.subgroups.items()
+        }
+        return [f"{quoted(name)}: {' '.join(own)}" for name, own in notes.items() if own]
+
+
+def shown(estimate: Estimate, sign: str = "") -> list[str]:
     """The value and its interval. An error in a small unit keeps its digits."""
     if math.isnan(estimate.value):
         return ["undefined", ""]
     form = sign + (".2g" if 0 < max(map(abs, estimate)) < 0.001 else ".3f")
     value, low, high = (format(number, form) for number in estimate)
     return [value, "too few samples" if math.isnan(estimate.low) else f"{low} to {high}"]
+
+
+def brief(estimate: Estimate, sign: str = "") -> str:
+    value, interval = shown(estimate, sign)
+    return f"{value} ({interval})" if interval else value
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -2,14 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from unfilled.data.clock import plain_number
 from unfilled.data.cohort import Cohort
 from unfilled.data.labels import class_numbers
 from unfilled.data.survival import COMPETING, has_competing_events
 from unfilled.errors import InputError
+from unfilled.estimators.classes import decide
 from unfilled.estimators.classifier import Classifier
 from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.regressor import Regressor
@@ -25,7 +28,22 @@ Scores = Callable[[np.ndarray], dict[str, float]]
 """From the weight of each sample to each metric."""
 
 
+class Other(NamedTuple):
+    """The predictions of what a model is compared with."""
+
+    predictions: np.ndarray
+    only: tuple[str, ...] | None = None
+    """For scores that only rank, the metrics that they can support."""
+
+
+@dataclass(frozen=True, eq=False)
 class Scorer(ABC):
+    truth: np.ndarray
+    scarce: ClassVar[str] = "sample"
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return replace(self, truth=self.truth[rows])
+
     @abstractmethod
     def predictions(self, model: Any, cohort: Cohort) -> np.ndarray:
         """(samples, any)."""
@@ -34,12 +52,16 @@ class Scorer(ABC):
     def scores(self, predictions: np.ndarray) -> Scores: ...
 
     @abstractmethod
-    def scores_of_given(self, given: np.ndarray) -> Scores:
-        """The metrics that a user's array of scores can support."""
+    def given(self, scores: np.ndarray) -> Other:
+        """A user's array of scores as predictions."""
 
     @abstractmethod
     def columns(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
         """Outcomes and predictions, as a user's table shows them."""
+
+    def kinds(self) -> list[np.ndarray]:
+        """The samples of each kind of outcome. The scarcest bounds what the data can support."""
+        return [np.ones(len(self.truth), dtype=bool)]
 
     def facts(self) -> dict[str, Any]:
         """Further fields of an `Evaluation`."""
@@ -49,73 +71,93 @@ class Scorer(ABC):
         return []
 
 
-def scorer_for(model: Supervised, task: Any, data: Labelled, horizon: Any, *, pooled: bool = False) -> Scorer:
+def scorer_for(
+    model: Supervised, task: Any, data: Labelled, horizon: Any, threshold: Any, *, pooled: bool = False
+) -> Scorer:
     """With `pooled`, the predictions come from several fits of `model`."""
+    if threshold is not None and not 0 < (threshold := plain_number(threshold) or 0) < 1:
+        raise InputError("threshold must be a probability between 0 and 1, such as 0.2.")
     if isinstance(model, Survival):
-        return SurvivalScorer(data, task.cuts[-1], horizon, pooled)
+        event, time, last_cut = data.outcomes["event"], data.outcomes["time"], float(task.cuts[-1])
+        usual = float(min(np.median(time[event] if event.any() else time), last_cut))
+        horizon = usual if horizon is None else length_of(horizon, data.cohort._store.clock, "horizon")
+        return SurvivalScorer(data.outcomes, horizon, threshold, last_cut, pooled)
     if horizon is not None:
         raise InputError(f"horizon= applies to a Survival model, not a {type(model).__name__}. Leave it out.")
+    if threshold is not None and getattr(task, "positive", None) is None:
+        raise InputError("threshold= applies to a risk: of one of two classes, or of an event. Leave it out.")
     if isinstance(model, Classifier):
-        return ClassScorer(task.classes, task.positive, class_numbers(data.outcomes, task.classes))
+        truth = class_numbers(data.outcomes, task.classes)
+        return ClassScorer(
+            truth, task.classes, task.positive, model.threshold if threshold is None else threshold
+        )
     return NumberScorer(data.outcomes)
-
-
-def _only(scores: Scores, *names: str) -> Scores:
-    return lambda weight: {name: value for name, value in scores(weight).items() if name in names}
 
 
 def _one_each(given: np.ndarray) -> np.ndarray:
     if given.size != len(given):
         raise InputError(f"against has shape {given.shape}. Pass one score for each sample.")
-    return given.ravel()
+    return given.reshape(-1, 1)
 
 
+@dataclass(frozen=True, eq=False)
 class ClassScorer(Scorer):
-    """A row of predictions is each class's probability, and then the number of the predicted class."""
+    """A row of predictions is each class's probability."""
 
-    def __init__(self, classes: np.ndarray, positive: int | None, truth: np.ndarray) -> None:
-        self.classes, self.positive, self.truth = classes, positive, truth
+    classes: np.ndarray
+    positive: int | None
+    threshold: float | None = None
+    scarce: ClassVar[str] = "of the rarest class"
 
     def predictions(self, model: Classifier, cohort: Cohort) -> np.ndarray:
-        own, numbers = model._probabilities(cohort), class_numbers(model.classes_, self.classes, "against")
-        rows = np.zeros((len(cohort), len(self.classes) + 1))
-        rows[:, numbers], rows[:, -1] = own, numbers[model._decide(own)]
+        rows = np.zeros((len(cohort), len(self.classes)))
+        rows[:, class_numbers(model.classes_, self.classes, "against")] = model._probabilities(cohort)
         return rows
 
     def scores(self, predictions: np.ndarray) -> Scores:
-        return ClassScores(self.truth, predictions[:, :-1], predictions[:, -1], self.positive)
+        decisions = decide(predictions, self.positive, self.threshold)
+        return ClassScores(self.truth, predictions, decisions, self.positive, self._cut)
 
-    def scores_of_given(self, given: np.ndarray) -> Scores:
+    @property
+    def _cut(self) -> float:
+        return 0.5 if self.threshold is None else float(self.threshold)
+
+    def given(self, scores: np.ndarray) -> Other:
         if (
-            given.shape[1:] == (len(self.classes),)
-            and given.min() >= 0
-            and np.allclose(given.sum(axis=1), 1, atol=1e-3)
+            scores.shape[1:] == (len(self.classes),)
+            and scores.min() >= 0
+            and np.allclose(scores.sum(axis=1), 1, atol=1e-3)
         ):
-            return self.scores(np.column_stack([given, given.argmax(axis=1)]))
-        if self.positive is None or given.size != len(given):
+            return Other(scores)
+        if self.positive is None or scores.size != len(scores):
             raise InputError(
-                f"against has shape {given.shape}. Pass probabilities that sum to 1, with a column for each of "
+                f"against has shape {scores.shape}. Pass probabilities that sum to 1, with a column for each of "
                 "classes_ or, of two classes, one score that is higher for the positive one."
             )
-        score, are_probabilities = given.ravel(), given.min() >= 0 and given.max() <= 1
+        score, are_probabilities = scores.ravel(), scores.min() >= 0 and scores.max() <= 1
         if not are_probabilities:
             score = (np.unique(score, return_inverse=True)[1] + 1) / (len(score) + 1)
-        scores = self.scores_of_given(np.column_stack([1 - score, score])[:, :: 1 if self.positive else -1])
-        return scores if are_probabilities else _only(scores, "auprc", "auroc")
+        both = np.column_stack([1 - score, score])[:, :: 1 if self.positive else -1]
+        return Other(both, None if are_probabilities else ("auprc", "auroc"))
 
     def columns(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
-        labels = {
-            "observed": self.classes[self.truth],
-            "prediction": self.classes[predictions[:, -1].astype(int)],
-        }
-        return labels | probability_columns(self.classes, predictions[:, :-1])
+        decisions = decide(predictions, self.positive, self.threshold)
+        labels = {"observed": self.classes[self.truth], "prediction": self.classes[decisions]}
+        return labels | probability_columns(self.classes, predictions)
+
+    def kinds(self) -> list[np.ndarray]:
+        return [
+            self.truth == number for number in (np.unique(self.truth) if self.positive is None else (0, 1))
+        ]
 
     def facts(self) -> dict[str, Any]:
         labels, counts = self.classes.tolist(), np.bincount(self.truth, minlength=len(self.classes)).tolist()
-        return {
-            "class_counts": dict(zip(labels, counts, strict=True)),
-            "pos_label": None if self.positive is None else labels[self.positive],
-        }
+        facts: dict[str, Any] = {"class_counts": dict(zip(labels, counts, strict=True))}
+        return (
+            facts
+            if self.positive is None
+            else facts | {"pos_label": labels[self.positive], "threshold": self._cut}
+        )
 
     def notes(self, metrics: dict[str, Estimate]) -> list[str]:
         if np.isnan(metrics["auroc"].value):
@@ -126,8 +168,7 @@ class ClassScorer(Scorer):
 
 
 class NumberScorer(Scorer):
-    def __init__(self, truth: np.ndarray) -> None:
-        self.truth = truth
+    scarce: ClassVar[str] = "in all"
 
     def predictions(self, model: Regressor, cohort: Cohort) -> np.ndarray:
         return model._numbers(cohort)[:, None]
@@ -135,57 +176,59 @@ class NumberScorer(Scorer):
     def scores(self, predictions: np.ndarray) -> Scores:
         return NumberScores(self.truth, predictions[:, 0])
 
-    def scores_of_given(self, given: np.ndarray) -> Scores:
-        return NumberScores(self.truth, _one_each(given))
+    def given(self, scores: np.ndarray) -> Other:
+        return Other(_one_each(scores))
 
     def columns(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
         return {"observed": self.truth, "prediction": predictions[:, 0]}
 
 
+@dataclass(frozen=True, eq=False)
 class SurvivalScorer(Scorer):
     """A row of predictions is the risk score, and the risk by the horizon."""
 
-    def __init__(self, data: Labelled, last_cut: float, horizon: Any, pooled: bool) -> None:
-        self.outcomes, self.event, self.time = data.outcomes, data.outcomes["event"], data.outcomes["time"]
-        # Each fit has a last cut of its own, so pooled scores are all taken at one time.
-        self._scored_at = last_cut if pooled else None
-        self.horizon = float(
-            min(np.median(self.time[self.event] if self.event.any() else self.time), last_cut)
-        )
-        if horizon is not None:
-            self.horizon = length_of(horizon, data.cohort._store.clock, "horizon")
-        self._last_cut = last_cut
+    horizon: float
+    threshold: float | None
+    last_cut: float
+    pooled: bool
+    scarce: ClassVar[str] = "with the event by the horizon, or followed that long without"
 
     def predictions(self, model: Survival, cohort: Cohort) -> np.ndarray:
-        times = np.array([self._scored_at or model._task.cuts[-1], self.horizon])
-        cumulative = model._task.cumulative(model._calibrated(cohort), times)
-        return np.column_stack([np.log(cumulative[:, 0]), -np.expm1(-cumulative[:, 1])])
+        task, outputs = model._task, model._calibrated(cohort)
+        # Each fit has a baseline and a last cut of its own, which must not decide the order of pooled scores.
+        score = task.risk_scores(outputs) - self.pooled * task.risk_scores(np.zeros((1, task.d_out)))
+        return np.column_stack([score, -np.expm1(-task.cumulative(outputs, np.array([self.horizon]))[:, 0])])
 
-    def scores(self, predictions: np.ndarray) -> Scores:
-        return SurvivalScores(self.event, self.time, predictions[:, 0], predictions[:, 1], self.horizon)
+    def scores(self, predictions: np.ndarray) -> SurvivalScores:
+        return SurvivalScores(
+            self.truth["event"], self.truth["time"], *predictions.T[:2], self.horizon, self.threshold
+        )  # type: ignore[call-arg]
 
-    def scores_of_given(self, given: np.ndarray) -> Scores:
-        score = _one_each(given)
-        return _only(self.scores(np.column_stack([score, score])), "c_index", "uno_c_index", "auroc")
+    def given(self, scores: np.ndarray) -> Other:
+        return Other(_one_each(scores).repeat(2, axis=1), ("c_index", "uno_c_index", "auroc"))
 
     def columns(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
-        return {
-            "event": self.event,
-            "time": self.time,
-            "prediction": predictions[:, 0],
-            "risk": predictions[:, 1],
-        }
+        outcomes = {"event": self.truth["event"], "time": self.truth["time"]}
+        return outcomes | {"prediction": predictions[:, 0], "risk": predictions[:, 1]}
+
+    def kinds(self) -> list[np.ndarray]:
+        cases = self.truth["event"] & (self.truth["time"] <= self.horizon)
+        return [cases, ~cases & (self.truth["time"] >= self.horizon)]
 
     def facts(self) -> dict[str, Any]:
-        return {"n_events": int(self.event.sum()), "horizon": self.horizon}
+        return {
+            "n_events": int(self.truth["event"].sum()),
+            "horizon": self.horizon,
+            "threshold": self.threshold,
+        }
 
     def notes(self, metrics: dict[str, Estimate]) -> list[str]:
+        is_followed = self.truth["time"].max() >= self.horizon
         notes = {
-            COMPETING: has_competing_events(self.outcomes),
-            "No sample here is followed to the horizon. Choose an earlier horizon=.": self.time.max()
-            < self.horizon,
-            "No event here is by the horizon.": not (self.event & (self.time <= self.horizon)).any(),
-            f"No training sample was followed past {self._last_cut:g}, so the risks assume that the last hazard "
-            "goes on.": self.horizon > self._last_cut,
+            COMPETING: has_competing_events(self.truth),
+            "No sample here is followed to the horizon. Choose an earlier horizon=.": not is_followed,
+            "No event here is by the horizon.": not self.kinds()[0].any(),
+            f"No training sample was followed past {self.last_cut:g}, so the risks assume that the last hazard "
+            "goes on.": self.horizon > self.last_cut,
         }
         return [note for note, applies in notes.items() if applies]

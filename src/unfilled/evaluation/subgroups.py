@@ -11,8 +11,33 @@ from unfilled.data.frames import series_of
 from unfilled.data.store import STATIC
 from unfilled.data.windows import Window
 from unfilled.errors import InputError, counted, quoted
+from unfilled.estimators.labelled import Labelled
 
-MAX_SUBGROUPS = 50
+MAX_SUBGROUPS, _MOST_COLUMNS = 50, 10
+
+
+def names_by(by: Any) -> list[str]:
+    """The columns that `by` names. A longer list of texts than a report could show is an array of subgroups."""
+    is_list = (
+        isinstance(by, list | tuple)
+        and len(by) <= _MOST_COLUMNS
+        and all(isinstance(each, str) for each in by)
+    )
+    return [by] if isinstance(by, str) else list(by) if is_list else []
+
+
+def subgroups_of(data: Labelled, by: Any) -> dict[str, np.ndarray]:
+    """The positions of each subgroup among the samples that have an outcome."""
+    if by is None:
+        return {}
+    if (names := names_by(by)) and not (len(names) == data.n_given and len(set(names)) < len(names)):
+        found = [(name, *each) for name in names for each in subgroups(data.cohort, name)]
+        return {label if isinstance(by, str) else f"{name}: {label}": rows for name, label, rows in found}
+    if np.size(by) != data.n_given:
+        raise InputError(
+            f"by has {counted(np.size(by), 'value')} for {counted(data.n_given, 'sample')}. Pass one each."
+        )
+    return dict(subgroups(data.cohort, data.select(by)))
 
 
 def subgroups(cohort: Cohort, by: Any) -> list[tuple[str, np.ndarray]]:

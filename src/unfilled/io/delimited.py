@@ -26,8 +26,9 @@ def split(text: str, name: str, places: tuple[Place, ...]) -> tuple[Table, Ragge
     schema, ragged = {f"column_{index}": pl.String for index in range(width)}, Ragged()
     frames, lines, first = [pl.DataFrame(schema=schema)], [np.zeros(0, dtype=np.int64)], 1
     for block in _blocks(text):
-        n_lines = block.count("\n") + (not block.endswith("\n"))
-        if (frame := _at_once(block, separator, (n_lines, width))) is not None:
+        data = block.encode()
+        n_lines = _count(data, "\n") + (not block.endswith("\n"))
+        if (frame := _at_once(data, separator, (n_lines, width))) is not None:
             frames.append(frame.rename(dict(zip(frame.columns, schema, strict=True))))
             lines.append(np.arange(first, first + n_lines))
         else:
@@ -59,20 +60,23 @@ def _blocks(text: str) -> Iterator[str]:
         begin, n_quotes = end, 0
 
 
-def _at_once(block: str, separator: str, shape: tuple[int, int]) -> pl.DataFrame | None:
+def _count(data: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
+def _at_once(data: bytes, separator: str, shape: tuple[int, int]) -> pl.DataFrame | None:
     """By polars, if each row is one line with all its fields. Polars pads a short row in silence."""
-    frame, inside, data = None, 0, block.encode()
+    frame, inside = None, 0
     if separator != " ":
         with contextlib.suppress(pl.exceptions.PolarsError):
             frame = pl.read_csv(data, has_header=False, infer_schema=False, separator=separator)
     if frame is None or frame.shape != shape:
         return None
-    if '"' in block:
-        if block.count('"') % 2 or any(column.str.contains(r'^\s+"').any() for column in frame):
+    if b'"' in data:
+        if _count(data, '"') % 2 or any(column.str.contains(r'^\s+"').any() for column in frame):
             return None
         inside = sum(int(column.str.count_matches(separator, literal=True).sum()) for column in frame)
-    n_separators = np.count_nonzero(np.frombuffer(data, np.uint8) == ord(separator))
-    return frame if n_separators - inside == shape[0] * (shape[1] - 1) else None
+    return frame if _count(data, separator) - inside == shape[0] * (shape[1] - 1) else None
 
 
 def records(

@@ -8,17 +8,18 @@ import polars as pl
 from unfilled.data.clock import DAY
 from unfilled.data.notes import Notes
 from unfilled.data.store import Store
-from unfilled.data.table import Table
 from unfilled.errors import counted, listed
 from unfilled.io.subjects import Joined
 
 
-def warn_of_repeats(table: Table, store: Store, notes: Notes) -> None:
-    """The store is sorted, so it shows at little cost whether the table needs looking at."""
+def warn_of_repeats(events: Joined, store: Store, notes: Notes) -> None:
+    """The store is sorted, so it shows at little cost whose rows need looking at."""
     at = np.flatnonzero((store.time[1:] == store.time[:-1]) & (store.code[1:] == store.code[:-1]))
-    if not ((store.number[at] == store.number[at + 1]) | np.isnan(store.number[at])).any():
+    if not len(at := at[(store.number[at] == store.number[at + 1]) | np.isnan(store.number[at])]):
         return
-    if n_repeated := len(table) - table.frame.hash_rows().n_unique():
+    table, subjects = events.table, np.searchsorted(store.offsets, at, side="right") - 1
+    rows = table.frame.filter(np.isin(events.subject, subjects))
+    if n_repeated := len(rows) - rows.hash_rows().n_unique():
         notes.warn(
             f"{table.name}: an earlier event is repeated exactly in {counted(n_repeated, 'row')}, as after a join. "
             "Each counts, so remove them if they are copies."

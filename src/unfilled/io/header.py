@@ -74,10 +74,10 @@ def named(table: Table, ragged: Ragged, spelling: Spelling, wanted: Collection[s
 
 
 def _filled_rows(table: Table) -> Table:
-    empty = np.arange(len(table))
-    for at, column in enumerate(table.frame):
-        is_filled = (column.gather(empty) if at else column).str.strip_chars_start().str.len_bytes() > 0
-        if not len(empty := empty[~is_filled.fill_null(False).to_numpy()]):
+    first = table.frame.to_series()
+    empty = (~first.is_between(pl.lit("!"), pl.lit("~"))).fill_null(True).arg_true().to_numpy()
+    for column in table.frame:
+        if not len(empty := empty[~column.gather(empty).str.contains(r"\S").fill_null(False).to_numpy()]):
             break
     if len(empty) == len(table):
         raise InputError(f"{table.name} is empty. Export it again.")
@@ -113,7 +113,9 @@ def _below_header(table: Table, again: np.ndarray) -> Table:
     """Files that were read together each begin with the header; only a repeat within one is worth a note."""
     if len(again):
         opens_file = np.isin(again, [place.before + 1 for place in table.sources])
-        table = table.take(np.flatnonzero(~np.isin(table.line_numbers, again[opens_file])))
+        table = replace(
+            table.without(np.searchsorted(table.line_numbers, again[opens_file]), ""), notes=table.notes
+        )
         rows = np.flatnonzero(np.isin(table.line_numbers, again[~opens_file]))
         rules = [
             at + 1

@@ -85,7 +85,7 @@ def _shard(file: files.File, subjects: pl.Series | None) -> Table:
         message = f'{table.name} has no "numeric_value". If that is {listed(others)}, say so with value=.'
         table = replace(table, warnings=(message,))
     absent = [pl.lit(None, dtype).alias(name) for name, dtype in _VALUES.items() if name not in table.columns]
-    return replace(table, frame=table.frame.with_columns(absent))
+    return replace(table, frame=table.frame.with_columns(absent), exact_codes=True)
 
 
 def _subjects(folder: Path, split: Any) -> pl.Series:

@@ -179,7 +179,7 @@ class Reader:
             columns = (column for column in events.table.frame if column.name in inputs)
             return {column.name for column in columns if cells.is_filled(column.gather(rows).unique()).any()}
 
-        event_checks.warn_of_repeats(events.table, store, self.notes)
+        event_checks.warn_of_repeats(events, store, self.notes)
         if predicted is not None and self.clock.kind == "date":
             written = events.table.column(str(self.roles.time))
             event_checks.warn_of_bare_dates(events, written, self.time, predicted, names_in, self.notes)

@@ -1,7 +1,10 @@
 """Scores of predicted probabilities, under weights so that a bootstrap need not sort again."""
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import expit, logit
+
+from unfilled.metrics.decisions import decision_scores, ratio
 
 _FLOOR = 1e-15
 
@@ -14,19 +17,25 @@ class _OneClass:
         self.is_class = is_class
         self.log_odds = logit(np.clip(-distinct, _FLOOR, 1 - _FLOOR))
 
-    def __call__(self, weight: np.ndarray) -> tuple[float, float, float]:
-        """AUPRC (as average precision), AUROC and calibration slope."""
+    def __call__(self, weight: np.ndarray) -> tuple[float, float, float, float]:
+        """AUPRC (as average precision), AUROC, and the calibration slope and intercept."""
         total = np.bincount(self.rank, weight)
         drawn = total > 0
         hits = np.bincount(self.rank, weight * self.is_class)[drawn]
         total = total[drawn]
         misses = total - hits
         if not hits.any() or not misses.any():
-            return np.nan, np.nan, np.nan
+            return np.nan, np.nan, np.nan, np.nan
         above = hits.cumsum()
         auprc = (hits * above / total.cumsum()).sum() / above[-1]
         auroc = (misses * (above - hits / 2)).sum() / (above[-1] * misses.sum())
-        return auprc, auroc, _slope(self.log_odds[drawn], hits, misses)
+        x = self.log_odds[drawn]
+        return auprc, auroc, _slope(x, hits, misses), _intercept(x, total, above[-1])
+
+
+def _intercept(x: np.ndarray, total: np.ndarray, n_hits: float) -> float:
+    """What must be added to the log odds `x` for as many hits to be expected as there were."""
+    return float(brentq(lambda shift: total @ expit(x + shift) - n_hits, -80, 80, xtol=1e-8))
 
 
 def _slope(x: np.ndarray, hits: np.ndarray, misses: np.ndarray) -> float:
@@ -57,11 +66,18 @@ class ClassScores:
     """With more than two classes, AUPRC, AUROC and slope are means over each class against the rest."""
 
     def __init__(
-        self, classes: np.ndarray, probabilities: np.ndarray, decisions: np.ndarray, positive: int | None
+        self,
+        classes: np.ndarray,
+        probabilities: np.ndarray,
+        decisions: np.ndarray,
+        positive: int | None,
+        threshold: float = 0.5,
     ) -> None:
         truth = classes[:, None] == np.arange(probabilities.shape[1])
         scored = np.unique(classes) if positive is None else [positive]
         self._each = [_OneClass(truth[:, number], probabilities[:, number]) for number in scored]
+        self._threshold, self._alert = threshold, decisions == positive
+        self._binary = None if positive is None else (truth[:, positive], probabilities[:, positive])
         squared = ((probabilities - truth) ** 2).sum(axis=1)
         self._per_sample = np.stack(
             [
@@ -73,11 +89,11 @@ class ClassScores:
 
     def __call__(self, weight: np.ndarray) -> dict[str, float]:
         each = np.array([one(weight) for one in self._each]).T
-        auprc, auroc, slope = (
+        auprc, auroc, slope, intercept = (
             row[~np.isnan(row)].mean() if (~np.isnan(row)).any() else np.nan for row in each
         )
         accuracy, log_loss, brier = self._per_sample @ weight / weight.sum()
-        return {
+        scores = {
             "auprc": auprc,
             "auroc": auroc,
             "accuracy": accuracy,
@@ -85,3 +101,11 @@ class ClassScores:
             "brier": brier,
             "calibration_slope": slope,
         }
+        if self._binary is None:
+            return scores
+        case, risk = weight * self._binary[0], self._binary[1]
+        scores |= {
+            "calibration_intercept": intercept,
+            "observed_over_expected": ratio(case.sum(), weight @ risk),
+        }
+        return scores | decision_scores(self._alert, case, weight - case, weight.sum(), self._threshold)

@@ -22,4 +22,5 @@ class NumberScores:
             "mae": mean(np.abs(error)),
             "r2": 1 - mean(error**2) / (mean(y**2) or np.nan),
             "calibration_slope": mean(y * p) / (mean(p**2) or np.nan),
+            "calibration_intercept": -mean(error),
         }

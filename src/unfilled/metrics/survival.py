@@ -5,9 +5,7 @@ Where an event and a censoring share a time, the event comes first.
 
 import numpy as np
 
-
-def _ratio(a: float, b: float) -> float:
-    return float(a / b) if b > 0 else np.nan
+from unfilled.metrics.decisions import decision_scores, ratio
 
 
 class Concordance:
@@ -41,7 +39,7 @@ class Concordance:
             right[using] += (total[below] + total[through]) / 2 - total[begin]
         pairs = np.append(0, weight[self._order].cumsum())[self._prefix]
         weights = [(weight * emphasis)[self._events] for emphasis in (1.0, *emphases)]
-        return [_ratio((each * right).sum(), (each * pairs).sum()) for each in weights]
+        return [ratio((each * right).sum(), (each * pairs).sum()) for each in weights]
 
 
 class SurvivalScores:
@@ -51,37 +49,64 @@ class SurvivalScores:
     """
 
     def __init__(
-        self, event: np.ndarray, time: np.ndarray, score: np.ndarray, risk: np.ndarray, horizon: float
+        self,
+        event: np.ndarray,
+        time: np.ndarray,
+        score: np.ndarray,
+        risk: np.ndarray,
+        horizon: float,
+        threshold: float | None = None,
     ) -> None:
         if time.max() <= horizon:
             # Follow-up that ends for everyone at the horizon leaves their outcomes known.
             time = np.where(~event & (time == horizon), np.inf, time)
-        self._concordance = Concordance(event, time, score)
+        self._concordance, self._threshold = Concordance(event, time, score), threshold
         distinct, self._at = np.unique(time, return_inverse=True)
         self._n_passed = int(np.searchsorted(distinct, horizon, side="right"))
         self._event, self._risk, self._rank = event, risk, np.unique(risk, return_inverse=True)[1]
         self._case, self._control, self._early = event & (time <= horizon), time > horizon, time < horizon
 
-    def __call__(self, weight: np.ndarray) -> dict[str, float]:
+    def _curves(self, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The share without the event, and the inverse of the share still followed."""
         leaving, events = (np.bincount(self._at, w) for w in (weight, weight * self._event))
         at_risk = leaving[::-1].cumsum()[::-1]
-        event_free = _product_limit(events, at_risk)
         followed = _product_limit(leaving - events, at_risk - events)
-        inverse = np.divide(1, followed, out=np.zeros(len(followed)), where=followed > 0)
-        at_event = inverse[self._at + 1]
-        harrell, uno = self._concordance(weight, at_event**2 * self._early)
-        case, control = weight * self._case * at_event, weight * self._control * inverse[self._n_passed]
+        return _product_limit(events, at_risk), np.divide(
+            1, followed, out=np.zeros(len(followed)), where=followed > 0
+        )
+
+    def cases_and_controls(
+        self, weight: np.ndarray, inverse: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each sample's weight as one with the event by the horizon, and as one without."""
+        inverse = self._curves(weight)[1] if inverse is None else inverse
+        return weight * self._case * inverse[self._at + 1], weight * self._control * inverse[self._n_passed]
+
+    def __call__(self, weight: np.ndarray) -> dict[str, float]:
+        event_free, inverse = self._curves(weight)
+        harrell, uno = self._concordance(weight, inverse[self._at + 1] ** 2 * self._early)
+        case, control = self.cases_and_controls(weight, inverse)
         cases, controls = np.bincount(self._rank, case), np.bincount(self._rank, control)
         squared = (case * (1 - self._risk) ** 2 + control * self._risk**2).sum()
         observed = (1 - event_free[self._n_passed]) * weight.sum()
         known = control.any() or not event_free[self._n_passed]
-        return {
+        scores = {
             "c_index": harrell,
             "uno_c_index": uno,
-            "auroc": _ratio((cases * (controls.cumsum() - controls / 2)).sum(), case.sum() * control.sum()),
+            "auroc": ratio((cases * (controls.cumsum() - controls / 2)).sum(), case.sum() * control.sum()),
             "brier": squared / weight.sum() if known else np.nan,
-            "observed_over_expected": _ratio(observed, (weight * self._risk).sum()) if known else np.nan,
+            "observed_over_expected": ratio(observed, (weight * self._risk).sum()) if known else np.nan,
         }
+        if self._threshold is None:
+            return scores
+        decided = decision_scores(self._risk >= self._threshold, case, control, weight.sum(), self._threshold)
+        return scores | (decided if known else dict.fromkeys(decided, np.nan))
+
+
+def kaplan_meier(event: np.ndarray, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct times, and the share without the event: 1, and then at each of them."""
+    times, at = np.unique(time, return_inverse=True)
+    return times, _product_limit(np.bincount(at, event), np.bincount(at)[::-1].cumsum()[::-1])
 
 
 def _product_limit(leaving: np.ndarray, at_risk: np.ndarray) -> np.ndarray:

@@ -69,3 +69,19 @@ class Factorised:
         residual = coefficients.flatten(0, 1) @ self.outputs[:rank]
         result = residual.addmm_(mixed.transpose(1, 2).flatten(2).flatten(0, 1), self.outputs[rank:])
         return result.unflatten(0, coefficients.shape[:2])
+
+
+def attention_received(
+    attention: nn.MultiheadAttention, tokens: Tensor, bias: Tensor, share: Tensor
+) -> Tensor:
+    """For one sample, `share` (tokens) times its attention matrix, with the heads averaged. Rows go in parts."""
+    projected = F.linear(tokens, attention.in_proj_weight, attention.in_proj_bias)
+    query, key, _ = (_heads(part, attention.num_heads) for part in projected.chunk(3, dim=-1))
+    parts = zip(
+        (query * attention.head_dim**-0.5).split(_LONGEST_PLAIN, dim=1),
+        share.split(_LONGEST_PLAIN),
+        strict=True,
+    )
+    return torch.stack([own @ (rows @ key.mT + bias).softmax(-1).mean(dim=0) for rows, own in parts]).sum(
+        dim=0
+    )

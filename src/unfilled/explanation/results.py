@@ -1,0 +1,148 @@
+"""What `explain` gives."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from unfilled.errors import counted
+from unfilled.report.text import Grid, Shown, label_of, number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_LISTED = 15
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanation(Shown):
+    """How much each observation, cell or variable of some samples matters to a model."""
+
+    method: str
+    scale: str
+    """What `attribution` is an amount of."""
+    samples: pl.DataFrame
+    """A row for each sample, with its `id`. For attribution: the `output` that is explained, the `baseline` of
+    a sample with nothing observed, and a classifier's `class`. For influence: the `sum`."""
+    _rows: pl.DataFrame
+    _by_variable: bool = False
+
+    def to_frame(self) -> pl.DataFrame:
+        """`id`, `time`, `variable`, `value` and `attribution`; then a category's `level`, and the `sample`'s position.
+
+        `time` is null for what is static. Rollout adds the `bin`, whose beginning is the time, and influence the sum
+        `without` the feature.
+        """
+        first = ["time", "variable", "value", "attribution", "level", "sample"]
+        return self._rows.select(
+            pl.lit(self.samples["id"]).gather("sample").alias("id"), *first, pl.exclude(first)
+        )
+
+    def by_variable(self) -> pl.DataFrame:
+        """From the most important: each `variable`'s mean absolute total in a sample, and its signed `mean`."""
+        totals = (
+            self._rows.group_by("sample", "variable").agg(total=pl.col("attribution").sum()).sort("sample")
+        )
+        means = totals.group_by("variable").agg(
+            importance=pl.col("total").abs().sum(), mean=pl.col("total").sum()
+        )
+        return means.with_columns(pl.exclude("variable") / len(self.samples)).sort(
+            -pl.col("importance"), "variable"
+        )
+
+    def plot(self, n_variables: int = 15) -> "Figure":
+        """For one sample its timeline or map, and for several their most important variables."""
+        from unfilled.report import explanation_plots as plots
+
+        if len(self.samples) > 1:
+            return plots.importance(self.by_variable(), self.scale, self._heading(), n_variables)
+        if self.method == "influence":
+            return plots.influence_map(
+                self._rows, self.samples["sum"][0].to_numpy(), self._heading(), n_variables
+            )
+        if self.method != "attribution":
+            return plots.rank_map(self._rows, self._heading(), n_variables)
+        return plots.timeline(
+            self._rows, self.scale, self._heading(), n_variables, timed=not self._by_variable
+        )
+
+    def _heading(self) -> str:
+        if len(self.samples) > 1:
+            return f"{self.method.capitalize()} over {counted(len(self.samples), 'sample')}"
+        sample = self.samples.row(0, named=True)
+        heading = f"{self.method.capitalize()} for {sample['id']}"
+        if "output" not in sample:
+            return heading
+        scale = self.scale.replace("the predicted class", f'"{sample.get("class")}"')
+        return f"{heading}: {scale} {number(sample['output'])}, from {number(sample['baseline'])} with nothing observed"
+
+    def _parts(self) -> list[Any]:
+        if len(self.samples) > 1:
+            rows = [
+                [name, number(size)] for name, size, _ in self.by_variable().head(_MOST_LISTED).iter_rows()
+            ]
+            return [f"{self._heading()}, as {self.scale}", Grid([["Variable", "Mean size"], *rows], "<>")]
+        top = self._rows.sort(pl.col("attribution").abs(), descending=True, maintain_order=True).head(
+            _MOST_LISTED
+        )
+        rows = [
+            [row["variable"], _time(row["time"]), label_of(row), number(row["attribution"], "+")]
+            for row in top.iter_rows(named=True)
+        ]
+        return [self._heading(), Grid([["Variable", "Time", "Value", "Attribution"], *rows], "<<>>")]
+
+
+def _time(time: Any) -> str:
+    return "" if time is None else f"{time:g}" if isinstance(time, float) else str(time)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class EmbeddingMap(Shown):
+    """SUMMIT's vector for each variable, in two dimensions. Only nearness means anything."""
+
+    _points: pl.DataFrame
+
+    def to_frame(self) -> pl.DataFrame:
+        """`variable`, `level`, `x`, `y`, and the `share` of the training samples that had the variable."""
+        return self._points.clone()
+
+    def plot(self, n_variables: int = 50) -> "Figure":
+        """Names are given to as many of the commonest as have room."""
+        from unfilled.report.map_plots import embedding_map
+
+        return embedding_map(self._points, n_variables)
+
+    def _parts(self) -> list[Any]:
+        return [f"A t-SNE map of {counted(len(self._points), 'embedding')}. See plot() or to_frame()."]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ClusterExplanation(Shown):
+    """Where a `Clusterer` puts each sample, and what sets each cluster apart."""
+
+    samples: pl.DataFrame
+    """`id`, `cluster`, and `x` and `y` on the two principal axes of the embedding."""
+    _contrasts: pl.DataFrame
+
+    def to_frame(self) -> pl.DataFrame:
+        """`cluster`, `variable`, `level`, the mean `inside` and `outside` the cluster, their `difference` in standard
+        deviations, and the share of the cluster that is `missing` the variable. The largest differences come first.
+        """
+        return self._contrasts.clone()
+
+    def plot(self, n_variables: int = 15) -> "Figure":
+        from unfilled.report.map_plots import clusters
+
+        return clusters(self.samples, self._contrasts, n_variables)
+
+    def _parts(self) -> list[Any]:
+        rows = [["Cluster", "Variable", "Inside", "Outside", "Difference in SD"]]
+        for cluster, name, level, inside, outside, difference, _ in (
+            self._contrasts.group_by("cluster", maintain_order=True).head(5).iter_rows()
+        ):
+            label = name if level is None else f"{name}: {level}"
+            rows.append([str(cluster), label, number(inside), number(outside), f"{difference:+.2f}"])
+        return [
+            f"What sets each cluster apart, in {counted(len(self.samples), 'sample')}",
+            Grid(rows, "<<>>>"),
+        ]

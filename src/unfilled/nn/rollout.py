@@ -1,0 +1,36 @@
+"""Attention rollout (Abnar and Zuidema 2020) and SUMMIT's revision of it, on the packed tokens of one sample.
+
+The empty cells of a bin are alike, so their stand-in carries their summed share, and a row vector is multiplied
+through the layers without any matrix of all cells.
+
+result  (tokens): first each bin's empty cells together, then each observed cell. It sums to 1.
+"""
+
+import torch
+from torch import Tensor
+
+from unfilled.nn.attention import attend, attention_received
+from unfilled.nn.packing import Pack
+from unfilled.nn.summit import SummitEncoder
+
+
+@torch.no_grad()
+def rollout(encoder: SummitEncoder, part: Pack, *, n_layers: int, revised: bool) -> Tensor:
+    """The column means of A_n ... A_1, where A is the mean of the attention and the identity.
+
+    `revised` leaves out the identity for empty cells in the first layer, so that they get exactly 0.
+    """
+    layers, observed_only = encoder._layers[:n_layers], part.observed.log()
+    biases = [observed_only] + [observed_only if encoder.mask_every_layer else part.weight.log()] * (
+        n_layers - 1
+    )
+    inputs = [encoder.scane(part)]
+    for layer, bias in zip(layers[:-1], biases, strict=False):
+        inputs.append(layer.norm2(encoder._feed_forward(layer, attend(layer.self_attn, inputs[-1], bias))))
+    share = part.weight[0] / part.weight.sum()
+    for depth in reversed(range(n_layers)):
+        kept = share * (part.observed[0] if revised and not depth else 1) / 2
+        share = kept + attention_received(
+            layers[depth].self_attn, inputs[depth][0], biases[depth][0], share - kept
+        )
+    return share

@@ -1,0 +1,56 @@
+"""Plots of how good a model is, from plain points."""
+
+from itertools import cycle
+from typing import Literal, NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from unfilled.report import style
+from unfilled.report.style import plain
+
+
+class Curve(NamedTuple):
+    label: str
+    points: np.ndarray
+    """x and y as rows; for `"points"`, then the two ends of each one's interval."""
+    form: Literal["line", "steps", "points", "bars", "reference"] = "line"
+
+
+class Chart(NamedTuple):
+    title: str
+    caption: str
+    x: str
+    y: str
+    curves: list[Curve]
+    y_range: tuple[float, float] | None = None
+
+
+def draw(chart: Chart) -> Figure:
+    plot = style.figure(4.0, 3.7 + 0.1 * len(chart.curves))
+    axes = style.tidy(plot.subplots(), chart.x, chart.y)
+    looks, greys = (
+        zip(cycle(style.COLOURS), cycle(style.DASHES), cycle(style.MARKERS)),
+        cycle([":", "-.", "--"]),
+    )
+    handles = []
+    for _, (x, y, *interval), form in chart.curves:
+        colour, dashes, marker = (style.GREY, next(greys), "") if form == "reference" else next(looks)
+        if form == "bars":
+            handles.append(
+                axes.bar(x, y, np.diff(x).min() if len(x) > 1 else 1, color=colour, edgecolor="white")[0]
+            )
+        elif form == "points":
+            axes.vlines(x, *interval, color=colour, linewidth=1, alpha=0.6)
+            handles += axes.plot(
+                x, y, color=colour, marker=marker, markersize=4, linewidth=0.8, linestyle=dashes
+            )
+        else:
+            kind, width = "steps-post" if form == "steps" else "default", 1 if form == "reference" else 1.6
+            handles += axes.plot(x, y, color=colour, linestyle=dashes, linewidth=width, drawstyle=kind)
+    if chart.y_range:
+        axes.set_ylim(*chart.y_range)
+    if len(handles) > 1:
+        labels = [plain(curve.label, 24) for curve in chart.curves]
+        plot.legend(handles, labels, loc="outside lower center", ncols=2, frameon=False, fontsize=9)
+    return plot

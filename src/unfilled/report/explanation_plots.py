@@ -1,0 +1,174 @@
+"""Plots of what matters to a model. Each shows the most important variables, and says how many it leaves out."""
+
+import matplotlib as mpl
+import matplotlib.dates
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from unfilled.errors import InputError, counted
+from unfilled.report import style
+from unfilled.report.style import plain
+from unfilled.report.text import label_of
+
+_ROW = 0.3
+"""Inches for each variable."""
+_MOST_LABELLED = 8
+
+
+def _figure(n_rows: int, width: float, title: str) -> Figure:
+    plot = style.figure(width, 1.5 + _ROW * max(n_rows, 3))
+    style.titled(plot, title)
+    return plot
+
+
+def _named(axes: Axes, names: list[str]) -> None:
+    axes.set_yticks(range(len(names)), [plain(name) for name in names])
+    axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+
+
+def _top(totals: pl.DataFrame, n_variables: int) -> tuple[pl.DataFrame, str]:
+    if not isinstance(n_variables, int) or not 1 <= n_variables <= 500:
+        raise InputError(f"n_variables must be a whole number from 1 to 500, not {n_variables!r}.")
+    n_more = len(totals) - n_variables
+    return totals.head(n_variables), f"; {counted(n_more, 'more variable')} not shown" if n_more > 0 else ""
+
+
+def importance(
+    by_variable: pl.DataFrame, scale: str, title: str, n_variables: int, width: float = 6.5
+) -> Figure:
+    top, more = _top(by_variable, n_variables)
+    plot = _figure(len(top), width, title + more)
+    axes = style.tidy(plot.subplots(), f"Mean size ({scale})")
+    axes.barh(range(len(top)), top["importance"], 0.7, color=style.BLUE)
+    _named(axes, top["variable"].to_list())
+    return plot
+
+
+def timeline(rows: pl.DataFrame, scale: str, title: str, n_variables: int, *, timed: bool) -> Figure:
+    """Each variable's total as a bar, beside its observations in time. Larger marks moved the output more."""
+    size = pl.col("attribution").abs()
+    totals = rows.group_by("variable").agg(
+        pl.col("value", "level").last(),
+        total=pl.col("attribution").sum(),
+        weight=size.sum(),
+        n_timed=pl.col("time").count(),
+    )
+    totals = totals.sort(-pl.max_horizontal(pl.col("total").abs(), pl.col("weight") / 3), "variable")
+    top, timed = _top(totals, n_variables)[0], timed and rows["time"].count() > 0
+    names = [
+        row["variable"]
+        if (timed and row["n_timed"]) or not label_of(row)
+        else f"{row['variable']} = {label_of(row)}"
+        for row in top.iter_rows(named=True)
+    ]
+    amounts = top["total"].to_list()
+    if n_more := len(totals) - len(top):
+        names, amounts = (
+            [*names, counted(n_more, "other variable")],
+            [*amounts, totals["total"][len(top) :].sum()],
+        )
+    plot = _figure(len(names), 10 if timed else 6.5, title)
+    panels = plot.subplots(1, 1 + timed, sharey=True, width_ratios=[3, 1][: 1 + timed], squeeze=False)[0]
+    bars = style.tidy(panels[-1], "Total" if timed else f"Attribution ({scale})")
+    bars.barh(range(len(names)), amounts, 0.7, color=[style.ORANGE if x > 0 else style.BLUE for x in amounts])
+    bars.axvline(0, color=style.GREY, linewidth=0.8)
+    bars.tick_params(axis="y", length=0)
+    bars.xaxis.set_major_locator(MaxNLocator(3 if timed else 6))
+    if timed:
+        _marks(
+            panels[0], rows.drop_nulls("time").join(top.select("variable").with_row_index("y"), on="variable")
+        )
+    _named(panels[0], names)
+    return plot
+
+
+def _marks(axes: Axes, rows: pl.DataFrame) -> None:
+    style.tidy(axes, "Time, in hours" if rows["time"].dtype == pl.Duration else "Time")
+    if rows["time"].dtype == pl.Datetime:
+        axes.xaxis_date()
+        axes.xaxis.set_major_formatter(mpl.dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
+    axes.grid(axis="y", color="#EEEEEE")
+    axes.set_axisbelow(True)
+    if rows.is_empty():
+        return
+    rows = rows.sort(pl.col("attribution").abs())
+    x, y, amount = _positions(rows["time"]), rows["y"].to_numpy(), rows["attribution"].to_numpy()
+    area = 6 + 150 * np.abs(amount) / (np.abs(amount).max() or 1)
+    for side, marker, colour, label in (
+        (amount > 0, "^", style.ORANGE, "raised it"),
+        (amount <= 0, "v", style.BLUE, "lowered it"),
+    ):
+        axes.scatter(
+            x[side], y[side], area[side], colour, marker=marker, alpha=0.8, linewidths=0, label=label
+        )
+    axes.margins(x=0.08)
+    labelled: list[int] = []
+    for at in range(len(rows) - 1, max(len(rows) - 3 * _MOST_LABELLED, -1), -1):
+        is_free = all(y[at] != y[other] or abs(x[at] - x[other]) > np.ptp(x) / 8 for other in labelled)
+        if is_free and len(labelled) < _MOST_LABELLED:
+            labelled.append(at)
+            text, back = (
+                plain(label_of(rows.row(at, named=True)), 14),
+                {"fc": "white", "ec": "none", "pad": 0.5, "alpha": 0.8},
+            )
+            axes.annotate(
+                text, (x[at], y[at]), (8, 0), textcoords="offset points", fontsize=8, va="center", bbox=back
+            )
+    legend = axes.legend(
+        loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize=9, borderaxespad=0
+    )
+    for handle in legend.legend_handles:
+        handle.set_sizes([50])  # type: ignore[union-attr]
+
+
+def _positions(time: pl.Series) -> np.ndarray:
+    if time.dtype == pl.Datetime:
+        return mpl.dates.date2num(time.dt.replace_time_zone(None).to_numpy())
+    return (time.dt.total_microseconds() / 3600e6 if time.dtype == pl.Duration else time).to_numpy()
+
+
+def rank_map(rows: pl.DataFrame, title: str, n_variables: int) -> Figure:
+    """The paper's heat map: each cell's rank, with variables by their mean rank. An empty cell is a gap."""
+    rows = rows.with_columns(rank=pl.col("attribution").rank("min", descending=True))
+    means = rows.group_by("variable").agg(pl.col("rank").mean()).sort("rank", "variable")
+    top, more = _top(means, n_variables)
+    shown, n_bins = (
+        rows.join(top.select("variable").with_row_index("y"), on="variable"),
+        rows["bin"].n_unique(),
+    )
+    grid, gaps = np.full((len(top), n_bins), np.nan), np.ones((len(top), n_bins), dtype=bool)
+    grid[shown["y"], shown["bin"]], gaps[shown["y"], shown["bin"]] = shown["rank"], ~shown["observed"]
+    plot = _figure(len(top), 8, title + more)
+    axes = style.tidy(plot.subplots(), "Bin, from the oldest (a dot is an empty cell)")
+    image = axes.imshow(grid, "viridis_r", aspect="auto", vmin=1, interpolation="nearest")
+    axes.scatter(*np.nonzero(gaps)[::-1], s=min(4, 200 / n_bins), color="#999999", linewidths=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    bar = plot.colorbar(image, label="Rank (1 gets the most attention)", ticks=MaxNLocator(5, integer=True))
+    bar.ax.invert_yaxis()
+    _named(axes, top["variable"].to_list())
+    return plot
+
+
+def influence_map(rows: pl.DataFrame, whole: np.ndarray, title: str, n_variables: int) -> Figure:
+    """The paper's heat map: the summed vector, and the same without each feature, with how far that moves it."""
+    top, more = _top(rows.sort(-pl.col("attribution"), "variable"), n_variables)
+    plot = _figure(len(top) + 1, 9, title + more)
+    left, right = plot.subplots(1, 2, sharey=True, width_ratios=[4, 1])
+    vectors = np.vstack([whole, *top["without"].to_numpy()])
+    plot.colorbar(
+        left.imshow(vectors, "viridis", aspect="auto", interpolation="nearest"),
+        ax=left,
+        label="Sum",
+        pad=0.01,
+    )
+    style.tidy(left, "Dimension of the sum")
+    style.tidy(right, "Distance moved").barh(
+        range(1, len(top) + 1), top["attribution"], 0.7, color=style.BLUE
+    )
+    right.tick_params(axis="y", length=0)
+    _named(left, ["all features", *(f"without {name}" for name in top["variable"])])
+    return plot

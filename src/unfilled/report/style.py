@@ -1,0 +1,75 @@
+"""What all plots share. Figures are made without pyplot, so none opens a window or changes the user's settings."""
+
+import base64
+import io
+import os
+import textwrap
+import warnings
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from unfilled.errors import InputError, printable
+from unfilled.io.atomic import replacing
+
+BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#666666"
+COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+"""Okabe and Ito's, which stay apart under every common colour blindness. Lines and markers differ in form too."""
+DASHES, MARKERS = ("-", "--", "-.", ":"), "os^DvPX"
+SIGNED = mpl.colors.LinearSegmentedColormap.from_list("signed", [BLUE, "#F2F2F2", ORANGE])
+PICTURES = (".png", ".svg", ".pdf")
+
+
+class Plot(Figure):
+    """A figure that a notebook shows by itself."""
+
+    def _repr_png_(self) -> bytes:
+        return _rendered(self, "png")
+
+
+def figure(width: float, height: float) -> Plot:
+    return Plot((width, height), layout="constrained", facecolor="white")
+
+
+def tidy(axes: Axes, x: str = "", y: str = "") -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=9)
+    axes.set_xlabel(plain(x, 90), fontsize=10)
+    axes.set_ylabel(plain(y, 60), fontsize=10)
+    return axes
+
+
+def plain(text: Any, limit: int = 32) -> str:
+    """A user's text, cut in its middle, where `$` starts no formula."""
+    text = printable(text, 1_000)
+    return (text if len(text) <= limit else f"{text[: limit - 10]}…{text[-9:]}").replace("$", r"\$")
+
+
+def titled(plot: Figure, title: str) -> None:
+    lines = textwrap.wrap(printable(title, 300), int(plot.get_figwidth() * 11))
+    plot.suptitle("\n".join(plain(line, 300) for line in lines), fontsize=11, x=0.01, ha="left")
+
+
+def _rendered(plot: Figure, kind: str) -> bytes:
+    file = io.BytesIO()
+    # In SVG, text stays text, which the browser draws with whatever fonts it needs.
+    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "unfilled"}), warnings.catch_warnings():
+        if kind == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+        metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if kind == "svg" else None
+        plot.savefig(file, format=kind, dpi=130, metadata=metadata)
+    return file.getvalue()
+
+
+def data_uri(plot: Figure) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(_rendered(plot, "svg")).decode()
+
+
+def save(plot: Figure, path: str | os.PathLike[str]) -> None:
+    if (kind := Path(path).suffix.lower()) not in PICTURES:
+        raise InputError(f"{printable(path, 500)} is no name of a picture. End it with .png, .svg or .pdf.")
+    with replacing(path) as file:
+        file.write(_rendered(plot, kind[1:]))

@@ -1,0 +1,67 @@
+"""Results as text: in a terminal, and as the parts of a page."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from rich.cells import cell_len
+
+from unfilled.errors import printable
+
+
+class Grid(NamedTuple):
+    """The arguments of `text_table`."""
+
+    rows: Sequence[Sequence[str]]
+    align: str
+
+
+class Shown:
+    """A result that prints, and shows in a notebook, as its paragraphs and tables."""
+
+    def _parts(self) -> list[Any]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        lines = (
+            f"\n{text_table(*part)}\n" if isinstance(part, Grid) else printable(part, 10_000)
+            for part in self._parts()
+        )
+        return "\n".join(lines).replace("\n\n\n", "\n\n").strip("\n")
+
+    def _repr_html_(self) -> str:
+        from unfilled.report.pages import fragment
+
+        return fragment(self._parts())
+
+
+def number(value: float, sign: str = "") -> str:
+    """With about as many digits as a reader can use.
+
+    >>> number(7.351), number(12345.6), number(0.012345, "+")
+    ('7.35', '12,346', '+0.0123')
+    """
+    return format(
+        value, sign + (",.0f" if 1e3 <= abs(value) < 1e12 else ".4g" if abs(value) >= 100 else ".3g")
+    )
+
+
+def label_of(row: dict[str, Any]) -> str:
+    """An observation's `level` or `value`; nothing for an event."""
+    return row["level"] or ("" if row["value"] is None else f"{row['value']:.6g}")
+
+
+def text_table(rows: Sequence[Sequence[str]], align: str) -> str:
+    """Rows in columns, each aligned left (`<`) or right (`>`). The first row is the heading.
+
+    >>> print(text_table([["name", "n"], ["pH", "120"]], "<>"))
+    name    n
+    pH    120
+    """
+    shown = [[printable(cell, 80) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*shown, strict=True)]
+
+    def padded(cell: str, width: int, side: str) -> str:
+        gap = " " * (width - cell_len(cell))
+        return cell + gap if side == "<" else gap + cell
+
+    return "\n".join("  ".join(map(padded, row, widths, align)).rstrip() for row in shown)
