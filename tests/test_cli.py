@@ -77,6 +77,7 @@ def test_the_demo_writes_its_files_offline_and_spares_others(run, tmp_path, monk
     assert {p.name for p in (tmp_path / "a b").iterdir()} == {
         "events.csv",
         "static.csv",
+        "report.html",
         "labels.csv",
         "demo.unfilled",
     }

@@ -28,7 +28,9 @@ def test_weighted_metrics_equal_those_of_repeated_rows(seed):
         r2_score(y, p),
         np.polyfit(p, y, 1)[0],
     ]
-    assert list(NumberScores(truth, predicted)(weight * 1.0).values()) == pytest.approx(expected)
+    assert list(NumberScores(truth, predicted)(weight * 1.0).values()) == pytest.approx(
+        [*expected, np.average(truth - predicted, weights=weight)]
+    )
 
 
 def test_a_constant_outcome_is_predicted_exactly():

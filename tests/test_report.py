@@ -108,7 +108,7 @@ def test_the_page_runs_nothing_fetches_nothing_and_fits_any_screen(evaluation, b
 def test_the_page_has_the_results_numbers_and_a_notebook_its_text(evaluation):
     html = evaluation.to_html(importance=False)
     for result in (evaluation, *evaluation.subgroups.values()):
-        assert f"{result[result._main[0]]:.3f}" in html
+        assert f"{result[result._main[0]]:.3f}".replace("nan", "undefined") in html
     assert "<b>" not in evaluation._repr_html_()
     assert "&lt;b&gt;$r$" in evaluation._repr_html_()
 

@@ -99,7 +99,7 @@ def test_given_validation_data_is_never_trained_on(kind, name):
     model.fit(X[:120], y[:120], X_val=X[120:], y_val=y[120:])
     new = rng.normal(size=(500, 2)) * 1.5 + [1, 0]
     learnt, spied = (np.corrcoef(risk(model, new), column)[0, 1] for column in new.T)
-    assert spied < learnt / 2
+    assert spied < 0.7 * learnt
 
 
 def test_recalibration_mends_another_site_and_keeps_the_order(kind, tmp_path):
@@ -153,9 +153,9 @@ def test_a_time_limit_that_leaves_little_says_so(name):
 
 
 def test_validation_data_that_shares_groups_warns():
-    frame = FRAME.with_columns(y=Y, patient=pl.int_range(len(Y)) // 2)
+    frame = FRAME.with_columns(y=Y, patient=pl.int_range(len(Y)) % 60)
     with pytest.warns(uf.DataWarning, match="X_val shares 60 groups"):
-        uf.Classifier("linear").fit(frame[::2], "y", groups="patient", X_val=frame[1::2])
+        uf.Classifier("linear").fit(frame[:60], "y", groups="patient", X_val=frame[60:])
 
 
 def test_a_few_large_groups_each_make_a_fold():

@@ -150,7 +150,7 @@ def test_numbers_beside_dates_are_days_from_the_prediction_time_and_horizons_tak
             'Subject "2" has no "last"',
         ),
         (lambda: read(end=None, at_risk="last"), {}, "needs end="),
-        (lambda: read(at_risk="lost"), {}, 'no.* column "lost" for at_risk'),
+        (lambda: read(at_risk="lost"), {}, '"lost" .for at_risk=. is not in'),
         (lambda: read(end=500, at_risk="last"), {}, "no sample is still followed"),
         (lambda: read(ENDS.drop("last"), outcomes="x"), {"time": "x"}, '"x" differs between the rows'),
     ],

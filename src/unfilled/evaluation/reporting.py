@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.splits import generator
-from unfilled.errors import counted, listed, quoted
+from unfilled.errors import counted, listed, printable, quoted
 from unfilled.evaluation import provenance
 from unfilled.evaluation.charts import charts_of
 from unfilled.evaluation.predictions import per_sample
@@ -144,7 +144,7 @@ def _variables(evidence: Evidence) -> list[Any]:
         "Variable",
         "Missing",
         "Median (quartiles), or commonest",
-        *["Training: missing", "Median"] * is_external,
+        *["Missing in training", "Median in training"] * is_external,
     ]
     parts = [
         "Missing is the share of the samples with no observation in their window.",
@@ -164,7 +164,7 @@ def _typical(row: dict[str, Any], n_samples: int) -> str:
     if row["type"] == "event":
         return f"{row['count'] / n_samples:.2g} times a sample"
     if row["type"] == "category":
-        return f"{row['commonest']} ({row['commonest_share']:.0%})"
+        return f"{printable(row['commonest'], 24)} ({row['commonest_share']:.0%})"
     return f"{number(row['median'])} ({number(row['lower_quartile'])} to {number(row['upper_quartile'])})"
 
 
