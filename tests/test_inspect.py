@@ -134,3 +134,11 @@ def test_new_and_absent_variables_are_named(model, tables):
     with pytest.warns(uf.DataWarning) as said:
         model.predict(new)
     assert any('never observed here: "urea"' in str(warning.message) for warning in said)
+
+
+def test_a_variable_that_every_visit_repeats_divides_the_samples():
+    visits = pl.DataFrame(
+        {"id": [1, 1, 2, 3], "day": [0, 9, 0, 0], "sex": ["f", "f", "m", "f"], "x": [1, 2, 3, 4]}
+    )
+    found = uf.inspect(uf.read_events(visits, id="id", time="day"), by="sex").to_frame().filter(variable="x")
+    assert found["group", "n_samples", "count"].rows() == [("f", 2, 3), ("m", 1, 1)]

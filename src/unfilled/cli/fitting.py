@@ -77,6 +77,7 @@ def fit(
         )
     if after is not None or gap is not None or overlap != "drop":
         cohort, test = cohort.split(after=after, gap=gap, overlap=overlap)
+    result: Any = None
     if cv is not None:
         show(
             result := uf.cross_validate(
@@ -88,8 +89,7 @@ def fit(
     save_model(estimator, out)
     if test is not None:
         show(result := uf.evaluate(estimator, test, y, **scoring.keywords()))
-    if test is not None or cv is not None:
-        scoring.write_report(result)
+    scoring.write_report(result)
 
 
 def _strata(estimator: Any, cohort: Any, y: Any) -> Any:

@@ -8,7 +8,6 @@ import polars as pl
 from unfilled.data import cells
 from unfilled.data.cohort import Cohort
 from unfilled.data.frames import series_of
-from unfilled.data.store import STATIC
 from unfilled.data.windows import Window
 from unfilled.errors import InputError, counted, quoted
 from unfilled.estimators.labelled import Labelled
@@ -61,22 +60,24 @@ def subgroups(cohort: Cohort, by: Any) -> list[tuple[str, np.ndarray]]:
 
 
 def values_of(cohort: Cohort, name: str) -> pl.Series:
-    """An outcome or a static variable, for each sample."""
+    """An outcome, or a variable that has one value in each sample, as sex has though every visit notes it."""
     store = cohort._store
     if name not in store.variables:
         return cohort._outcome(name)
     is_own = store.code_variable == store.variables.index(name)
-    if (store.time[is_own[store.code]] != STATIC).any():
-        raise InputError(
-            f"{quoted(name)} has times, so it cannot divide the samples. Read it with outcomes=[{quoted(name)}]."
-        )
     values: list[str | None] = []
-    for seen in Window(store.clock).visible(cohort):
+    for seen in Window.fit(cohort, "all").visible(cohort):
         done, own = len(values), is_own[seen.code]
         values += [None] * seen.n_samples
         for sample, code, number in zip(
             seen.sample[own], seen.code[own], seen.number[own].tolist(), strict=True
         ):
             word = store.code_word[code]
-            values[done + sample] = cells.number_text(number) if word is None else word or "yes"
+            value = cells.number_text(number) if word is None else word or "yes"
+            if values[done + sample] not in (None, value):
+                raise InputError(
+                    f"{quoted(name)} has times and changes within subject {quoted(cohort.ids[done + sample])}, so it "
+                    "cannot divide the samples. Give the subgroups in a column of the static or labels table."
+                )
+            values[done + sample] = value
     return pl.Series(values, dtype=pl.String)

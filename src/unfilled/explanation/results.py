@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
+from scipy.special import expit
 
 from unfilled.errors import counted
-from unfilled.report.text import Grid, Shown, label_of, number
+from unfilled.report.text import Grid, Shown, aligned, label_of, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -74,20 +75,23 @@ class Explanation(Shown):
         if "output" not in sample:
             return heading
         scale = self.scale.replace("the predicted class", f'"{sample.get("class")}"')
-        return f"{heading}: {scale} {number(sample['output'])}, from {number(sample['baseline'])} with nothing observed"
+        output, baseline = (
+            number(sample[key]) + (f" ({expit(sample[key]):.1%})" if "class" in sample else "")
+            for key in ("output", "baseline")
+        )
+        return f"{heading}: the {scale} is {output}, and {baseline} with nothing observed"
 
     def _parts(self) -> list[Any]:
         if len(self.samples) > 1:
-            rows = [
-                [name, number(size)] for name, size, _ in self.by_variable().head(_MOST_LISTED).iter_rows()
-            ]
+            top = self.by_variable().head(_MOST_LISTED)
+            rows = list(map(list, zip(top["variable"], aligned(top["importance"]), strict=True)))
             return [f"{self._heading()}, as {self.scale}", Grid([["Variable", "Mean size"], *rows], "<>")]
         top = self._rows.sort(pl.col("attribution").abs(), descending=True, maintain_order=True).head(
             _MOST_LISTED
         )
         rows = [
-            [row["variable"], _time(row["time"]), label_of(row), number(row["attribution"], "+")]
-            for row in top.iter_rows(named=True)
+            [row["variable"], _time(row["time"]), label_of(row), amount]
+            for row, amount in zip(top.iter_rows(named=True), aligned(top["attribution"], "+"), strict=True)
         ]
         return [self._heading(), Grid([["Variable", "Time", "Value", "Attribution"], *rows], "<<>>")]
 

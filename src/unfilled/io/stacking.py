@@ -26,7 +26,7 @@ def stack(parts: list[Table], verbatim: Collection[str | None], id: str | None) 
     for column in (column for frame in frames for column in frame):
         found[column.name].append(column)
     check_width(len(found), name)
-    if id in found and apart:
+    if id is not None and id in found and apart:
         found[id] = _padded_alike(found[id])
     alike = {label: iter(of_one_type(columns, name)) for label, columns in found.items()}
     frames = [pl.DataFrame([next(alike[label]) for label in frame.columns]) for frame in frames]

@@ -48,6 +48,7 @@ def draw(chart: Chart) -> Figure:
         else:
             kind, width = "steps-post" if form == "steps" else "default", 1 if form == "reference" else 1.6
             handles += axes.plot(x, y, color=colour, linestyle=dashes, linewidth=width, drawstyle=kind)
+    axes.locator_params(nbins=6)
     if chart.y_range:
         axes.set_ylim(*chart.y_range)
     if len(handles) > 1:

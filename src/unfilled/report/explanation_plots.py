@@ -111,13 +111,8 @@ def _marks(axes: Axes, rows: pl.DataFrame) -> None:
         is_free = all(y[at] != y[other] or abs(x[at] - x[other]) > np.ptp(x) / 8 for other in labelled)
         if is_free and len(labelled) < _MOST_LABELLED:
             labelled.append(at)
-            text, back = (
-                plain(label_of(rows.row(at, named=True)), 14),
-                {"fc": "white", "ec": "none", "pad": 0.5, "alpha": 0.8},
-            )
-            axes.annotate(
-                text, (x[at], y[at]), (8, 0), textcoords="offset points", fontsize=8, va="center", bbox=back
-            )
+            text = plain(label_of(rows.row(at, named=True)), 14)
+            axes.annotate(text, (x[at], y[at]), (4, 4), textcoords="offset points", fontsize=8)
     legend = axes.legend(
         loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize=9, borderaxespad=0
     )
@@ -145,7 +140,8 @@ def rank_map(rows: pl.DataFrame, title: str, n_variables: int) -> Figure:
     plot = _figure(len(top), 8, title + more)
     axes = style.tidy(plot.subplots(), "Bin, from the oldest (a dot is an empty cell)")
     image = axes.imshow(grid, "viridis_r", aspect="auto", vmin=1, interpolation="nearest")
-    axes.scatter(*np.nonzero(gaps)[::-1], s=min(4, 200 / n_bins), color="#999999", linewidths=0)
+    y, x = np.nonzero(gaps)
+    axes.scatter(x, y, s=min(4, 200 / n_bins), color="#999999", linewidths=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     bar = plot.colorbar(image, label="Rank (1 gets the most attention)", ticks=MaxNLocator(5, integer=True))
     bar.ax.invert_yaxis()

@@ -44,7 +44,9 @@ def clusters(samples: pl.DataFrame, contrasts: pl.DataFrame, n_variables: int) -
     """The samples on the embedding's axes, beside each cluster's largest differences from the others."""
     named = contrasts.with_columns(_NAME).with_columns(place=pl.int_range(pl.len()).over("cluster"))
     chosen = (
-        named.sort("place", "cluster").unique("name", keep="first", maintain_order=True).head(n_variables)
+        named.sort(pl.col("place") > 0, -pl.col("difference").abs())
+        .unique("name", keep="first", maintain_order=True)
+        .head(n_variables)
     )
     names, sizes = (
         chosen.sort("cluster", "place")["name"].to_list(),
@@ -78,7 +80,7 @@ def clusters(samples: pl.DataFrame, contrasts: pl.DataFrame, n_variables: int) -
     )
     image = right.imshow(grid, style.SIGNED, aspect="auto", vmin=-2.5, vmax=2.5)
     for (y, x), value in np.ndenumerate(grid) if len(sizes) <= 8 else ():
-        right.text(x, y, "" if np.isnan(value) else f"{value:+.1f}", ha="center", va="center", fontsize=8)
+        right.text(x, y, "" if np.isnan(value) else f"{value:+z.1f}", ha="center", va="center", fontsize=8)
     right.set_yticks(range(len(names)), [plain(name, 26) for name in names])
     right.set_xticks(range(len(sizes)), sizes["cluster"])
     style.tidy(right, "Cluster").set_title("What sets each apart", fontsize=11, loc="left")

@@ -1,6 +1,7 @@
 """Results as text: in a terminal, and as the parts of a page."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from rich.cells import cell_len
@@ -43,6 +44,17 @@ def number(value: float, sign: str = "") -> str:
     return format(
         value, sign + (",.0f" if 1e3 <= abs(value) < 1e12 else ".4g" if abs(value) >= 100 else ".3g")
     )
+
+
+def aligned(values: Iterable[float], sign: str = "") -> list[str]:
+    """With the same decimals, which give the largest three digits.
+
+    >>> aligned([0.5, 0.0123])
+    ['0.500', '0.012']
+    """
+    values = list(values)
+    largest = max(map(abs, values), default=0) or 1
+    return [f"{value:{sign},.{min(max(2 - math.floor(math.log10(largest)), 0), 12)}f}" for value in values]
 
 
 def label_of(row: dict[str, Any]) -> str:
