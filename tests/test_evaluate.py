@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, logit, softmax
-from scipy.stats import norm
+from scipy.stats import binomtest, norm
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
@@ -243,3 +243,16 @@ def test_without_censoring_a_survival_threshold_is_that_of_two_classes():
 def test_a_bad_threshold_or_subgroup_is_refused(fitted, keywords, message):
     with pytest.raises(uf.InputError, match=message):
         uf.evaluate(fitted, planted(20, seed=3).read(), **keywords)
+
+
+def test_a_share_of_1_gets_wilsons_interval_and_no_subgroup_or_class_is_lost_in_silence(fitted):
+    test = planted(150, seed=3).read()
+    result = uf.evaluate(fitted, test, threshold=1e-6, by=["missing", None, "x"] * 50)
+    n_cases = int(test.labels("sick").sum())
+    assert result.metrics["sensitivity"][1:] == pytest.approx(
+        binomtest(n_cases, n_cases).proportion_ci(method="wilson"), abs=1e-4
+    )
+    assert [part.n_samples for part in result.subgroups.values()] == [50] * 3
+    frame, y = gappy_table(90)
+    three = uf.Classifier("linear").fit(frame, np.arange(90) % 3)
+    assert 'No sample is of "2"' in repr(uf.evaluate(three, frame[:40], y[:40]))

@@ -267,3 +267,15 @@ def test_the_command_writes_pythons_rows_or_a_picture(run, tables, cohort, fitte
     assert "over 5 samples" in run(*command, "--n-samples", 5, "--out", tmp_path / "all.png")[1]
     assert (tmp_path / "all.png").read_bytes().startswith(b"\x89PNG")
     assert 'no subject "999"' in run(*command, "--subject", 999)[2]
+
+
+def test_the_command_explains_one_of_a_subjects_prediction_times(run, tables, tmp_path):
+    labels = tables.labels.join(pl.DataFrame({"at": [6, 12, 18]}), how="cross")
+    quick("linear").fit(tables.read(labels=labels, end="at", static=None), "sick").save(tmp_path / "m")
+    tables.events.write_csv(tmp_path / "e.csv")
+    labels.write_csv(tmp_path / "l.csv")
+    command = ["explain", tmp_path / "m", tmp_path / "e.csv", "--labels", tmp_path / "l.csv", "--subject", 7]
+    assert "for 7 at 18" in run(*command)[1]
+    assert "for 7 at 12" in run(*command, "--at", 15, "--out", tmp_path / "o.csv")[1]
+    assert pl.read_csv(tmp_path / "o.csv")["prediction_time"].unique().to_list() == [12]
+    assert "Difference" in run("evaluate", *command[1:5], "--against", "at")[1]

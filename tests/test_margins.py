@@ -54,6 +54,12 @@ def prefixed(first, *rest):
         (CLEAN + "Total,228,34.85,\n", "line 6: a row of totals"),
         (CLEAN + "Mean (n=4),57,11.6,\nSD,9.1,1.7,\n", r"totals.*\(2 rows\)"),
         (CLEAN + ",228,34.85,\n", "totals"),
+        (CLEAN + "AVERAGE,57 (9),11.6,\nSTDEV.S,9,1,\nN,4,3,\nAll,1,1,\n", r"totals.*\(4 rows\)"),
+        (CLEAN + ",,,\nExported by:,jsmith,,\nPrinted on,2024-01-31,,\n", r"footer.*\(2 rows\)"),
+        (
+            prefixed("", '"2"', '"5"', '"7"', '"9"').replace(",id,age,hb,sex", '"id","age","hb","sex"'),
+            "numbers the",
+        ),
         (
             HEAD + ROWS[0] + "1 Total,50,13.1,\n" + "".join(ROWS[1:]) + "Grand Total,228,34.85,\n",
             r"\(2 rows\)",
@@ -102,6 +108,7 @@ def test_plain_variants_need_no_word(read, content):
         ("name,age,hb\nAnn Lee,50,13\nBo Li,61,12\nCy van Dam,,\n", 3),
         ("id,age,hb\n1,,\n2,61,12\n3,,\n", 3),
         ("id,age,note\n1,unknown,see above\n2,61,x\n3,47,y\n4,50,z\n", 4),
+        ("id,age,hb\nP0,n/d,n/a\nP1,50,13\nP2,61,12\nP3,40,11\n", 4),
         ("7,,\n2,61,12.5\n3,47,9.5\n", 3),
         ("id,n\nP1,0\nP2,0\nP3,0\nP4,0\n", 4),
         ("#,age\n7,50\n9,61\n", 2),
@@ -117,6 +124,9 @@ def test_rows_that_only_resemble_them_stay(read, content, n_rows):
     [
         (CLEAN + "id,hb,age,sex\n5,11.5,33,f\n", "line 6.*a header with other columns"),
         (CLEAN + "id,na,k,ward\n5,140,4.1,b\n", "line 6.*a header with other columns"),
+        (CLEAN + "patient,hb,age,sex\n5,11.5,33,f\n", "line 6.*a header with other columns"),
+        (CLEAN + BODY + "Mean,57,11.6,\nRange,23,4,\n", "line 10 is a row of totals, but others follow"),
+        (f"{HEAD},y,g/dL,\n{BODY}{HEAD},y,mmol/L,\n{BODY}", "line 8.*other units"),
         (CLEAN + "5", "line 6: there are 1 fields"),
         (CLEAN + "5,3", "line 6: there are 2 fields"),
         ("id,x\n1,2,5\n2,3,5\n3,4,1\n", "line 1: there are 2 fields"),
@@ -205,3 +215,15 @@ def test_a_workbook_needs_its_extra_and_says_so(read, monkeypatch):
 def test_past_a_limit_or_of_a_wrong_kind_is_refused(read, make, message):
     with pytest.raises(uf.InputError, match=message):
         read(make())
+
+
+def test_a_total_right_under_the_header_is_set_aside(read):
+    with pytest.warns(uf.DataWarning, match="line 2: a row of totals"):
+        assert len(read("id,n\nTotal,36\n" + "".join(f"P{n},{n}\n" for n in range(1, 9)))) == 8
+
+
+def test_fixed_widths_are_cut_at_the_rule(read):
+    content = "id  seen             name\n--- ---------------- -----\n"
+    content += "  1 2024-01-31 08:00 A Lee\n  2 2024-02-01 09:30 NULL\n\n(2 rows affected)\n"
+    with pytest.warns(uf.DataWarning, match="footer"):
+        assert read(content).rows() == [(1, "2024-01-31 08:00", "A Lee"), (2, "2024-02-01 09:30", None)]

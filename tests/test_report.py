@@ -187,3 +187,22 @@ def test_plots_keep_names_as_text_apart_and_inside_with_3_variables_or_300(n_mor
             box.count_overlaps(boxes) == 1 and box.x0 >= 0 and box.x1 <= figure.bbox.x1 for box in boxes
         )
         assert "<script>" not in result._repr_html_()
+
+
+def test_what_one_patient_has_is_not_shown_however_many_samples_are_theirs(tables):
+    labels = tables.labels.join(pl.DataFrame({"at": range(1, 25)}), how="cross")
+    cohort = tables.read(
+        labels=labels, end="at", static=pl.DataFrame({"id": [3], "load": 48213, "rare": "Huntington"})
+    )
+    html = uf.evaluate(quick("linear").fit(cohort, "sick"), cohort[:240]).to_html(importance=False)
+    assert not re.search("48,?213|Huntington", re.sub('src="[^"]*"', "", html))
+    assert "load" in html
+
+
+def test_no_calibration_is_drawn_at_a_horizon_that_nobody_reached():
+    frame, y = gappy_table(200)
+    model = uf.Survival("linear").fit(frame, followed(y * 1.0))
+    html = uf.evaluate(model, frame[:100], followed(y[:100] - 2.0, longest=0.5), horizon=2.5).to_html(
+        importance=False
+    )
+    assert "<strong>Calibration." not in html

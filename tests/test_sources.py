@@ -376,3 +376,72 @@ def test_any_bytes_give_a_result_or_an_input_error(tmp_path_factory, data):
         assert isinstance(uf.read_table(path), pl.DataFrame)
     with contextlib.suppress(uf.InputError):
         assert isinstance(uf.read_events(path, **LONG), uf.Cohort)
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_number_is_never_a_thousand_times_off_by_another_columns_or_files_mark(tmp_path, decimal):
+    (tmp_path / "e.csv").write_text("id;t;x\n1;0;2,5\n")
+    (tmp_path / "l.csv").write_text("id;days;cost\n1;1,5;1.250\n")
+    (tmp_path / "c.csv").write_text("code,name,scale\nx,x,1.016\n")
+    pl.DataFrame({"id": [1], "gravity": [1.025], "text": ["1.234,50"]}).write_excel(tmp_path / "s.xlsx")
+    sides = {"labels": tmp_path / "l.csv", "static": tmp_path / "s.xlsx", "codes": tmp_path / "c.csv"}
+    cohort = uf.read_events(tmp_path / "e.csv", id="id", time="t", decimal=decimal, **sides)
+    assert values(cohort) == [("gravity", 1.025), ("text", 1234.5), ("x", 2.54)]
+    assert (cohort.labels("days")[0], cohort.labels("cost")[0]) == (1.5, 1250)
+    rows = [("a", 1.025, None), ("a", None, "1.234,5")]
+    assert values(long(rows, ["test", "n", "s"], value=["n", "s"], decimal=decimal)) == [
+        ("a", 1.025),
+        ("a", 1234.5),
+    ]
+
+
+def test_codes_and_sentinels_reach_outcomes_and_wide_columns():
+    events = pl.DataFrame({"id": range(4), "hour": 0, "test": "2", "result": [104, 37, 9, 98.6]})
+    cohort = uf.read_events(events, **LONG, codes=CODES, outcomes="temp", missing={"2": 98.6})
+    np.testing.assert_allclose(cohort.labels("temp"), [40, np.nan, np.nan, np.nan])
+    wide = pl.DataFrame({"id": 1, "t": [0, 1], "A1": [999, 60]})
+    assert values(uf.read_events(wide, id="id", time="t", codes={"A1": "hr"}, missing={"hr": 999})) == [
+        ("hr", 60)
+    ]
+    with pytest.raises(uf.InputError, match='Name its column, "A1"'):
+        uf.read_events(wide, id="id", time="t", codes={"A1": "hr"}, outcomes="hr")
+
+
+def test_a_birth_is_a_variables_value_before_its_time_and_age_can_be_left_out():
+    events = pl.DataFrame(
+        {"id": 1, "hour": "2024-07-01", "test": ["pH", "DOB"], "result": ["7.4", "1974-07-01"]}
+    )
+    assert values(uf.read_events(events, **LONG, birth="DOB"))[0] == ("age", pytest.approx(50, abs=0.01))
+    assert values(uf.read_events(events, **LONG, birth="DOB", exclude="age")) == [("pH", 7.4)]
+    serial, born = pl.DataFrame({"id": [1], "t": 45474}), pl.DataFrame({"id": [1], "year": 1974})
+    cohort = uf.read_events(
+        serial, id="id", time="t", end="t", time_format="excel", static=born, birth="year"
+    )
+    assert values(cohort) == [("age", pytest.approx(50, abs=0.01))]
+
+
+def test_file_names_in_doubt_warn_or_are_refused(tmp_path):
+    for name in ("a/1.csv", "a/2.csv", "b/1.csv"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(f"t,x\n0,{ord(name[0])}\n")
+    with pytest.warns(uf.DataWarning, match='one subject, such as "a/1.csv", "b/1.csv"'):
+        uf.read_events(tmp_path, id=uf.FILENAME, time="t")
+    labels = pl.DataFrame({"no": [1, 2], "patient": [2, 1], "y": [5, 7]})
+    with pytest.raises(uf.InputError, match='both "no" and "patient"'):
+        uf.read_events(tmp_path / "a", id=uf.FILENAME, time="t", labels=labels)
+    assert uf.read_events(tmp_path / "a", id=[uf.FILENAME, "patient"], time="t", labels=labels).labels(
+        "y"
+    ).tolist() == [7, 5]
+
+
+def test_what_spreadsheets_and_r_do_to_ids_is_mended_or_named():
+    def read(*ids, **keywords):
+        return uf.read_events(pl.DataFrame({"id": ids, "t": 0, "x": 1.0}), id="id", time="t", **keywords)
+
+    static = [pl.DataFrame({"id": ["007"], "a": 1}), pl.DataFrame({"id": [7], "b": 2})]
+    assert values(read("007", static=static)) == [("a", 1), ("b", 2), ("x", 1)]
+    assert read("1e+05", "99999").ids.tolist() == [99999, 100000]
+    with pytest.warns(uf.DataWarning, match='"007", "7" differ only in leading zeros'):
+        read("007", "7")
+    with pytest.raises(uf.InputError, match="spreadsheet has rounded"):
+        read("1.23457E+11")

@@ -34,6 +34,9 @@ def test_weighted_metrics_equal_scikit_survival_on_repeated_rows(seed, decimals)
     risk, time = rng.random(90).round(decimals + 1), rng.uniform(1, 9, 90).round(decimals)
     event, weight = (rng.random(90) < risk) & (time < time.max()), rng.integers(3, size=90)
     time[0], event[0], weight[0] = 10, False, 1
+    time = (
+        time + (~event & (time != 6)) * 1e-7
+    )  # So that scikit-survival too puts an event before a censoring at its time.
     y, r = Surv.from_arrays(event.repeat(weight), time.repeat(weight)), risk.repeat(weight)
     times, curve = kaplan_meier_estimator(y["event"], y["time"])
     expected = [
@@ -43,7 +46,9 @@ def test_weighted_metrics_equal_scikit_survival_on_repeated_rows(seed, decimals)
         metrics.brier_score(y, y, 1 - r, [6])[1][0],
         (1 - curve[times <= 6][-1]) / r.mean(),
     ]
-    assert list(SurvivalScores(event, time, risk, risk, 6)(weight * 1.0).values()) == pytest.approx(expected)
+    assert list(SurvivalScores(event, time.round(6), risk, risk, 6)(weight * 1.0).values()) == pytest.approx(
+        expected
+    )
 
 
 def test_follow_up_that_ends_at_the_horizon_is_scored_as_known():
@@ -248,4 +253,13 @@ def test_new_data_that_is_no_longer_at_risk_warns_and_can_be_kept():
         assert len(uf.read_events(events, static=today, like=model)) == 29
     assert repr(uf.read_events(events, static=today, like=model, at_risk="")).endswith(
         "30 groups, 1 variable>"
+    )
+
+
+def test_cases_weigh_as_much_as_the_kaplan_meier_risk_however_coarse_the_times():
+    y = followed(np.zeros(500))
+    event, time = y["event"], np.ceil(y["time"])
+    case, control = SurvivalScores(event, time, time, time, 2).cases_and_controls(np.ones(500))
+    assert (case.mean(), control.mean()) == pytest.approx(
+        (1 - (free := kaplan_meier_estimator(event, time)[1][1]), free)
     )

@@ -204,3 +204,42 @@ def test_a_split_in_time_keeps_a_group_on_the_earlier_side():
 def test_serial_numbers_under_a_dates_name_warn():
     with pytest.warns(uf.DataWarning, match='"death_date" may hold a spreadsheet'):
         uf.read_events(frame([1, 2]).with_columns(death_date=pl.Series([45322, None])), id="id", time="t")
+
+
+@pytest.mark.parametrize(
+    ("day", "clock", "time_format"),
+    [
+        (20240131, "18:00", None),
+        ("2024-01-31", 1800, None),
+        ("31.01.2024", "18.00", None),
+        ("31/01/2024", "18h00", None),
+        (dt.date(2024, 1, 31), 18, None),
+        (dt.date(2024, 1, 31), dt.time(18), None),
+        ("31/01/24", "6:00 PM", "%d/%m/%y %I:%M %p"),
+        (45322, "18:00", "excel"),
+        (45322, 0.75, "excel"),
+    ],
+)
+def test_the_hour_beside_a_date_is_never_lost(day, clock, time_format):
+    events = pl.DataFrame({"id": [1], "day": [day], "at": [clock], "x": 1})
+    cohort = uf.read_events(events, id="id", time=["day", "at"], end=["day", "at"], time_format=time_format)
+    assert cohort.prediction_times.tolist() == [dt.datetime(2024, 1, 31, 18)]
+    assert contents(cohort) == [(0, 0, "x", 1)]
+
+
+def test_a_timed_variable_with_rows_without_a_time_warns_and_a_failed_formula_is_refused():
+    with pytest.warns(uf.DataWarning, match='1 row without a time.*"x"'):
+        uf.read_events(frame(["1", None]), id="id", time="t")
+    with pytest.raises(uf.InputError, match='"#VALUE!"'):
+        uf.read_events(frame(["1", "#VALUE!"]), id="id", time="t")
+
+
+def test_dates_as_digits_are_no_input():
+    static = pl.DataFrame({"id": [0, 1], "left": [20240105, None], "cost": [20240105, 20249999]})
+    assert uf.read_events(frame([1, 2]), id="id", time="t", static=static)._store.variables == ("cost", "x")
+
+
+def test_the_order_of_dates_is_kept_from_a_list_and_settles_a_split():
+    events = frame([f"{day}/01/2024" for day in range(1, 31)])
+    cohort = uf.read_events([events[:15], events[15:]], id="id", time="t", end="t")
+    assert [len(part) for part in cohort.split(after="05/01/2024")] == [4, 26]

@@ -18,6 +18,7 @@ def explain(
     subject: Annotated[
         list[str] | None, flag("ID", "Whom to explain: an id, or a table's row number.")
     ] = None,
+    at: Annotated[str | None, flag("WHEN", "Of its prediction times, the last by then.")] = None,
     method: Annotated[
         str, flag("M", "attribution, rollout, plain-rollout, embeddings or influence.")
     ] = "attribution",
@@ -46,7 +47,11 @@ def explain(
     cohort = reading.cohort(data, like=estimator)
     is_costly = not isinstance(estimator, uf.Clusterer) and method != "embeddings"
     cohort = (
-        _of_subjects(cohort, subject) if subject else _drawn(cohort, n_samples, seed) if is_costly else cohort
+        _of_subjects(cohort, subject, at)
+        if subject
+        else _drawn(cohort, n_samples, seed)
+        if is_costly
+        else cohort
     )
     per = per or ("observation" if subject else "variable")
     result = uf.explain(
@@ -67,7 +72,10 @@ def explain(
         emit(frame.drop("without", strict=False) if out.suffix.lower() == ".csv" else frame, out)
 
 
-def _of_subjects(cohort: Any, subjects: list[str]) -> Any:
+def _of_subjects(cohort: Any, subjects: list[str], at: str | None) -> Any:
+    """One sample of each: the last, or the last by `at`."""
+    from unfilled.data.times import point
+
     ids = [str(each) for each in cohort.ids.tolist()]
     known = set(ids)
     wanted = [
@@ -75,7 +83,21 @@ def _of_subjects(cohort: Any, subjects: list[str]) -> Any:
     ]
     if unknown := [name for name in wanted if name not in known]:
         raise InputError(f"The data has no subject {quoted(unknown[0])}. {choices(unknown[0], ids[:10_000])}")
-    return cohort[[each in wanted for each in ids]]
+    rows = [row for row, each in enumerate(ids) if each in wanted]
+    if cohort._end is None and at is None:
+        return cohort[rows]
+    if at is not None:
+        if (
+            cohort._end is None
+            or (moment := point(at, "at", cohort._store.clock, cohort._samples.roles)) is None
+        ):
+            raise InputError("--at takes a time on the events' clock, for data with prediction times.")
+        if not (rows := [row for row in rows if cohort._end[row] <= moment]):
+            raise InputError(f"There is no prediction time by {quoted(at)}. Choose a later --at.")
+    last = {ids[row]: row for row in rows}
+    if at is None and len(last) < len(rows):
+        say("Of several prediction times, the last is explained. Choose another with --at.")
+    return cohort[list(last.values())]
 
 
 def _drawn(cohort: Any, n_samples: int, seed: int) -> Any:

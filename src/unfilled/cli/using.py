@@ -86,22 +86,25 @@ def evaluate(
     outcome: Outcome,
     scoring: Scoring,
     against: Annotated[
-        Path | None, flag("MODEL", "A second model, to compare with on the same samples.")
+        str | None, flag("MODEL", "A second model's file, or a column of scores, to compare with.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
 ) -> None:
     """Score a model on data with known outcomes, with 95% intervals."""
     from unfilled.evaluation.evaluate import OnOwnData
 
-    check_output(scoring.report, model, *([against] if against else []), *reading.files(data))
-    estimator, cohort = _with_outcomes(model, data, reading, outcome, scoring.columns)
-    other: Any = None if against is None else uf.load(against)
-    if other is not None:
-        is_alike = other._layout.roles == estimator._layout.roles
-        other = OnOwnData(
-            other,
-            cohort if is_alike else reading.cohort(data, like=other, outcomes=outcome.columns(), quiet=True),
+    is_file = against is not None and (Path(against).exists() or against.endswith(".unfilled"))
+    check_output(scoring.report, model, *([Path(str(against))] if is_file else []), *reading.files(data))
+    beside = [*scoring.columns, *([against] if against and not is_file else [])]
+    estimator, cohort = _with_outcomes(model, data, reading, outcome, beside)
+    other: Any = against
+    if is_file:
+        second: Any = uf.load(str(against))
+        is_alike = second._layout.roles == estimator._layout.roles
+        own = (
+            cohort if is_alike else reading.cohort(data, like=second, outcomes=outcome.columns(), quiet=True)
         )
+        other = OnOwnData(second, own)
     result = uf.evaluate(estimator, cohort, outcome.named(), against=other, **scoring.keywords())
     if as_json:
         print(json.dumps(result.to_dict(), indent=2))

@@ -73,6 +73,7 @@ def _without(text: pl.Series, markers: Sequence[str]) -> pl.Series:
 
 
 def is_filled(column: pl.Series) -> pl.Series:
+    column = column.fill_nan(None) if column.dtype.is_float() else column
     return (stripped(column) if column.dtype == pl.String else column).is_not_null()
 
 
@@ -127,14 +128,26 @@ def count_bounds(parsed: pl.DataFrame) -> int:
 def as_names(column: pl.Series) -> pl.Series:
     """Cells that name something (an id, a group, a class) as text, so that 7, 7.0 and "7" are equal."""
     text = column.cast(pl.String).str.strip_chars()
+    if (by_r := text.str.contains(r"^\d(?:\.\d+)?e\+(?:0\d|1[0-4])$")).any():  # R writes 100000 as 1e+05.
+        text = (
+            text.cast(pl.Float64, strict=False)
+            .cast(pl.Int64, strict=False)
+            .cast(pl.String)
+            .zip_with(by_r, text)
+        )
     whole = text.str.contains(r"^-?\d+\.0+$") | text.is_in(MISSING)
     return text.str.replace(r"^(-?\d+)\.0+$", "${1}") if column.dtype.is_float() or whole.all() else text
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """A typed column as the readers take it in a file: 7.0 as `7`, and a duration as `47:30:00`."""
+    """A typed column as the readers take it in a file.
+
+    That is 7.0 as `7`, 1.025 as `1.0250` so that it is no thousand, and a duration as `47:30:00`.
+    """
     if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return (
+            column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").str.replace(r"(\.\d{3})$", "${1}0")
+        )
     if column.dtype != pl.Duration:
         return column.cast(pl.String)
     seconds = pl.first().dt.total_seconds()

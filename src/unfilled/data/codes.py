@@ -24,6 +24,10 @@ class Code(NamedTuple):
     low: float | None = None
     high: float | None = None
 
+    @property
+    def converts(self) -> bool:
+        return self[3:] != (1, 0, None, None)
+
 
 def unit_key(unit: str) -> str:
     """One spelling for `mg/dL` and `MG/DL`, and for `µg` and `ug`."""
@@ -46,7 +50,7 @@ def converted(
     cells: pl.DataFrame, rows: Sequence[Code], which: np.ndarray | int, notes: Notes
 ) -> pl.DataFrame:
     """`cells` (number, word) by the row that each is of. One out of bounds gets the number NaN."""
-    if all(row[3:] == (1, 0, None, None) for row in rows):
+    if not any(row.converts for row in rows):
         return cells
     scale, offset, low, high = np.array([row[3:] for row in rows], dtype=np.float64)[which].T
     number = cells["number"].to_numpy() * scale + offset

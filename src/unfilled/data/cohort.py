@@ -129,8 +129,7 @@ class Cohort:
                 raise InputError(
                     "after= splits by time, so it takes no test_size= or stratify=. Give one way."
                 )
-            time = self._start if self._end is None else self._end
-            earlier, later = split_in_time(time, self._store.clock, self.groups, after, gap, overlap)
+            earlier, later = split_in_time(self, after, gap, overlap)
             return self[earlier], self[later]
         if gap is not None or overlap != "drop":
             raise InputError("gap= and overlap= belong to a split by time. Give after= too.")

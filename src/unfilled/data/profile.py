@@ -1,5 +1,6 @@
 """A few quantiles of each variable in training, by which later data is seen to differ, as by a change of unit."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from unfilled.data import ragged
 from unfilled.data.cohort import Cohort
-from unfilled.data.vocabulary import Vocabulary
+from unfilled.data.vocabulary import Observations, Vocabulary
 from unfilled.data.windows import Window
 from unfilled.errors import listed, quoted
 
@@ -20,20 +21,32 @@ _USUAL_DISTANCE = 0.35
 class _Values(NamedTuple):
     n_samples: int
     n_having: np.ndarray
+    n_groups: np.ndarray
+    """That have each variable. Only they are independent evidence, and few of them would show single patients."""
     by_variable: dict[int, np.ndarray]
 
 
 def _values(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> _Values:
-    """Of evenly spread samples, so that the cost does not grow with the cohort."""
-    cohort, size = cohort[:: max(len(cohort) // _MOST_SAMPLES, 1)], len(vocabulary)
-    parts, n_having = list(vocabulary.observations(cohort, window)), np.zeros(size, dtype=np.int64)
-    for seen in parts:
-        n_having += np.bincount(
-            np.unique(seen.sample.astype(np.int64) * size + seen.variable) % size, minlength=size
-        )
+    """Of a seeded draw of the samples, so that the cost does not grow with the cohort."""
+    cohort = cohort[np.sort(np.random.default_rng(0).permutation(len(cohort))[:_MOST_SAMPLES])]
+    parts = list(vocabulary.observations(cohort, window))
     value, variable = np.concatenate([p.value for p in parts]), np.concatenate([p.variable for p in parts])
     numbers = (pair for pair in ragged.by_key(variable) if vocabulary.variables[pair[0]].kind == "number")
-    return _Values(len(cohort), n_having, {index: np.sort(value[where]) for index, where in numbers})
+    by_variable = {index: np.sort(value[where]) for index, where in numbers}
+    return _Values(len(cohort), *counts_having(parts, cohort.groups, len(vocabulary)), by_variable)
+
+
+def counts_having(
+    parts: Iterable[Observations], groups: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """How many samples, and how many groups, have each of `size` variables."""
+    group, pairs, done = np.unique(groups, return_inverse=True)[1], [], 0
+    for seen in parts:
+        pairs.append(np.unique((seen.sample.astype(np.int64) + done) * size + seen.variable))
+        done += seen.n_samples
+    sample, variable = np.divmod(np.concatenate(pairs), max(size, 1))
+    of_groups = np.unique(group[sample] * size + variable) % max(size, 1)
+    return np.bincount(variable, minlength=size), np.bincount(of_groups, minlength=size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,16 +65,18 @@ class Profile:
             np.zeros(len(vocabulary), dtype=bool),
         )
         for index, values in found.by_variable.items():
-            if found.n_having[index] >= _FEWEST_SAMPLES:
+            if found.n_groups[index] >= _FEWEST_SAMPLES:
                 quantiles[index], described[index] = values[(_LEVELS * len(values)).astype(int)], True
-        return cls(found.n_having / (found.n_samples + 1), quantiles, described)
+        return cls(found.n_having / found.n_samples, quantiles, described)
 
     def compare(
         self, cohort: Cohort, window: Window, vocabulary: Vocabulary
     ) -> tuple[list[str], dict[str, str]]:
         """Notes on the variables that are absent or shifted, and that word for each of them."""
         found, notes = _values(cohort, window, vocabulary), []
-        unlikely = (found.n_having == 0) & ((1 - self.share) ** found.n_samples < 1e-4 / len(vocabulary))
+        unlikely = (found.n_having == 0) & (
+            (1 - self.share.clip(max=0.9)) ** len(np.unique(cohort.groups)) < 1e-4 / len(vocabulary)
+        )
         absent = [vocabulary.variables[index] for index in np.flatnonzero(unlikely & (self.share > 0.05))]
         # An absent column has a warning of its own.
         if names := [v.name for v in absent if not v.column or v.name in cohort._store.variables]:
@@ -69,7 +84,7 @@ class Profile:
         shifted = {
             vocabulary.names[index]: f"median {np.median(values):.4g}, was {self.medians[index]:.4g}"
             for index, values in found.by_variable.items()
-            if self.described[index] and _is_shifted(values, found.n_having[index], self.quantiles[index])
+            if self.described[index] and _is_shifted(values, found.n_groups[index], self.quantiles[index])
         }
         if shifted:
             examples = ", ".join(f"{quoted(name)} ({shifted[name]})" for name in list(shifted)[:8])

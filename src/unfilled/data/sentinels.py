@@ -37,7 +37,9 @@ def marked(table: Table, column: pl.Series, values: Sequence[str]) -> pl.Series:
 
 
 def for_name(roles: Roles, name: str, *, general: bool = True) -> list[str]:
-    return [value for owner, value in roles.missing if owner == name or (general and owner is None)]
+    """The values that mean "missing" for a column or code, also under the name that `codes=` gives it."""
+    names = {name, *(row[1] for row in roles.codes if row[0] == name)}
+    return [value for owner, value in roles.missing if owner in names or (general and owner is None)]
 
 
 def blanked(table: Table, roles: Roles, notes: Notes) -> Table:

@@ -54,15 +54,14 @@ def numbers(text: pl.Series, decimal: DecimalMark) -> pl.Series:
     bare = _bare(text)
     either = bare.str.contains(_EITHER)
     comma = bare.str.contains(_COMMA) & ~either
-    if either.any():
-        doubtful = bare.filter(either).sort()
-        examples = pl.concat(
-            [doubtful.filter(doubtful.str.contains(mark, literal=True)).head(1) for mark in ",."]
-        )
-        marks = [
-            decimal if isinstance(decimal, str) else decimal(cell, marks_shown(text)) for cell in examples
-        ]
-        comma = comma | either if marks[0] == "," else comma
+    for mark in ",." if either.any() else "":
+        if (doubtful := either & bare.str.contains(mark, literal=True)).any():
+            own = (
+                decimal
+                if isinstance(decimal, str)
+                else decimal(bare.filter(doubtful).sort()[0], marks_shown(text))
+            )
+            comma = comma | doubtful if own == "," else comma
     as_comma = bare.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
     as_point = bare.str.replace_all(",", "", literal=True).zip_with(bare.str.contains(_POINT), bare)
     return as_comma.zip_with(comma, as_point).cast(pl.Float64, strict=False)

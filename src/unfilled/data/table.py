@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data import cells, dates, spelling
+from unfilled.data.clock import plain_number
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.errors import InputError, choices, counted, listed, quoted
@@ -62,6 +63,12 @@ class Table:
     """Lines of nothing but separators, which were set aside but count in `row_numbers`."""
     set_aside: tuple[str, ...] = ()
     """The columns that were removed because they are not used."""
+    has_typed_numbers: bool = False
+    """Whether numbers were turned into text with a point, as those of a workbook are."""
+    day_first: bool | None = None
+    """The order that its dates showed before they were typed."""
+    units: tuple[tuple[str, str], ...] = ()
+    """Each column's unit, from a row under the header."""
     exact_codes: bool = False
     """Whether the names of variables are a standard's identifiers, in which even a space counts."""
     whole: "Table | None" = None
@@ -95,16 +102,16 @@ class Table:
 
     def remembered_in(self, roles: Roles) -> Roles:
         """`roles`, with what a model should keep of how this table was written."""
-        decimal = self.decimal or ("," if self.separator == ";" and "," in self._marks_shown else None)
+        decimal = self.decimal or ("," if self.separator == ";" and self.shows_commas else None)
         return replace(roles, columns=self.header or tuple(self.columns), decimal=decimal)
 
     def column(self, name: str, role: str | None = None) -> pl.Series:
-        if name not in self.frame.schema:
+        if (column := self.frame.get_column(name, default=None)) is None:
             wanted = f" for {role}=" if role else ""
             raise InputError(
                 f"{self.name} has no column {quoted(name)}{wanted}. {choices(name, self.columns)}"
             )
-        return self.frame[name]
+        return column
 
     def take(self, rows: np.ndarray | slice) -> "Table":
         return replace(self, frame=self.frame[rows], lines=self.line_numbers[rows])
@@ -151,7 +158,21 @@ class Table:
 
     def parse(self, column: pl.Series) -> pl.DataFrame:
         """`cells.parse` with this table's decimal mark."""
-        return cells.parse(column, self.decimal or partial(self._decimal_mark, column.name))
+        stated = None if self.has_typed_numbers else self.decimal
+        return cells.parse(column, stated or partial(self._decimal_mark, column.name))
+
+    def typed(self, column: pl.Series) -> pl.Series:
+        """`cells.typed_losslessly`, with this table's decimal mark."""
+        exact = cells.typed_losslessly(column)
+        may_have_commas = exact.dtype == pl.String and (self.decimal == "," or self.separator == ";")
+        if column.dtype != pl.String or not (exact.dtype == pl.Float64 or may_have_commas):
+            return exact
+        parsed = self.parse(column)
+        return (
+            exact
+            if parsed["word"].count() or not parsed["number"].count()
+            else parsed["number"].alias(column.name)
+        )
 
     def values(self, name: str, notes: Notes) -> pl.DataFrame:
         """The `number` and `word` of each cell of a column."""
@@ -173,15 +194,26 @@ class Table:
 
     def holds_dates(self, name: str) -> bool:
         column = self.column(name)
-        if column.dtype == pl.String:
-            for part in (column.head(1000), column):
-                if len(first := cells.stripped(part.unique(maintain_order=True).head(1000)).drop_nulls()):
-                    break
-            return len(first) > 0 and first.str.contains(dates.LOOKS_LIKE_ONE).sum() > len(first) / 2
-        return column.dtype in (pl.Date, pl.Datetime, pl.Time)
+        if column.dtype != pl.String and not column.dtype.is_numeric():
+            return column.dtype in (pl.Date, pl.Datetime, pl.Time)
+        for number in (plain_number(cell) for cell in column.head(20)):
+            if number is not None and not 19e6 < number < 22e6:
+                return False
+        for part in (column.head(1000), column):
+            if len(
+                first := cells.stripped(
+                    cells.as_text(part.unique(maintain_order=True).head(1000))
+                ).drop_nulls()
+            ):
+                break
+        if len(first) and first.str.contains(r"^\d{8}$").all():
+            return not dates.read(first, day_first=True)[0].has_nulls()
+        return len(first) > 0 and first.str.contains(dates.LOOKS_LIKE_ONE).sum() > len(first) / 2
 
     def _decimal_mark(self, column: str, example: str, shown: set[str]) -> str:
         """The mark, where a cell such as `example` needs it and the column's other cells have `shown` theirs."""
+        if self.has_typed_numbers and ("." in example or self.decimal):
+            return "." if "." in example else str(self.decimal)
         shown = shown or (self if self.whole is None else self.whole)._marks_shown
         usual = {",": ".", ";": ","}.get(self.separator or "")
         marks = {mark[-1] for mark in shown}
@@ -200,6 +232,10 @@ class Table:
             f"{self.name}: column {quoted(column)} holds {quoted(example)}, whose mark could be a decimal "
             'point or a thousands separator. Read it with decimal="." or decimal=",".'
         )
+
+    @property
+    def shows_commas(self) -> bool:
+        return "," in self._marks_shown
 
     @cached_property
     def _marks_shown(self) -> set[str]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.data import cells, ids, sentinels
+from unfilled.data import ids, sentinels
 from unfilled.data.clock import Clock
 from unfilled.data.cohort import Cohort, Samples
 from unfilled.data.frames import series_of
@@ -25,9 +25,7 @@ def table_cohort(table: Table, roles: Roles, given: dict[str, Any] | None = None
     groups = _named(table, roles.group, "group", names)
     if roles.id in table.columns and roles.group is not None:
         ids.check_whole_subjects(names, groups, roles.group)
-    outcomes = {
-        name: cells.typed_losslessly(table.column(name)) for name in roles.outcomes if name in table.columns
-    }
+    outcomes = {name: table.typed(table.column(name)) for name in roles.outcomes if name in table.columns}
     store, roles = builder.build(len(table), None), table.remembered_in(roles)
     has_ids = roles.id in table.columns
     return Cohort(

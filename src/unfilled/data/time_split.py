@@ -1,26 +1,36 @@
 """A split into the samples before a moment and those from then on."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from unfilled.data import times
-from unfilled.data.clock import Clock, microseconds
+from unfilled.data.clock import microseconds
 from unfilled.data.splits import Split
 from unfilled.errors import InputError, counted, quoted, warn
 
+if TYPE_CHECKING:
+    from unfilled.data.cohort import Cohort
 
-def split_in_time(
-    time: np.ndarray | None, clock: Clock | None, groups: np.ndarray, after: Any, gap: Any, overlap: str
-) -> Split:
+
+def split_in_time(cohort: "Cohort", after: Any, gap: Any, overlap: str) -> Split:
     """See `Cohort.split`."""
+    time, clock, groups = (
+        cohort._start if cohort._end is None else cohort._end,
+        cohort._store.clock,
+        cohort.groups,
+    )
     if time is None or clock is None:
         raise InputError(
             "after= needs times, but this is a table. Read it as events with time=, or use test_size=."
         )
     if overlap not in ("drop", "allow"):
         raise InputError(f'overlap must be "drop" or "allow", not {quoted(overlap)}.')
-    moment = microseconds(after) if clock.kind == "duration" else times.point(after, "after", clock)
+    moment = (
+        microseconds(after)
+        if clock.kind == "duration"
+        else times.point(after, "after", clock, cohort._samples.roles)
+    )
     if moment is None:
         raise InputError(f"after must be a {clock.kind}, as the events' times are, not {quoted(after)}.")
     if (length := 0.0 if gap is None else clock.length(gap, "gap")) < 0:

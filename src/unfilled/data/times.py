@@ -11,6 +11,7 @@ import polars as pl
 
 from unfilled.data import cells, dates
 from unfilled.data.clock import Clock, microseconds, plain_number
+from unfilled.data.roles import Roles
 from unfilled.data.table import Table
 from unfilled.errors import InputError, quoted
 
@@ -40,10 +41,43 @@ def read_times(table: Table, name: str, *, lenient: bool = False) -> tuple[np.nd
 def typed_if_dates(table: Table, name: str) -> pl.Series:
     """A column of dates as their type, while its table can still settle them. Any other stays as it is."""
     column = table.column(name)
-    if column.dtype == pl.String and table.holds_dates(name):
+    if not column.dtype.is_temporal() and table.holds_dates(name):
         with contextlib.suppress(InputError):
             return _typed(table, column, False)[0].alias(name)
     return column
+
+
+def joined(table: Table, date: pl.Series, time: pl.Series) -> pl.Series | None:
+    """A date and a time of day in two columns as one text; `None` if these are two columns of whole times."""
+    clock = cells.stripped(time.cast(pl.String)) if not time.dtype.is_nested() else time.clear(len(time))
+    is_serial = dates.EXCEL in (table.time_format, table.fitted.time_format) and not table.holds_dates(
+        date.name
+    )
+    if time.dtype in (pl.Date, pl.Datetime) or not (clock.is_not_null() & cells.is_filled(date)).any():
+        return None
+    has_hours = clock.str.contains(r"^\d\d?:\d\d").any()
+    if is_serial and (has_hours or time.cast(pl.Float64, strict=False).is_between(0, 1).all()):
+        day = _typed(table, date, False)[0]
+    elif table.holds_dates(date.name) and date.dtype != pl.Time:
+        if table.holds_dates(time.name) and time.dtype != pl.Time:
+            return None
+        day = typed_if_dates(table, date.name)
+    elif has_hours and date.cast(pl.Float64, strict=False).count():
+        raise InputError(
+            f"{table.name}: {quoted(time.name)} holds times of day, but {quoted(date.name)} holds no dates. "
+            "Make them one column."
+        )
+    else:
+        return None
+    if is_serial and not has_hours:
+        clock = cells.as_text(
+            ((clock.cast(pl.Float64) * 86400).round() * 1e6).cast(pl.Int64).cast(pl.Duration("us"))
+        )
+    elif (digits := clock.str.strip_suffix(".0")).str.contains(r"^\d{1,4}$").all():
+        is_hour = digits.str.len_bytes().max() <= 2  # type: ignore[operator]
+        clock = digits + ":00" if is_hour else digits.str.zfill(4).str.replace(r"^(\d\d)", "${1}:")
+    day = cells.stripped(day.cast(pl.String)).str.replace(r" 00:00:00(?:\.0+)?$", "")
+    return day + (" " + clock.str.replace(r"^(\d\d?)h(\d\d)$", "${1}:${2}")).fill_null("")
 
 
 def held(column: pl.Series) -> tuple[np.ndarray, Clock | None]:
@@ -62,8 +96,8 @@ def held(column: pl.Series) -> tuple[np.ndarray, Clock | None]:
     return column.cast(pl.Float64).to_numpy(writable=True), clock
 
 
-def point(value: Any, keyword: str, clock: Clock, like: Table | None = None) -> float | None:
-    """A moment on `clock` that the user gave as `keyword`, spelled as in the table `like`; else `None`."""
+def point(value: Any, keyword: str, clock: Clock, roles: Roles) -> float | None:
+    """A moment on `clock` that the user gave as `keyword`, spelled as the data of `roles` is; else `None`."""
     number = plain_number(value)
     if number is not None and clock.numeric:
         return number
@@ -71,8 +105,8 @@ def point(value: Any, keyword: str, clock: Clock, like: Table | None = None) -> 
         return None
     text = str(value.astype("datetime64[us]") if isinstance(value, np.datetime64) else value)
     table = Table(pl.DataFrame({keyword: [text]}), f"{keyword}=")
-    if like is not None and number is None and not isinstance(value, dt.date):
-        table = replace(table, time_format=like.time_format, fitted=like.fitted)
+    if number is None and not isinstance(value, dt.date):
+        table = replace(table, time_format=roles.time_format, fitted=roles)
     if number is None and not (table.holds_dates(keyword) or (table.time_format and text[:1].isdigit())):
         return None
     times, own = read_times(table, keyword)
@@ -84,7 +118,7 @@ def day_first_in(table: Table) -> bool | None:
     """Whether the day comes first in dates such as 01/02/2024, if the user or the table's columns show it."""
     if (stated := dates.is_day_first(table.time_format)) is not None:
         return stated
-    shown: set[bool | None] = set()
+    shown: set[bool | None] = {table.day_first}
     for column in table.frame:
         if column.dtype == pl.String and dates.orders_shown(column.drop_nulls().head(100).str.strip_chars()):
             shown.update(dates.orders_shown(column.unique().str.strip_chars()))
@@ -116,7 +150,10 @@ def _from_text(
 ) -> tuple[pl.Series, np.ndarray]:
     """By whichever of the forms reads most of the distinct texts."""
     distinct, which = cells.distinct(column)
-    text = cells.stripped(distinct)
+    # A formula that failed had a time to give, so its row is not static.
+    text = distinct.zip_with(
+        distinct.str.contains(r"^#[A-Z/0]+[!?]$").fill_null(False), cells.stripped(distinct)
+    )
 
     def where(cell: str) -> str:
         row = int(np.argmax(which == (text == cell).arg_max()))

@@ -127,7 +127,11 @@ def _of_survival(
             "Survival by risk", caption, "Time from the prediction", "Share without the event", lines, _SHARES
         ),
         *_ranking(risks)[:1],
-        _calibration(points, "risk by the horizon", "risk (Kaplan-Meier)"),
+        *(
+            [_calibration(points, "risk by the horizon", "risk (Kaplan-Meier)")]
+            if points["Model"].size
+            else []
+        ),
         *_decision({name: risks[name] for name in calibrated}),
     ]
 

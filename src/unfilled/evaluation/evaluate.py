@@ -15,7 +15,7 @@ from unfilled.estimators.supervised import Supervised
 from unfilled.evaluation.result import Evaluation
 from unfilled.evaluation.scorers import Other, Scorer, scorer_for
 from unfilled.evaluation.scoring import Evidence, evaluation_of
-from unfilled.evaluation.subgroups import names_by, subgroups_of
+from unfilled.evaluation.subgroups import names_by, subgroups_of, values_of
 
 _SHAPING = ("start", "end", "include", "exclude", "codes", "missing", "birth")
 """The reader keywords that change what a model sees."""
@@ -114,8 +114,7 @@ def _other(against: Any, model: Supervised, X: Any, data: Labelled, scorer: Scor
         f"against= takes a fitted {type(model).__name__}, an array of scores, or the name of an outcome."
     )
     if isinstance(against, str):
-        cohort = model._layout.cohort(X, type(model).__name__, (*names_in(data.target), against))
-        against = numbers_in(cohort._outcome(against), cohort, way_out)
+        return _checked(numbers_in(values_of(data.cohort, against), data.cohort, way_out), scorer)
     try:
         given = np.atleast_1d(np.asarray(against, dtype=np.float64))
     except (TypeError, ValueError):
@@ -124,7 +123,11 @@ def _other(against: Any, model: Supervised, X: Any, data: Labelled, scorer: Scor
         raise InputError(
             f"against has {counted(len(given), 'score')} for {counted(data.n_given, 'sample')}. Pass one each."
         )
-    if n_missing := int((~np.isfinite(given := given[data.kept])).sum()):
+    return _checked(given[data.kept], scorer)
+
+
+def _checked(given: np.ndarray, scorer: Scorer) -> Other:
+    if n_missing := int((~np.isfinite(given)).sum()):
         raise InputError(
             f"against lacks {counted(n_missing, 'score')}. Compare on the samples that have one."
         )

@@ -43,6 +43,7 @@ def how_made(evidence: Evidence) -> Grid:
     rows = {
         "Estimator": f"{type(model).__name__}, with the model {quoted(name_of(model.model_))}",
         "Settings": _settings(model),
+        "Model settings": "; ".join(_resolved(each, fitted) for each, fitted in _parts(model)),
         "Members": _members(model)
         + (" (in the first fold)" if n_fits > 1 and hasattr(model, "members_") else ""),
         "Evaluation": f"Out of fold, over {n_fits} fits of the whole procedure"
@@ -54,9 +55,7 @@ def how_made(evidence: Evidence) -> Grid:
         + ("" if window.clock is None else f", {_period(window)}"),
         "Scaling": "Fitted on the training data alone; categories are levels without an order",
         "Gaps": _gaps(model),
-        "Class imbalance": "No resampling and no class weights"
-        if type(model).__name__ == "Classifier"
-        else "",
+        "Class imbalance": _imbalance(model) if type(model).__name__ == "Classifier" else "",
         "Recalibrated": f"On {counted(n, 'further sample')}"
         if (n := training.get("n_recalibrated"))
         else "No",
@@ -96,10 +95,31 @@ def _period(window: Any) -> str:
     return f"over {length} up to the prediction time" if window.backward else f"over {length} from each start"
 
 
-def _gaps(model: Any) -> str:
+def _parts(model: Any) -> list[tuple[Any, Any]]:
+    """The settings and the fit of each member, or of the one model."""
     members = getattr(model._fitted, "members", None)
-    settings = [member.model for member in members] if members else [model.model_]
-    if imputing := [name_of(each) for each in settings if hasattr(each, "impute")]:
+    return [(each.model, each.fitted) for each in members] if members else [(model.model_, model._fitted)]
+
+
+def _resolved(settings: Any, fitted: Any) -> str:
+    values = [
+        f"{name}={value}" for name, value in settings.get_params(deep=False).items() if value is not None
+    ]
+    bins = getattr(getattr(fitted, "preparation", None), "bins", None)
+    if bins is not None and bins.window.clock is not None:
+        values.append(f"{counted(bins.count, 'bin')} of {bins.window.clock.spell(bins.step)}")
+    return f"{name_of(settings)}: {', '.join(values)}, and the rest by the size of the data"
+
+
+def _imbalance(model: Any) -> str:
+    focal = [name_of(each) for each, _ in _parts(model) if getattr(each, "focal_gamma", 0)]
+    return "No resampling and no class weights" + (
+        f"; focal loss in {listed(focal)}, then calibration" if focal else ""
+    )
+
+
+def _gaps(model: Any) -> str:
+    if imputing := [name_of(each) for each, _ in _parts(model) if hasattr(each, "impute")]:
         return f"Imputed from the training data, in {listed(imputing)}"
     return "Left as gaps: no value is imputed, and no sample is dropped for them"
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from unfilled.data.profile import counts_having
 from unfilled.data.splits import generator
 from unfilled.errors import counted, listed, printable, quoted
 from unfilled.evaluation import provenance
@@ -32,7 +33,16 @@ def report(result: Evaluation, *, importance: bool, rows: bool) -> str:
     ]
     sections = [
         Section("Cohort", _cohort(result, evidence)),
-        Section("Performance", [result._table(compared=False), result._method(), *result.notes, pictures]),
+        Section(
+            "Performance",
+            [
+                result._heading() + ".",
+                result._table(compared=False),
+                result._method(),
+                *result.notes,
+                pictures,
+            ],
+        ),
         Section("Comparison", _comparison(result)),
         Section("Subgroups", _subgroups(result)),
         Section("Importance", _importance(evidence) if importance else []),
@@ -60,9 +70,9 @@ def _cohort(result: Evaluation, evidence: Evidence) -> list[Any]:
     if result.horizon is not None:
         rows += [
             ["Events", f"{result.n_events:,}"],
-            ["Follow-up, median (quartiles)", _spread(truth["time"])],
+            ["Follow-up, median (quartiles)", _spread(truth["time"]) + result._unit],
         ]
-        rows.append(["Horizon", f"{result.horizon:g}"])
+        rows.append(["Horizon", f"{result.horizon:g}{result._unit}"])
     elif not result.class_counts:
         rows.append(["Outcome, median (quartiles)", _spread(truth)])
     return [Grid([["", "Evaluated"], *rows], "<>")]
@@ -80,7 +90,7 @@ def _comparison(result: Evaluation) -> list[Any]:
         for name, other in result.against.items()
     ]
     return [
-        "Both are scored on the same samples and resamples. An interval that spans 0 shows no difference.",
+        "Both are scored on the same samples and resamples. An interval that spans 0 does not establish a difference.",
         Grid([["Metric", "Model", "Other", "Difference (95% interval)"], *rows], "<>>>"),
     ]
 
@@ -134,7 +144,10 @@ def _variables(evidence: Evidence) -> list[Any]:
     """Quartiles and not extremes, which would be one subject's values."""
     view, cohort = evidence.fits[0][0]._view, evidence.data.cohort
     found = describe(cohort, view.window, view.vocabulary)[0]
-    found = found.with_columns(fitted_missing=1 - view.profile.share, fitted=view.profile.medians)
+    n_groups = counts_having(view.vocabulary.observations(cohort, view.window), cohort.groups, len(found))[1]
+    found = found.with_columns(
+        n_groups=n_groups, fitted_missing=1 - view.profile.share, fitted=view.profile.medians
+    )
     is_external, rows = len(evidence.fits) == 1, []
     for row in found.sort("missing", "variable").head(_MOST_VARIABLES).sort("variable").iter_rows(named=True):
         cells = [row["variable"], f"{row['missing']:.0%}", _typical(row, len(cohort))]
@@ -158,8 +171,7 @@ def _variables(evidence: Evidence) -> list[Any]:
 
 
 def _typical(row: dict[str, Any], n_samples: int) -> str:
-    n_having = round((1 - row["missing"]) * n_samples)
-    if n_having * (row["commonest_share"] or 1) < _FEWEST_SHOWN:
+    if row["n_groups"] * (row["commonest_share"] or 1) < _FEWEST_SHOWN:
         return "too few to show"
     if row["type"] == "event":
         return f"{row['count'] / n_samples:.2g} times a sample"

@@ -48,6 +48,8 @@ class Evaluation(Shown):
     threshold: float | None = None
     """The risk from which a sample counts as positive, for sensitivity and the like."""
     n_events: int | None = None
+    n_cases: int | None = None
+    """Samples of the positive class, or with the event by the horizon."""
     horizon: float | None = None
     """For survival, the time that all metrics but Harrell's c-index are about."""
     against: dict[str, Estimate] = field(default_factory=dict)
@@ -110,7 +112,10 @@ class Evaluation(Shown):
     def _heading(self) -> str:
         size = f"{counted(self.n_samples, 'sample')} in {counted(self.n_groups, 'group')}"
         if self.n_events is not None:
-            return f"{size}; {counted(self.n_events, 'event')}; all but Harrell's c-index are by time {self.horizon:g}"
+            horizon = f"{self.horizon:g}{self._unit}"
+            return (
+                f"{size}; {counted(self.n_events, 'event')}; all but Harrell's c-index are by time {horizon}"
+            )
         if self.pos_label is not None:
             return f"{size}; positive class {quoted(self.pos_label)} ({self.class_counts[self.pos_label]:,})"
         return (
@@ -118,6 +123,11 @@ class Evaluation(Shown):
             if self.class_counts
             else size
         )
+
+    @property
+    def _unit(self) -> str:
+        clock = self._evidence and self._evidence.data.cohort._store.clock
+        return " days" if clock and not clock.numeric else ""
 
     def _method(self) -> str:
         at = "" if self.threshold is None else f" A risk from {self.threshold:g} counts as positive."
@@ -140,7 +150,7 @@ class Evaluation(Shown):
         return [name for name in _MAIN if name in self.metrics][:3]
 
     def _subgroup_table(self, names: list[str] | None = None) -> Grid:
-        has_cases = self.pos_label is not None or self.n_events is not None
+        has_cases = self.n_cases is not None
         rows = [
             [
                 "Subgroup",
@@ -150,7 +160,7 @@ class Evaluation(Shown):
             ]
         ]
         for label, each in self.subgroups.items():
-            cases = [f"{each.class_counts.get(self.pos_label, each.n_events):,}"] if has_cases else []
+            cases = [f"{each.n_cases:,}"] if has_cases else []
             rows.append(
                 [label, f"{each.n_samples:,}", *cases, *(brief(each.metrics[n]) for n in names or self._main)]
             )

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from unfilled.data.clock import plain_number
 from unfilled.data.cohort import Cohort
 from unfilled.data.labels import class_numbers
 from unfilled.data.survival import COMPETING, has_competing_events
-from unfilled.errors import InputError
+from unfilled.errors import InputError, listed
 from unfilled.estimators.classes import decide
 from unfilled.estimators.classifier import Classifier
 from unfilled.estimators.labelled import Labelled
@@ -39,7 +39,6 @@ class Other(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Scorer(ABC):
     truth: np.ndarray
-    scarce: ClassVar[str] = "sample"
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return replace(self, truth=self.truth[rows])
@@ -62,6 +61,10 @@ class Scorer(ABC):
     def kinds(self) -> list[np.ndarray]:
         """The samples of each kind of outcome. The scarcest bounds what the data can support."""
         return [np.ones(len(self.truth), dtype=bool)]
+
+    def alerts(self, predictions: np.ndarray) -> np.ndarray | None:
+        """Which samples count as positive, where there is a threshold. Then the first of `kinds` is the cases."""
+        return None
 
     def facts(self) -> dict[str, Any]:
         """Further fields of an `Evaluation`."""
@@ -107,7 +110,6 @@ class ClassScorer(Scorer):
     classes: np.ndarray
     positive: int | None
     threshold: float | None = None
-    scarce: ClassVar[str] = "of the rarest class"
 
     def predictions(self, model: Classifier, cohort: Cohort) -> np.ndarray:
         rows = np.zeros((len(cohort), len(self.classes)))
@@ -147,8 +149,18 @@ class ClassScorer(Scorer):
 
     def kinds(self) -> list[np.ndarray]:
         return [
-            self.truth == number for number in (np.unique(self.truth) if self.positive is None else (0, 1))
+            self.truth == number
+            for number in (
+                np.unique(self.truth) if self.positive is None else (self.positive, 1 - self.positive)
+            )
         ]
+
+    def alerts(self, predictions: np.ndarray) -> np.ndarray | None:
+        return (
+            None
+            if self.positive is None
+            else decide(predictions, self.positive, self.threshold) == self.positive
+        )
 
     def facts(self) -> dict[str, Any]:
         labels, counts = self.classes.tolist(), np.bincount(self.truth, minlength=len(self.classes)).tolist()
@@ -156,20 +168,21 @@ class ClassScorer(Scorer):
         return (
             facts
             if self.positive is None
-            else facts | {"pos_label": labels[self.positive], "threshold": self._cut}
+            else facts
+            | {"pos_label": labels[self.positive], "n_cases": counts[self.positive], "threshold": self._cut}
         )
 
     def notes(self, metrics: dict[str, Estimate]) -> list[str]:
         if np.isnan(metrics["auroc"].value):
             return ["Only one class is present, so ranking and calibration cannot be judged."]
+        if absent := np.delete(self.classes, self.truth).tolist():
+            return [f"No sample is of {listed(absent)}, which the means over classes leave out."]
         if np.isnan(metrics["calibration_slope"].value):
             return ["The predictions separate the classes or do not vary, so there is no calibration slope."]
         return []
 
 
 class NumberScorer(Scorer):
-    scarce: ClassVar[str] = "in all"
-
     def predictions(self, model: Regressor, cohort: Cohort) -> np.ndarray:
         return model._numbers(cohort)[:, None]
 
@@ -191,7 +204,6 @@ class SurvivalScorer(Scorer):
     threshold: float | None
     last_cut: float
     pooled: bool
-    scarce: ClassVar[str] = "with the event by the horizon, or followed that long without"
 
     def predictions(self, model: Survival, cohort: Cohort) -> np.ndarray:
         task, outputs = model._task, model._calibrated(cohort)
@@ -215,9 +227,13 @@ class SurvivalScorer(Scorer):
         cases = self.truth["event"] & (self.truth["time"] <= self.horizon)
         return [cases, ~cases & (self.truth["time"] >= self.horizon)]
 
+    def alerts(self, predictions: np.ndarray) -> np.ndarray | None:
+        return None if self.threshold is None else predictions[:, 1] >= self.threshold
+
     def facts(self) -> dict[str, Any]:
         return {
             "n_events": int(self.truth["event"].sum()),
+            "n_cases": int(self.kinds()[0].sum()),
             "horizon": self.horizon,
             "threshold": self.threshold,
         }

@@ -11,6 +11,7 @@ from unfilled.estimators.supervised import Supervised
 from unfilled.evaluation.result import Evaluation
 from unfilled.evaluation.scorers import Other, Scorer
 from unfilled.metrics.bootstrap import Estimate, intervals
+from unfilled.metrics.decisions import wilson
 
 _FEWEST = 10
 """Groups of each kind of outcome. With fewer, percentile intervals are far too narrow."""
@@ -65,10 +66,9 @@ def scored(
 
     fewest, notes = min(len(np.unique(groups[rows])) for rows in scorer.kinds()), []
     if fewest < _FEWEST:
-        outcome = (
-            "there are no intervals, and the values are rough" if withhold else "the intervals are too narrow"
-        )
-        notes.append(f"With only {fewest} {scorer.scarce}, {outcome}.")
+        outcome = "there are no intervals" if withhold else "any intervals are too narrow"
+        kind = "have the rarest outcome" if len(scorer.kinds()) > 1 else "are scored"
+        notes.append(f"Fewer than {_FEWEST} groups {kind}, so the values are rough and {outcome}.")
     if fewest < _FEWEST and withhold:
         estimates = {
             name: Estimate(float(x), np.nan, np.nan) for name, x in scores(np.ones(len(groups))).items()
@@ -78,7 +78,27 @@ def scored(
     found: dict[str, Any] = {}
     for (part, name), estimate in estimates.items():
         found.setdefault(part, {})[name] = estimate
+    if (alert := scorer.alerts(predictions)) is not None:
+        _widen(
+            found["metrics"],
+            dict(
+                zip(
+                    ("sensitivity", "specificity", "ppv", "npv"),
+                    (*scorer.kinds(), alert, ~alert),
+                    strict=True,
+                )
+            ),
+            groups,
+        )
     said = (*scorer.notes(found["metrics"]), *notes)
     return Evaluation(
         **found, n_samples=len(groups), n_groups=len(np.unique(groups)), notes=said, **scorer.facts()
     )
+
+
+def _widen(metrics: dict[str, Estimate], among: dict[str, np.ndarray], groups: np.ndarray) -> None:
+    """Resampling cannot show the doubt in a share of 0 or 1, or of a few groups, so those get Wilson's interval."""
+    for name, rows in among.items():
+        (value, low, high), size = metrics[name], len(np.unique(groups[rows]))
+        if size and not np.isnan(low) and (low == high or size < _FEWEST):
+            metrics[name] = Estimate(value, *wilson(value, size))

@@ -52,7 +52,8 @@ def subgroups(cohort: Cohort, by: Any) -> list[tuple[str, np.ndarray]]:
         raise InputError(
             f"by= makes {len(distinct):,} subgroups, and the limit is {MAX_SUBGROUPS}. Cut it into bands first."
         )
-    names = cells.as_names(distinct).fill_null("missing")
+    names = cells.as_names(distinct)
+    names = names.fill_null("(no value)" if "missing" in names else "missing")
     return [
         (name, values.eq_missing(value).arg_true().to_numpy())
         for name, value in zip(names, distinct, strict=True)

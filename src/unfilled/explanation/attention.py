@@ -10,7 +10,7 @@ from sklearn.manifold import TSNE
 from unfilled.data.cohort import Cohort
 from unfilled.data.vocabulary import Variable, Vocabulary
 from unfilled.errors import InputError
-from unfilled.explanation.observed import user_rows
+from unfilled.explanation.observed import Observed, user_rows
 from unfilled.nn.packing import pack
 from unfilled.nn.rollout import rollout
 from unfilled.nn.summit import SummitEncoder
@@ -64,7 +64,10 @@ def rolled_out(model: Any, cohort: Cohort, *, n_layers: int | None, revised: boo
         else cohort._end
     )
     vocabulary = Vocabulary((*tokenizer.vocabulary.variables, Variable(ENTRY_COUNT, "number")))
-    rows = user_rows(cohort, vocabulary, samples, anchor[samples] + bins.beginnings[bin], variable, value)
+    seen = Observed.of(cohort, model._view)
+    is_static = ~np.isin(variable, seen.variable[~np.isnan(seen.time)]) & np.isin(variable, seen.variable)
+    time = np.where(is_static, np.nan, anchor[samples] + bins.beginnings[bin])
+    rows = user_rows(cohort, vocabulary, samples, time, variable, value)
     return rows.with_columns(attribution=share, bin=bin, observed=~np.isnan(value))
 
 

@@ -31,13 +31,12 @@ class Explanation(Shown):
     def to_frame(self) -> pl.DataFrame:
         """`id`, `time`, `variable`, `value` and `attribution`; then a category's `level`, and the `sample`'s position.
 
-        `time` is null for what is static. Rollout adds the `bin`, whose beginning is the time, and influence the sum
-        `without` the feature.
+        A `prediction_time` follows, if there is one. `time` is null for what is static. Rollout adds the `bin`,
+        whose beginning is the time, and influence the sum `without` the feature.
         """
         first = ["time", "variable", "value", "attribution", "level", "sample"]
-        return self._rows.select(
-            pl.lit(self.samples["id"]).gather("sample").alias("id"), *first, pl.exclude(first)
-        )
+        own = self.samples.select("^(?:id|prediction_time)$")[self._rows["sample"]]
+        return own.hstack(self._rows).select("id", *first, pl.exclude("id", *first))
 
     def by_variable(self) -> pl.DataFrame:
         """From the most important: each `variable`'s mean absolute total in a sample, and its signed `mean`."""
@@ -72,6 +71,7 @@ class Explanation(Shown):
             return f"{self.method.capitalize()} over {counted(len(self.samples), 'sample')}"
         sample = self.samples.row(0, named=True)
         heading = f"{self.method.capitalize()} for {sample['id']}"
+        heading += f" at {_time(sample['prediction_time'])}" if "prediction_time" in sample else ""
         if "output" not in sample:
             return heading
         scale = self.scale.replace("the predicted class", f'"{sample.get("class")}"')

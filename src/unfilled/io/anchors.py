@@ -11,12 +11,13 @@ from unfilled.io.subjects import Subjects
 
 
 class Anchors:
-    def __init__(self, subjects: Subjects, clock: Clock, *, lenient: bool) -> None:
-        """With `lenient`, a sample whose anchor is empty or wrong is left out of `usable`, and not refused."""
-        self.subjects, self.clock, self.lenient = subjects, clock, lenient
+    def __init__(self, subjects: Subjects, clock: Clock, roles: Roles) -> None:
+        """With `on_error="drop"`, a sample whose anchor is empty or wrong is left out of `usable`, and not refused."""
+        self.subjects, self.clock, self.roles, self.lenient = subjects, clock, roles, roles.on_error == "drop"
         self._faulty = np.zeros(len(subjects.of_sample), dtype=bool)
 
-    def resolve(self, roles: Roles, first_event: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    def resolve(self, first_event: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        roles = self.roles
         start = first_event if roles.start is None else self._times(roles.start, "start", first_event)
         end = None if roles.end is None else self._times(roles.end, "end", start)
         if roles.start is not None and end is not None and len(wrong := np.flatnonzero(end < start)):
@@ -53,7 +54,7 @@ class Anchors:
             return self._column(spec[0], role) + self.clock.length(spec[1], f"the shift in {role}=")
         if isinstance(spec, str) and spec in self.subjects.columns:
             return self._column(spec, role)
-        if (point := times.point(spec, role, self.clock, self.subjects.events.table)) is not None:
+        if (point := times.point(spec, role, self.clock, self.roles)) is not None:
             return np.full(len(origin), point)
         if microseconds(spec) is not None:
             return origin + self.clock.length(spec, f"{role}=")

@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from unfilled.data import times
+from unfilled.data import cells, times
 from unfilled.data.clock import Clock
+from unfilled.data.table import Table
 from unfilled.errors import InputError, quoted
 from unfilled.io.long_form import LongForm
 from unfilled.io.subjects import Subjects
@@ -15,27 +16,40 @@ MEDS_BIRTH = "MEDS_BIRTH"
 def births(
     name: str, subjects: Subjects, clock: Clock, time: np.ndarray, long: LongForm | None
 ) -> np.ndarray:
-    """From a column of any table, or the times of a variable in long form. NaN where there is none."""
+    """From a column of any table, or the value or else the time of a variable in long form. NaN if unknown."""
     born = np.full(len(subjects.keys) + 1, np.nan)  # The last is for those not in the cohort.
     if name in subjects.columns:
-        table = subjects.per_sample(name, "birth", needed=False)
-        values, own = times.read_times(table, name)
-        if own is not None and own.numeric and "date" in clock.kind and _are_years(values):
-            values = times.held(
-                pl.select(pl.date(pl.lit(pl.Series(values, nan_to_null=True)), 7, 1)).to_series()
-            )[0]
-        elif own is not None and not ("date" in own.kind and "date" in clock.kind):
-            clock.check(own, f"{table.name}: column {quoted(name)}")
-        np.fmin.at(born, subjects.of_sample, values)
+        np.fmin.at(
+            born, subjects.of_sample, _times(subjects.per_sample(name, "birth", needed=False), name, clock)
+        )
     elif long is not None:
-        rows = long.is_of(name) & np.isfinite(time)
-        np.fmin.at(born, subjects.events.subject[rows], time[rows])
+        rows, value = np.flatnonzero(long.is_of(name)), long.roles.value
+        table, when = subjects.events.table.take(rows), np.where(np.isfinite(time[rows]), time[rows], np.nan)
+        if value in table.columns and name != MEDS_BIRTH:
+            stated = _times(table, str(value), clock)
+            when = np.where(np.isnan(stated), when, stated)
+        np.fmin.at(born, subjects.events.subject[rows], when)
     return born[:-1]
 
 
-def _are_years(values: np.ndarray) -> bool:
-    known = values[~np.isnan(values)]
-    return bool(((known % 1 == 0) & (known > 1000) & (known < 3000)).all())
+def _times(table: Table, name: str, clock: Clock) -> np.ndarray:
+    """Beside dates, a year stands for its middle."""
+    column = table.column(name)
+    if "date" in clock.kind and not column.dtype.is_temporal():
+        years = (
+            (cells.stripped(column) if column.dtype == pl.String else column)
+            .cast(pl.Float64, strict=False)
+            .fill_nan(None)
+        )
+        if (
+            years.count() == cells.is_filled(column).sum()
+            and ((years % 1 == 0) & years.is_between(1800, 2300)).all()
+        ):
+            return times.held(pl.select(pl.date(pl.lit(years), 7, 1)).to_series())[0]
+    values, own = times.read_times(table, name)
+    if own is not None and not ("date" in own.kind and "date" in clock.kind):
+        clock.check(own, f"{table.name}: column {quoted(name)}")
+    return values
 
 
 def check_born(born: np.ndarray, anchor: np.ndarray, subjects: Subjects, clock: Clock) -> None:

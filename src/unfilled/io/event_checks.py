@@ -8,6 +8,7 @@ import polars as pl
 from unfilled.data.clock import DAY
 from unfilled.data.notes import Notes
 from unfilled.data.store import Store
+from unfilled.data.table import Table
 from unfilled.errors import counted, listed
 from unfilled.io.subjects import Joined
 
@@ -23,6 +24,19 @@ def warn_of_repeats(events: Joined, store: Store, notes: Notes) -> None:
         notes.warn(
             f"{table.name}: an earlier event is repeated exactly in {counted(n_repeated, 'row')}, as after a join. "
             "Each counts, so remove them if they are copies."
+        )
+
+
+def warn_of_untimed(
+    table: Table, time: np.ndarray, names_in: Callable[[np.ndarray], set[str]], notes: Notes
+) -> None:
+    """A row without a time is static, which is rarely meant for a variable that otherwise has times."""
+    if len(rows := np.flatnonzero(np.isinf(time))) and (
+        both := names_in(rows) & names_in(np.flatnonzero(np.isfinite(time)))
+    ):
+        notes.warn(
+            f"{table.name} has {counted(len(rows), 'row')} without a time. They are static, so every window sees them, "
+            f"though other rows of {listed(sorted(both))} have times. Fill the times in, or remove those rows."
         )
 
 

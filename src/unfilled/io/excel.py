@@ -55,6 +55,7 @@ def rows(data: bytes, file: File) -> Table:
         lines=np.arange(1, frame.height + 1),
         places=(Place(0, file.name, "row", file.stem),),
         separator=",",
+        has_typed_numbers=True,
         notes=[note] if others else [],
     )
 

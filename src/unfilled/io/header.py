@@ -29,8 +29,10 @@ class Spelling:
     fitted: Roles = field(default_factory=Roles)
     """The roles of a model, whose columns name those of a file that has neither a header nor `columns`."""
 
+    is_side: bool = False
+
     def for_side_tables(self) -> "Spelling":
-        return replace(self, header=True, columns=None)
+        return replace(self, header=True, columns=None, is_side=True)
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -67,7 +69,7 @@ def named(table: Table, ragged: Ragged, spelling: Spelling, wanted: Collection[s
         spelling.columns or (first if header else _fitted_names(len(first), table.name, spelling.fitted))
     )
     if header:
-        table = margins.without_units(_below_header(table, again))
+        table = margins.without_units(_below_header(table, again), names, again)
     elif spelling.columns is None:
         table = table.noting(f"{table.name} has no header, so its columns are named {listed(names, 2)}.")
     return _under(names, margins.without_bare_total(table), where, wanted)

@@ -60,6 +60,7 @@ class LongForm:
         ]
         self.roles = replace(roles, units=units_kept)
         self._warn_of_names()
+        self._is_missing = self._missing(table)
 
     def _note_unlisted(self, table: Table, unlisted: list[str], roles: Roles) -> None:
         if len(unlisted) == len(self.rows) > 0 and not table.fitted.codes:
@@ -98,7 +99,7 @@ class LongForm:
         """A row without a value is kept as "happened". A model finds whether that is an event or a gap."""
         table, value = events.table, self.roles.value
         rows: np.ndarray | slice = slice(None)
-        if not (chosen := self.is_input[self.which] & (events.subject >= 0) & ~self._missing(table)).all():
+        if not (chosen := self.is_input[self.which] & (events.subject >= 0) & ~self._is_missing).all():
             rows = np.flatnonzero(chosen)
         if value in table.columns:
             cells = replace(table, frame=table.frame[value][rows].to_frame(), whole=table).values(
@@ -116,7 +117,9 @@ class LongForm:
         roles, found, counts = self.roles, np.zeros(len(table), dtype=bool), defaultdict[str, int](int)
         kinds_by_values = defaultdict(list)
         for at, row in enumerate(self.rows if roles.missing and roles.value in table.columns else ()):
-            if values := frozenset(sentinels.for_name(roles, row.name) + sentinels.for_name(roles, row.code)):
+            if values := frozenset(
+                value for owner, value in roles.missing if owner in (None, row.name, row.code)
+            ):
                 kinds_by_values[values].append(at)
         for values, kinds in kinds_by_values.items():
             rows = np.flatnonzero(np.isin(self.which, kinds))
@@ -129,12 +132,15 @@ class LongForm:
 
     def values_of(self, name: str, table: Table) -> tuple[np.ndarray, pl.Series]:
         """The rows of a variable that is an outcome, and their values."""
-        rows = np.flatnonzero(self.is_of(name))
+        rows = np.flatnonzero(self.is_of(name) & ~self._is_missing)
         if self.roles.value not in table.columns:
             raise InputError(f"Outcome {quoted(name)} is a variable of the events, so it needs value=.")
         values = table.frame[str(self.roles.value)].gather(rows)
-        kept = ~sentinels.marked(table, values, sentinels.for_name(self.roles, name))
-        return rows[kept.to_numpy()], values.filter(kept)
+        if not any(row.converts for row in self.rows if name in (row.code, row.name)):
+            return rows, table.typed(values)
+        return rows, codes.converted(table.parse(values), self.rows, self.which[rows], self._notes)[
+            "number"
+        ].fill_nan(None)
 
 
 def gap_codes(store: Store, fitted: Vocabulary) -> np.ndarray:

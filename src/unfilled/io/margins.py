@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -14,9 +15,11 @@ from unfilled.io.delimited import Ragged
 
 _MOST_LINES = 40
 """How far from either end of a table such rows are looked for."""
-_TOTAL = (
-    r"(?i)^(?:grand |sub-?)?(?:totals?|totaal|totale|sum|summe|somme|suma|gesamt\w*|mean|average|mittelwert"
-    r"|median|sd|std(?:\.? ?dev)?|min(?:imum)?|max(?:imum)?|count)\s*(?:\(.*\))?:?$"
+_SUM = r"(?:grand |sub-?)?(?:totals?|totaal|totale|sum|summe|somme|suma|gesamt\w*)(?: (?:patients|cases|rows|records))?"
+_MEAN = "mean|average|avg|mittelwert"
+_STATISTIC = r"median|sd|st\.? ?d(?:\.? ?d?ev)?[.\w]{0,2}|var(?:iance)?|min(?:imum)?|max(?:imum)?|count|n|all"
+_PLAIN_TOTAL, _TOTAL = (
+    rf"(?i)^(?:{_SUM}|{_MEAN}{more})\s*(?:\(.*\)|± ?sd)?:?$" for more in ("", f"|{_STATISTIC}")
 )
 _REMARK = (
     r"(?i)^(?:[^\W\d][\w ]{1,30}: |\*|(?:exported|generated|printed|created|end of|page \d|confidential)\b)"
@@ -62,7 +65,8 @@ def repeats_of_header(table: Table) -> np.ndarray:
         return np.zeros(0, dtype=int)
     written = [cell for cell in frame.row(0) if cell]
     spellings = {spell(cell.strip()) for cell in written for spell in (str, str.lower, str.upper, str.title)}
-    rows = frame.to_series(named[0]).is_in([*written, *spellings]).arg_true().to_numpy()[1:]
+    hits = (frame.to_series(at).is_in([*written, *spellings]).arg_true() for at in {*named[:3], named[-1]})
+    rows = np.unique(pl.concat(hits).to_numpy())[1:]
     found = [
         frame.to_series(at).gather(rows).str.strip_chars().str.to_lowercase().fill_null("") for at in named
     ]
@@ -97,6 +101,7 @@ def without_footers(table: Table, ragged: Ragged, repeats: np.ndarray, titles: l
         found["a total"].append(rows[total & ~remark])
         begins, rows = begins[remark | total], rows[remark | total] - 1
     footers, totals = (np.concatenate([np.zeros(0, dtype=int), *parts]) for parts in found.values())
+    totals = np.union1d(totals, _stray_totals(table, np.append(footers, totals), len(repeats) + 1))
     totals = np.union1d(totals, _subtotals(table)) if len(totals) else totals
     lines = table.line_numbers[totals]
     table = table.without(footers, "a footer")
@@ -122,15 +127,42 @@ def _kinds(
     remark |= part.select(
         pl.all_horizontal(pl.all().str.contains(row_kinds.RULE).fill_null(True))
     ).to_series() & (label.str.len_chars() > 2)
-    total = label.str.contains(_TOTAL).to_numpy().copy()
+    is_labelled = label.str.contains(r"^[^\W\d][\w ]{1,30}:$") | label.str.contains(_REMARK)
+    remark |= is_labelled & (n_filled <= 2) & (set_off | is_ragged) & ~label.str.contains(_TOTAL)
+    return remark.to_numpy(), _are_totals(table, rows, _TOTAL, n_parts)
+
+
+def _are_totals(table: Table, rows: np.ndarray, pattern: str, n_parts: int) -> np.ndarray:
+    """Which of `rows` have such a label, which no row of data has, and then only numbers."""
+    part = table.frame[rows].select(pl.all().str.strip_chars().replace("", None))
+    label = part.select(pl.coalesce(pl.all())).to_series()
+    total = label.str.contains(pattern).to_numpy().copy()
     for at in np.flatnonzero(total).tolist():
         values = [cell for cell in part.row(at) if cell is not None][1:]
-        total[at] = all(re.fullmatch(row_kinds.VALUE, cell) or cell in cells.MISSING for cell in values)
+        total[at] = all(not re.search(r"[^\W\deE]", cell) or cell in cells.MISSING for cell in values)
     for name in set(label.filter(total)):
-        # As often as once in each part, it is no value of its column.
-        if "sub" not in name.lower() and sum(int((column == name).sum()) for column in table.frame) > n_parts:
+        if (
+            "sub" not in name.lower()
+            and sum(int((column == name).sum()) for column in table.frame[:, :5]) > n_parts
+        ):
             total &= (label != name).to_numpy()
-    return remark.to_numpy(), total
+    return total
+
+
+def _stray_totals(table: Table, found: np.ndarray, n_parts: int) -> np.ndarray:
+    """A total right under the header. One near the end with other rows after it is refused."""
+    first = table.frame.to_series()
+    if len(table) < 8 or (
+        first.head(1000).n_unique() < min(len(table), 1000) / 2 and not row_kinds.share_of_values(first)
+    ):
+        return np.zeros(0, dtype=int)
+    rows = np.setdiff1d([1, *range(len(table) - 6, len(table))], found)
+    rows = rows[_are_totals(table, rows, _PLAIN_TOTAL, n_parts)] if len(rows) else rows
+    if (rows > 1).any():
+        raise InputError(
+            f"{table.where(rows[-1])} is a row of totals, but others follow it. Remove all that are no data."
+        )
+    return rows
 
 
 def _subtotals(table: Table) -> np.ndarray:
@@ -161,8 +193,8 @@ def without_bare_total(table: Table) -> Table:
     return table.without(np.array([len(table) - 1]), "a row of totals") if is_total else table
 
 
-def without_units(table: Table) -> Table:
-    """Without a row of units under the header, wherever it comes again. Refuses other words in that place."""
+def without_units(table: Table, names: list[str], again: np.ndarray) -> Table:
+    """Without a row of units under the header and its repeats on the lines `again`. Refuses other words there."""
     if not len(table):
         return table
     top, is_units = row_kinds.first_row(table.frame), row_kinds.are_units(table.frame)
@@ -173,5 +205,15 @@ def without_units(table: Table) -> Table:
         )
     if not is_units:
         return table
-    same = (column.eq_missing(column[0]).to_numpy() for column in table.frame)
-    return table.without(np.flatnonzero(np.logical_and.reduce(list(same))), "a row of units")
+    rows = np.unique(np.append(0, np.searchsorted(table.line_numbers, again)).clip(max=len(table) - 1))
+    same = np.logical_and.reduce(
+        [column.gather(rows).eq_missing(column[0]).to_numpy() for column in table.frame]
+    )
+    for row in rows[~same][:20].tolist():
+        if row_kinds.are_units(pl.concat([table.frame[row], table.frame[1:_MOST_LINES]])) is not False:
+            raise InputError(
+                f"{table.where(row)} ({listed(row_kinds.first_row(table.frame[row]), 3)}) has other units than "
+                f"{table.where(0)}. Convert the values to one unit."
+            )
+    units = tuple((name, unit) for name, unit in zip(names, top, strict=True) if unit not in cells.MISSING)
+    return replace(table.without(rows[same], "a row of units"), units=units)

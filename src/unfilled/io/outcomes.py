@@ -3,17 +3,13 @@
 import numpy as np
 import polars as pl
 
-from unfilled.data import cells, ragged, times
+from unfilled.data import ragged, times
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.data.table import Table
 from unfilled.errors import InputError, quoted
 from unfilled.io.long_form import LongForm
 from unfilled.io.subjects import Subjects
-
-
-def _typed(table: Table, name: str) -> pl.Series:
-    return cells.typed_losslessly(times.typed_if_dates(table, name))
 
 
 class Outcomes:
@@ -28,17 +24,30 @@ class Outcomes:
     def read(self, roles: Roles, long: LongForm | None) -> None:
         labels, events = self.subjects.labels, self.subjects.events
         if labels is not None:
-            self.values = {name: _typed(labels.table, name) for name in labels.table.columns}
+            self.values = {name: self._typed(labels.table, name) for name in labels.table.columns}
         for name in dict.fromkeys([*roles.outcomes, *roles.at_risk, *([roles.group] if roles.group else [])]):
             if name in self.values:
                 continue
             if name in self.subjects.columns:
                 joined = self.subjects.holder(name, "outcomes")
                 time = self.time if joined is events else np.full(len(joined.subject), -np.inf)
-                self._from_rows(name, _typed(joined.table, name), joined.subject, time)
+                self._from_rows(name, self._typed(joined.table, name), joined.subject, time)
             elif long is not None and name in long.known_names:
                 rows, values = long.values_of(name, events.table)
-                self._from_rows(name, cells.typed_losslessly(values), events.subject[rows], self.time[rows])
+                self._from_rows(name, values, events.subject[rows], self.time[rows])
+            elif long is None and (
+                coded := [row[0] for row in roles.codes if row[1] == name and row[0] in events.table.columns]
+            ):
+                raise InputError(
+                    f"Outcome {quoted(name)} is a name from codes=. Name its column, {quoted(coded[0])}."
+                )
+
+    def _typed(self, table: Table, name: str) -> pl.Series:
+        try:
+            return table.typed(times.typed_if_dates(table, name))
+        except InputError as error:
+            self.unreadable[name] = str(error)
+            return table.column(name)
 
     def _from_rows(self, name: str, column: pl.Series, subject: np.ndarray, time: np.ndarray) -> None:
         """A subject's one value or, where any subject's changes, the latest at each prediction time."""

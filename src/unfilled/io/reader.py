@@ -54,6 +54,9 @@ class Reader:
         self.roles = roles
 
     def known_names(self) -> list[str]:
+        return self._own_names() + [AGE] * (self.roles.birth is not None)
+
+    def _own_names(self) -> list[str]:
         aside = [name for table in self._tables for name in table.set_aside]
         coded = [row[1] for row in self.roles.codes]
         return [*self.subjects.columns, *aside, *coded, *(self.long.known_names if self.long else ())]
@@ -66,8 +69,8 @@ class Reader:
             else births.births(roles.birth, subjects, self.clock, self.time, self.long)
         )
         store = self._store(born)
-        anchors = Anchors(subjects, self.clock, lenient=roles.on_error == "drop")
-        start, end = anchors.resolve(roles, store.first_times(subject, gap_codes(store, self.vocabulary)))
+        anchors = Anchors(subjects, self.clock, remembered := self._remembered())
+        start, end = anchors.resolve(store.first_times(subject, gap_codes(store, self.vocabulary)))
         order = anchors.usable(np.lexsort((start, start if end is None else end, subject)), self.notes)
         check_one_row_per_sample(subjects, order, start, end)
         if born is not None:
@@ -86,7 +89,7 @@ class Reader:
             None if end is None else end[order],
             {name: values.gather(order) for name, values in outcomes.values.items()},
             outcomes.unreadable,
-            self._remembered(),
+            remembered,
             self.notes,
             changing=frozenset(outcomes.changing),
             given=given,
@@ -144,7 +147,7 @@ class Reader:
                 f"{listed(both)} would be both an outcome, as a column of the labels table, and an input. "
                 "Remove it from the labels table, or from the inputs with exclude=."
             )
-        if born is not None and not np.isnan(born).all():
+        if born is not None and not np.isnan(born).all() and self._wants_age():
             if AGE in builder.variables:
                 raise InputError(
                     f'birth= makes the variable "{AGE}", which the data has already. Leave out birth=, or that '
@@ -155,6 +158,14 @@ class Reader:
                 f'"{AGE}" is from {quoted(roles.birth)}, at each sample\'s end or else its start.'
             )
         return builder.build(len(subjects.keys), self.clock)
+
+    def _wants_age(self) -> bool:
+        """`exclude="age"` means the data's own column of that name, if it has one."""
+        roles, has_own = self.roles, AGE in self._own_names() or AGE in self.vocabulary.names
+        is_passed_over = roles.birth == births.MEDS_BIRTH and {AGE, roles.birth}.isdisjoint(
+            roles.include or [AGE]
+        )
+        return not (is_passed_over or roles.birth in roles.exclude or (AGE in roles.exclude and not has_own))
 
     def _note_shared_names(self, static: Table) -> None:
         roles = self.roles
@@ -180,6 +191,7 @@ class Reader:
             return {column.name for column in columns if cells.is_filled(column.gather(rows).unique()).any()}
 
         event_checks.warn_of_repeats(events, store, self.notes)
+        event_checks.warn_of_untimed(events.table, self.time, names_in, self.notes)
         if predicted is not None and self.clock.kind == "date":
             written = events.table.column(str(self.roles.time))
             event_checks.warn_of_bare_dates(events, written, self.time, predicted, names_in, self.notes)

@@ -10,12 +10,10 @@ import polars as pl
 from unfilled.data import cells, ids, times
 from unfilled.data.roles import FILENAME, Roles
 from unfilled.data.table import Table
-from unfilled.errors import InputError, listed, quoted
-from unfilled.io import files, sources
+from unfilled.errors import listed, quoted
+from unfilled.io import filenames, sources
 from unfilled.io.header import Spelling
 from unfilled.io.stacking import of_one_type
-
-_TIME_OF_DAY = r"(?i)^\d\d?:\d\d(?::[\d.]+)? ?(?:[ap]m)?$"
 
 
 def load_main(source: Any, title: str, roles: Roles, spelling: Spelling, known: Collection[str]) -> Table:
@@ -42,9 +40,10 @@ def load_main(source: Any, title: str, roles: Roles, spelling: Spelling, known: 
         *spelling.fitted.columns,
         *(() if is_long else [*known, *(row[0] for row in roles.codes)]),
     }
-    return _with_ids(
-        sources.load(source, title, spelling, wanted, prepare, _verbatim(roles), roles.id), roles
-    )
+    table = sources.load(source, title, spelling, wanted, prepare, _verbatim(roles), roles.id)
+    if FILENAME in roles.columns_of(roles.id):
+        table = replace(table, warnings=(*table.warnings, *filenames.warning_of_namesakes(table)))
+    return _with_ids(table, roles)
 
 
 def _no_values(part: Table, left: list[str]) -> str:
@@ -63,7 +62,7 @@ def load_side(
         if FILENAME in roles.columns_of(roles.id) and set(roles.columns_of(roles.id)).isdisjoint(
             part.columns
         ):
-            part = _matched(part, str(roles.id), events)
+            part = filenames.matched(part, str(roles.id), events)
         else:
             part = _merged(part, replace(roles, alternatives=_without_filename(merges)))
         part.column(str(roles.id), "id")
@@ -72,7 +71,13 @@ def load_side(
     wanted = {*roles.named, *known}
     return _with_ids(
         sources.load(
-            source, f"The {kind} table", spelling.for_side_tables(), wanted, prepare, _verbatim(roles)
+            source,
+            f"The {kind} table",
+            spelling.for_side_tables(),
+            wanted,
+            prepare,
+            _verbatim(roles),
+            roles.id,
         ),
         roles,
     )
@@ -101,14 +106,20 @@ def _merged(table: Table, roles: Roles) -> Table:
     """With a column for each role over several: the first of them that is filled, in each row."""
     for name, listed_columns in roles.alternatives:
         columns = [
-            _file_names(table) if each == FILENAME else table.frame[each]
+            filenames.of_rows(table) if each == FILENAME else table.frame[each]
             for each in listed_columns
             if each == FILENAME or each in table.columns
         ]
         if not columns:
             continue
         if len(columns) > 1:
-            columns = [_dated(table, *columns)] if _is_date_and_time(table, columns) else columns
+            is_pair = (
+                len(columns) == 2
+                and name in (roles.time, roles.start, roles.end)
+                and FILENAME not in listed_columns
+            )
+            both = times.joined(table, *columns) if is_pair else None
+            columns = columns if both is None else [both]
             filled = (_filled(table, column, is_code=name == roles.variable) for column in columns)
             columns = of_one_type(list(filled), table.name)
         table = replace(table, frame=table.frame.with_columns(pl.coalesce(columns).alias(name)))
@@ -121,58 +132,6 @@ def _filled(table: Table, column: pl.Series, *, is_code: bool) -> pl.Series:
     texts, which = cells.distinct(column)
     is_empty = cells.tidied(texts) == "" if is_code else cells.stripped_labels(texts).is_null()
     return texts.set(is_empty.fill_null(True), None).gather(which)
-
-
-def _is_date_and_time(table: Table, columns: list[pl.Series]) -> bool:
-    if (
-        len(columns) != 2
-        or not table.holds_dates(columns[0].name)
-        or columns[1].dtype not in (pl.String, pl.Time)
-    ):
-        return False
-    clock = cells.stripped(columns[1].unique().cast(pl.String)).drop_nulls()
-    return clock.str.contains(_TIME_OF_DAY).sum() > len(clock) / 2
-
-
-def _dated(table: Table, date: pl.Series, time: pl.Series) -> pl.Series:
-    """A date and a time of day in two columns are one time. The first alone would lose the hour."""
-    day = cells.stripped(times.typed_if_dates(table, date.name).cast(pl.String))
-    day = day.str.replace(r" 00:00:00(?:\.0+)?$", "")
-    return day + (" " + cells.stripped(time.cast(pl.String))).fill_null("")
-
-
-def _file_names(table: Table) -> pl.Series:
-    stems = [place.stem for place in table.sources]
-    if None in stems:
-        raise InputError(
-            f"{table.name} is not from a file, so no name can give its id. Name a column with id=."
-        )
-    return pl.Series(stems).gather(
-        np.searchsorted([place.before for place in table.sources], table.line_numbers) - 1
-    )
-
-
-def _matched(table: Table, id: str, events: Table) -> Table:
-    """With the column that holds most of the names of the events' files as the id."""
-    names = ids.keys_of(events, id, "id")[0]
-    options = {
-        quoted(column.name): cells.as_names(column).str.replace(files.ENDINGS, "")
-        for column in table.frame
-        if column.dtype == pl.String or column.dtype.is_numeric()
-    }
-    if len(table.sources) > 1:
-        options["the name of each file"] = _file_names(table).alias(id)
-    found = {
-        key: ids.respelled(each.drop_nulls().unique(), names).is_in(names.implode()).sum()
-        for key, each in options.items()
-    }
-    if not any(found.values()):
-        raise InputError(
-            f"{table.name} has no column with the names of the events' files, such as {listed(names.head(2))}. Add one."
-        )
-    best = max(found, key=lambda key: found[key])
-    frame = table.frame.drop(options[best].name, strict=False).with_columns(options[best].alias(id))
-    return replace(table, frame=frame).noting(f"{table.name}: the id is taken from {best}.")
 
 
 def _with_ids(table: Table, roles: Roles) -> Table:

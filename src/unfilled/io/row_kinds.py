@@ -20,10 +20,10 @@ ASIDE = (
 )
 """A line that a tool adds: a comment, a separator hint, a rule or a row count."""
 _UNIT = (
-    r"(?i).*[/%°µμ^$€£].*|[(\[].*[)\]]|(?:[kmnuµ]?(?:g|l|m|mol|eq|s)|cm|fl|pg|dl|mmhg|cmh2o|kpa|bpm|i?u|c|f|"
+    r"(?i)(?!n/[a-z]$).*[/%°µμ^$€£].*|[(\[].*[)\]]|(?:[kmnuµ]?(?:g|l|m|mol|eq|s)|cm|fl|pg|dl|mmhg|cmh2o|kpa|bpm|i?u|c|f|"
     r"y|yrs?|years?|d|days?|h|hrs?|hours?|mins?|minutes|sec|seconds|weeks|months|units?|points|score|ratio|jahre)\d?"
 )
-_SAMPLE = 1_000
+_SAMPLE, _MOST_COLUMNS = 1_000, 100
 
 
 def is_rule(row: Sequence[str | None]) -> bool:
@@ -67,7 +67,9 @@ def n_names(rows: pl.DataFrame) -> int:
 
 def are_units(rows: pl.DataFrame) -> bool | None:
     """Whether the first row holds units; `None` if it has other words above all its columns of numbers."""
-    pairs = [pair for pair in zip(first_row(rows), _likes(rows), strict=True) if pair[0] not in cells.MISSING]
+    pairs = [
+        pair for pair in zip(first_row(rows), _likes(rows), strict=False) if pair[0] not in cells.MISSING
+    ]
     names, n_values = (
         [cell for cell, like in pairs if like == "name"],
         sum(k in ("integer", "value") for _, k in pairs),
@@ -79,7 +81,11 @@ def are_units(rows: pl.DataFrame) -> bool | None:
 
 
 def _likes(rows: pl.DataFrame) -> list[str]:
-    return [_like(cell, column.slice(1)) for cell, column in zip(first_row(rows), rows, strict=True)]
+    """The first columns say enough."""
+    return [
+        _like(cell, column.slice(1))
+        for cell, column in zip(first_row(rows), rows[:, :_MOST_COLUMNS], strict=False)
+    ]
 
 
 def _like(cell: str, below: pl.Series) -> str:

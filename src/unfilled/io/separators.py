@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from contextlib import suppress
+from itertools import pairwise
 
 from clevercsv import Detector
 
@@ -15,6 +16,8 @@ _NUMBER = r"(?:[-+]?\.?\d[\d.eE+-]*|\?|NA)"
 
 def separated(text: str) -> tuple[str, str, int]:
     """The text, in which a run of spaces between fields is one separator; that separator; the usual width."""
+    if (fixed := _cut_by_rule(text)) is not text:
+        return fixed, "\t", _usual(_widths(_first_lines(fixed), "\t"))
     lines = _first_lines(text)
     hint = re.match(r'(?i)\s*"?sep=(.)"?\s*\n', text)
     separator = hint[1] if hint and hint[1].isascii() and hint[1] != '"' else _detected(lines)
@@ -22,7 +25,35 @@ def separated(text: str) -> tuple[str, str, int]:
         text = re.sub(r"(?m)^ +| +$", "", text.replace("\t", "  "))
         text, separator = (text, " ") if spaces == 1 else (re.sub("  +", "\t", text), "\t")
         lines = _first_lines(text)
-    return text, separator or ",", _usual(_widths(lines, separator or ","))
+    separator = separator or ","
+    widths = _widths(lines, separator)
+    if (
+        len(lines) > 1
+        and widths[:2] == [_usual(widths[1:]) - 1, _usual(widths[1:])]
+        and _has_row_names(text, separator)
+    ):
+        text, widths = '""' + separator + text, widths[1:]
+    return text, separator, _usual(widths)
+
+
+def _has_row_names(text: str, separator: str) -> bool:
+    """R's write.table quotes them and the header, which has no field above them."""
+    start = re.match(r'"[^\n]*"\n("[^\n]*)', text)
+    return start is not None and not start[1].endswith(separator)
+
+
+def _cut_by_rule(text: str) -> str:
+    """Columns of fixed width as tab-separated, where a rule under the header shows them, as SQL clients print it."""
+    if (top := re.match(r"\n*[^\n\t]+\n( *-{2,}(?: +-+)+) *\n", text)) is None:
+        return text
+    edges = [0, *(gap.end() for gap in re.finditer(r"- +(?=-)", top[1])), None]
+    cut = (
+        line
+        if re.match(ASIDE, line) and "--" not in line
+        else "\t".join(line[a:b].strip() for a, b in pairwise(edges))
+        for line in text.split("\n")
+    )
+    return "\n".join(cut)
 
 
 def _first_lines(text: str) -> list[str]:

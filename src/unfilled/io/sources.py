@@ -45,15 +45,17 @@ def load(
     spellings = set(wanted)
     for number, each in enumerate(sources, 1):
         for part in _parts(each, title if len(sources) == 1 else f"{title} ({number})", spelling, wanted):
-            settled = {
-                "decimal": spelling.decimal,
-                "time_format": spelling.time_format,
-                "fitted": spelling.fitted,
-            }
-            part = replace(part, **settled).spelled_like(spellings)  # type: ignore[arg-type]
+            part = _settled(part, spelling).spelled_like(spellings)
             spellings.update(part.columns)
             parts.append(prepare(replace(part, header=tuple(part.columns))))
     return stack(parts, verbatim, id)
+
+
+def _settled(part: Table, spelling: Spelling) -> Table:
+    """A decimal comma is meant for the main file. Beside it, a file of commas without any has decimal points."""
+    is_exempt = spelling.is_side and spelling.decimal == part.separator == "," and not part.shows_commas
+    decimal = "." if is_exempt else spelling.decimal
+    return replace(part, decimal=decimal, time_format=spelling.time_format, fitted=spelling.fitted)
 
 
 def shown(source: Any) -> list[str] | None:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data import cells, ids, times
+from unfilled.data.codes import unit_key
 from unfilled.data.table import Table, check_width
 from unfilled.errors import InputError, counted, listed, quoted
 
@@ -20,6 +21,7 @@ def stack(parts: list[Table], verbatim: Collection[str | None], id: str | None) 
     if len(parts) == 1:
         return parts[0]
     name = f"{parts[0].name} and {counted(len(parts) - 1, 'more source')}"
+    _check_units(parts)
     apart = len(parts) <= _MOST_APART
     frames = [_respelled(part, verbatim) if apart else part.frame for part in parts]
     found = defaultdict(list)
@@ -31,6 +33,7 @@ def stack(parts: list[Table], verbatim: Collection[str | None], id: str | None) 
     alike = {label: iter(of_one_type(columns, name)) for label, columns in found.items()}
     frames = [pl.DataFrame([next(alike[label]) for label in frame.columns]) for frame in frames]
     befores = np.cumsum([0, *(max(p.line_numbers.max(initial=0), p.sources[-1].before) + 1 for p in parts)])
+    orders = {times.day_first_in(part) for part in parts if apart} - {None}
     placed = list(zip(parts, befores.tolist(), strict=False))
     return replace(
         parts[0],
@@ -44,6 +47,8 @@ def stack(parts: list[Table], verbatim: Collection[str | None], id: str | None) 
         decimal="." if apart else parts[0].decimal,
         separator=parts[0].separator if len({part.separator for part in parts}) == 1 else None,
         empty_lines=None,
+        has_typed_numbers=False,
+        day_first=orders.pop() if len(orders) == 1 else None,
         read=tuple(_few([line for part in parts for line in part.read], "sources")),
         notes=_few([note for part in parts for note in part.notes], "notes like these"),
         warnings=tuple(_few([note for part in parts for note in part.warnings], "warnings like these")),
@@ -62,6 +67,17 @@ def _padded_alike(columns: list[pl.Series]) -> list[pl.Series]:
         values, which = cells.distinct(column)
         found.append(ids.respelled(cells.as_names(values), like).gather(which).alias(column.name))
     return found
+
+
+def _check_units(parts: list[Table]) -> None:
+    first: dict[str, tuple[str, str]] = {}
+    for part, (name, unit) in ((each, pair) for each in parts for pair in each.units):
+        known, source = first.setdefault(name, (unit, part.name))
+        if unit_key(known) != unit_key(unit):
+            raise InputError(
+                f"Column {quoted(name)} is in {quoted(known)} in {source}, but in {quoted(unit)} in {part.name}. "
+                "Convert one, or give it another name."
+            )
 
 
 def _few(notes: list[str], what: str) -> list[str]:

@@ -95,6 +95,7 @@ def join(
     """With `labels`, a sample for each of its rows; else one for each id with events or a static outcome."""
     static, labels = (_without_repeats(table, notes) for table in (static, labels))
     in_events, event_rows = ids.keys_of(events, id, "id")
+    _check_spelling(in_events, events, notes)
     in_static, static_rows = _keys(static, id, in_events)
     in_labels, label_rows = _keys(labels, id, in_events)
     if labels is not None:
@@ -113,6 +114,23 @@ def join(
         joined_static = _one_row_each(joined_static, keys)
     of_sample = np.arange(len(keys)) if joined_labels is None else joined_labels.subject
     return Subjects(keys, of_sample, joined_events, joined_static, joined_labels)
+
+
+def _check_spelling(keys: pl.Series, table: Table, notes: Notes) -> None:
+    """What a spreadsheet does to ids."""
+    if len(rounded := keys.filter(keys.str.contains(r"^\d[.,]\d+E\+\d\d$"))):
+        raise InputError(
+            f"{table.name} has the id {quoted(rounded[0])}, which a spreadsheet has rounded, so subjects may have "
+            "merged. Export it again with the ids as text."
+        )
+    digits = keys.filter(keys.str.contains(r"^\d+$"))
+    bare = digits.str.strip_chars_start("0")
+    if len(shared := bare.filter(bare.is_duplicated())):
+        alike = digits.filter(bare == shared[0])
+        notes.warn(
+            f"{table.name}: ids such as {listed(alike)} differ only in leading zeros, and are kept apart. If they "
+            "are one subject, give their files as a list, or write them alike."
+        )
 
 
 def _keys(table: Table | None, id: str, in_events: pl.Series) -> tuple[pl.Series, np.ndarray]:

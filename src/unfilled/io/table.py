@@ -79,6 +79,8 @@ def _typed(table: Table, column: pl.Series, kind: str | None, notes: Notes) -> p
     exact = cells.typed_losslessly(column)
     if exact.dtype in (pl.Int64, pl.Boolean) or (kind is None and _holds_codes(exact)):
         return exact
+    if exact.dtype == pl.Float64:
+        return table.values(column.name, notes)["number"].alias(column.name)
     tally = cells.Tally.of(table.parse(column))
     if kind is None and (tally.words or tally.numbers) and not tally.is_numeric:
         return cells.stripped_labels(column)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unfilled.metrics.decisions import wilson
 from unfilled.metrics.survival import kaplan_meier
 
 _MOST_POINTS, _MOST_BINS, _IN_EACH_BIN = 400, 10, 20
@@ -66,7 +67,7 @@ def calibration(
             (
                 predicted[rows].mean(),
                 mean,
-                *(_wilson(mean, size) if are_shares else (mean - half, mean + half)),
+                *(wilson(mean, size) if are_shares else (mean - half, mean + half)),
             )
         )
     return np.array(points).T
@@ -75,19 +76,16 @@ def calibration(
 def censored_calibration(
     risk: np.ndarray, event: np.ndarray, time: np.ndarray, horizon: float, groups: np.ndarray
 ) -> np.ndarray:
-    """`calibration`, against each bin's Kaplan-Meier risk by the horizon. Its size is those with a known outcome."""
+    """`calibration`, against each bin's Kaplan-Meier risk by the horizon. Its size is those with a known outcome.
+
+    A bin that is not followed that long is left out.
+    """
     points = []
     for rows in bins_by(risk):
         times, curve = kaplan_meier(event[rows], time[rows])
         observed = 1 - curve[np.searchsorted(times, horizon, side="right")]
+        if times[-1] < horizon and observed < 1:
+            continue
         known = rows[event[rows] | (time[rows] >= horizon)]
-        points.append(
-            (risk[rows].mean(), observed, *_wilson(observed, max(len(np.unique(groups[known])), 1)))
-        )
-    return np.array(points).T
-
-
-def _wilson(share: float, size: int) -> tuple[float, float]:
-    pull = 1.96**2 / size
-    half = (pull * share * (1 - share) + pull**2 / 4) ** 0.5
-    return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
+        points.append((risk[rows].mean(), observed, *wilson(observed, max(len(np.unique(groups[known])), 1))))
+    return np.array(points).reshape(-1, 4).T

@@ -20,3 +20,12 @@ def decision_scores(
         "npv": ratio(spared, spared + missed),
         "net_benefit": ratio(caught * (1 - threshold) - false * threshold, size * (1 - threshold)),
     }
+
+
+def wilson(share: float, size: int) -> tuple[float, float]:
+    """The 95% interval of a share of this many."""
+    pull = 1.96**2 / size
+    half = (pull * share * (1 - share) + pull**2 / 4) ** 0.5
+    return max(min((share + pull / 2 - half) / (1 + pull), share), 0.0), min(
+        max((share + pull / 2 + half) / (1 + pull), share), 1.0
+    )

@@ -1,6 +1,7 @@
 """Scores of predicted risks against censored times, under weights so that a bootstrap need not sort again.
 
-Where an event and a censoring share a time, the event comes first.
+Where an event and a censoring share a time, the event comes first. So its weight is that of being followed just
+before then, where scikit-survival takes that of just after.
 """
 
 import numpy as np
@@ -80,11 +81,11 @@ class SurvivalScores:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each sample's weight as one with the event by the horizon, and as one without."""
         inverse = self._curves(weight)[1] if inverse is None else inverse
-        return weight * self._case * inverse[self._at + 1], weight * self._control * inverse[self._n_passed]
+        return weight * self._case * inverse[self._at], weight * self._control * inverse[self._n_passed]
 
     def __call__(self, weight: np.ndarray) -> dict[str, float]:
         event_free, inverse = self._curves(weight)
-        harrell, uno = self._concordance(weight, inverse[self._at + 1] ** 2 * self._early)
+        harrell, uno = self._concordance(weight, inverse[self._at] ** 2 * self._early)
         case, control = self.cases_and_controls(weight, inverse)
         cases, controls = np.bincount(self._rank, case), np.bincount(self._rank, control)
         squared = (case * (1 - self._risk) ** 2 + control * self._risk**2).sum()

@@ -87,7 +87,7 @@ def timeline(rows: pl.DataFrame, scale: str, title: str, n_variables: int, *, ti
 
 
 def _marks(axes: Axes, rows: pl.DataFrame) -> None:
-    style.tidy(axes, "Time, in hours" if rows["time"].dtype == pl.Duration else "Time")
+    style.tidy(axes, f"Time{_unit(rows['time'])}")
     if rows["time"].dtype == pl.Datetime:
         axes.xaxis_date()
         axes.xaxis.set_major_formatter(mpl.dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
@@ -120,6 +120,16 @@ def _marks(axes: Axes, rows: pl.DataFrame) -> None:
         handle.set_sizes([50])  # type: ignore[union-attr]
 
 
+def _unit(time: pl.Series) -> str:
+    return (
+        ", in hours"
+        if time.dtype == pl.Duration
+        else ", in UTC"
+        if getattr(time.dtype, "time_zone", None)
+        else ""
+    )
+
+
 def _positions(time: pl.Series) -> np.ndarray:
     if time.dtype == pl.Datetime:
         return mpl.dates.date2num(time.dt.replace_time_zone(None).to_numpy())
@@ -138,11 +148,21 @@ def rank_map(rows: pl.DataFrame, title: str, n_variables: int) -> Figure:
     grid, gaps = np.full((len(top), n_bins), np.nan), np.ones((len(top), n_bins), dtype=bool)
     grid[shown["y"], shown["bin"]], gaps[shown["y"], shown["bin"]] = shown["rank"], ~shown["observed"]
     plot = _figure(len(top), 8, title + more)
-    axes = style.tidy(plot.subplots(), "Bin, from the oldest (a dot is an empty cell)")
+    axes = style.tidy(plot.subplots(), f"Beginning of the bin{_unit(rows['time'])} (a dot is an empty cell)")
     image = axes.imshow(grid, "viridis_r", aspect="auto", vmin=1, interpolation="nearest")
+    gaps[shown.filter(pl.col("time").is_null())["y"]] = (
+        False  # What is static has its one cell in the first bin.
+    )
     y, x = np.nonzero(gaps)
     axes.scatter(x, y, s=min(4, 200 / n_bins), color="#999999", linewidths=0)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ticks = rows.drop_nulls("time").unique("bin").sort("bin").gather_every(-(-n_bins // 6))
+    time = ticks["time"]
+    labels = (
+        time.dt.strftime("%Y-%m-%d\n%H:%M")
+        if time.dtype == pl.Datetime
+        else [f"{x:g}" for x in _positions(time)]
+    )
+    axes.set_xticks(ticks["bin"].to_numpy() - 0.5, list(labels))
     bar = plot.colorbar(image, label="Rank (1 gets the most attention)", ticks=MaxNLocator(5, integer=True))
     bar.ax.invert_yaxis()
     _named(axes, top["variable"].to_list())
