@@ -396,7 +396,7 @@ def test_a_number_is_never_a_thousand_times_off_by_another_columns_or_files_mark
 
 
 def test_codes_and_sentinels_reach_outcomes_and_wide_columns():
-    events = pl.DataFrame({"id": range(4), "hour": 0, "test": "2", "result": [104, 37, 9, 98.6]})
+    events = pl.DataFrame({"id": range(4), "hour": 0, "test": "2", "result": [104.0, 37, 9, 98.6]})
     cohort = uf.read_events(events, **LONG, codes=CODES, outcomes="temp", missing={"2": 98.6})
     np.testing.assert_allclose(cohort.labels("temp"), [40, np.nan, np.nan, np.nan])
     wide = pl.DataFrame({"id": 1, "t": [0, 1], "A1": [999, 60]})

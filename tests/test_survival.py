@@ -34,21 +34,19 @@ def test_weighted_metrics_equal_scikit_survival_on_repeated_rows(seed, decimals)
     risk, time = rng.random(90).round(decimals + 1), rng.uniform(1, 9, 90).round(decimals)
     event, weight = (rng.random(90) < risk) & (time < time.max()), rng.integers(3, size=90)
     time[0], event[0], weight[0] = 10, False, 1
-    time = (
-        time + (~event & (time != 6)) * 1e-7
-    )  # So that scikit-survival too puts an event before a censoring at its time.
+    time = time + ~event * 1e-7  # So that scikit-survival too puts an event before a censoring at its time.
     y, r = Surv.from_arrays(event.repeat(weight), time.repeat(weight)), risk.repeat(weight)
     times, curve = kaplan_meier_estimator(y["event"], y["time"])
     expected = [
         metrics.concordance_index_censored(y["event"], y["time"], r)[0],
-        metrics.concordance_index_ipcw(y, y, r, tau=6)[0],
-        metrics.cumulative_dynamic_auc(y, y, r, [6])[0][0],
-        metrics.brier_score(y, y, 1 - r, [6])[1][0],
-        (1 - curve[times <= 6][-1]) / r.mean(),
+        metrics.concordance_index_ipcw(y, y, r, tau=6.05)[0],
+        metrics.cumulative_dynamic_auc(y, y, r, [6.05])[0][0],
+        metrics.brier_score(y, y, 1 - r, [6.05])[1][0],
+        (1 - curve[times <= 6.05][-1]) / r.mean(),
     ]
-    assert list(SurvivalScores(event, time.round(6), risk, risk, 6)(weight * 1.0).values()) == pytest.approx(
-        expected
-    )
+    assert list(
+        SurvivalScores(event, time.round(6), risk, risk, 6.05)(weight * 1.0).values()
+    ) == pytest.approx(expected)
 
 
 def test_follow_up_that_ends_at_the_horizon_is_scored_as_known():

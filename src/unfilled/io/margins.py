@@ -74,7 +74,7 @@ def repeats_of_header(table: Table) -> np.ndarray:
         [(column == names[at]).to_numpy() for column, at in zip(found, named, strict=True)]
     )
     n_known = np.sum([column.is_in(names).to_numpy() & (column != "").to_numpy() for column in found], axis=0)
-    for row in rows[~same & (n_known > 0)][:5].tolist():
+    for row in rows[~same & (n_known > 0) & (rows > 1)][:5].tolist():
         others = pl.concat(
             [frame[row], frame[np.setdiff1d(np.arange(1, min(len(frame), _MOST_LINES)), rows)]]
         )
