@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 from uci import table
@@ -16,7 +17,7 @@ from common import peak_gib, print_table, seconds
 
 warnings.simplefilter("ignore", uf.DataWarning)
 ESTIMATORS = {
-    "Classifier": uf.Classifier,
+    "Classifier": partial(uf.Classifier, "anynet"),
     "Autoencoder": uf.Autoencoder,
     "Clusterer": lambda **k: uf.Clusterer(4, n_init=1, **k),
 }
@@ -57,4 +58,4 @@ else:
                 ]
             )
     print_table(["Estimator", "Growth", "Seconds", "Time ratio", "MiB"], rows)
-    print(f"A default Classifier fit on 1,000 rows: {apart('Classifier', 'rows', 1000, None)[0]:.1f} s.")
+    print(f"A whole Classifier fit on 1,000 rows: {apart('Classifier', 'rows', 1000, None)[0]:.1f} s.")

@@ -53,6 +53,16 @@ if __name__ == "__main__":
         for n_rows in (500_000, 5_000_000):
             write(path := Path(folder, "events.csv"), n_rows)
             *peers, own = times(path)
-            rows.append([f"{n_rows:,}", *peers, own, own / min(peers)])
-    print_table(["Events", "polars, seconds", "With the format", "read_events", "Ratio to the quicker"], rows)
+            rows.append([f"{n_rows:,}", *peers, own, *(own / peer for peer in peers)])
+    print_table(
+        [
+            "Events",
+            "polars, seconds",
+            "With the format",
+            "read_events",
+            "Ratio to the first",
+            "To the second",
+        ],
+        rows,
+    )
     print(f"Ten times the rows take {rows[1][3] / rows[0][3]:.1f} times as long.")
