@@ -1,5 +1,6 @@
 """The command line."""
 
+import contextlib
 import inspect
 import io
 import json
@@ -282,3 +283,12 @@ def test_a_terminal_that_knows_only_ascii_gets_whole_results(monkeypatch, tmp_pa
     output.emit(frame, None)
     assert "Zo\\xeb" in written.getvalue().decode()
     assert written.getvalue().decode().endswith("name\nZoë\n")
+
+
+def test_output_can_be_redirected_to_a_string():
+    from unfilled.cli import output
+
+    with contextlib.redirect_stdout(io.StringIO()) as written:
+        output.show(uf.inspect(frame := pl.DataFrame({"name": ["Zoë"]})))
+        output.emit(frame, None)
+    assert written.getvalue().count("Zoë") == 2

@@ -1,5 +1,6 @@
 """What commands write."""
 
+import io
 import re
 import sys
 from dataclasses import replace
@@ -57,9 +58,9 @@ def emit(frame: Any, out: Path | None) -> None:
     from unfilled.io.writing import csv_text, write_frame
 
     if out is None:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(csv_text(frame).encode())  # UTF-8, whatever the terminal's encoding.
-        sys.stdout.flush()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # A file's encoding should not depend on the terminal's.
+        print(csv_text(frame), end="", flush=True)
     else:
         write_frame(frame, out)
         say(f"Wrote {out}.", verbatim=True)
@@ -69,7 +70,7 @@ def show(result: Any) -> None:
     """Print a result, whose notes may name keywords."""
     if hasattr(result, "notes"):
         result = replace(result, notes=tuple(map(as_flags, result.notes)))
-    text, encoding = str(result), sys.stdout.encoding
+    text, encoding = str(result), sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 

@@ -56,4 +56,4 @@ def simulate(n_patients: int = 2000, *, random_state: Any = 0) -> Tables:
     )
     died = rng.random(n_patients) < expit(-2.6 + 2.0 * (first + drift) + 0.03 * (age - 66))
     labels = pl.DataFrame({"patient": patient, "admitted": admitted, "died": np.where(died, "yes", "no")})
-    return Tables(pl.concat(parts).sort("patient", "time", "test", "result"), static, labels)
+    return Tables(pl.concat(parts).unique().sort("patient", "time", "test", "result"), static, labels)

@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-import zlib
 from typing import Any
 
 import numpy as np
@@ -40,7 +39,9 @@ def rows(data: bytes, file: File) -> Table:
             )
         sheets = ((name, _sheet(data, name)) for name in ([file.sheet] if file.sheet else names))
         name, frame = next((pair for pair in sheets if pair[1].width), (None, pl.DataFrame()))
-    except (fastexcel.FastExcelError, pl.exceptions.PanicException, zipfile.BadZipFile, zlib.error) as error:
+    except InputError:
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:  # A damaged zip fails in many kinds of way.
         raise InputError(
             f"{file.name} is a damaged or protected workbook ({printable(error, 120)}). Save it again, or as CSV."
         ) from None
