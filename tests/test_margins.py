@@ -91,7 +91,7 @@ def test_what_is_no_data_is_set_aside_aloud(read, content, said):
     [
         HEAD + BODY.replace("\n", ",\n"),
         HEAD.replace("\n", ",\n") + BODY,
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         CLEAN + "\x1a",
         CLEAN.replace("\n", "\r"),
     ],
@@ -184,9 +184,14 @@ def workbook(sheets):
 
 def test_a_workbook_takes_the_path_of_text_and_names_its_other_sheets(read, tmp_path):
     rows = [[], ["Lab export"], [], EXPECTED.columns, *EXPECTED.rows(), ["Total", 228]]
-    with pytest.warns(uf.DataWarning, match='read the sheet "labs", and not "notes".*row 2: a title'):
+    with pytest.warns(
+        uf.DataWarning, match='read the sheet "labs", and not "cover", "notes".*row 2: a title'
+    ):
         assert_frame_equal(
-            read(workbook({"empty": [], "labs": rows, "notes": [["a", "b"], ["007", 2]]})), EXPECTED
+            read(
+                workbook({"cover": [["Exported on Monday"]], "labs": rows, "notes": [["a", "b"], ["007", 2]]})
+            ),
+            EXPECTED,
         )
     assert uf.read_table(f"{tmp_path / 't.csv'}#notes").rows() == [("007", 2)]
     with pytest.raises(uf.InputError, match=r'no sheet "lab". Did you mean "labs"'):
@@ -228,3 +233,9 @@ def test_fixed_widths_are_cut_at_the_rule(read):
     content += "  1 2024-01-31 08:00 A Lee\n  2 2024-02-01 09:30 NULL\n\n(2 rows affected)\n"
     with pytest.warns(uf.DataWarning, match="footer"):
         assert read(content).rows() == [(1, "2024-01-31 08:00", "A Lee"), (2, "2024-02-01 09:30", None)]
+
+
+def test_a_workbooks_numbers_have_a_point_and_its_texts_their_own_mark(read):
+    rows = [["typed", "text", "round"], [1.025, "12.345", "12.000"], [2.125, "1.250,5", "3.500"]]
+    assert read(workbook({"a": rows}), decimal=",").rows() == [(1.025, 12345, 12000), (2.125, 1250.5, 3500)]
+    assert read(workbook({"a": [row[:2] for row in rows]})).rows() == [(1.025, 12345), (2.125, 1250.5)]

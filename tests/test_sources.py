@@ -8,6 +8,7 @@ import io
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -347,14 +348,19 @@ def damaged(seed):
     """A sound file of some kind, with a few bytes changed, added or cut."""
     rng, file = np.random.default_rng(seed), io.BytesIO()
     events = dated(planted(1))[:6]
-    [events.write_csv, events.write_csv, events.write_parquet, events.write_excel][seed % 4](file)
+    if seed % 4 == 3:
+        with xlsxwriter.Workbook(file) as book:
+            book.set_properties({"created": dt.datetime(2024, 1, 1)})  # So that a seed settles the bytes.
+            events.write_excel(book)
+    else:
+        (events.write_parquet if seed % 4 == 2 else events.write_csv)(file)
     data = bytearray(file.getvalue())
     for _ in range(rng.integers(1, 5)):
         at = rng.integers(len(data))
         data[at : at + rng.integers(4)] = bytes(
             rng.choice(list(b',;"\n\t 0-/:.#\xff'), rng.integers(4)).tolist()
         )
-    return gzip.compress(data) if seed % 7 == 0 else bytes(data)
+    return gzip.compress(data, mtime=0) if seed % 7 == 0 else bytes(data)
 
 
 @pytest.mark.filterwarnings("ignore::unfilled.DataWarning")

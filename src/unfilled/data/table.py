@@ -212,8 +212,11 @@ class Table:
 
     def _decimal_mark(self, column: str, example: str, shown: set[str]) -> str:
         """The mark, where a cell such as `example` needs it and the column's other cells have `shown` theirs."""
-        if self.has_typed_numbers and ("." in example or self.decimal):
-            return "." if "." in example else str(self.decimal)
+        # A typed number has a point and no last zero, and does not stand among decimal commas.
+        if self.has_typed_numbers and "." in example and not example.endswith("0") and "," not in shown:
+            return "."
+        if self.decimal:
+            return self.decimal
         shown = shown or (self if self.whole is None else self.whole)._marks_shown
         usual = {",": ".", ";": ","}.get(self.separator or "")
         marks = {mark[-1] for mark in shown}

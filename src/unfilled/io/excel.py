@@ -23,7 +23,7 @@ def is_workbook(data: bytes) -> bool:
 
 
 def rows(data: bytes, file: File) -> Table:
-    """The sheet that `file` names, or else the first that holds anything."""
+    """The sheet that `file` names, or else the first that holds a table."""
     try:
         import fastexcel
     except ImportError:
@@ -37,8 +37,7 @@ def rows(data: bytes, file: File) -> Table:
             raise InputError(
                 f"{file.path.name} has no sheet {quoted(file.sheet)}. {choices(file.sheet, names)}"
             )
-        sheets = ((name, _sheet(data, name)) for name in ([file.sheet] if file.sheet else names))
-        name, frame = next((pair for pair in sheets if pair[1].width), (None, pl.DataFrame()))
+        name, frame = _first_table(data, [file.sheet] if file.sheet else names)
     except InputError:
         raise
     except (Exception, pl.exceptions.PanicException) as error:  # A damaged zip fails in many kinds of way.
@@ -48,7 +47,7 @@ def rows(data: bytes, file: File) -> Table:
     if name is None:
         raise InputError(f"{file.name} is empty. Export it again.")
     check_width(frame.width, file.name)
-    others = [] if file.sheet else names[names.index(name) + 1 :]
+    others = [] if file.sheet else [each for each in names if each != name]
     note = f"{file.name}: read the sheet {quoted(name)}, and not {listed(others)}. Name one as {file.name}#SHEET."
     return Table(
         pl.DataFrame([_with_offsets(column.cast(pl.String)) for column in frame]),
@@ -59,6 +58,17 @@ def rows(data: bytes, file: File) -> Table:
         has_typed_numbers=True,
         notes=[note] if others else [],
     )
+
+
+def _first_table(data: bytes, names: list[str]) -> tuple[str | None, pl.DataFrame]:
+    """A cover sheet, of one column or one row, counts only if there is no other."""
+    found: tuple[str | None, pl.DataFrame] = (None, pl.DataFrame())
+    for name in names:
+        frame = _sheet(data, name)
+        if frame.width > 1 and frame.drop_nulls(frame.columns[1]).height > 1:
+            return name, frame
+        found = (name, frame) if frame.width and found[0] is None else found
+    return found
 
 
 def _sheet(data: bytes, name: str) -> pl.DataFrame:

@@ -37,6 +37,14 @@ class Reader:
         self.clock, self.vocabulary = clock or fitted_clock or Clock("number"), vocabulary
         self._tables: list[Table] = [table for table in (events, *tables[1:]) if table is not None]
         self.notes = Notes.of(self._tables)
+        if (
+            self.clock.numeric
+            and (known := self.time[np.isfinite(self.time)]).size
+            and 30_000 < known.min() <= known.max() < 55_000
+        ):
+            self.notes.append(
+                f'If {quoted(time)} holds a spreadsheet\'s dates as numbers, pass time_format="excel".'
+            )
         kept: list[Any] = [
             None if table is None else sentinels.blanked(table, roles, self.notes)
             for table in (events, *tables[1:])
