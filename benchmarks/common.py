@@ -31,14 +31,19 @@ def _code_version():
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 
 
+def results_path(name):
+    """A place for results that holds while the code is unchanged."""
+    RESULTS.mkdir(exist_ok=True)
+    return RESULTS / f"{name}-{_code_version()}"
+
+
 def remembered(name, key, compute):
     """The result of `compute()`, kept in `results/` so that a stopped benchmark resumes on the same code."""
-    path = RESULTS / f"{name}-{_code_version()}.jsonl"
+    path = results_path(name).with_suffix(".jsonl")
     for line in path.read_text().splitlines() if path.exists() else ():
         if (record := json.loads(line))["key"] == list(key):
             return record["result"]
     result = compute()
-    RESULTS.mkdir(exist_ok=True)
     with path.open("a") as file:
         print(json.dumps({"key": key, "result": result}), file=file)
     print(key, str(result)[:200], file=sys.stderr, flush=True)

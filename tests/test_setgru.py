@@ -7,7 +7,7 @@ import torch
 
 import unfilled as uf
 from helpers import gappy_table, planted, quick
-from unfilled.data import timelines
+from unfilled.data import channels
 from unfilled.nn import setgru
 from unfilled.training.devices import on_device
 
@@ -32,7 +32,7 @@ def test_a_cell_summarises_its_observations(model, tables, cohort):
     )
     expected = []
     for _, results in rows.sort("bin").iter_rows():
-        x = maker.scaling.apply(index, np.array(results))
+        x = maker.channels.scaling.apply(index, np.array(results))
         expected.append([x.mean(), x.min(), x.max(), x[-1]])
     cells = maker.transform(cohort).batch(np.array([3]))
     np.testing.assert_allclose(
@@ -85,9 +85,9 @@ def test_the_forecast_is_of_the_next_bin(model, batch):
 
 
 def test_only_the_commonest_channels_are_kept(cohort, monkeypatch):
-    monkeypatch.setattr(timelines, "MAX_CHANNELS", 4)
+    monkeypatch.setattr(channels, "MAX_CHANNELS", 4)
     model = quick(SETTINGS, window=24, max_epochs=1).fit(cohort, "sick")
-    assert np.flatnonzero(model._fitted.preparation.channels >= 0).tolist() == [1, 2, 3, 4]
+    assert np.flatnonzero(model._fitted.preparation.channels.ranks >= 0).tolist() == [1, 2, 3, 4]
     assert model.variables_[1:5] == ["marker", "pulse", "sodium", "urea"]
 
 

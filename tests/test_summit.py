@@ -10,6 +10,7 @@ from unfilled.nn import attention, summit
 from unfilled.nn.dense import dense_summit
 from unfilled.nn.dropout import dropout
 from unfilled.nn.heads import Standardise
+from unfilled.nn.joined import KINDS
 from unfilled.nn.losses import focal_loss
 from unfilled.nn.packing import pack
 from unfilled.nn.rollout import rollout
@@ -62,7 +63,7 @@ def assert_equals_dense(network, cells, **options):
 
 
 @pytest.mark.parametrize("factorise", [True, False])
-@pytest.mark.parametrize("options", [{}, {"bias": True}, {"mask_every_layer": True}])
+@pytest.mark.parametrize("options", [{}, {"bias": True}, {"n_masked": 3}, {"n_masked": 0}])
 @pytest.mark.parametrize("n_heads", [1, 2])
 @pytest.mark.parametrize("n_layers", [1, 3])
 def test_outputs_and_gradients_equal_dense(n_layers, n_heads, options, factorise):
@@ -79,6 +80,19 @@ def test_the_routes_for_long_samples_equal_dense(monkeypatch, module, limit, val
     monkeypatch.setattr(module, limit, value)
     cells = grid()
     assert_equals_dense(encoder(n_layers=2, n_heads=2), cells, factorise=factorise)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_another_embedding_is_its_layer_on_the_name_joined_with_the_value(kind):
+    (row, value, observed), network = grid(), encoder(n_layers=2, n_heads=2, embedding=kind)
+    own = network.scane
+    name = torch.eye(N_ROWS)[row] if "onehot" in kind else (4 * row / N_ROWS - 2)[..., None]
+    expected = (
+        torch.cat([name, value[..., None]], dim=-1) @ torch.cat([own.name, own.weight[None]]) + own.bias
+    )
+    expected = torch.nn.functional.gelu(expected) if "fusion" in kind else expected
+    torch.testing.assert_close(own.cells(row, value, observed), expected * observed[..., None])
+    assert_equals_dense(network, (row, value, observed))
 
 
 def test_factorising_is_chosen_for_few_rows_only():
@@ -128,7 +142,7 @@ def dense_rollout(network, row, value, observed, n_layers, revised):
     x = ((value * observed)[..., None] * scane.weight[row] + scane.positions[:, None]).flatten(0, 1)
     product = torch.eye(len(mask))
     for depth, layer in enumerate(network.layers[:n_layers]):
-        hidden = ~mask if depth == 0 or network.mask_every_layer else None
+        hidden = ~mask if depth == 0 or network.n_masked > 1 else None
         weights = layer.self_attn(x, x, x, key_padding_mask=hidden)[1]
         matrix = weights + torch.diag(mask.float() if revised and not depth else torch.ones(len(mask)))
         product = matrix / matrix.sum(dim=1, keepdim=True) @ product
@@ -142,7 +156,7 @@ def dense_rollout(network, row, value, observed, n_layers, revised):
 )
 def test_packed_rollout_equals_the_dense_definition(depth, n_layers, masked, revised, monkeypatch):
     monkeypatch.setattr(attention, "_LONGEST_PLAIN", 5)
-    cells, network = grid(), encoder(n_heads=2, n_layers=depth, mask_every_layer=masked).eval()
+    cells, network = grid(), encoder(n_heads=2, n_layers=depth, n_masked=depth if masked else 1).eval()
     for row, value, observed in zip(*cells, strict=True):
         part = pack(
             tokens(row[None], value[None], observed[None]), n_bins=N_BINS, n_variables=N_VARIABLES, budget=1

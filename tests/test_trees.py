@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 import unfilled as uf
 from helpers import followed, gappy_table, python
 from unfilled.data.splits import Split
-from unfilled.trees import apart, growing
+from unfilled.trees import apart
+from unfilled.trees import lightgbm as growing
 from unfilled.trees.job import Job, Objective
 from unfilled.trees.nodes import TreeBuilder, Trees
 
@@ -87,7 +88,7 @@ def test_on_macos_neither_process_holds_both_libraries():
         "X = numpy.random.rand(40, 2); uf.Classifier('boosting').fit(X, X.sum(1) > 1).predict(X)\n"
         "print('lightgbm' in sys.modules)"
     )
-    child = "import sys, unfilled.trees.apart, unfilled.trees.growing; print('torch' in sys.modules)"
+    child = "import sys; from unfilled.trees import apart, forest, lightgbm, xgboost; print('torch' in sys.modules)"
     assert [python("-c", code) for code in (parent, child)] == ["False\n"] * 2
 
 
@@ -103,13 +104,13 @@ def test_ctrl_c_ends_the_other_process(monkeypatch, interrupt):
     monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(start(*a, **k)) or started[0])
     interrupt(Future, "result", at=0)
     with pytest.raises(KeyboardInterrupt):
-        apart.grow_apart(job(1e-6))
+        apart.grow_apart("lightgbm", job(1e-6))
     assert started[0].returncode not in (None, 0)
 
 
 def test_ctrl_c_keeps_the_rounds_so_far(interrupt):
     interrupt(lightgbm.Booster, "update", at=7)
-    result = growing.grow(job(0.05))
+    result = apart.grow_here("lightgbm", job(0.05))
     assert (result.stopped, len(result.trees[0].roots)) == ("interrupted", 7)
 
 
@@ -117,6 +118,6 @@ def test_a_time_limit_raises_the_rate(monkeypatch):
     ticks = iter(range(10**6))
     monkeypatch.setattr(growing.time, "monotonic", lambda: next(ticks))
     task = job(0.001, seconds=60)
-    result = growing.grow(task)
+    result = apart.grow_here("lightgbm", task)
     assert result.n_rounds <= 60
     assert np.std(result.trees[0](task.table, 1)[:, 0] - task.objective.targets) < 0.5

@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from unfilled.estimators.loading import load
     from unfilled.estimators.regressor import Regressor
     from unfilled.estimators.survival import Survival
+    from unfilled.evaluation.comparison import compare
     from unfilled.evaluation.cross_validation import cross_validate
     from unfilled.evaluation.evaluate import evaluate
     from unfilled.evaluation.inspection import inspect
     from unfilled.evaluation.meds_predictions import write_meds_predictions
+    from unfilled.evaluation.tuning import tune
     from unfilled.explanation.explain import explain
     from unfilled.io.events import read_events
     from unfilled.io.meds import read_meds
@@ -39,6 +41,7 @@ __all__ = [
     "Regressor",
     "Survival",
     "__version__",
+    "compare",
     "cross_validate",
     "datasets",
     "evaluate",
@@ -49,6 +52,7 @@ __all__ = [
     "read_events",
     "read_meds",
     "read_table",
+    "tune",
     "write_meds_predictions",
 ]
 
@@ -59,6 +63,8 @@ _HOMES = {
     "Regressor": "estimators.regressor",
     "Survival": "estimators.survival",
     "cross_validate": "evaluation.cross_validation",
+    "compare": "evaluation.comparison",
+    "tune": "evaluation.tuning",
     "Cohort": "data.cohort",
     "evaluate": "evaluation.evaluate",
     "explain": "explanation.explain",

@@ -1,6 +1,7 @@
 """The package's error and warning, and the helpers that word them."""
 
 import difflib
+import importlib.util
 import os
 import sys
 import warnings
@@ -25,6 +26,12 @@ def warn(message: str) -> None:
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def require(module: str, *, extra: str, purpose: str) -> None:
+    """Say how to install an extra that is missing."""
+    if importlib.util.find_spec(module) is None:
+        raise InputError(f'{purpose} needs an extra. Install it with: pip install "unfilled[{extra}]"')
 
 
 def printable(value: object, limit: int = 80) -> str:

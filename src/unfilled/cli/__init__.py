@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from unfilled.cli import demo, explaining, fitting, using
+from unfilled.cli import choosing, demo, explaining, fitting, using
 from unfilled.cli.output import as_flags
 from unfilled.errors import DataWarning, InputError
 from unfilled.version import __version__
@@ -26,6 +26,8 @@ for _command in (
     explaining.explain,
     using.recalibrate,
     fitting.cluster,
+    choosing.compare,
+    choosing.tune,
 ):
     app.command()(_command)
 

@@ -6,19 +6,26 @@ from typing import Annotated, Any
 
 import unfilled as uf
 from unfilled.cli.flags import flag, name_list, with_flag_groups
-from unfilled.cli.outcome import Outcome, estimator_for
+from unfilled.cli.outcome import Aim, Outcome
 from unfilled.cli.output import check_outputs, emit, save_model, say, show
 from unfilled.cli.reading import Data, Reading
 from unfilled.cli.scoring import Scoring
+from unfilled.cli.splitting import Splitting
 from unfilled.cli.using import TableOut, predictions
 from unfilled.errors import InputError, counted, quoted
+
+MODEL_NAMES = (
+    "auto, boosting, linear, setgru, summit, anynet, or the baselines mlp, forest, xgboost, transformer, tcn, "
+    "sand, mtan, strats and grud."
+)
+ModelName = Annotated[str, flag("NAME", MODEL_NAMES)]
+ModelOut = Annotated[Path, flag("MODEL", "Where to save the model.")]
 
 
 @dataclass(frozen=True)
 class Training:
     """The arguments that all estimators share."""
 
-    model: Annotated[str, flag("NAME", "auto, boosting, linear, setgru, summit, anynet or mlp.")] = "auto"
     window: Annotated[str | None, flag("W", 'How much of a sample to use: 48h, a number, or "all".')] = None
     step: Annotated[str | None, flag("S", "The length of a bin. By default it is chosen for you.")] = None
     categorical: Annotated[list[str] | None, flag("COLS", "Variables whose numbers are categories.")] = None
@@ -28,8 +35,8 @@ class Training:
     device: Annotated[str, flag("NAME", "auto, cpu, cuda, cuda:N or mps.")] = "auto"
     n_jobs: Annotated[int | None, flag("N", "The number of threads.")] = None
 
-    def arguments(self) -> dict[str, Any]:
-        given = asdict(self) | {"categorical": name_list(self.categorical), "verbose": True}
+    def arguments(self, model: str) -> dict[str, Any]:
+        given = asdict(self) | {"model": model, "categorical": name_list(self.categorical), "verbose": True}
         given["random_state"] = given.pop("seed")
         return given
 
@@ -40,43 +47,25 @@ def fit(
     training: Training,
     reading: Reading,
     outcome: Outcome,
+    aim: Aim,
+    splitting: Splitting,
     scoring: Scoring,
-    out: Annotated[Path, flag("MODEL", "Where to save the model.")],
-    task: Annotated[
-        str | None, flag("TASK", "classify, regress or survive. By default the outcome shows.")
-    ] = None,
-    pos_label: Annotated[str | None, flag("LABEL", "Of two classes, the one that metrics are about.")] = None,
+    out: ModelOut,
+    model: ModelName = "auto",
     cv: Annotated[int | None, flag("N", "Score by N folds, then fit on all the data.")] = None,
-    test_size: Annotated[
-        float | None, flag("SHARE", "Hold out this share, and score the model on it.")
-    ] = None,
-    after: Annotated[
-        str | None, flag("WHEN", "Hold out the samples from this time on, and score them.")
-    ] = None,
-    gap: Annotated[str | None, flag("LENGTH", "Leave out the samples this long before --after.")] = None,
-    overlap: Annotated[str, flag("WHAT", '"allow" keeps a group on both sides of --after.')] = "drop",
 ) -> None:
     """Train a model and save it. Ctrl-C keeps the best model so far."""
     from unfilled.evaluation.evaluate import check_scoring
 
-    if sum(way is not None for way in (cv, test_size, after)) > 1:
-        raise InputError("--cv, --test-size and --after are different ways to score a model. Give one.")
-    if scoring != Scoring() and cv is None and test_size is None and after is None:
+    if not splitting.is_scored(cv) and scoring != Scoring():
         raise InputError(
             "--threshold, --horizon, --by and --report are for scores. Add --cv, --test-size or --after."
         )
     check_outputs({"out": out, "report": scoring.report}, reading.files(data))
-    if (y := outcome.named()) is None:
-        raise InputError("Name what to predict with --target, or for survival with --duration and --event.")
-    cohort, test = reading.cohort(data, outcomes=outcome.columns()), None
-    estimator = estimator_for(task, cohort, y, pos_label, training.arguments())
+    y, cohort = outcome.required(), reading.cohort(data, outcomes=outcome.columns())
+    estimator = aim.estimator(cohort, y, training.arguments(model))
     check_scoring(estimator, cohort, y, **scoring.keywords())
-    if test_size is not None:
-        cohort, test = cohort.split(
-            test_size, stratify=_strata(estimator, cohort, y), random_state=training.seed
-        )
-    if after is not None or gap is not None or overlap != "drop":
-        cohort, test = cohort.split(after=after, gap=gap, overlap=overlap)
+    cohort, test = splitting.apply(cohort, estimator, y)
     result: Any = None
     if cv is not None:
         show(
@@ -92,18 +81,13 @@ def fit(
     scoring.write_report(result)
 
 
-def _strata(estimator: Any, cohort: Any, y: Any) -> Any:
-    if isinstance(estimator, uf.Survival):
-        return cohort.survival(**y)["event"]
-    return y if isinstance(estimator, uf.Classifier) else None
-
-
 @with_flag_groups
 def cluster(
     data: Data,
     training: Training,
     reading: Reading,
     k: Annotated[str, flag("N", 'The number of clusters, or "auto".')] = "auto",
+    model: Annotated[str, flag("NAME", "anynet (also auto) or mlp.")] = "auto",
     out: TableOut = None,
     save: Annotated[Path | None, flag("MODEL", "Also save the model, for `predict`.")] = None,
 ) -> None:
@@ -112,7 +96,7 @@ def cluster(
         raise InputError(f'--k must be a whole number from 1, or "auto", not {quoted(k)}.')
     check_outputs({"out": out, "save": save}, reading.files(data))
     cohort = reading.cohort(data)
-    estimator = uf.Clusterer(k if k == "auto" else int(k), **training.arguments()).fit(cohort)
+    estimator = uf.Clusterer(k if k == "auto" else int(k), **training.arguments(model)).fit(cohort)
     if (evidence := estimator.stability_) is not None:
         scores = ", ".join(f"{n}: {value:.2f}" for n, value, _ in evidence.iter_rows())
         say(f"Chose {estimator.n_clusters_} clusters. Stability under resampling, from 0 to 1, is {scores}.")

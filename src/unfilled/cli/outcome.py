@@ -8,13 +8,9 @@ import typer
 import unfilled as uf
 from unfilled.cli.flags import flag, name_list
 from unfilled.cli.output import say
-from unfilled.errors import InputError, choices, quoted
+from unfilled.errors import InputError
 
 Horizon = Annotated[str | None, flag("H", "For survival, the time that a risk is about: a number, or as 5y.")]
-
-_ESTIMATORS = {"classify": "Classifier", "regress": "Regressor", "survive": "Survival"}
-_NOUNS = {"classification": "classify", "regression": "regress", "survival": "survive"}
-_MOST_NUMBERED_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -43,41 +39,34 @@ class Outcome:
             "recurrent": self.recurrent,
         }
 
+    def required(self) -> Any:
+        if (y := self.named()) is None:
+            raise InputError(
+                "Name what to predict with --target, or for survival with --duration and --event."
+            )
+        return y
+
     def columns(self) -> list[str]:
         return [name for name in (self.target, *(name_list(self.duration) or ()), self.event) if name]
 
 
-def estimator_for(
-    task: str | None, cohort: Any, y: Any, pos_label: str | None, arguments: dict[str, Any]
-) -> Any:
-    if task is None:
-        task = "survive" if isinstance(y, dict) else _task_of(cohort, y)
-    if (task := _NOUNS.get(task, task)) not in _ESTIMATORS:
-        raise InputError(f"There is no task {quoted(task)}. {choices(task, _ESTIMATORS)}")
-    if (task == "survive") != isinstance(y, dict):
-        raise InputError(
-            "--task survive goes with --duration and --event, and the other tasks with --target."
-        )
-    if pos_label is not None and task != "classify":
-        raise InputError("--pos-label names one of two classes. Leave it out, or pass --task classify.")
-    return getattr(uf, _ESTIMATORS[task])(
-        **arguments, **({} if pos_label is None else {"pos_label": pos_label})
-    )
+@dataclass(frozen=True)
+class Aim:
+    task: Annotated[
+        str | None, flag("TASK", "classify, regress or survive. By default the outcome shows.")
+    ] = None
+    pos_label: Annotated[str | None, flag("LABEL", "Of two classes, the one that metrics are about.")] = None
 
+    def estimator(self, cohort: Any, y: Any, arguments: dict[str, Any]) -> Any:
+        from unfilled.estimators.choosing import estimator_type
 
-def _task_of(cohort: Any, target: str) -> str:
-    """Numbers are a quantity if they have fractions or are many. Text that is mostly numbers is too."""
-    from unfilled.data.cells import Tally
-    from unfilled.data.targets import outcome_table
-
-    column = cohort._outcome(target)
-    tally = Tally.of(outcome_table(column, cohort).parse(column))
-    if not tally.is_numeric or len(tally.numbers) <= 2:
-        return "classify"
-    if len(tally.numbers) > _MOST_NUMBERED_CLASSES or any("." in number for number in tally.numbers):
-        say(f"{quoted(target)} is taken as a quantity. If it is a class, pass --task classify.")
-        return "regress"
-    say(
-        f"{quoted(target)} is taken as {len(tally.numbers)} classes. If it is a quantity, pass --task regress."
-    )
-    return "classify"
+        kind = estimator_type(self.task, cohort, y, say)
+        if (kind is uf.Survival) != isinstance(y, dict):
+            raise InputError(
+                "--task survive goes with --duration and --event, and the other tasks with --target."
+            )
+        if self.pos_label is None:
+            return kind(**arguments)
+        if kind is not uf.Classifier:
+            raise InputError("--pos-label names one of two classes. Leave it out, or pass --task classify.")
+        return uf.Classifier(pos_label=self.pos_label, **arguments)

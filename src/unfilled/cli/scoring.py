@@ -10,10 +10,12 @@ from unfilled.cli.flags import flag, name_list
 from unfilled.cli.outcome import Horizon
 from unfilled.cli.output import say
 
+Threshold = Annotated[float | None, flag("P", "The risk from which a sample counts as positive.")]
+
 
 @dataclass(frozen=True)
 class Scoring:
-    threshold: Annotated[float | None, flag("P", "The risk from which a sample counts as positive.")] = None
+    threshold: Threshold = None
     horizon: Horizon = None
     by: Annotated[list[str] | None, flag("COLS", "Also score the subgroups of these columns.")] = None
     report: Annotated[Path | None, flag("FILE", "Write the full report, as one HTML page.")] = None

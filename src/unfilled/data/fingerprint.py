@@ -16,6 +16,12 @@ def _mixed(bits: np.ndarray) -> np.ndarray:
 
 def fingerprint(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> str:
     """It covers what a model sees, and depends on neither the ids nor the order of the samples."""
+    return hashlib.sha256(
+        np.sort(sample_hashes(cohort, window, vocabulary)).astype("<u8").tobytes()
+    ).hexdigest()
+
+
+def sample_hashes(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> np.ndarray:
     sums = []
     for seen in vocabulary.observations(cohort, window):
         bits = seen.variable.astype(np.uint64)
@@ -24,4 +30,4 @@ def fingerprint(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> str:
         total = np.zeros(seen.n_samples, dtype=np.uint64)
         np.add.at(total, seen.sample, _mixed(bits))
         sums.append(total)
-    return hashlib.sha256(np.sort(np.concatenate(sums)).astype("<u8").tobytes()).hexdigest()
+    return np.concatenate(sums)

@@ -20,6 +20,12 @@ def spans(begin: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.arange(offsets[-1]) + np.repeat(begin - offsets[:-1], lengths)
 
 
+def gathered(offsets: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each entry of the chosen `runs`: which of them it is in, and its position."""
+    lengths = offsets[runs + 1] - offsets[runs]
+    return np.repeat(np.arange(len(runs)), lengths), spans(offsets[runs], lengths)
+
+
 def run_starts(*keys: np.ndarray) -> np.ndarray:
     """The positions at which any of `keys` changes, with the first."""
     changed = np.zeros(len(keys[0]), dtype=bool)

@@ -35,9 +35,7 @@ class Tokens:
         self, samples: np.ndarray, hide: float = 0.0, rng: np.random.Generator | None = None
     ) -> dict[str, np.ndarray]:
         """The tokens of `samples`, less a random share `hide` of them."""
-        lengths = self.offsets[samples + 1] - self.offsets[samples]
-        position = ragged.spans(self.offsets[samples], lengths)
-        sample = np.repeat(np.arange(len(samples)), lengths)
+        sample, position = ragged.gathered(self.offsets, samples)
         if rng is not None and hide:
             kept = (rng.random(len(position)) >= hide) | (self.row[position] == self.count_row)
             position, sample = position[kept], sample[kept]
@@ -88,6 +86,10 @@ class Tokenizer:
         """The first embedding row of each variable, and after them the number of rows."""
         n_levels = np.append(self.vocabulary.n_levels, 0)
         return ragged.offsets_of(np.maximum(n_levels * self.by_level, 1))
+
+    @property
+    def variable_of_row(self) -> np.ndarray:
+        return np.arange(self.n_variables).repeat(np.diff(self.first_rows))
 
     def tokens(self, cells: Cells) -> Tokens:
         first_rows = self.first_rows.astype(np.int32)

@@ -101,11 +101,18 @@ def training_data(X: Any, y: Any, groups: Any, values: Values) -> Labelled:
     return replace(data, groups=groups_of(cohort, groups)[data.kept])
 
 
-def validation_data(train: Labelled, X_val: Any, y_val: Any, owner: str, values: Values) -> Labelled | None:
-    """The user's validation data, if any. `y_val` is by default the training outcome's name."""
+def validation_data(
+    train: Labelled,
+    X_val: Any,
+    y_val: Any,
+    owner: str,
+    values: Values,
+    names: tuple[str, str] = ("X_val", "y_val"),
+) -> Labelled | None:
+    """The user's held-out data, if any, given as the arguments `names`. `y_val` is by default the outcome's name."""
     if X_val is None:
         if y_val is not None:
-            raise InputError("y_val needs X_val. Pass both, or neither.")
+            raise InputError(f"{names[1]} needs {names[0]}. Pass both, or neither.")
         return None
     y_val = train.target if y_val is None else y_val
     cohort = train.layout.cohort(X_val, owner, names_in(y_val))
@@ -114,10 +121,10 @@ def validation_data(train: Labelled, X_val: Any, y_val: Any, owner: str, values:
         own, other = (set(each.groups.astype(str).tolist()) for each in (train.cohort, cohort))
         if n_shared := len(own & other):
             warn(
-                f"X_val shares {counted(n_shared, 'group')} with X, so the model stops too late and is "
-                "too sure of itself. Split by group, as cohort.split does."
+                f"{names[0]} shares {counted(n_shared, 'group')} with X, so the model looks better on it than it "
+                "is. Split by group, as cohort.split does."
             )
-    return with_outcomes(train.layout, cohort, y_val, values, "y_val")
+    return with_outcomes(train.layout, cohort, y_val, values, names[1])
 
 
 def groups_of(cohort: Cohort, groups: Any) -> np.ndarray:

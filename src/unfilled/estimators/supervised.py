@@ -18,9 +18,9 @@ from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.validation import Validator
 from unfilled.metrics.calibration import Calibration
 from unfilled.models import registry
-from unfilled.models.base import View
+from unfilled.models.base import Model, View
 from unfilled.models.ensemble import Blend
-from unfilled.models.tasks import Task
+from unfilled.models.tasks import Hazards, Task
 from unfilled.training.trainer import Run
 
 Kind = TypeVar("Kind", bound=Task)
@@ -97,8 +97,11 @@ class Supervised(Estimator, ABC, Generic[Kind]):
     def _check_period(self, data: Labelled) -> None:
         labelled.check_window(data, self.window)
 
+    def _resolved(self, data: Labelled) -> Model:
+        return registry.resolve(self.model, data.cohort._store.clock is not None, self._task_type is Hazards)
+
     def _fit(self, data: Labelled, given: Labelled | None, run: Run) -> Self:
-        model = registry.resolve(self.model, data.cohort._store.clock is not None)
+        model = self._resolved(data)
         self._check_period(data)
         task = self._fit_task(data.outcomes)
 
@@ -125,7 +128,9 @@ class Supervised(Estimator, ABC, Generic[Kind]):
                 problem, result = validator.with_given(train, (given.cohort, targets))
         training["validation"] = _validation(given is not None, len(result.histories), int(result.held.sum()))
         held_out = result.outputs[result.held], problem.validation_targets[result.held]
-        self._task, self._calibration = task, Calibration.fit(*held_out, task.likelihood)[0]
+        self._task, (self._calibration, loss) = task, Calibration.fit(*held_out, task.likelihood)
+        training["loss"] = float(loss) if result.held.any() and np.isfinite(loss) else None
+        training["is_whole"] = result.is_whole(problem)
         self._keep(model, data.layout, problem.view, result.fitted, training)
         return self
 

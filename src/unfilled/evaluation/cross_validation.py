@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
 from unfilled.data.splits import GroupFolds
 from unfilled.errors import InputError, counted
 from unfilled.estimators import labelled
 from unfilled.evaluation.evaluate import check_supervised
+from unfilled.evaluation.fits import Fits
 from unfilled.evaluation.predictions import per_sample
 from unfilled.evaluation.result import CrossValidation
 from unfilled.evaluation.scorers import scorer_for
@@ -41,33 +41,30 @@ def cross_validate(
     task = model._fit_task(data.outcomes)
     scorer = scorer_for(model, task, data, horizon, threshold, pooled=True)
     subgroups, fits = subgroups_of(data, by), []
-    folds, parts = _folds(cv, data, task.strata(model._targets(task, data.outcomes)), random_state), []
-    for number, (train, test) in enumerate(folds, 1):
-        if lack := model._lacks(data.outcomes[train]):
-            raise InputError(
-                f"Fold {number} leaves {lack} to train on. Each outcome needs at least two groups."
-            )
-        member = clone(model).set_params(
-            random_state=random_state if model.random_state is None else model.random_state
-        )
-        member._fit(data[train], None, member._begin())
-        if member._fitted.history.stopped == "interrupted":
-            raise KeyboardInterrupt
-        fits.append((member, test))
-        parts.append(scorer.predictions(member, data.cohort[test]))
-    order = np.argsort(np.concatenate([test for _, test in folds]))
-    predictions = np.concatenate(parts)[order]
-    fold = np.repeat(np.arange(len(parts)), [len(part) for part in parts])[order]
+    folds, parts = folds_of(model, cv, data, random_state), []
+    for train, test in folds:
+        fits.append((Fits(data[train], random_state=random_state).fitted(model)[0], test))
+        parts.append(scorer.predictions(fits[-1][0], data.cohort[test]))
+    tested = [test for _, test in folds]
+    predictions = pooled(parts, tested)
+    fold = pooled([np.full(len(rows), number) for number, rows in enumerate(tested)], tested)
     note = f"Predictions are out of fold, pooled over {counted(len(folds), 'fold')}."
     result = evaluation_of(Evidence(fits, data, scorer, predictions, random_state, None, subgroups), [note])
     table = per_sample(data.cohort, {"fold": fold} | scorer.columns(predictions))
     return CrossValidation(**vars(result), predictions=table)
 
 
-def _folds(
-    cv: Any, data: labelled.Labelled, strata: np.ndarray, random_state: Any
+def pooled(parts: list[np.ndarray], positions: list[np.ndarray]) -> np.ndarray:
+    """The folds' results in sample order."""
+    return np.concatenate(parts)[np.argsort(np.concatenate(positions))]
+
+
+def folds_of(
+    model: Any, cv: Any, data: labelled.Labelled, random_state: Any
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """The training and test positions of each fold."""
+    task = model._fit_task(data.outcomes)
+    strata = task.strata(model._targets(task, data.outcomes))
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         cv = GroupFolds(cv, random_state)
     # scikit-learn's splitters warn when they are handed groups that they do not use.
@@ -82,4 +79,9 @@ def _folds(
         raise InputError(
             "This splitter does not test each sample exactly once. Pass a number of folds as cv."
         )
+    for number, (train, _) in enumerate(folds, 1):
+        if lack := model._lacks(data.outcomes[train]):
+            raise InputError(
+                f"Fold {number} leaves {lack} to train on. Each outcome needs at least two groups."
+            )
     return folds

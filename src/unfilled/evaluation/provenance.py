@@ -105,7 +105,8 @@ def _resolved(settings: Any, fitted: Any) -> str:
     values = [
         f"{name}={value}" for name, value in settings.get_params(deep=False).items() if value is not None
     ]
-    bins = getattr(getattr(fitted, "preparation", None), "bins", None)
+    preparation = getattr(fitted, "preparation", None)
+    bins = getattr(getattr(preparation, "tokenizer", preparation), "bins", None)
     if bins is not None and bins.window.clock is not None:
         values.append(f"{counted(bins.count, 'bin')} of {bins.window.clock.spell(bins.step)}")
     return f"{name_of(settings)}: {', '.join(values)}, and the rest by the size of the data"
@@ -119,7 +120,7 @@ def _imbalance(model: Any) -> str:
 
 
 def _gaps(model: Any) -> str:
-    if imputing := [name_of(each) for each, _ in _parts(model) if hasattr(each, "impute")]:
+    if imputing := [name_of(each) for each, _ in _parts(model) if each._imputes]:
         return f"Imputed from the training data, in {listed(imputing)}"
     return "Left as gaps: no value is imputed, and no sample is dropped for them"
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -97,13 +98,7 @@ class Evaluation(Shown):
 
         if self._evidence is None:
             raise InputError("A subgroup has no report of its own. Write that of the whole evaluation.")
-        if path is None:
-            return report(self, importance=importance, rows=rows)
-        check_writable(path)
-        text = report(self, importance=importance, rows=rows)
-        with replacing(path) as file:
-            file.write(text.encode())
-        return None
+        return written(path, lambda: report(self, importance=importance, rows=rows))
 
     def _parts(self) -> list[Any]:
         subgroups = [self._subgroup_table(), *self._subgroup_notes()] if self.subgroups else []
@@ -133,10 +128,10 @@ class Evaluation(Shown):
         at = "" if self.threshold is None else f" A risk from {self.threshold:g} counts as positive."
         return f"Intervals are from {N_RESAMPLES:,} bootstrap samples of the groups.{at}"
 
-    def _table(self, *, compared: bool = True) -> Grid:
+    def _table(self, *, compared: bool = True, other: str = "Other") -> Grid:
         against = self.against if compared else {}
         rows = [
-            ["Metric", "Value", "95% interval", *(["Other", "Difference", "95% interval"] if against else [])]
+            ["Metric", "Value", "95% interval", *([other, "Difference", "95% interval"] if against else [])]
         ]
         for name, estimate in self.metrics.items():
             row = [TITLES[name], *shown(estimate)]
@@ -172,6 +167,17 @@ class Evaluation(Shown):
             for name, each in self.subgroups.items()
         }
         return [f"{quoted(name)}: {' '.join(own)}" for name, own in notes.items() if own]
+
+
+def written(path: str | os.PathLike[str] | None, page: Callable[[], str]) -> str | None:
+    """Write the page to `path`, which is checked first; without one, give it."""
+    if path is None:
+        return page()
+    check_writable(path)
+    text = page()
+    with replacing(path) as file:
+        file.write(text.encode())
+    return None
 
 
 def shown(estimate: Estimate, sign: str = "") -> list[str]:

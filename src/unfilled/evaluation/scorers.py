@@ -58,6 +58,16 @@ class Scorer(ABC):
     def columns(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
         """Outcomes and predictions, as a user's table shows them."""
 
+    def metrics(self) -> list[str]:
+        """Their names."""
+        uninformed = self.given(np.full((len(self.truth), self.width), 1 / self.width)).predictions
+        return list(self.scores(uninformed)(np.ones(len(self.truth))))
+
+    @property
+    def width(self) -> int:
+        """How many scores `given` takes for each sample."""
+        return 1
+
     def kinds(self) -> list[np.ndarray]:
         """The samples of each kind of outcome. The scarcest bounds what the data can support."""
         return [np.ones(len(self.truth), dtype=bool)]
@@ -119,6 +129,10 @@ class ClassScorer(Scorer):
     def scores(self, predictions: np.ndarray) -> Scores:
         decisions = decide(predictions, self.positive, self.threshold)
         return ClassScores(self.truth, predictions, decisions, self.positive, self._cut)
+
+    @property
+    def width(self) -> int:
+        return len(self.classes)
 
     @property
     def _cut(self) -> float:

@@ -96,6 +96,10 @@ def _check(model: Any, X: Any, method: str, per: str, n_permutations: Any, n_lay
             f"method={quoted(method)} is a view of the model {quoted(needed)}, not of {quoted(own)}. "
             f'{way_out} or use method="attribution".'
         )
+    if needed == "summit" and getattr(model.model_, "_is_ablated", False):
+        raise InputError(
+            f'method={quoted(method)} is not made for an ablation of SUMMIT. Use method="attribution".'
+        )
     if needed is None and not isinstance(model, Supervised | Clusterer):
         raise InputError('An Autoencoder predicts nothing to attribute. Use method="influence".')
     if X is None and method != "embeddings":

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.table import Place, Table, check_width
-from unfilled.errors import InputError, choices, listed, printable, quoted
+from unfilled.errors import InputError, choices, listed, printable, quoted, require
 from unfilled.io.files import File, check_size
 
 MAX_CELLS = 200_000_000
@@ -24,12 +24,9 @@ def is_workbook(data: bytes) -> bool:
 
 def rows(data: bytes, file: File) -> Table:
     """The sheet that `file` names, or else the first that holds a table."""
-    try:
-        import fastexcel
-    except ImportError:
-        raise InputError(
-            f'{file.name} is a workbook. To read it, run: pip install "unfilled[excel]"'
-        ) from None
+    require("fastexcel", extra="excel", purpose=f"{file.name} is a workbook, and reading one")
+    import fastexcel
+
     try:
         _check_size(data, file.name)
         names = fastexcel.read_excel(data).sheet_names

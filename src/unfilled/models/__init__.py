@@ -2,6 +2,9 @@
 
 from unfilled.models import registry
 from unfilled.models.anynet import AnyNet
+from unfilled.models.baselines.on_bins import GRUD, TCN, SAnD, Transformer
+from unfilled.models.baselines.on_flat_bins import Forest, XGBoost
+from unfilled.models.baselines.on_points import MTAN, STraTS
 from unfilled.models.boosting import Boosting
 from unfilled.models.ensemble import Ensemble
 from unfilled.models.linear import Linear
@@ -9,7 +12,23 @@ from unfilled.models.mlp import MLP
 from unfilled.models.setgru import SetGRU
 from unfilled.models.summit import Summit
 
-__all__ = ["MLP", "AnyNet", "Boosting", "Ensemble", "Linear", "SetGRU", "Summit"]
+__all__ = [
+    "GRUD",
+    "MLP",
+    "MTAN",
+    "TCN",
+    "AnyNet",
+    "Boosting",
+    "Ensemble",
+    "Forest",
+    "Linear",
+    "SAnD",
+    "STraTS",
+    "SetGRU",
+    "Summit",
+    "Transformer",
+    "XGBoost",
+]
 
 registry.MODELS.update(
     auto=Ensemble,
@@ -19,4 +38,12 @@ registry.MODELS.update(
     boosting=Boosting,
     linear=Linear,
     setgru=SetGRU,
+    forest=Forest,
+    xgboost=XGBoost,
+    transformer=Transformer,
+    tcn=TCN,
+    sand=SAnD,
+    mtan=MTAN,
+    strats=STraTS,
+    grud=GRUD,
 )

@@ -117,15 +117,29 @@ class Validated:
         """Which validation samples have outputs."""
         return ~np.isnan(self.outputs[:, 0])
 
+    def is_whole(self, problem: Problem) -> bool:
+        """Whether no time limit shortened the training or dropped a fold."""
+        cut = any(history.stopped == "time limit" for history in (self.history, *self.histories))
+        return not cut and all(self.held[split.held].all() for split in problem.splits)
+
 
 class Model(BaseEstimator, ABC):
     """The settings of one kind of model, which know how to fit it and how to restore it from a file."""
 
     _rules: ClassVar[dict[str, rules.Rule]] = {}
     _needs_events: ClassVar[bool] = False
+    _survives: ClassVar[bool] = True
+    """Whether it serves `Survival`."""
 
     def _check(self) -> None:
         rules.check(self, self._rules)
+
+    @property
+    def _imputes(self) -> bool:
+        return False
+
+    def _settings(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
 
     def _is_quick(self, n_samples: int) -> bool:
         """Whether several fits on this many samples take only seconds."""

@@ -15,7 +15,7 @@ from unfilled.models.tasks import Hazards, Task
 from unfilled.training.progress import progress
 from unfilled.training.trainer import History, Run
 from unfilled.trees import apart
-from unfilled.trees.job import Grown, Job, with_intervals
+from unfilled.trees.job import Job, with_intervals
 from unfilled.trees.nodes import Trees
 
 _CELLS_FOR_THREADS = 100_000
@@ -90,12 +90,12 @@ class Boosting(BaggedModel):
             "seed": int(run.rng.integers(2**30))
         }
         splits, seconds = problem.splits, run.deadline - time.monotonic()
-        grown = _grow(Job(table, summaries.n_levels, objective, given, splits, parameters, seconds), run)
-        history = History(grown.n_rounds, grown.n_planned, best_epoch=grown.best_round, stopped=grown.stopped)
-        fitted = FittedTrees(summaries, grown.trees, objective.start, isinstance(task, Hazards), history)
+        job = Job(table, summaries.n_levels, objective, given, splits, parameters, seconds)
+        grown, history = grown_by("lightgbm", job, run)
+        fitted = FittedTrees(summaries, grown, objective.start, isinstance(task, Hazards), history)
         outputs = (
             fitted.start + len(splits) * fitted.added(trees, held_table[split.held])
-            for trees, split in zip(grown.trees, splits, strict=True)
+            for trees, split in zip(grown, splits, strict=True)
         )
         return Validated(fitted, problem.held_out(outputs), [history] * len(splits))
 
@@ -117,13 +117,17 @@ def _table(summaries: Summaries, cohort: Cohort) -> np.ndarray:
     return table
 
 
-def _grow(job: Job, run: Run) -> Grown:
-    with progress(run.title, run.verbose) as report:
-        if apart.is_needed():
-            return apart.grow_apart(job)
-        from unfilled.trees.growing import grow
+def grown_by(library: str, job: Job, run: Run) -> tuple[list[Trees], History]:
+    with progress(run.title, run.verbose) as show:
 
-        return grow(job, report)
+        def report(done: float, status: str) -> None:
+            show(done, status)
+            run.watch(None)
+
+        grown = apart.grow_apart(library, job) if apart.is_needed() else apart.grow_here(library, job, report)
+    return grown.trees, History(
+        grown.n_rounds, grown.n_planned, best_epoch=grown.best_round, stopped=grown.stopped
+    )
 
 
 @dataclass

@@ -14,7 +14,7 @@ from unfilled.models import registry, rules
 from unfilled.models.base import BaggedModel, Fitted, Model, Problem, Validated, View
 from unfilled.models.linear import Linear
 from unfilled.models.network import NetworkModel
-from unfilled.models.tasks import Task
+from unfilled.models.tasks import Hazards, Task
 from unfilled.training.repeats import while_time_lasts
 from unfilled.training.trainer import History, Run
 
@@ -40,17 +40,16 @@ class Ensemble(BaggedModel):
         if any(isinstance(registry.resolve(member), Ensemble) for member in self.members or ()):
             raise InputError("An ensemble cannot be a member of another. List its members in its place.")
 
-    def _members(self, view: View) -> list[Model]:
-        network = "anynet" if view.window.clock is None else "setgru"
-        usual = [Linear(bend=0.5), "boosting", network]
-        return [registry.resolve(each, view.window.clock is not None) for each in self.members or usual]
+    def _members(self, on_events: bool, survival: bool = False) -> list[Model]:
+        usual = [Linear(bend=0.5), "boosting", "setgru" if on_events else "anynet"]
+        return [registry.resolve(each, on_events, survival) for each in self.members or usual]
 
     def _fit(self, problem: Problem, run: Run) -> Validated:
-        models = self._members(problem.view)
+        models = self._members(problem.view.window.clock is not None, isinstance(problem.task, Hazards))
         shares = [1 if isinstance(m, Linear) else 5 if isinstance(m, NetworkModel) else 4 for m in models]
 
         def fits() -> Iterator[Validated]:
-            names = _distinct_names(models)
+            names = distinct_names(models)
             for at, (model, rng) in enumerate(zip(models, run.rng.spawn(len(models)), strict=True)):
                 own = run.with_time(shares[at] / sum(shares[at:]))
                 yield model._fit(problem, replace(own, rng=rng, title=f"Training {names[at]}"))
@@ -80,7 +79,7 @@ def _history(results: list[Validated], shares: list[int]) -> History:
     return history
 
 
-def _distinct_names(models: Sequence[Model]) -> list[str]:
+def distinct_names(models: Sequence[Model]) -> list[str]:
     """A second member of one kind is numbered."""
     names = [registry.name_of(model) for model in models]
     return [f"{name} {n + 1}" if (n := names[:at].count(name)) else name for at, name in enumerate(names)]
@@ -138,7 +137,7 @@ class Blend:
 
     @property
     def names(self) -> list[str]:
-        return _distinct_names([member.model for member in self.members])
+        return distinct_names([member.model for member in self.members])
 
     def outputs(self, cohort: Cohort, device: torch.device) -> np.ndarray:
         used = (member for member in self.members if member.weight)

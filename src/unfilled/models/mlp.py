@@ -34,6 +34,10 @@ class MLP(RowModel):
         "n_neighbors": rules.COUNT,
     }
 
+    @property
+    def _imputes(self) -> bool:
+        return True
+
     def _prepare(self, cohort: Cohort, view: View, step: Any) -> tuple[Imputer, Rows]:
         maker, rows = super()._prepare(cohort, view, step)
         imputer = Imputer.fit(maker, rows, self.impute, self.n_neighbors)

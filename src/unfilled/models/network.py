@@ -140,6 +140,13 @@ class NetworkModel(Model):
     def _loss(self, network: Predictor, batch: dict[str, Tensor], targets: Tensor, task: Task) -> Tensor:
         return task.loss(network(batch), targets, focus=self.focal_gamma)
 
+    def _pretrain(self, encoder: Any, inputs: Inputs, samples: np.ndarray, run: Run) -> None:
+        """Train the encoder on these samples without their outcomes, before it is trained with them."""
+
+    def _criterion(self, task: Task) -> Callable[[np.ndarray, np.ndarray], float]:
+        """For one training run: what it stops by, from held-out outputs and targets. Lower is better."""
+        return task.held_out_loss
+
     def _fit(self, problem: Problem, run: Run) -> Validated:
         preparation, inputs = self._prepare(problem.train, problem.view, problem.step)
         held_out = (
@@ -185,7 +192,7 @@ class NetworkModel(Model):
         run: Run,
         keep_checks: bool = False,
     ) -> Trainer[Predictor]:
-        task, device = problem.task, run.device
+        task, device, criterion = problem.task, run.device, self._criterion(problem.task)
         targets = torch.from_numpy(problem.targets)
         targets = (targets.float() if targets.is_floating_point() else targets).to(device)
         settle = settler(inputs, run, self.hide if self._settles_hidden else 0.0, split.train)
@@ -201,9 +208,10 @@ class NetworkModel(Model):
             if keep_checks or not len(split.held):
                 return None
             outputs = run_on(network, held_out, device, split.held).cpu().numpy()
-            return task.held_out_loss(outputs, problem.validation_targets[split.held])
+            return criterion(outputs, problem.validation_targets[split.held])
 
         network, n_samples = self._predictor(preparation, task.d_out).to(device), len(split.train)
+        self._pretrain(network.encoder, inputs, split.train, run)
         schedule = self._schedule(n_samples)
         return Trainer(
             network,

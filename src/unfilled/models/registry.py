@@ -12,7 +12,7 @@ MODELS: dict[str, type[Model]] = {}
 """Filled in `models/__init__.py`, because an ensemble both is a model and looks models up."""
 
 
-def resolve(model: Any, on_events: bool = True) -> Model:
+def resolve(model: Any, on_events: bool = True, survival: bool = False) -> Model:
     """A private, checked copy of the settings that an estimator's `model=` stands for."""
     if isinstance(model, str) and model not in MODELS:
         raise InputError(f"There is no model {quoted(model)}. {choices(model, MODELS)}")
@@ -25,6 +25,10 @@ def resolve(model: Any, on_events: bool = True) -> Model:
         raise InputError(
             f"The model {quoted(name_of(settings))} needs events with times, but this is a table. "
             f"Use one of {listed(able, 20)}."
+        )
+    if survival and not settings._survives:
+        raise InputError(
+            f'Survival cannot use the model {quoted(name_of(settings))}. For trees, use "boosting".'
         )
     return settings
 

@@ -41,12 +41,18 @@ def between(least: int, most: int) -> Rule:
     )
 
 
+LAYERS = {"n_heads": COUNT, "n_layers": between(1, 256)}
+"""Of attention. A model with both has `d_model` too, which its heads must divide."""
+
+
 def one_of(*options: str) -> Rule:
     return Rule(f"one of {listed(options)}", lambda value: isinstance(value, str) and value in options)
 
 
-def check(owner: object, rules: Mapping[str, Rule]) -> None:
+def check(owner: Any, rules: Mapping[str, Rule]) -> None:
     """Refuse the first attribute of `owner` that breaks its rule."""
     for name, rule in rules.items():
         if not rule.holds(value := getattr(owner, name)):
             raise InputError(f"{name} must be {rule.expected}, not {value!r}.")
+    if LAYERS.keys() <= rules.keys() and owner.d_model % owner.n_heads:
+        raise InputError(f"n_heads={owner.n_heads} does not divide d_model={owner.d_model}. Change either.")

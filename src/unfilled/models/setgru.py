@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from torch import Tensor
 
 from unfilled.data.bins import Bins
+from unfilled.data.channels import Channels
 from unfilled.data.cohort import Cohort
 from unfilled.data.scaling import METHODS
 from unfilled.data.timelines import TimelineMaker, Timelines
@@ -58,9 +59,8 @@ class SetGRU(NetworkModel):
 
     def _prepare(self, cohort: Cohort, view: View, step: Any) -> tuple[TimelineMaker, Timelines]:
         bins = Bins.fit(cohort, view.window, view.vocabulary, step, most_chosen=_MOST_CHOSEN_BINS)
-        maker = TimelineMaker.fit(
-            cohort, bins, view.vocabulary, scaling=self.scaling, hide_variables=self.hide_variables
-        )
+        channels = Channels.fit(cohort, view.window, view.vocabulary, self.scaling)
+        maker = TimelineMaker(bins, channels, self.hide_variables)
         return maker, maker.transform(cohort)
 
     def _restore_preparation(self, state: dict[str, Any], view: View) -> TimelineMaker:
@@ -68,7 +68,7 @@ class SetGRU(NetworkModel):
 
     def _predictor(self, preparation: TimelineMaker, d_out: int) -> Predictor:
         encoder = SetGRUEncoder(
-            n_channels=preparation.n_channels,
+            n_channels=len(preparation.channels),
             n_bins=preparation.bins.count,
             d_model=self.d_model,
             dropout=self.dropout,

@@ -1,16 +1,22 @@
 """The settings of SUMMIT."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from unfilled.data.bins import Bins
 from unfilled.data.cohort import Cohort
+from unfilled.data.filling import Filled, Filler
 from unfilled.data.scaling import METHODS
-from unfilled.data.tokens import Tokenizer, Tokens
+from unfilled.data.tokens import Tokenizer
 from unfilled.errors import InputError
 from unfilled.models import rules
 from unfilled.models.base import View
-from unfilled.models.network import NetworkModel
+from unfilled.models.network import Inputs, NetworkModel
+from unfilled.models.tasks import Classification, Task
+from unfilled.nn import joined
 from unfilled.nn.heads import Predictor
 from unfilled.nn.summit import SummitEncoder
 from unfilled.training.schedule import Schedule, scaled_batch_size, scaled_epochs
@@ -27,6 +33,9 @@ class Summit(NetworkModel):
         n_layers: Transformer layers.
         down_factor: The head narrows `d_model` by this factor.
         bias: Embed a value as x u + b and not x u, so that one at its mean still names its variable.
+        embedding: `"scane"`, or one of the paper's ablations: the variable as an `"index"` or `"onehot"`, joined
+            with the value through a linear (`"-concat"`) or a dense (`"-fusion"`) layer.
+        impute: The paper's ablation: empty cells take the training mean or mode, and none is masked.
         mask_every_layer: Keep empty cells from being attended to in every layer, not only the first.
         scaling: `"zscore"` ignores far outliers; `"quantile"` maps ranks to normal quantiles;
             `"minmax"` maps to 0 and 1.
@@ -37,6 +46,8 @@ class Summit(NetworkModel):
         head_dropout: Dropout inside the head.
         hide: The share of observed cells that each training step hides.
         focal_gamma: The exponent of the focal loss; 0 gives cross-entropy.
+        schedule: `"short"`, or `"paper"`: a constant rate for up to 500 epochs, with a check every 5, until 30
+            bring no better AUPRC or AUROC. `Summit.paper()` also sets the paper's rate and batch.
         learning_rate: The highest rate of the schedule.
         embedding_learning_rate: The same for SCANE's vectors, which start far larger than other weights.
         weight_decay: AdamW's decay.
@@ -49,6 +60,8 @@ class Summit(NetworkModel):
     n_layers: int = 1
     down_factor: int = 2
     bias: bool = False
+    embedding: str = "scane"
+    impute: bool = False
     mask_every_layer: bool = False
     scaling: str = "zscore"
     category_embedding: str = "level"
@@ -57,29 +70,54 @@ class Summit(NetworkModel):
     head_dropout: float = 0.45
     hide: float = 0.2
     focal_gamma: float = 2.0
+    schedule: str = "short"
     learning_rate: float = 1e-3
     embedding_learning_rate: float = 0.03
     weight_decay: float = 0.05
     batch_size: int | None = None
 
     _rules: ClassVar[dict[str, rules.Rule]] = NetworkModel._rules | {
-        **dict.fromkeys(["d_model", "d_feedforward", "n_heads", "down_factor"], rules.COUNT),
-        **dict.fromkeys(["bias", "mask_every_layer"], rules.FLAG),
+        **dict.fromkeys(["d_model", "d_feedforward", "down_factor"], rules.COUNT),
+        **dict.fromkeys(["bias", "impute", "mask_every_layer"], rules.FLAG),
         **dict.fromkeys(["dropout", "head_dropout"], rules.SHARE),
         "embedding_learning_rate": rules.POSITIVE,
-        "n_layers": rules.between(1, 256),
+        **rules.LAYERS,
+        "embedding": rules.one_of("scane", *joined.KINDS),
+        "schedule": rules.one_of("short", "paper"),
         "scaling": rules.one_of(*METHODS),
         "category_embedding": rules.one_of("level", "code"),
         "category_summary": rules.one_of("mode", "last"),
     }
 
+    @classmethod
+    def paper(cls, **settings: Any) -> Self:
+        """The paper's training: Adam at 3e-5 on batches of 256. On PhysioNet 2012 it takes hours on a CPU."""
+        rate = settings.get("learning_rate", 3e-5)
+        model = cls(schedule="paper", weight_decay=0.0, batch_size=256, hide=0.1)
+        return model.set_params(**{"learning_rate": rate, "embedding_learning_rate": rate} | settings)
+
     def _check(self) -> None:
         super()._check()
-        if self.d_model % self.n_heads:
-            raise InputError(f"n_heads={self.n_heads} does not divide d_model={self.d_model}. Change either.")
+        if self.bias and self.embedding != "scane":
+            raise InputError('bias=True belongs to embedding="scane". Change either.')
+        if self.impute and (
+            self.bias or self.mask_every_layer or self.embedding != "scane" or self.scaling == "minmax"
+        ):
+            raise InputError(
+                "impute=True masks nothing and needs a mean to embed as 0. Leave out bias, embedding, "
+                'mask_every_layer and scaling="minmax".'
+            )
 
-    def _prepare(self, cohort: Cohort, view: View, step: Any) -> tuple[Tokenizer, Tokens]:
-        return Tokenizer.fit_transform(
+    @property
+    def _is_ablated(self) -> bool:
+        return self.impute or self.embedding != "scane"
+
+    @property
+    def _imputes(self) -> bool:
+        return self.impute
+
+    def _prepare(self, cohort: Cohort, view: View, step: Any) -> tuple[Tokenizer | Filler, Inputs]:
+        tokenizer, tokens = Tokenizer.fit_transform(
             cohort,
             Bins.fit(cohort, view.window, view.vocabulary, step),
             view.vocabulary,
@@ -87,22 +125,24 @@ class Summit(NetworkModel):
             mode=self.category_summary == "mode",
             by_level=self.category_embedding == "level",
         )
+        if not self.impute:
+            return tokenizer, tokens
+        filler = Filler.fit(tokenizer, tokens)
+        return filler, Filled(filler, tokens)
 
-    def _restore_preparation(self, state: dict[str, Any], view: View) -> Tokenizer:
-        return Tokenizer.from_state(state, view.window, view.vocabulary)
+    def _restore_preparation(self, state: dict[str, Any], view: View) -> Tokenizer | Filler:
+        return (Filler if self.impute else Tokenizer).from_state(state, view.window, view.vocabulary)
 
-    def _predictor(self, preparation: Tokenizer, d_out: int) -> Predictor:
+    def _predictor(self, preparation: Tokenizer | Filler, d_out: int) -> Predictor:
+        tokenizer = preparation.tokenizer if isinstance(preparation, Filler) else preparation
         encoder = SummitEncoder(
-            n_rows=int(preparation.first_rows[-1]),
-            n_variables=preparation.n_variables,
-            n_bins=preparation.bins.count,
-            d_model=self.d_model,
-            d_feedforward=self.d_feedforward,
-            n_heads=self.n_heads,
-            n_layers=self.n_layers,
-            dropout=self.dropout,
-            bias=self.bias,
-            mask_every_layer=self.mask_every_layer,
+            n_rows=int(tokenizer.first_rows[-1]),
+            n_variables=tokenizer.n_variables,
+            n_bins=tokenizer.bins.count,
+            n_masked=0 if self.impute else self.n_layers if self.mask_every_layer else 1,
+            **self._settings(
+                "d_model", "d_feedforward", "n_heads", "n_layers", "dropout", "bias", "embedding"
+            ),
         )
         d_hidden = max(self.d_model // self.down_factor, 1)
         return Predictor(
@@ -113,4 +153,19 @@ class Summit(NetworkModel):
         batch_size = self.batch_size or scaled_batch_size(n_samples, 64, fewest=16)
         n_epochs = scaled_epochs(n_samples, batch_size, usual=16, fewest_steps=300, most_steps=10_000)
         factors = {"encoder.scane.": self.embedding_learning_rate / self.learning_rate}
-        return Schedule(n_epochs, batch_size, self.learning_rate, self.weight_decay, factors)
+        schedule = Schedule(n_epochs, batch_size, self.learning_rate, self.weight_decay, factors)
+        if self.schedule == "short":
+            return schedule
+        return replace(schedule, n_epochs=500, warm_up=0.0, final_rate=1.0, averaged=0.0, rhythm=(5, 30))
+
+    def _criterion(self, task: Task) -> Callable[[np.ndarray, np.ndarray], float]:
+        if self.schedule == "short" or not isinstance(task, Classification):
+            return task.held_out_loss
+        records = np.zeros(2)
+
+        def short_of_perfect(outputs: np.ndarray, targets: np.ndarray) -> float:
+            """It falls exactly when the AUPRC or the AUROC passes its best so far."""
+            scores = task.scores(outputs, targets)
+            return float(2 - np.fmax(records, [scores["auprc"], scores["auroc"]], out=records).sum())
+
+        return short_of_perfect

@@ -11,12 +11,9 @@ from unfilled.nn.summit import SummitEncoder
 
 def dense_summit(encoder: SummitEncoder, row: Tensor, value: Tensor, observed: Tensor) -> Tensor:
     """Run the weights of `encoder` through torch's own Transformer layers, without dropout."""
-    scane = encoder.scane
-    cells = value[..., None] * scane.weight[row]
-    if scane.bias is not None:
-        cells = cells + scane.bias[row]
-    x = (cells * observed[..., None] + scane.positions[:, None, :]).flatten(1, 2)
+    cells = encoder.scane.cells(row, value * observed, observed)
+    x = (cells + encoder.scane.positions[:, None, :]).flatten(1, 2)
     for depth, layer in enumerate(encoder.layers):
-        masked = depth == 0 or encoder.mask_every_layer
+        masked = depth < encoder.n_masked
         x = layer(x, src_key_padding_mask=~observed.flatten(1) if masked else None)
     return x.mean(dim=1)

@@ -1,7 +1,7 @@
 """Dropout for large activations."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 
@@ -13,3 +13,8 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
     draws = bits.view(torch.int16)[: x.numel()].view(x.shape)
     kept = draws.to(x.dtype).ge_(round(rate * 2**16) - 2**15)
     return x * kept.mul_(1 / (1 - rate))
+
+
+class Dropout(nn.Dropout):
+    def forward(self, input: Tensor) -> Tensor:
+        return dropout(input, self.p, self.training)

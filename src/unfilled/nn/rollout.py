@@ -20,10 +20,7 @@ def rollout(encoder: SummitEncoder, part: Pack, *, n_layers: int, revised: bool)
 
     `revised` leaves out the identity for empty cells in the first layer, so that they get exactly 0.
     """
-    layers, observed_only = encoder._layers[:n_layers], part.observed.log()
-    biases = [observed_only] + [observed_only if encoder.mask_every_layer else part.weight.log()] * (
-        n_layers - 1
-    )
+    layers, biases = encoder._layers[:n_layers], [encoder.key_bias(part, at) for at in range(n_layers)]
     inputs = [encoder.scane(part)]
     for layer, bias in zip(layers[:-1], biases, strict=False):
         inputs.append(layer.norm2(encoder._feed_forward(layer, attend(layer.self_attn, inputs[-1], bias))))

@@ -36,11 +36,13 @@ class Scane(nn.Module):
         """Rounded up to a multiple of 8, at which matrix products are faster."""
         return -(-(len(self.weight) * (1 if self.bias is None else 2) + len(self.positions)) // 8) * 8
 
+    def cells(self, row: Tensor, value: Tensor, observed: Tensor) -> Tensor:
+        """The value of an empty cell must be 0."""
+        x = value[..., None] * F.embedding(row, self.weight)
+        return x if self.bias is None else x + observed[..., None] * F.embedding(row, self.bias)
+
     def forward(self, pack: Pack) -> Tensor:
-        tokens = pack.value[..., None] * F.embedding(pack.row, self.weight) + self.positions[pack.bin]
-        if self.bias is not None:
-            tokens = tokens + pack.observed[..., None] * F.embedding(pack.row, self.bias)
-        return tokens
+        return self.cells(pack.row, pack.value, pack.observed) + self.positions[pack.bin]
 
     def basis(self) -> Tensor:
         rows = self.weight if self.bias is None else torch.cat([self.weight, self.bias])

@@ -17,6 +17,7 @@ from torch.utils.checkpoint import checkpoint
 
 from unfilled.nn.attention import Factorised, attend, factorising_pays
 from unfilled.nn.dropout import dropout
+from unfilled.nn.joined import Joined
 from unfilled.nn.packing import Batch, Pack, pack
 from unfilled.nn.scane import Scane
 
@@ -39,12 +40,15 @@ class SummitEncoder(nn.Module):
         n_layers: int,
         dropout: float = 0.0,
         bias: bool = False,
-        mask_every_layer: bool = False,
+        n_masked: int = 1,
+        embedding: str = "scane",
     ) -> None:
+        """Empty cells are no keys in the first `n_masked` layers. `embedding` may name a kind of `Joined`."""
         super().__init__()
         self.n_variables, self.n_bins, self.n_heads, self.d_model = n_variables, n_bins, n_heads, d_model
-        self.dropout, self.mask_every_layer = dropout, mask_every_layer
-        self.scane = Scane(n_rows=n_rows, n_bins=n_bins, d_model=d_model, bias=bias)
+        self.dropout, self.n_masked = dropout, n_masked
+        sizes = {"n_rows": n_rows, "n_bins": n_bins, "d_model": d_model}
+        self.scane = Scane(bias=bias, **sizes) if embedding == "scane" else Joined(embedding, **sizes)
         # Torch's own layers hold the weights, so the dense reference can simply call them.
         self.layers = nn.ModuleList(
             nn.TransformerEncoderLayer(d_model, n_heads, d_feedforward, 0.0, "gelu", batch_first=True)
@@ -54,7 +58,7 @@ class SummitEncoder(nn.Module):
     def forward(self, batch: Batch, *, factorise: bool | None = None) -> Tensor:
         """`factorise` overrides the choice by cost, which does not change the result."""
         n_tokens, n_samples = len(batch["value"]), len(batch["lengths"])
-        if factorise is None:
+        if factorise is None and isinstance(self.scane, Scane):
             factorise = factorising_pays(
                 rank=self.scane.rank,
                 d_model=self.d_model,
@@ -62,7 +66,7 @@ class SummitEncoder(nn.Module):
                 n_tokens=n_tokens / n_samples,
             )
         first = None
-        if factorise:
+        if factorise and isinstance(self.scane, Scane):
             first = Factorised.of(self._layers[0].self_attn, self.scane.basis(), n_bins=self.n_bins)
         encode = self._encode
         if torch.is_grad_enabled() and n_tokens * len(self.layers) > _MOST_KEPT:
@@ -75,17 +79,22 @@ class SummitEncoder(nn.Module):
     def _layers(self) -> list[nn.TransformerEncoderLayer]:
         return [layer for layer in self.layers if isinstance(layer, nn.TransformerEncoderLayer)]
 
+    def key_bias(self, part: Pack, depth: int) -> Tensor:
+        """A stand-in for c equal keys takes c times the attention of one, so log c joins its logit."""
+        return (part.observed if depth < self.n_masked else part.weight).log()
+
     def _encode(self, part: Pack, first: Factorised | None) -> Tensor:
         layers = self._layers
-        observed_only = part.observed[:, self.n_bins :].log()
-        if first is None:
-            x = attend(layers[0].self_attn, self.scane(part), observed_only)
+        # Masked stand-ins come first, so they are simply left out of the keys.
+        biases = [
+            self.key_bias(part, at)[:, self.n_bins * (at < self.n_masked) :] for at in range(len(layers))
+        ]
+        if first is not None and isinstance(self.scane, Scane):
+            x = first(self.scane.coefficients(part), biases[0])
         else:
-            x = first(self.scane.coefficients(part), observed_only)
-        # A stand-in for c equal keys takes c times the attention of one, so log c joins its logit.
-        later = observed_only if self.mask_every_layer else part.weight.log()
-        for before, layer in pairwise(layers):
-            x = attend(layer.self_attn, before.norm2(self._feed_forward(before, x)), later)
+            x = attend(layers[0].self_attn, self.scane(part), biases[0])
+        for (before, layer), bias in zip(pairwise(layers), biases[1:], strict=True):
+            x = attend(layer.self_attn, before.norm2(self._feed_forward(before, x)), bias)
         # The last normalisation's gain and bias commute with the mean, so they apply once for each sample.
         last = layers[-1].norm2
         x = F.layer_norm(self._feed_forward(layers[-1], x), last.normalized_shape, eps=last.eps)

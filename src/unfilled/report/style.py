@@ -68,8 +68,13 @@ def data_uri(plot: Figure) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(_rendered(plot, "svg")).decode()
 
 
-def save(plot: Figure, path: str | os.PathLike[str]) -> None:
+def picture_kind(path: str | os.PathLike[str]) -> str:
     if (kind := Path(path).suffix.lower()) not in PICTURES:
         raise InputError(f"{printable(path, 500)} is no name of a picture. End it with .png, .svg or .pdf.")
+    return kind[1:]
+
+
+def save(plot: Figure, path: str | os.PathLike[str]) -> None:
+    picture = _rendered(plot, picture_kind(path))
     with replacing(path) as file:
-        file.write(_rendered(plot, kind[1:]))
+        file.write(picture)

@@ -24,6 +24,14 @@ class Schedule:
     """The share of the epochs without a better validation loss after which training stops."""
     n_checks: int = 40
     """Validation runs after every epoch, but at most this many times."""
+    rhythm: tuple[int, int] | None = None
+    """In place of the last two: the epochs between checks, and those without progress after which it stops."""
+
+    def is_checked(self, epoch: int, n_epochs: int) -> bool:
+        return epoch % (self.rhythm[0] if self.rhythm else math.ceil(n_epochs / self.n_checks)) == 0
+
+    def is_stalled(self, n_idle: int, n_epochs: int) -> bool:
+        return n_idle >= self.rhythm[1] if self.rhythm else n_idle > max(self.patience * n_epochs, 2)
 
     def n_batches(self, n_samples: int) -> int:
         """Batches in an epoch. They are made equal in size, so none is left with a single sample."""

@@ -32,6 +32,8 @@ class Run:
     """The share of the schedule after which to stop, where other fits have shown when it is best."""
     title: str = "Training"
     """What a progress bar calls it."""
+    watch: Callable[[float | None], None] = lambda loss: None
+    """Is called at each check, with any validation loss. It may end the fit by raising."""
 
     @property
     def out_of_time(self) -> bool:
@@ -129,10 +131,11 @@ class Trainer(Generic[Net]):
             history.n_epochs += 1
             in_time = self.epoch(report)
             last = not in_time or history.n_epochs == self.n_epochs or self._done > self.run.until - 1e-9
-            if last or history.n_epochs % math.ceil(self.n_epochs / self.schedule.n_checks) == 0:
+            if last or self.schedule.is_checked(history.n_epochs, self.n_epochs):
                 self._check()
-                patience = max(self.schedule.patience * self.n_epochs, 2)
-                if not last and history.n_epochs - history.best_epoch > patience:
+                if not last and self.schedule.is_stalled(
+                    history.n_epochs - history.best_epoch, self.n_epochs
+                ):
                     history.stopped = "no progress"
                     return
             if last:
@@ -189,6 +192,7 @@ class Trainer(Generic[Net]):
             return
         if loss is not None and math.isfinite(loss):
             self.history.losses.append((self.history.n_epochs, loss))
+        self.run.watch(loss)
         if loss is None or loss < self._best_loss:
             check = Check(self.history.n_epochs, self._done, copy.deepcopy(state))
             self.checks = [*self.checks, check] if self._keep_checks else [check]

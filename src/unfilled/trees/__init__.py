@@ -1,1 +1,1 @@
-"""Decision trees as plain arrays, and growing them with LightGBM. No torch."""
+"""Decision trees as plain arrays, and growing them with LightGBM, XGBoost or scikit-learn. No torch."""

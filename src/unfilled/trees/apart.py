@@ -1,10 +1,11 @@
 """Growing trees in a process that never imports torch.
 
-On macOS, LightGBM and torch each bring an OpenMP runtime, and the two in one process can crash it. This runs
+On macOS, torch and the boosting libraries each bring an OpenMP runtime, and two can crash a process. This runs
 as `python -m`, because `multiprocessing` would rerun the user's script and is not allowed in Dask workers.
 Only these two processes see the pickles, and no data touches the disk.
 """
 
+import importlib
 import os
 import pickle
 import signal
@@ -13,14 +14,19 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from unfilled.errors import printable
-from unfilled.trees.job import Grown, Job
+from unfilled.trees.job import Grown, Job, Report
 
 
 def is_needed() -> bool:
     return sys.platform == "darwin"
 
 
-def grow_apart(job: Job) -> Grown:
+def grow_here(library: str, job: Job, report: Report = lambda done, status: None) -> Grown:
+    """`library` names a module of this folder, which is imported only now."""
+    return importlib.import_module(f"unfilled.trees.{library}").grow(job, report)
+
+
+def grow_apart(library: str, job: Job) -> Grown:
     # In a session of its own, it gets Ctrl-C from here alone, and so exactly once.
     with (
         subprocess.Popen(
@@ -33,7 +39,7 @@ def grow_apart(job: Job) -> Grown:
         ) as process,
         ThreadPoolExecutor(1) as pool,
     ):
-        exchange = pool.submit(process.communicate, pickle.dumps(job))
+        exchange = pool.submit(process.communicate, pickle.dumps((library, job)))
         try:
             answer, errors = exchange.result()
         except KeyboardInterrupt:
@@ -46,7 +52,7 @@ def grow_apart(job: Job) -> Grown:
     if process.returncode:
         cause = printable((errors.decode(errors="replace").strip().splitlines() or ["no message"])[-1], 300)
         raise RuntimeError(
-            f"LightGBM's process failed ({cause}). On macOS it needs OpenMP: run `brew install libomp`."
+            f"The process that grows trees failed ({cause}). On macOS it needs OpenMP: run `brew install libomp`."
         )
     return pickle.loads(answer)
 
@@ -55,9 +61,7 @@ def _main() -> None:
     # Whatever native code prints must not land in the answer.
     with os.fdopen(os.dup(1), "wb") as answer:
         os.dup2(2, 1)
-        from unfilled.trees.growing import grow
-
-        pickle.dump(grow(pickle.load(sys.stdin.buffer)), answer)
+        pickle.dump(grow_here(*pickle.load(sys.stdin.buffer)), answer)
 
 
 if __name__ == "__main__":

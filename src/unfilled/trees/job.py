@@ -1,5 +1,6 @@
 """What to grow trees on, and what comes back. Both can cross to another process."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -7,6 +8,9 @@ import numpy as np
 
 from unfilled.data.splits import Split
 from unfilled.trees.nodes import Trees
+
+Report = Callable[[float, str], None]
+Stopped = Literal["finished", "no progress", "time limit", "interrupted"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +37,12 @@ class Job:
     """The table and targets that the splits hold out from, unless they are folds of `table`."""
     splits: list[Split]
     parameters: dict[str, Any]
-    """LightGBM's own. With `extra_trees` of `None`, every other split has them."""
+    """The library's own. With LightGBM's `extra_trees` of `None`, every other split has them."""
     seconds: float
+
+    def rows(self, positions: np.ndarray) -> np.ndarray:
+        """These distinct rows of the table, in order; with no copy where they are all of it."""
+        return self.table if len(positions) == len(self.table) else self.table[positions]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,4 +53,4 @@ class Grown:
     n_planned: int
     """The rounds that usual boosting would have taken at these rates."""
     best_round: int
-    stopped: Literal["finished", "no progress", "time limit", "interrupted"]
+    stopped: Stopped

@@ -2,13 +2,23 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 _PATHS_AT_ONCE = 1 << 16
 _ROWS_AT_ONCE = 64
 """With these, the rows and trees in use stay in the processor's cache."""
+
+
+class Nodes(NamedTuple):
+    """One tree that tests numbers and meets no gaps. A leaf's children are -1."""
+
+    output: int
+    column: np.ndarray
+    value: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +38,23 @@ class Trees:
     """Whether a node tests a category, and not a number."""
     levels: np.ndarray
     """(pairs, 2): each such node, with each level that goes left."""
+
+    @classmethod
+    def of(cls, trees: list[Nodes]) -> "Trees":
+        sizes = np.array([len(tree.left) for tree in trees], dtype=np.int32)
+        roots = np.cumsum(sizes, dtype=np.int32) - sizes
+        column, value, left, right = (
+            np.concatenate([[], *(tree[at] for tree in trees)]) for at in range(1, 5)
+        )
+        return cls(
+            roots=roots,
+            output=np.array([tree.output for tree in trees], dtype=np.int32),
+            column=np.where(left < 0, -1, column).astype(np.int32),
+            value=value,
+            children=(np.column_stack([left, right, left]) + roots.repeat(sizes)[:, None]).astype(np.int32),
+            by_level=np.zeros(len(left), dtype=bool),
+            levels=np.zeros((0, 2), dtype=np.int32),
+        )
 
     def __call__(self, table: np.ndarray, d_out: int) -> np.ndarray:
         """(rows, d_out), from a table with a level as its position and NaN for a gap."""

@@ -44,9 +44,12 @@ class Classification(Task):
         prior = np.log(np.bincount(targets, minlength=self.d_out) + 0.5)
         return Objective("binary" if self.d_out == 2 else "multiclass", targets, prior - prior[0])
 
-    def score(self, outputs: np.ndarray, targets: np.ndarray) -> float:
+    def scores(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, float]:
         scores = ClassScores(targets, softmax(outputs, axis=1), outputs.argmax(axis=1), self.positive)
-        return scores(np.ones(len(targets)))["auroc"]
+        return scores(np.ones(len(targets)))
+
+    def score(self, outputs: np.ndarray, targets: np.ndarray) -> float:
+        return self.scores(outputs, targets)["auroc"]
 
     def state(self) -> dict[str, Any]:
         return {"labels": self.classes.tolist(), "dtype": self.classes.dtype.str, "positive": self.positive}

@@ -2,13 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable
 from typing import Any
 
 import lightgbm
 import numpy as np
 
-from unfilled.trees.job import Grown, Job, with_intervals
+from unfilled.trees.job import Grown, Job, Report, Stopped, with_intervals
 from unfilled.trees.nodes import TreeBuilder, Trees
 
 # Lengths of boosting are sums of learning rates, so that they hold at any rate.
@@ -16,13 +15,13 @@ _LONGEST, _USUAL, _UNVALIDATED, _PATIENCE = 100.0, 16.0, 4.0, 2.0
 _FASTEST_RATE = 0.2
 
 
-def grow(job: Job, report: Callable[[float, str], None] = lambda done, status: None) -> Grown:
+def grow(job: Job, report: Report) -> Grown:
     deadline = time.monotonic() + job.seconds
     boosters, n_held = _boosters(job)
     rate, began = job.parameters["learning_rate"], time.monotonic()
     length, longest = 0.0, _LONGEST if sum(n_held) else _UNVALIDATED
     n_rounds, best_round, best_length, best_loss = 0, 0, 0.0, math.inf
-    stopped: Any = "finished"
+    stopped: Stopped = "finished"
     try:
         while length < longest and stopped == "finished":
             for booster in boosters:

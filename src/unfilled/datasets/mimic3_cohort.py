@@ -1,0 +1,117 @@
+"""The MIMIC-III benchmark of Tipirneni and Reddy (2022), which the SUMMIT paper uses: death in hospital.
+
+The items, ranges and conversions in `mimic3-codes.csv` are theirs.
+"""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unfilled.data.codes import Code, Codes, converted
+from unfilled.data.cohort import Cohort
+from unfilled.data.notes import Notes
+from unfilled.data.roles import Roles
+from unfilled.datasets.mimic3_events import TEXT, TIME, WHOLE, events, table_path
+from unfilled.datasets.streaming import batches
+from unfilled.errors import InputError
+from unfilled.io.code_table import read_codes
+from unfilled.io.events import read_events
+from unfilled.io.header import Spelling
+
+CODES = Path(__file__).with_name("mimic3-codes.csv")
+_LABEL, _DAY = "hospital_expire_flag", pl.duration(hours=24)
+_KEYS = ["icustay_id", "minute", "variable"]
+
+
+def mimic3(folder: str | os.PathLike[str], *, hours: int = 24, codes: Any = None) -> Cohort:
+    """Adult ICU stays of MIMIC-III (Johnson et al. 2016) that last a day alive, from your own credentialed copy.
+
+    Times are hours from admission to the ICU, and groups are patients. The outcome is `"hospital_expire_flag"`,
+    and `.labels("split")` is `"train"`, `"val"` or `"test"`, for 64, 16 and 20% of the patients.
+
+    Args:
+        folder: The tables, as `.csv` or `.csv.gz`. They are streamed, so memory follows the rows that are kept.
+        hours: How much of each stay to keep: 24 as in the benchmark's source, or 48 as in the SUMMIT paper. The
+            stays are the same, so with 48 some of them end, in death or discharge, within the window.
+        codes: A table as `read_events` takes it, in place of the benchmark's 129 variables.
+    """
+    if not isinstance(hours, int) or hours < 1:
+        raise InputError(f"hours must be a whole number from 1, not {hours!r}.")
+    folder, table = Path(folder).expanduser(), read_codes(CODES if codes is None else codes, Spelling())
+    stays, lookup = _stays(folder), Codes(Roles(codes=table))
+    variables = pl.Enum(sorted({Code._make(row).name for row in table}))
+    parts = events(folder, stays, sorted({Code._make(row).code for row in table}))
+    rows = pl.concat(_variables(_within(part, stays, hours), lookup, variables) for part in parts)
+    # Sorted, so that the means do not depend on the order of the files' rows.
+    rows = rows.sort(*_KEYS, "value").group_by(_KEYS, maintain_order=True).mean()
+    stays = stays.join(rows.filter(pl.col("minute") <= 24 * 60), on="icustay_id", how="semi").sort(
+        "icustay_id"
+    )
+    if not len(stays):
+        raise InputError(
+            f"No stay in {folder} has an event in its first day. Give tables of the same patients."
+        )
+    return read_events(
+        rows.join(stays, on="icustay_id", how="semi").with_columns(hour=pl.col("minute") / 60).drop("minute"),
+        id="icustay_id",
+        time="hour",
+        variable="variable",
+        value="value",
+        static=stays.select("icustay_id", "Age", "Gender"),
+        labels=stays.select("icustay_id", "subject_id", _LABEL, split=_split(stays["subject_id"].to_numpy())),
+        group="subject_id",
+        start=0,
+    )
+
+
+def _stays(folder: Path) -> pl.DataFrame:
+    def whole(name: str, **schema: Any) -> pl.DataFrame:
+        return pl.concat(batches(table_path(folder, name), schema))
+
+    stays = (
+        whole("ICUSTAYS", icustay_id=WHOLE, subject_id=WHOLE, hadm_id=WHOLE, intime=TIME, outtime=TIME)
+        .join(whole("PATIENTS", subject_id=WHOLE, gender=TEXT, dob=TIME), on="subject_id")
+        .join(whole("ADMISSIONS", hadm_id=WHOLE, deathtime=TIME, **{_LABEL: WHOLE}), on="hadm_id")
+    )
+    age, day = pl.col("intime").dt.year() - pl.col("dob").dt.year(), pl.col("intime") + _DAY
+    stays = stays.filter(age >= 18, pl.col("outtime") >= day, (pl.col("deathtime") >= day).fill_null(True))
+    # The database hides an age above 89 as one of 300. Their true median is 91.4.
+    return stays.with_columns(
+        Age=pl.when(age > 200).then(91.4).otherwise(age), Gender=(pl.col("gender") == "F").cast(pl.Int64)
+    )
+
+
+def _within(rows: pl.DataFrame, stays: pl.DataFrame, hours: int) -> pl.DataFrame:
+    rows = rows.join(stays.select("icustay_id", "intime"), on="icustay_id").drop_nulls("value")
+    minute = (pl.col("time") - pl.col("intime")).dt.total_seconds() // 60
+    return rows.with_columns(minute=minute).filter(pl.col("minute").is_between(0, hours * 60))
+
+
+def _variables(rows: pl.DataFrame, codes: Codes, variables: pl.Enum) -> pl.DataFrame:
+    """Rows by the table of codes: named, converted, and without those out of range."""
+    pairs = rows.select("code", "unit").unique()
+    found = [codes.find(*pair) for pair in pairs.iter_rows()]
+    pairs = pairs.with_columns(variable=pl.Series([code and code.name for code in found], dtype=variables))
+    rows = rows.join(pairs.drop_nulls().with_row_index("which"), on=["code", "unit"])
+    name, value = pl.col("variable").cast(pl.String), pl.col("value")
+    number = (
+        pl.when((name == "FiO2") & (value > 1))
+        .then(value / 100)
+        .when((name == "Pantoprazole") & (value > 0))
+        .then(1.0)
+        .otherwise(value)
+    )
+    cells = converted(
+        rows.select(number=number), list(filter(None, found)), rows["which"].to_numpy(), Notes()
+    )
+    kept = rows.select(pl.col("icustay_id", "minute").cast(pl.Int32), "variable", value=cells["number"])
+    return kept.filter(value.is_finite())
+
+
+def _split(patients: np.ndarray) -> pl.Series:
+    distinct, which = np.unique(patients, return_inverse=True)
+    place = np.random.default_rng(0).permutation(len(distinct))[which] / len(distinct)
+    return pl.Series(np.array(["train", "val", "test"])[np.searchsorted([0.64, 0.8], place, side="right")])

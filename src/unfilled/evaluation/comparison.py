@@ -1,0 +1,217 @@
+"""`compare`: several models on the same splits."""
+
+import os
+import sys
+import time
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from unfilled.errors import DataWarning, InputError, choices, counted, printable, quoted, warn
+from unfilled.estimators import labelled
+from unfilled.estimators.choosing import estimator_type
+from unfilled.estimators.inputs import Layout
+from unfilled.estimators.labelled import Labelled
+from unfilled.estimators.supervised import Supervised
+from unfilled.evaluation.comparison_result import Comparison, Seconds, ranking_metric, sort_key
+from unfilled.evaluation.cross_validation import folds_of, pooled
+from unfilled.evaluation.fits import Fits, cause_of, folder_for
+from unfilled.evaluation.scorers import Other, Scorer, scorer_for
+from unfilled.evaluation.scoring import Evidence, evaluation_of
+from unfilled.models import registry
+from unfilled.models.base import Model
+
+USUAL = ("auto", "boosting", "linear")
+
+
+def compare(
+    models: Sequence[Any] | Mapping[str, Any],
+    X: Any,
+    y: Any,
+    *,
+    test: Any = None,
+    y_test: Any = None,
+    cv: Any = None,
+    groups: Any = None,
+    X_val: Any = None,
+    y_val: Any = None,
+    task: str | None = None,
+    metric: str | None = None,
+    threshold: float | None = None,
+    horizon: Any = None,
+    resume: str | os.PathLike[str] | None = None,
+    random_state: Any = 0,
+    **settings: Any,
+) -> Comparison:
+    """Fit each model on the same data and score it on the same samples, with paired differences to the best.
+
+    A model that fails is listed with its cause, and the others go on. Ctrl-C gives those that have finished.
+
+    Args:
+        models: Names, settings objects or estimators; or a dict of them by the label to show.
+        X: The data to fit on.
+        y: An array, or the name of an outcome.
+        test: Data to score on. Without it, `X` is cross-validated.
+        y_test: Its outcomes; by default those of the name `y`.
+        cv: As for `cross_validate`; by default 5 folds.
+        groups: As for `fit`.
+        X_val: Validation data that every fit is given, as for `fit`.
+        y_val: Its outcomes.
+        task: `"classify"`, `"regress"` or `"survive"`. By default `y` shows which.
+        metric: What ranks the models. By default AUPRC; log loss for more than two classes; RMSE; or the c-index.
+        threshold: As for `evaluate`.
+        horizon: As for `evaluate`.
+        resume: A folder that keeps each finished fit. A later call with the same data and settings reuses them.
+        random_state: The seed of the folds, the fits and the intervals.
+        settings: Arguments for every estimator, such as `window`, `step` and `time_limit`.
+    """
+    notes: list[str] = []
+    estimators = _estimators(_labelled(models), task, X, y, settings, notes)
+    first, folder = next(iter(estimators.values())), folder_for(resume)
+    data, owner = labelled.training_data(X, y, groups, first._values), type(first).__name__
+    given, fitted_task = (
+        labelled.validation_data(data, X_val, y_val, owner, first._values),
+        first._fit_task(data.outcomes),
+    )
+    held = labelled.validation_data(data, test, y_test, owner, first._values, names=("test", "y_test"))
+    if held is None:
+        folds = folds_of(first, 5 if cv is None else cv, data, random_state)
+        splits = [(Fits(data[train], given, random_state, folder), rows) for train, rows in folds]
+        notes.append(
+            f"Predictions are out of fold, pooled over {counted(len(folds), 'fold')}, and times are their sum."
+        )
+    elif cv is None:
+        splits = [(Fits(data, given, random_state, folder), np.arange(len(held.cohort)))]
+    else:
+        raise InputError("test= and cv= are different ways to score models. Give one.")
+    scorer = scorer_for(first, fitted_task, held or data, horizon, threshold, pooled=held is None)
+    contest = _Contest(splits, held or data, scorer, random_state)
+    metric = ranking_metric(metric, scorer.metrics())
+    return contest.result(*contest.run(estimators), metric, notes)
+
+
+def _labelled(models: Any) -> dict[str, Any]:
+    """An unknown name is refused here, before any time is spent."""
+    if not isinstance(models, Mapping | list | tuple) or not len(models):
+        raise InputError('models must be a list or a dict of models, such as ["auto", "boosting"].')
+    pairs = models.items() if isinstance(models, Mapping) else [(None, each) for each in models]
+    found: dict[str, Any] = {}
+    for label, each in pairs:
+        model = each.model if isinstance(each, Supervised) else each
+        if not isinstance(model, Model):
+            registry.resolve(model)
+        if label is None:
+            name = model if isinstance(model, str) else registry.name_of(model)
+            label = (
+                name
+                if isinstance(model, str) or repr(model).endswith("()")
+                else " ".join(repr(model).split())
+            )
+        labels = (f"{label} {n}" if n > 1 else str(label) for n in range(1, len(found) + 2))
+        found[next(own for own in labels if own not in found)] = each
+    return found
+
+
+def _estimators(
+    models: dict[str, Any], task: str | None, X: Any, y: Any, settings: dict[str, Any], notes: list[str]
+) -> dict[str, Supervised]:
+    kinds = {type(each) for each in models.values() if isinstance(each, Supervised)}
+    if task is not None or not kinds:
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            cohort = Layout.fit(X, targets=labelled.names_in(y))[1]
+        kinds.add(estimator_type(task, cohort, y, notes.append))
+    if len(kinds) > 1:
+        raise InputError(
+            "These models are for different tasks, so they cannot be compared. Give those of one."
+        )
+    kind = kinds.pop()
+    known = [name for name in kind().get_params() if name != "model"]
+    if unknown := [name for name in settings if name not in known]:
+        raise InputError(
+            f"A {kind.__name__} has no argument {quoted(unknown[0])}. {choices(unknown[0], known)}"
+        )
+    return {
+        label: (clone(each) if isinstance(each, Supervised) else kind(each)).set_params(**settings)
+        for label, each in models.items()
+    }
+
+
+class _Entry(NamedTuple):
+    fits: list[tuple[Supervised, np.ndarray]]
+    predictions: np.ndarray
+    seconds: Seconds
+
+
+@dataclass(frozen=True, eq=False)
+class _Contest:
+    splits: list[tuple[Fits, np.ndarray]]
+    """What to fit on, and the positions in `tested` to predict."""
+    tested: Labelled
+    scorer: Scorer
+    random_state: Any
+
+    def run(self, estimators: dict[str, Supervised]) -> tuple[dict[str, _Entry], dict[str, str]]:
+        """The models that finished, and why each other one did not."""
+        entries, errors = {}, {}
+        try:
+            for number, (label, estimator) in enumerate(estimators.items(), 1):
+                if estimator.verbose:
+                    print(
+                        f"Model {number} of {len(estimators)}: {printable(label)}",
+                        file=sys.stderr,
+                        flush=True,
+                    )
+                try:
+                    entries[label] = self._entry(estimator)
+                except Exception as error:
+                    errors[label] = error
+        except KeyboardInterrupt:
+            if not entries:
+                raise
+        if not entries:
+            raise next(iter(errors.values()))
+        left = [label for label in estimators if label not in entries]
+        return entries, {
+            label: cause_of(errors[label]) if label in errors else "Interrupted." for label in left
+        }
+
+    def _entry(self, estimator: Supervised) -> _Entry:
+        fits, parts, fitting, predicting = [], [], 0.0, 0.0
+        for own, rows in self.splits:
+            model, seconds = own.fitted(estimator)
+            began = time.perf_counter()
+            parts.append(self.scorer.predictions(model, self.tested.cohort[rows]))
+            fitting, predicting = fitting + seconds, predicting + time.perf_counter() - began
+            fits.append((model, rows))
+        if len(fits) == 1:
+            model._view.check(self.tested.cohort)
+        return _Entry(fits, pooled(parts, [rows for _, rows in fits]), Seconds(fitting, predicting))
+
+    def result(
+        self, entries: dict[str, _Entry], failures: dict[str, str], metric: str, notes: list[str]
+    ) -> Comparison:
+        for label, cause in failures.items():
+            warn(f"{quoted(label)} is left out of the comparison. {cause}")
+        ones = np.ones(len(self.tested.cohort))
+        values = {
+            label: self.scorer.scores(each.predictions)(ones)[metric] for label, each in entries.items()
+        }
+        ranked = sorted(entries, key=lambda label: sort_key(metric, values[label]))
+        best = entries[ranked[0]]
+        evidence = Evidence(best.fits, self.tested, self.scorer, best.predictions, self.random_state)
+        evaluations = {ranked[0]: evaluation_of(evidence, notes)}
+        for label in ranked[1:]:
+            own = replace(evidence, fits=entries[label].fits, predictions=entries[label].predictions)
+            evaluations[label] = evaluation_of(replace(own, other=Other(best.predictions)), notes)
+        return Comparison(
+            metric=metric,
+            evaluations=evaluations,
+            seconds={label: entries[label].seconds for label in ranked},
+            models={label: entries[label].fits[0][0] for label in ranked if len(self.splits) == 1},
+            failures=failures,
+            notes=evaluations[ranked[0]].notes,
+        )

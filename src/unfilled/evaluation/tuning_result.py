@@ -1,0 +1,73 @@
+"""What `tune` returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from unfilled.errors import counted
+from unfilled.report.text import Grid, Shown, number
+
+_SHOWN = 10
+_FIXED = ("trial", "loss", "seconds", "outcome")
+
+
+def trials_table(trials: list[Any], names: Any) -> pl.DataFrame:
+    """From Optuna's trials. The first has no settings of its own."""
+    columns = {
+        "trial": pl.Series(range(1, len(trials) + 1), dtype=pl.Int64),
+        "loss": pl.Series(
+            [t.value if t.state.name == "COMPLETE" else None for t in trials], dtype=pl.Float64
+        ),
+        "seconds": pl.Series([t.user_attrs["seconds"] for t in trials], dtype=pl.Float64),
+        "outcome": pl.Series([t.user_attrs["outcome"] for t in trials], dtype=pl.String),
+    }
+    return pl.DataFrame(
+        columns | {name: pl.Series([t.params.get(name) for t in trials], strict=False) for name in names}
+    )
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Tuning(Shown):
+    """The best model of a search. It prints as the best trials."""
+
+    model: Any = field(compare=False)
+    """The estimator, fitted with the best settings."""
+    settings: dict[str, Any]
+    """What was changed in it; nothing, if no trial beat the model as it was given."""
+    trials: pl.DataFrame = field(compare=False)
+    """In order: `trial`, validation `loss`, `seconds`, `outcome`, and each setting."""
+    notes: tuple[str, ...] = ()
+
+    def _parts(self) -> list[Any]:
+        trials, outcome = self.trials, self.trials["outcome"]
+        failed = outcome.filter(outcome.str.starts_with("failed"))
+        best = (
+            ", ".join(f"{name}={_text(value)}" for name, value in self.settings.items())
+            or "the model as given"
+        )
+        ended = f"{(outcome == 'pruned').sum()} pruned, {len(failed)} failed"
+        heading = f"{counted(len(trials), 'trial')}: {ended}. Best: {best}"
+        names = [name for name in trials.columns if name not in _FIXED]
+        rows = [
+            [
+                str(row["trial"]),
+                f"{row['loss']:.4f}",
+                number(row["seconds"]),
+                *(_text(row[name]) for name in names),
+            ]
+            for row in trials.drop_nulls("loss").sort("loss", "trial").head(_SHOWN).iter_rows(named=True)
+        ]
+        table = Grid([["Trial", "Loss", "Seconds", *names], *rows], ">" * (3 + len(names)))
+        caution = "Trial 1 is the model as given. These losses chose the best, so score it on other data."
+        return [
+            heading,
+            table,
+            caution,
+            *(f"A trial {each}" for each in failed.unique(maintain_order=True)[:3]),
+            *self.notes,
+        ]
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else number(value) if isinstance(value, float) else str(value)

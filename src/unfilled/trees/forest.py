@@ -1,0 +1,49 @@
+"""Random forests by scikit-learn. Trees add up to a class's share of the vote, or to the mean of a number."""
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+from unfilled.trees.job import Grown, Job, Report
+from unfilled.trees.nodes import Nodes, Trees
+from unfilled.trees.rounds import grow_rounds
+
+_N_ROUNDS = 5
+
+
+def grow(job: Job, report: Report) -> Grown:
+    parameters, objective = dict(job.parameters), job.objective
+    n_trees, seed = parameters.pop("n_trees"), parameters.pop("seed")
+    kind = RandomForestRegressor if objective.name == "regression" else RandomForestClassifier
+    forests = [
+        kind(0, warm_start=True, random_state=seed + at, **parameters) for at in range(len(job.splits))
+    ]
+    at_once = math.ceil(n_trees / _N_ROUNDS)
+
+    def grow_one() -> None:
+        for forest, split in zip(forests, job.splits, strict=True):
+            forest.n_estimators = min(forest.n_estimators + at_once, n_trees)
+            forest.fit(job.rows(split.train), objective.targets[split.train])
+
+    n_planned = math.ceil(n_trees / at_once)
+    n_done, stopped = grow_rounds(job, n_planned, grow_one, report)
+    trees = [_trees(forest, n_done * at_once, len(forests)) for forest in forests]
+    return Grown(trees, n_done, n_planned, n_done, stopped)
+
+
+def _trees(forest: Any, n_trees: int, n_forests: int) -> Trees:
+    """A copy of each tree for each class but the first."""
+    grown, parts = [each.tree_ for each in forest.estimators_[:n_trees]], []
+    outputs = (
+        [(at, label) for at, label in enumerate(forest.classes_) if label]
+        if hasattr(forest, "classes_")
+        else [(0, 0)]
+    )
+    for tree in grown:
+        for at, output in outputs:
+            leaf = tree.value[:, 0, at] / (len(grown) * n_forests)
+            value = np.where(tree.children_left < 0, leaf, tree.threshold)
+            parts.append(Nodes(output, tree.feature, value, tree.children_left, tree.children_right))
+    return Trees.of(parts)

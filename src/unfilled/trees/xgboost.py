@@ -1,0 +1,52 @@
+"""Gradient boosting by XGBoost, for a fixed number of rounds."""
+
+import json
+
+import numpy as np
+import xgboost
+
+from unfilled.trees.job import Grown, Job, Report
+from unfilled.trees.nodes import Nodes, Trees
+from unfilled.trees.rounds import grow_rounds
+
+_OBJECTIVES = {"binary": "binary:logistic", "multiclass": "multi:softprob", "regression": "reg:squarederror"}
+
+
+def grow(job: Job, report: Report) -> Grown:
+    parameters, objective = dict(job.parameters), job.objective
+    parameters["objective"] = _OBJECTIVES[objective.name]
+    n_planned, start = parameters.pop("n_trees"), objective.start[-1:]
+    if objective.name == "multiclass":
+        parameters["num_class"], start = len(objective.start), objective.start
+    data = [
+        xgboost.QuantileDMatrix(
+            job.rows(split.train),
+            objective.targets[split.train],
+            base_margin=np.tile(start, (len(split.train), 1)),
+            nthread=parameters["n_jobs"],
+        )
+        for split in job.splits
+    ]
+    boosters = [xgboost.Booster(parameters, [own]) for own in data]
+
+    def grow_one() -> None:
+        for booster, own in zip(boosters, data, strict=True):
+            booster.update(own, booster.num_boosted_rounds())
+
+    n_done, stopped = grow_rounds(job, n_planned, grow_one, report)
+    return Grown([_trees(job, booster[:n_done]) for booster in boosters], n_done, n_planned, n_done, stopped)
+
+
+def _trees(job: Job, booster: xgboost.Booster) -> Trees:
+    model, parts = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"], []
+    for tree, output in zip(model["trees"], model["tree_info"], strict=True):
+        left, right, column = (
+            np.array(tree[key]) for key in ("left_children", "right_children", "split_indices")
+        )
+        number = np.array(tree["split_conditions"], dtype=np.float32)
+        # XGBoost goes left below its threshold, and these trees up to theirs.
+        value = np.where(
+            left < 0, number / np.float64(len(job.splits)), np.nextafter(number, np.float32(-np.inf))
+        )
+        parts.append(Nodes(output + (job.objective.name == "binary"), column, value, left, right))
+    return Trees.of(parts)
