@@ -36,7 +36,7 @@ def test_a_cell_summarises_its_observations(model, tables, cohort):
         expected.append([x.mean(), x.min(), x.max(), x[-1]])
     cells = maker.transform(cohort).batch(np.array([3]))
     np.testing.assert_allclose(
-        cells["values"][cells["channel"] == maker.channels[index]], expected, atol=1e-6
+        cells["values"][cells["channel"] == maker.channels.ranks[index]], expected, atol=1e-6
     )
 
 
