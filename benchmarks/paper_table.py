@@ -47,11 +47,8 @@ print(result, end="\n\n")
 rows = []
 for label, scores in result.evaluations.items():
     theirs = published.get(label, [""] * 3)
-    gain = (
-        ""
-        if label == "summit"
-        else paper.difference(result.models[label], result.models["summit"], benchmark)
-    )
+    is_paired = label != "summit" and "summit" in result.models
+    gain = paper.difference(result.models[label], result.models["summit"], benchmark) if is_paired else ""
     cells = [
         brief(scores.metrics["auprc"]),
         theirs[0],

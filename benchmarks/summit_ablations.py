@@ -82,7 +82,7 @@ def removal(models):
     print_table(["Model", "Metric", *(f"{share:.0%}" for share in SHARES)], rows)
 
 
-fitted = ablate({"summit": "summit", "summit, imputed": Summit(impute=True)})
+fitted = ablate({"summit": "summit", "summit, imputed": Summit(impute="mean")})
 ablate({"scane": "summit"} | {kind: Summit(embedding=kind) for kind in KINDS}, max_epochs=6)
 ablate(
     {"2 layers": Summit(n_layers=2), "both masked": Summit(n_layers=2, mask_every_layer=True)}, max_epochs=4

@@ -15,7 +15,7 @@ from unfilled.training.devices import on_device
 SMALL = {"d_model": 16, "d_feedforward": 16, "learning_rate": 0.01}
 
 
-@pytest.mark.parametrize("settings", [{"impute": True}, *({"embedding": kind} for kind in KINDS)], ids=str)
+@pytest.mark.parametrize("settings", [{"impute": "mean"}, *({"embedding": kind} for kind in KINDS)], ids=str)
 def test_an_ablation_learns_saves_and_has_no_rollout(cohort, settings, tmp_path):
     model = quick(Summit(**SMALL, **settings), window=24, step=12, max_epochs=20).fit(cohort, "sick")
     model.save(tmp_path / "m")
@@ -31,7 +31,7 @@ def test_an_ablation_learns_saves_and_has_no_rollout(cohort, settings, tmp_path)
 
 @pytest.mark.parametrize("categories", ["level", "code"])
 def test_imputing_is_dense_attention_over_a_grid_with_the_mode_in_its_gaps(tables, cohort, categories):
-    settings = Summit(**SMALL, n_layers=2, impute=True, category_embedding=categories)
+    settings = Summit(**SMALL, n_layers=2, impute="mean", category_embedding=categories)
     model = quick(settings, window=24, step=6).fit(cohort, "sick", X_val=planted(140).read()[120:])
     tokenizer, n = model._fitted.preparation.tokenizer, len(cohort)
     seen = on_device(tokenizer.transform(cohort).batch(np.arange(n)), torch.device("cpu"))
@@ -54,7 +54,7 @@ def test_imputing_is_dense_attention_over_a_grid_with_the_mode_in_its_gaps(table
 
 
 @pytest.mark.parametrize(
-    "settings", [{"impute": True, "bias": True}, {"embedding": "index-concat", "bias": True}], ids=str
+    "settings", [{"impute": "mean", "bias": True}, {"embedding": "index-concat", "bias": True}], ids=str
 )
 def test_settings_that_exclude_each_other_are_refused(cohort, settings):
     with pytest.raises(uf.InputError, match="bias"):

@@ -70,6 +70,12 @@ def test_the_outcome_shows_the_task_and_the_metric(y, metric):
     assert "Linear(n_folds=2, penalty=1000.0)" in result.to_html()
 
 
+def test_estimators_are_labelled_by_what_tells_them_apart(cohort):
+    models = [uf.Classifier("linear", window=window, random_state=1) for window in (6, 24)]
+    result = uf.compare(models, cohort[:80], "sick", test=cohort[80:])
+    assert set(result.evaluations) == {"linear, window=6", "linear, window=24"}
+
+
 def test_a_failed_model_is_listed_and_the_others_go_on(monkeypatch):
     monkeypatch.setattr(Boosting, "_fit", lambda *arguments: 1 / 0)
     with pytest.warns(uf.DataWarning, match='"boosting" is left out'):
@@ -91,6 +97,7 @@ def test_a_failed_model_is_listed_and_the_others_go_on(monkeypatch):
         (["linear"], {"metric": "rmse"}, 'cannot be ranked by "rmse"'),
         (["linear"], {"cv": 3, "test": TEST}, "Give one"),
         ([uf.Classifier(), uf.Regressor()], {}, "different tasks"),
+        ([uf.Classifier(), uf.Classifier(pos_label=0)], {}, "differ in pos_label"),
         (["linear"], {"resume": __file__}, "needs a folder"),
     ],
 )
@@ -120,6 +127,15 @@ def test_only_the_same_data_and_settings_are_resumed(tmp_path, fits):
     changed = [TRAIN.with_columns(y=1 - pl.col("y")), TRAIN.with_columns(pl.col("a") * 2), TRAIN.reverse()]
     assert [n_new(X) for X in changed] == [1, 1, 1]
     assert [n_new(model=Linear(n_folds=3)), n_new(random_state=1), n_new(X_val=TEST)] == [1, 1, 1]
+    reordered, worded = TRAIN.select(reversed(TRAIN.columns)), TRAIN.with_columns(pl.col("c").cast(pl.String))
+    assert n_new(reordered) == 1
+    for word in ("low", "high"):
+        X = worded.with_columns(worded["c"].clone().scatter(0, word))
+        assert [n_new(X, categorical=names) for names in (["c"], {"c"}, X.to_pandas().columns[2:3])] == [
+            1,
+            0,
+            0,
+        ]
     assert [n_new(model=MLP(impute="knn"), max_epochs=1) for _ in range(2)] == [1, 1]
     for path in tmp_path.iterdir():
         path.write_bytes(path.read_bytes()[:200])

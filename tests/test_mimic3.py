@@ -101,15 +101,10 @@ def test_every_rule_of_the_benchmark_holds_in_blocks_of_any_size(tmp_path, monke
     assert seen(cohort[2:])[2, "Sodium"] == 150
 
 
-def test_more_hours_add_events_and_no_stays(tmp_path):
+def test_hours_change_the_events_and_not_the_stays(tmp_path):
     day, more = (uf.datasets.mimic3(write(tmp_path), hours=hours) for hours in (24, 48))
-    assert more.ids.tolist() == day.ids.tolist()
+    assert more.ids.tolist() == day.ids.tolist() == uf.datasets.mimic3(tmp_path, hours=1).ids.tolist()
     assert dict(seen(more[:1]).items() - seen(day[:1]).items()) == {(24.5, "D5W"): 50, (30, "HR"): 65}
-
-
-def test_other_codes_choose_other_variables(tmp_path):
-    cohort = uf.datasets.mimic3(write(tmp_path), codes={50983: "Na"})
-    assert seen(cohort[:1]) == {(None, "Age"): 50, (None, "Gender"): 1, (8, "Na"): 140}
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import itertools
 import time
 
 import numpy as np
@@ -81,6 +82,26 @@ def test_a_first_trial_that_is_cut_short_gives_a_model_and_is_not_kept(tmp_path)
     assert uf.tune(model, FRAME, Y, n_trials=1, resume=tmp_path).trials["outcome"].to_list() == ["finished"]
 
 
+@pytest.mark.parametrize(
+    "model", [Ensemble(members=["anynet"]), Ensemble(members=["linear"] * 9), "boosting", "xgboost"], ids=str
+)
+def test_no_way_of_saving_time_passes_for_a_whole_fit(model, tmp_path, monkeypatch):
+    """Each look at the clock takes a second, and the limit is two thirds of what a whole fit takes."""
+    ticks, (new, y) = itertools.count(), gappy_table(60, seed=1)
+    monkeypatch.setattr(time, "monotonic", lambda: float(next(ticks)))
+    estimator = uf.Classifier(model, max_epochs=3, random_state=np.int64(3))
+    whole = uf.tune(estimator, FRAME, Y, X_val=new, y_val=y, n_trials=1)
+    cut = uf.tune(estimator, FRAME, Y, X_val=new, y_val=y, time_limit=next(ticks) * 2 / 3, resume=tmp_path)
+    assert (len(whole.trials), len(cut.trials), list(tmp_path.glob("*.unfilled"))) == (1, 0, [])
+    assert whole.model.random_state == 3
+
+
+def test_a_range_gives_fractions_unless_the_setting_is_a_count():
+    trials = uf.tune(WEAK, FRAME, Y, n_trials=3, space={"bend": (0, 1), "n_folds": (2, 3)}).trials[1:]
+    assert trials["bend"].is_between(0, 1, closed="none").all()
+    assert set(trials["n_folds"]) <= {2, 3}
+
+
 def test_a_failed_trial_is_listed_and_the_search_goes_on():
     result = uf.tune(WEAK, FRAME, Y, n_trials=6, space={"penalty": [-1, 1]})
     assert result.settings == {"penalty": 1}
@@ -119,7 +140,7 @@ def test_the_command_tunes_without_its_test_rows(run, tmp_path):
             3,
             "--test-size",
             0.25,
-            "--trials",
+            "--trials-out",
             tmp_path / "trials.csv",
         ]
         status, out, _ = run("tune", tmp_path / "t.csv", "--target", "y", *flags, "--out", tmp_path / "m")

@@ -87,7 +87,7 @@ def tune(
     n_trials: Annotated[int, flag("N", "How many settings to try.")] = 20,
     prune: Annotated[bool, typer.Option(help="End a network's trial early when it lags.")] = True,
     resume: Resume = None,
-    trials: Annotated[Path | None, flag("FILE", "Write every trial, as .csv or .parquet.")] = None,
+    trials_out: Annotated[Path | None, flag("FILE", "Write every trial, as .csv or .parquet.")] = None,
 ) -> None:
     """Search a model's settings and save the best. --time-limit is for the whole search."""
     from unfilled.evaluation.evaluate import check_scoring
@@ -96,7 +96,7 @@ def tune(
         raise InputError(
             "--threshold, --horizon, --by and --report are for scores. Add --test-size or --after."
         )
-    check_outputs({"out": out, "trials": trials, "report": scoring.report}, reading.files(data))
+    check_outputs({"out": out, "trials-out": trials_out, "report": scoring.report}, reading.files(data))
     y, cohort = outcome.required(), reading.cohort(data, outcomes=outcome.columns())
     estimator = aim.estimator(cohort, y, training.arguments(model) | {"time_limit": None})
     check_scoring(estimator, cohort, y, **scoring.keywords())
@@ -109,8 +109,8 @@ def tune(
     }
     show(result := uf.tune(estimator, train, y, random_state=training.seed, **budget))
     save_model(result.model, out)
-    if trials is not None:
-        emit(result.trials, trials)
+    if trials_out is not None:
+        emit(result.trials, trials_out)
     if test is not None:
         print()
         show(evaluation := uf.evaluate(result.model, test, y, **scoring.keywords()))

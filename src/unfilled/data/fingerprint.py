@@ -1,12 +1,13 @@
-"""One hash of a whole set of samples, by which a score on the training data is recognised."""
+"""Hashes of whole sets of samples, by which training data and the data of a kept fit are recognised."""
 
 import hashlib
+import json
 
 import numpy as np
 
 from unfilled.data.cohort import Cohort
-from unfilled.data.vocabulary import Vocabulary
-from unfilled.data.windows import Window
+from unfilled.data.vocabulary import Observations, Vocabulary
+from unfilled.data.windows import Visible, Window
 
 
 def _mixed(bits: np.ndarray) -> np.ndarray:
@@ -14,20 +15,33 @@ def _mixed(bits: np.ndarray) -> np.ndarray:
     return bits ^ (bits >> np.uint64(29))
 
 
+def _hashes(seen: Observations | Visible, name: np.ndarray, value: np.ndarray) -> np.ndarray:
+    """One for each sample, whatever the order of its observations."""
+    bits = name.astype(np.uint64)
+    for part in (value, np.nan_to_num(seen.time)):
+        bits = _mixed(bits) + part.view(np.uint64)
+    total = np.zeros(seen.n_samples, dtype=np.uint64)
+    np.add.at(total, seen.sample, _mixed(bits))
+    return total
+
+
 def fingerprint(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> str:
     """It covers what a model sees, and depends on neither the ids nor the order of the samples."""
-    return hashlib.sha256(
-        np.sort(sample_hashes(cohort, window, vocabulary)).astype("<u8").tobytes()
-    ).hexdigest()
+    sums = [_hashes(seen, seen.variable, seen.value) for seen in vocabulary.observations(cohort, window)]
+    return hashlib.sha256(np.sort(np.concatenate(sums)).astype("<u8").tobytes()).hexdigest()
 
 
-def sample_hashes(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> np.ndarray:
-    sums = []
-    for seen in vocabulary.observations(cohort, window):
-        bits = seen.variable.astype(np.uint64)
-        for part in (seen.value, np.nan_to_num(seen.time)):
-            bits = _mixed(bits) + part.view(np.uint64)
-        total = np.zeros(seen.n_samples, dtype=np.uint64)
-        np.add.at(total, seen.sample, _mixed(bits))
-        sums.append(total)
-    return np.concatenate(sums)
+def digest(cohort: Cohort) -> str:
+    """It covers all that any model could see, as it was written, in the order of the samples."""
+    store, window = cohort._store, Window.fit(cohort, "all")
+    codes = zip(store.code_variable.tolist(), store.code_word, strict=True)
+    texts = (json.dumps([store.variables[variable], word]).encode() for variable, word in codes)
+    names = np.frombuffer(b"".join(hashlib.sha256(text).digest()[:8] for text in texts), dtype="<u8")
+    result = hashlib.sha256(
+        json.dumps([window.state(), sorted(store.categorical), sorted(store.columns)]).encode()
+    )
+    for seen in window.visible(cohort):
+        # The bits of a NaN may vary, so none is hashed.
+        static, number = np.isnan(seen.time).astype(np.uint64), np.nan_to_num(seen.number, nan=-1e300)
+        result.update(_hashes(seen, names[seen.code] + static, number).astype("<u8").tobytes())
+    return result.hexdigest()

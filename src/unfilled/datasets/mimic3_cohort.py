@@ -1,6 +1,7 @@
 """The MIMIC-III benchmark of Tipirneni and Reddy (2022), which the SUMMIT paper uses: death in hospital.
 
-The items, ranges and conversions in `mimic3-codes.csv` are theirs.
+The items, ranges and conversions in `mimic3-codes.csv`, a table as `codes=` takes it, are theirs. It is applied to
+each batch as it is read, because values are averaged only once they are converted and in range.
 """
 
 import os
@@ -26,7 +27,7 @@ _LABEL, _DAY = "hospital_expire_flag", pl.duration(hours=24)
 _KEYS = ["icustay_id", "minute", "variable"]
 
 
-def mimic3(folder: str | os.PathLike[str], *, hours: int = 24, codes: Any = None) -> Cohort:
+def mimic3(folder: str | os.PathLike[str], *, hours: int = 24) -> Cohort:
     """Adult ICU stays of MIMIC-III (Johnson et al. 2016) that last a day alive, from your own credentialed copy.
 
     Times are hours from admission to the ICU, and groups are patients. The outcome is `"hospital_expire_flag"`,
@@ -36,15 +37,14 @@ def mimic3(folder: str | os.PathLike[str], *, hours: int = 24, codes: Any = None
         folder: The tables, as `.csv` or `.csv.gz`. They are streamed, so memory follows the rows that are kept.
         hours: How much of each stay to keep: 24 as in the benchmark's source, or 48 as in the SUMMIT paper. The
             stays are the same, so with 48 some of them end, in death or discharge, within the window.
-        codes: A table as `read_events` takes it, in place of the benchmark's 129 variables.
     """
     if not isinstance(hours, int) or hours < 1:
         raise InputError(f"hours must be a whole number from 1, not {hours!r}.")
-    folder, table = Path(folder).expanduser(), read_codes(CODES if codes is None else codes, Spelling())
+    folder, table = Path(folder).expanduser(), read_codes(CODES, Spelling())
     stays, lookup = _stays(folder), Codes(Roles(codes=table))
     variables = pl.Enum(sorted({Code._make(row).name for row in table}))
     parts = events(folder, stays, sorted({Code._make(row).code for row in table}))
-    rows = pl.concat(_variables(_within(part, stays, hours), lookup, variables) for part in parts)
+    rows = pl.concat(_variables(_within(part, stays, max(hours, 24)), lookup, variables) for part in parts)
     # Sorted, so that the means do not depend on the order of the files' rows.
     rows = rows.sort(*_KEYS, "value").group_by(_KEYS, maintain_order=True).mean()
     stays = stays.join(rows.filter(pl.col("minute") <= 24 * 60), on="icustay_id", how="semi").sort(
@@ -54,6 +54,7 @@ def mimic3(folder: str | os.PathLike[str], *, hours: int = 24, codes: Any = None
         raise InputError(
             f"No stay in {folder} has an event in its first day. Give tables of the same patients."
         )
+    rows = rows.filter(pl.col("minute") <= hours * 60)
     return read_events(
         rows.join(stays, on="icustay_id", how="semi").with_columns(hour=pl.col("minute") / 60).drop("minute"),
         id="icustay_id",

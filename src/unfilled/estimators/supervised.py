@@ -130,7 +130,7 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         held_out = result.outputs[result.held], problem.validation_targets[result.held]
         self._task, (self._calibration, loss) = task, Calibration.fit(*held_out, task.likelihood)
         training["loss"] = float(loss) if result.held.any() and np.isfinite(loss) else None
-        training["is_whole"] = result.is_whole(problem)
+        training["is_whole"] = not run.cuts
         self._keep(model, data.layout, problem.view, result.fitted, training)
         return self
 

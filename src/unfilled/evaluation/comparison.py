@@ -104,16 +104,24 @@ def _labelled(models: Any) -> dict[str, Any]:
         model = each.model if isinstance(each, Supervised) else each
         if not isinstance(model, Model):
             registry.resolve(model)
-        if label is None:
-            name = model if isinstance(model, str) else registry.name_of(model)
-            label = (
-                name
-                if isinstance(model, str) or repr(model).endswith("()")
-                else " ".join(repr(model).split())
-            )
+        label = _label(each, models) if label is None else label
         labels = (f"{label} {n}" if n > 1 else str(label) for n in range(1, len(found) + 2))
         found[next(own for own in labels if own not in found)] = each
     return found
+
+
+def _label(own: Any, models: Any) -> str:
+    """The model's name or changed settings and, of an estimator, the arguments in which the others differ."""
+    model = own.model if isinstance(own, Supervised) else own
+    if not isinstance(model, str):
+        model = registry.name_of(model) if repr(model).endswith("()") else " ".join(repr(model).split())
+    given = [each.get_params(deep=False) for each in (own, *models) if isinstance(each, Supervised)]
+    if not isinstance(own, Supervised):
+        return model
+    apart = [
+        name for name in given[0] if name != "model" and len({repr(each.get(name)) for each in given}) > 1
+    ]
+    return ", ".join([model, *(f"{name}={given[0][name]}" for name in apart)])
 
 
 def _estimators(
@@ -134,10 +142,16 @@ def _estimators(
         raise InputError(
             f"A {kind.__name__} has no argument {quoted(unknown[0])}. {choices(unknown[0], known)}"
         )
-    return {
+    estimators = {
         label: (clone(each) if isinstance(each, Supervised) else kind(each)).set_params(**settings)
         for label, each in models.items()
     }
+    for name in ("pos_label", "threshold"):
+        if len({str(getattr(each, name, None)) for each in estimators.values()}) > 1:
+            raise InputError(
+                f"These models differ in {name}=, so they cannot be scored alike. Give all the same."
+            )
+    return estimators
 
 
 class _Entry(NamedTuple):

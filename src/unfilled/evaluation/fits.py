@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +14,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from unfilled.data.fingerprint import sample_hashes
-from unfilled.data.vocabulary import Vocabulary
-from unfilled.data.windows import Window
+from unfilled.data.fingerprint import digest
 from unfilled.errors import InputError, printable
 from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.loading import load
@@ -47,7 +45,9 @@ def cause_of(error: Exception) -> str:
 
 def changed_settings(settings: Any) -> Any:
     """What differs from the defaults, as JSON values. A setting that a later release adds is not among them."""
-    if isinstance(settings, list | tuple | np.ndarray):
+    if isinstance(settings, Set):
+        return sorted(map(changed_settings, settings), key=str)
+    if isinstance(settings, Iterable) and not isinstance(settings, str | Mapping):
         return [changed_settings(each) for each in settings]
     if not isinstance(settings, BaseEstimator):
         return settings.item() if isinstance(settings, np.generic) else settings
@@ -75,8 +75,7 @@ class Fits:
         if not isinstance(estimator.random_state, int | np.integer):
             raise InputError("resume= needs fits that can be repeated. Give random_state= a whole number.")
         settings = changed_settings(estimator.set_params(model=registry.resolve(estimator.model)))
-        text = json.dumps([settings, self._digest, *more], sort_keys=True, default=str)
-        return hashlib.sha256(text.encode()).hexdigest()[:20]
+        return _hashed([settings, self._digest, *more])
 
     def fitted(
         self, estimator: Supervised, steer: Callable[[Run], Run] = lambda run: run
@@ -102,11 +101,18 @@ class Fits:
 
     @cached_property
     def _digest(self) -> str:
-        digest = hashlib.sha256()
-        for data in filter(None, (self.data, self.validation)):
-            window = Window.fit(data.cohort, "all")
-            vocabulary = Vocabulary.fit(data.cohort, window)[0]
-            facts = [vocabulary.state(), data.target, data.outcomes.tolist(), data.groups.tolist()]
-            digest.update(json.dumps(facts, sort_keys=True, default=str).encode())
-            digest.update(sample_hashes(data.cohort, window, vocabulary).astype("<u8").tobytes())
-        return digest.hexdigest()
+        facts = [
+            [
+                digest(data.cohort),
+                data.layout.state(),
+                data.target,
+                data.outcomes.tolist(),
+                data.groups.tolist(),
+            ]
+            for data in filter(None, (self.data, self.validation))
+        ]
+        return _hashed(facts)
+
+
+def _hashed(facts: Any) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:20]

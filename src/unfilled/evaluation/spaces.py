@@ -95,6 +95,11 @@ def space_for(model: Model, given: Any, fixed: Model) -> Space:
     space = {str(name).removeprefix("model__"): _checked(name, values) for name, values in given.items()}
     if unknown := [name for name in space if name not in known]:
         raise InputError(f"The model has no setting {quoted(unknown[0])}. {choices(unknown[0], known)}")
+    for name, values in space.items():
+        member, bar, last = name.rpartition("__")
+        rule = parts[member + bar]._rules.get(last) if name not in _OF_THE_ESTIMATOR else None
+        if isinstance(values, tuple) and rule and rule.holds(sum(values) / 2):  # It takes fractions.
+            space[name] = tuple(map(float, values))
     return space
 
 

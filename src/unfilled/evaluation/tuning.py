@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
+from numbers import Integral
 from typing import Any
 
 from sklearn.base import clone
@@ -76,9 +77,9 @@ def tune(
         settings.members = fixed._members(data.cohort._store.clock is not None)
         fixed.members = [registry.resolve(each) for each in fixed.members or ()]
     base = clone(model).set_params(model=settings)
-    if not isinstance(base.random_state, int):  # Trials must hold out the same samples.
+    if not isinstance(base.random_state, Integral):  # Trials must hold out the same samples.
         own = random_state if base.random_state is None else base.random_state
-        base.random_state = own if isinstance(own, int) else int(generator(own).integers(2**31))
+        base.random_state = own if isinstance(own, Integral) else int(generator(own).integers(2**31))
     fits, space = Fits(data, given, folder=folder_for(resume)), space_for(settings, space, fixed)
     with _study(fits, base, space) as study:
         return _Search(study, fits, base, space, budget, seed).run()

@@ -117,11 +117,6 @@ class Validated:
         """Which validation samples have outputs."""
         return ~np.isnan(self.outputs[:, 0])
 
-    def is_whole(self, problem: Problem) -> bool:
-        """Whether no time limit shortened the training or dropped a fold."""
-        cut = any(history.stopped == "time limit" for history in (self.history, *self.histories))
-        return not cut and all(self.held[split.held].all() for split in problem.splits)
-
 
 class Model(BaseEstimator, ABC):
     """The settings of one kind of model, which know how to fit it and how to restore it from a file."""

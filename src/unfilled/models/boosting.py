@@ -125,6 +125,8 @@ def grown_by(library: str, job: Job, run: Run) -> tuple[list[Trees], History]:
             run.watch(None)
 
         grown = apart.grow_apart(library, job) if apart.is_needed() else apart.grow_here(library, job, report)
+    if grown.stopped == "time limit" or grown.hurried:
+        run.cuts.add("rounds")
     return grown.trees, History(
         grown.n_rounds, grown.n_planned, best_epoch=grown.best_round, stopped=grown.stopped
     )

@@ -55,6 +55,8 @@ class Ensemble(BaggedModel):
                 yield model._fit(problem, replace(own, rng=rng, title=f"Training {names[at]}"))
 
         results = while_time_lasts(fits(), run.deadline, alike=False)
+        if len(results) < len(models):
+            run.cuts.add("members")
         weights = _weights(results, problem)
         members = [_member(*each, problem) for each in zip(models, results, weights, strict=False)]
         history = _history(results, shares)

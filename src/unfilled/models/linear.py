@@ -51,6 +51,9 @@ class Linear(BaggedModel):
         if problem.validation is not problem.train:
             held = Design(maker.transform(problem.validation).table, maker.summaries.n_levels, self.bend)
         best, history = ridge_path(design, held, problem, self.penalty, run)
+        if run.out_of_time:
+            run.cuts.add("penalties")
+        run.watch(None)
         fitted = FittedLinear(maker, self.bend, best.weights.mean(axis=1), best.biases.mean(axis=0), history)
         return Validated(fitted, best.outputs, [history] * len(problem.splits))
 

@@ -174,6 +174,8 @@ class NetworkModel(Model):
             )
 
         trainers = while_time_lasts(fits(), run.deadline)
+        if len(trainers) < len(problem.splits):
+            run.cuts.add("folds")
         checks = range(len(trainers[0].checks))
         best = outputs(min(checks, key=lambda check: problem.loss_of(outputs(check))) if together else 0)
         networks, histories = [each.network.cpu() for each in trainers], [each.history for each in trainers]

@@ -35,7 +35,7 @@ class Summit(NetworkModel):
         bias: Embed a value as x u + b and not x u, so that one at its mean still names its variable.
         embedding: `"scane"`, or one of the paper's ablations: the variable as an `"index"` or `"onehot"`, joined
             with the value through a linear (`"-concat"`) or a dense (`"-fusion"`) layer.
-        impute: The paper's ablation: empty cells take the training mean or mode, and none is masked.
+        impute: `"mean"` is the paper's ablation: empty cells take the training mean or mode, and none is masked.
         mask_every_layer: Keep empty cells from being attended to in every layer, not only the first.
         scaling: `"zscore"` ignores far outliers; `"quantile"` maps ranks to normal quantiles;
             `"minmax"` maps to 0 and 1.
@@ -61,7 +61,7 @@ class Summit(NetworkModel):
     down_factor: int = 2
     bias: bool = False
     embedding: str = "scane"
-    impute: bool = False
+    impute: str | None = None
     mask_every_layer: bool = False
     scaling: str = "zscore"
     category_embedding: str = "level"
@@ -78,11 +78,12 @@ class Summit(NetworkModel):
 
     _rules: ClassVar[dict[str, rules.Rule]] = NetworkModel._rules | {
         **dict.fromkeys(["d_model", "d_feedforward", "down_factor"], rules.COUNT),
-        **dict.fromkeys(["bias", "impute", "mask_every_layer"], rules.FLAG),
+        **dict.fromkeys(["bias", "mask_every_layer"], rules.FLAG),
         **dict.fromkeys(["dropout", "head_dropout"], rules.SHARE),
         "embedding_learning_rate": rules.POSITIVE,
         **rules.LAYERS,
         "embedding": rules.one_of("scane", *joined.KINDS),
+        "impute": rules.one_of("mean").or_none(),
         "schedule": rules.one_of("short", "paper"),
         "scaling": rules.one_of(*METHODS),
         "category_embedding": rules.one_of("level", "code"),
@@ -104,17 +105,17 @@ class Summit(NetworkModel):
             self.bias or self.mask_every_layer or self.embedding != "scane" or self.scaling == "minmax"
         ):
             raise InputError(
-                "impute=True masks nothing and needs a mean to embed as 0. Leave out bias, embedding, "
+                "Imputing masks nothing and needs a mean to embed as 0. Leave out impute, or bias, embedding, "
                 'mask_every_layer and scaling="minmax".'
             )
 
     @property
     def _is_ablated(self) -> bool:
-        return self.impute or self.embedding != "scane"
+        return self._imputes or self.embedding != "scane"
 
     @property
     def _imputes(self) -> bool:
-        return self.impute
+        return self.impute is not None
 
     def _prepare(self, cohort: Cohort, view: View, step: Any) -> tuple[Tokenizer | Filler, Inputs]:
         tokenizer, tokens = Tokenizer.fit_transform(

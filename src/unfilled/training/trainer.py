@@ -34,6 +34,8 @@ class Run:
     """What a progress bar calls it."""
     watch: Callable[[float | None], None] = lambda loss: None
     """Is called at each check, with any validation loss. It may end the fit by raising."""
+    cuts: set[str] = field(default_factory=set)
+    """What the deadline has shortened. Every run that is derived from this one adds to the same set."""
 
     @property
     def out_of_time(self) -> bool:
@@ -151,6 +153,7 @@ class Trainer(Generic[Net]):
         if settled and self.history.n_epochs + left < self.n_epochs:
             self.n_epochs = self.history.n_epochs + max(math.ceil(left), 0)
             self.history.stopped = "time limit"
+            self.run.cuts.add("epochs")
 
     def epoch(self, report: Report = lambda done, status: None) -> bool:
         """One pass over the samples. False if the time limit cut it short."""
@@ -162,6 +165,7 @@ class Trainer(Generic[Net]):
             self._step(samples)
             report(self._done, status)
             if time.monotonic() + self._check_seconds >= self.run.deadline:
+                self.run.cuts.add("epochs")
                 return False
         return True
 

@@ -54,3 +54,5 @@ class Grown:
     """The rounds that usual boosting would have taken at these rates."""
     best_round: int
     stopped: Stopped
+    hurried: bool = False
+    """Whether the time limit raised the learning rate."""

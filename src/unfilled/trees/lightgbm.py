@@ -47,9 +47,8 @@ def grow(job: Job, report: Report) -> Grown:
             raise
         stopped = "interrupted"
     trees = [_trees(job, booster, best_round) for booster in boosters]
-    return Grown(
-        trees, n_rounds, math.ceil(n_rounds * min(_USUAL / 2, longest) / length), best_round, stopped
-    )
+    n_planned = math.ceil(n_rounds * min(_USUAL / 2, longest) / length)
+    return Grown(trees, n_rounds, n_planned, best_round, stopped, rate > job.parameters["learning_rate"])
 
 
 def _boosters(job: Job) -> tuple[list[lightgbm.Booster], list[int]]:
