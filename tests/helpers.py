@@ -115,3 +115,26 @@ def write_meds(root, events, labels):
     for (name,), part in labels.group_by(split):
         write(meds.LabelSchema, part, f"task/{name}/0.parquet")
     return root
+
+
+def ward(n, seed=0):
+    """Stays of up to two days. In the 8 hours before a `crash`, `marker` climbs. Read it with `every=`."""
+    rng = np.random.default_rng(seed)
+    admitted, length = rng.integers(0, 100, n), rng.uniform(12, 48, n).round(1)
+    crash = np.where(rng.random(n) < 0.4, admitted + length, np.nan)
+    who = np.repeat(np.arange(n), (length * 1.5).astype(int))
+    hour = (admitted[who] + rng.uniform(0, length[who])).round(1)
+    test = rng.choice(["marker", "marker", "pulse", "rhythm"], len(who))
+    result = 10 + rng.normal(size=len(who)) + 4 * (crash[who] - hour <= 8) * (test == "marker")
+    result = np.where(test == "rhythm", rng.choice(["sinus", "paced"], len(who)), result.round(2).astype(str))
+    labels = {"id": np.arange(n), "admitted": admitted, "left": admitted + length, "crash": crash}
+    return Planted(
+        pl.DataFrame({"id": who, "hour": hour, "test": test, "result": result}).unique(maintain_order=True),
+        pl.DataFrame({"id": np.arange(n), "sex": rng.choice(["female", "male"], n)}),
+        pl.DataFrame(labels, nan_to_null=True),
+    )
+
+
+def rounds(tables, **keywords):
+    cohort = tables.read(**{"start": "admitted", "end": "left", "every": 1, "day": 24} | keywords)
+    return cohort.with_outcome("soon", event="crash", within=6)

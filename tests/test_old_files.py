@@ -24,10 +24,11 @@ def test_a_stored_model_gives_its_stored_outputs(path):
     X = pl.DataFrame(stored["table"])
     if path.stem.startswith("events"):
         X = uf.read_events(pl.DataFrame(stored["events"]), static=pl.DataFrame(stored["static"]), like=model)
-    outputs = next(
-        getattr(model, name) for name in ("predict_proba", "predict", "transform") if hasattr(model, name)
-    )(X)
-    np.testing.assert_allclose(outputs, stored["outputs"][path.stem], atol=1e-5)
+    method = next(name for name in ("predict_proba", "predict", "transform") if hasattr(model, name))
+    # A member of weight 0 has no part in the ensemble's outputs.
+    members = model.members_["name"] if hasattr(model, "members_") else ()
+    for key, each in {path.stem: model, **{f"{path.stem}/{n}": model.member(n) for n in members}}.items():
+        np.testing.assert_allclose(getattr(each, method)(X), stored["outputs"][key], atol=1e-5)
 
 
 def test_every_format_has_its_files():

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unfilled as uf
-from helpers import LONG
+from helpers import LONG, ward
 from unfilled.data import summaries
 from unfilled.data.vocabulary import Vocabulary
 from unfilled.data.windows import Window
@@ -45,6 +45,18 @@ def test_summaries_of_a_number_equal_numpys(rows, anchor):
             expected |= {"std": x.std(ddof=1), "slope": np.polyfit(t, x, 1)[0]}
         found = {name[3:]: column[subject] for name, column in table.items() if not np.isnan(column[subject])}
         assert found == pytest.approx(expected, abs=1e-9)
+
+
+@given(st.integers(0, 99), st.sampled_from([0.5, 1, 7]), st.sampled_from([1, 6, 30]))
+def test_windows_that_share_their_work_get_exactly_what_each_gets_alone(seed, every, length):
+    tables = ward(3, seed)
+    static = tables.static.with_columns(pulse=pl.Series([1e90, None, 3.0]))
+    cohort = tables.read(static=static, start="admitted", every=every)
+    cohort = cohort[np.random.default_rng(seed).integers(len(cohort), size=12)]
+    cohort, window = cohort[np.argsort(cohort._rows)] if seed % 2 else cohort, Window.fit(cohort, length)
+    fitted = summaries.Summaries.fit(cohort, window, Vocabulary.fit(cohort, window)[0])
+    alone = np.vstack([fitted.transform(cohort[at]) for at in range(len(cohort))])
+    np.testing.assert_array_equal(fitted.transform(cohort), alone)
 
 
 def test_categories_events_and_static_values():

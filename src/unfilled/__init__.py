@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from unfilled.evaluation.meds_predictions import write_meds_predictions
     from unfilled.evaluation.tuning import tune
     from unfilled.explanation.explain import explain
+    from unfilled.explanation.risk_curve import risk_curve
     from unfilled.io.events import read_events
     from unfilled.io.meds import read_meds
     from unfilled.io.table import read_table
@@ -52,6 +53,7 @@ __all__ = [
     "read_events",
     "read_meds",
     "read_table",
+    "risk_curve",
     "tune",
     "write_meds_predictions",
 ]
@@ -68,6 +70,7 @@ _HOMES = {
     "Cohort": "data.cohort",
     "evaluate": "evaluation.evaluate",
     "explain": "explanation.explain",
+    "risk_curve": "explanation.risk_curve",
     "inspect": "evaluation.inspection",
     "load": "estimators.loading",
     "read_events": "io.events",

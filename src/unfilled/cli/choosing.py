@@ -48,7 +48,7 @@ def compare(
     check_outputs({"out": out, "plot": plot, "report": report}, reading.files(data))
     if plot is not None:
         picture_kind(plot)
-    y, cohort = outcome.required(), reading.cohort(data, outcomes=outcome.columns())
+    y, cohort = outcome.required(), outcome.read(reading, data)
     estimator = aim.estimator(cohort, y, training.arguments("auto"))
     train, test = splitting.apply(cohort, estimator, y)
     estimators = [
@@ -97,7 +97,7 @@ def tune(
             "--threshold, --horizon, --by and --report are for scores. Add --test-size or --after."
         )
     check_outputs({"out": out, "trials-out": trials_out, "report": scoring.report}, reading.files(data))
-    y, cohort = outcome.required(), reading.cohort(data, outcomes=outcome.columns())
+    y, cohort = outcome.required(), outcome.read(reading, data)
     estimator = aim.estimator(cohort, y, training.arguments(model) | {"time_limit": None})
     check_scoring(estimator, cohort, y, **scoring.keywords())
     train, test = splitting.apply(cohort, estimator, y)

@@ -1,13 +1,16 @@
-"""`unfilled explain`."""
+"""`unfilled explain` and `curve`."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 import unfilled as uf
 from unfilled.cli.flags import flag, name_list, with_flag_groups
+from unfilled.cli.outcome import Horizon
 from unfilled.cli.output import check_output, emit, say, show
 from unfilled.cli.reading import Data, ModelFile, Reading
-from unfilled.errors import InputError, choices, counted, quoted
+from unfilled.errors import InputError, counted
+
+Out = Annotated[Path | None, flag("FILE", "A table (.csv, .parquet) or a plot (.png, .svg, .pdf).")]
 
 
 @with_flag_groups
@@ -28,18 +31,10 @@ def explain(
     n_permutations: Annotated[int | None, flag("N", "How many orders of removal to average.")] = None,
     n_layers: Annotated[int | None, flag("N", "Roll out the first N layers.")] = None,
     seed: Annotated[int, flag("N", "The seed of the draws.")] = 0,
-    out: Annotated[
-        Path | None, flag("FILE", "A table (.csv, .parquet) or a plot (.png, .svg, .pdf).")
-    ] = None,
+    out: Out = None,
 ) -> None:
     """Show which observations move one subject's prediction, or which variables matter in a cohort."""
-    from unfilled.report import style
-
-    check_output(out, model, *reading.files(data))
-    if out is not None and out.suffix.lower() not in (".csv", ".parquet", *style.PICTURES):
-        raise InputError(
-            "--out must end in .csv or .parquet for a table, or in .png, .svg or .pdf for a plot."
-        )
+    _check_out(out, model, *reading.files(data))
     estimator = uf.load(model).set_params(verbose=True)
     if member is not None and not hasattr(estimator, "member"):
         raise InputError(f"{model} has no members. Leave out --member.")
@@ -63,6 +58,39 @@ def explain(
         n_layers=n_layers,
         random_state=seed,
     )
+    _write(result, out)
+
+
+@with_flag_groups
+def curve(
+    model: ModelFile,
+    data: Data,
+    reading: Reading,
+    subject: Annotated[str | None, flag("ID", "Whose risk to show.")] = None,
+    horizon: Horizon = None,
+    out: Out = None,
+) -> None:
+    """Show one subject's risk at each prediction time, over their observations."""
+    _check_out(out, model, *reading.files(data))
+    estimator = uf.load(model)
+    _write(
+        uf.risk_curve(estimator, reading.cohort(data, like=estimator), subject=subject, horizon=horizon), out
+    )
+
+
+def _check_out(out: Path | None, *inputs: Path) -> None:
+    from unfilled.report import style
+
+    check_output(out, *inputs)
+    if out is not None and out.suffix.lower() not in (".csv", ".parquet", *style.PICTURES):
+        raise InputError(
+            "--out must end in .csv or .parquet for a table, or in .png, .svg or .pdf for a plot."
+        )
+
+
+def _write(result: Any, out: Path | None) -> None:
+    from unfilled.report import style
+
     show(result)
     if out is not None and out.suffix.lower() in style.PICTURES:
         style.save(result.plot(), out)
@@ -74,30 +102,18 @@ def explain(
 
 def _of_subjects(cohort: Any, subjects: list[str], at: str | None) -> Any:
     """One sample of each: the last, or the last by `at`."""
-    from unfilled.data.times import point
+    from unfilled.explanation.picking import of_subject, sample_at
 
-    ids = [str(each) for each in cohort.ids.tolist()]
-    known = set(ids)
+    known = set(cohort.ids.astype(str).tolist())
     wanted = [
         name for text in subjects for name in ([text] if text in known else name_list([text]) or [text])
     ]
-    if unknown := [name for name in wanted if name not in known]:
-        raise InputError(f"The data has no subject {quoted(unknown[0])}. {choices(unknown[0], ids[:10_000])}")
-    rows = [row for row, each in enumerate(ids) if each in wanted]
-    if cohort._end is None and at is None:
-        return cohort[rows]
-    if at is not None:
-        if (
-            cohort._end is None
-            or (moment := point(at, "at", cohort._store.clock, cohort._samples.roles)) is None
-        ):
-            raise InputError("--at takes a time on the events' clock, for data with prediction times.")
-        if not (rows := [row for row in rows if cohort._end[row] <= moment]):
-            raise InputError(f"There is no prediction time by {quoted(at)}. Choose a later --at.")
-    last = {ids[row]: row for row in rows}
-    if at is None and len(last) < len(rows):
-        say("Of several prediction times, the last is explained. Choose another with --at.")
-    return cohort[list(last.values())]
+    parts = [of_subject(cohort, name) for name in dict.fromkeys(wanted)]
+    if cohort._end is not None or at is not None:
+        if at is None and any(len(rows) > 1 for rows in parts):
+            say("Of several prediction times, the last is explained. Choose another with --at.")
+        parts = [rows[[sample_at(cohort[rows], at)]] for rows in parts]
+    return cohort[sorted(row for rows in parts for row in rows)]
 
 
 def _drawn(cohort: Any, n_samples: int, seed: int) -> Any:

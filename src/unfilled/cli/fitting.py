@@ -62,7 +62,7 @@ def fit(
             "--threshold, --horizon, --by and --report are for scores. Add --cv, --test-size or --after."
         )
     check_outputs({"out": out, "report": scoring.report}, reading.files(data))
-    y, cohort = outcome.required(), reading.cohort(data, outcomes=outcome.columns())
+    y, cohort = outcome.required(), outcome.read(reading, data)
     estimator = aim.estimator(cohort, y, training.arguments(model))
     check_scoring(estimator, cohort, y, **scoring.keywords())
     cohort, test = splitting.apply(cohort, estimator, y)

@@ -1,5 +1,6 @@
 """The flags that name what to predict, and the estimator that goes with it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -8,7 +9,8 @@ import typer
 import unfilled as uf
 from unfilled.cli.flags import flag, name_list
 from unfilled.cli.output import say
-from unfilled.errors import InputError
+from unfilled.cli.reading import Reading
+from unfilled.errors import InputError, counted
 
 Horizon = Annotated[str | None, flag("H", "For survival, the time that a risk is about: a number, or as 5y.")]
 
@@ -17,7 +19,12 @@ Horizon = Annotated[str | None, flag("H", "For survival, the time that a risk is
 class Outcome:
     target: Annotated[str | None, flag("COL", "The outcome: a class or a number.")] = None
     duration: Annotated[list[str] | None, flag("COLS", "For survival, when follow-up ended.")] = None
-    event: Annotated[str | None, flag("COL", "For survival, whether it ended with the event.")] = None
+    event: Annotated[
+        str | None,
+        flag("COL", "With --duration, whether that ended in the event. With --within, when it came."),
+    ] = None
+    within: Annotated[str | None, flag("LENGTH", "Predict whether --event comes within this long.")] = None
+    until: Annotated[str | None, flag("COL", "With --within, when follow-up ended.")] = None
     event_value: Annotated[list[str] | None, flag("V", "The event's value, if not 1, true or yes.")] = None
     recurrent: Annotated[bool, typer.Option("--recurrent", help="A subject may have the event again.")] = (
         False
@@ -25,11 +32,18 @@ class Outcome:
 
     def named(self) -> Any:
         """An estimator's `y`, or `None` if no outcome is named."""
+        if self.within is not None or self.until is not None:
+            if self.within is None or not self.event or self.duration or self.event_value or self.recurrent:
+                raise InputError(
+                    "An event that comes soon is named by --event and --within, and if needed --until."
+                )
+            return self.target or f"{self.event} within {self.within}"
         if not (self.duration or self.event or self.event_value or self.recurrent):
             return self.target
         if self.target is not None or not (self.duration and self.event):
             raise InputError(
-                "Name the outcome with --target alone or, for survival, with --duration and --event."
+                "Name the outcome with --target alone, with --event and --within or, for survival, "
+                "with --duration and --event."
             )
         values = name_list(self.event_value)
         return {
@@ -42,12 +56,25 @@ class Outcome:
     def required(self) -> Any:
         if (y := self.named()) is None:
             raise InputError(
-                "Name what to predict with --target, or for survival with --duration and --event."
+                "Name what to predict with --target, with --event and --within, or for survival with --duration "
+                "and --event."
             )
         return y
 
     def columns(self) -> list[str]:
-        return [name for name in (self.target, *(name_list(self.duration) or ()), self.event) if name]
+        """With --within, --target is only what the outcome is called."""
+        own = self.target if self.within is None else self.until
+        return [name for name in (own, *(name_list(self.duration) or ()), self.event) if name]
+
+    def read(self, reading: Reading, data: list[str], *, beside: Sequence[str] = (), **keywords: Any) -> Any:
+        """A cohort that has the outcome."""
+        name, cohort = self.named(), reading.cohort(data, outcomes=[*self.columns(), *beside], **keywords)
+        if self.within is None:
+            return cohort
+        kept = cohort.with_outcome(name, event=self.event, within=self.within, until=self.until)
+        if n_left := len(cohort) - len(kept):
+            say(f"{counted(n_left, 'sample')} from the event on, or not followed for long enough, set aside.")
+        return kept
 
 
 @dataclass(frozen=True)

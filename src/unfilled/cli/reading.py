@@ -33,6 +33,8 @@ _FOR_EVENTS = (
     "labels",
     "start",
     "end",
+    "every",
+    "day",
     "at_risk",
     "birth",
     "codes",
@@ -55,6 +57,8 @@ class Reading:
     split: Annotated[Several, flag("NAME", "Of a MEDS folder: train, tuning or held_out.")] = None
     start: Annotated[str | None, flag("WHEN", "A column, number, date, duration, or COL,SHIFT.")] = None
     end: Annotated[str | None, flag("WHEN", "The prediction time, in the forms of --start.")] = None
+    every: Annotated[str | None, flag("LENGTH", "Predict this often, from --start to --end.")] = None
+    day: Annotated[float | None, flag("N", "For numeric times, the length of a day: 24 for hours.")] = None
     at_risk: Annotated[Several, flag("COLS", "Keep those whom it shows followed past --end.")] = None
     group: Annotated[Several, flag("COL", "The patient, where the id is a stay or repeats.")] = None
     birth: Annotated[Several, flag("COL", "The date of birth, which becomes an age.")] = None

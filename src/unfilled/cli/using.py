@@ -1,4 +1,4 @@
-"""`unfilled inspect`, `predict`, `evaluate` and `recalibrate`."""
+"""`unfilled inspect`, `predict`, `evaluate`, `recalibrate` and `threshold`."""
 
 import json
 import warnings
@@ -101,9 +101,7 @@ def evaluate(
     if is_file:
         second: Any = uf.load(str(against))
         is_alike = second._layout.roles == estimator._layout.roles
-        own = (
-            cohort if is_alike else reading.cohort(data, like=second, outcomes=outcome.columns(), quiet=True)
-        )
+        own = cohort if is_alike else outcome.read(reading, data, like=second, quiet=True)
         other = OnOwnData(second, own)
     result = uf.evaluate(estimator, cohort, outcome.named(), against=other, **scoring.keywords())
     if as_json:
@@ -127,6 +125,39 @@ def recalibrate(
     save_model(estimator.recalibrate(cohort, outcome.named()), out)
 
 
+@with_flag_groups
+def threshold(
+    model: ModelFile,
+    data: Data,
+    reading: Reading,
+    outcome: Outcome,
+    out: Annotated[Path, flag("MODEL", "Where to save the model with its threshold.")],
+    sensitivity: Annotated[
+        float | None, flag("SHARE", "Alert on this share of the positive samples.")
+    ] = None,
+    specificity: Annotated[
+        float | None, flag("SHARE", "Be silent on this share of the negative ones.")
+    ] = None,
+    events_caught: Annotated[
+        float | None, flag("SHARE", "With --every, catch this share of the events.")
+    ] = None,
+    false_alerts_per_day: Annotated[
+        float | None, flag("N", "With --every, at most this many for a patient.")
+    ] = None,
+) -> None:
+    """Choose a classifier's threshold for one aim, on validation data."""
+    from unfilled.estimators.thresholds import one_aim
+
+    check_output(out, model, *reading.files(data))
+    aims = {"sensitivity": sensitivity, "specificity": specificity, "events_caught": events_caught}
+    name, aim = one_aim(aims | {"false_alerts_per_day": false_alerts_per_day})
+    estimator, cohort = _with_outcomes(model, data, reading, outcome)
+    if not isinstance(estimator, uf.Classifier):
+        raise InputError(f"{model} is a {type(estimator).__name__}, and only a classifier keeps a threshold.")
+    print(estimator.choose_threshold(cohort, outcome.named(), **{name: aim}).threshold)
+    save_model(estimator, out)
+
+
 def _with_outcomes(
     model: Path, data: list[str], reading: Reading, outcome: Outcome, beside: Sequence[str] = ()
 ) -> tuple[Any, Any]:
@@ -138,5 +169,5 @@ def _with_outcomes(
     if outcome.named() is None and estimator._training["target"] is None:
         flags = "--duration and --event" if isinstance(estimator, uf.Survival) else "--target"
         raise InputError(f"The model was fitted on an array of outcomes. Name them here with {flags}.")
-    kept = [*outcome.columns(), *(name for name in beside if name not in estimator.variables_)]
-    return estimator, reading.cohort(data, like=estimator, outcomes=kept)
+    kept = [name for name in beside if name not in estimator.variables_]
+    return estimator, outcome.read(reading, data, like=estimator, beside=kept)

@@ -9,7 +9,7 @@ from unfilled.data import ragged
 from unfilled.data.cohort import Cohort
 from unfilled.data.vocabulary import Observations, Vocabulary
 from unfilled.data.windows import Window
-from unfilled.errors import InputError, quoted
+from unfilled.errors import InputError
 
 MAX_BINS = 2_000
 
@@ -50,9 +50,7 @@ class Bins:
             ]
             count = int(np.clip(np.median(np.concatenate(n_times)), 1, most_chosen))
             return cls(window, window.length / count, count)
-        length = clock.length(step, "step")
-        if length <= 0:
-            raise InputError(f"step must be above zero, not {quoted(step)}.")
+        length = clock.positive_length(step, "step")
         count = np.floor(window.length / length + clock.tolerance)
         if count > MAX_BINS:
             raise InputError(

@@ -28,7 +28,7 @@ _SECONDS = {
     }.items()
     for name in names.split()
 }
-DAY, YEAR = _SECONDS["d"] * 1e6, _SECONDS["y"] * 1e6
+HOUR, DAY, YEAR = (_SECONDS[unit] * 1e6 for unit in "hdy")
 """In the unit of a clock that has dates."""
 _TERM = r"(\d+(?:\.\d+)?)\s*([a-zA-Z]+)\s*"
 
@@ -64,6 +64,13 @@ def plain_number(value: Any) -> float | None:
     return number if math.isfinite(number) else None
 
 
+def storable(length: Any) -> str | float | None:
+    """A length of time in a form that a model file can hold; `None` if it is none."""
+    if (duration := microseconds(length)) is None:
+        return plain_number(length)
+    return length.strip() if isinstance(length, str) else f"{duration / 1e6:f}s"
+
+
 @dataclass(frozen=True)
 class Clock:
     """What the times of a cohort are: plain numbers, dates with or without a zone, or durations."""
@@ -78,6 +85,16 @@ class Clock:
     def tolerance(self) -> float:
         """The relative slack at a computed edge, so that 0.7 + 0.1 reaches 0.8."""
         return 1e-9 if self.numeric else 0.0
+
+    @property
+    def shown_unit(self) -> float:
+        """Results count time in hours, or on a numeric clock in its own unit."""
+        return 1.0 if self.numeric else HOUR
+
+    def positive_length(self, value: Any, argument: str) -> float:
+        if (length := self.length(value, argument)) <= 0:
+            raise InputError(f"{argument} must be above zero, not {quoted(value)}.")
+        return length
 
     def length(self, value: Any, argument: str) -> float:
         """A length of time that the user gave as `argument`, in this clock's unit."""

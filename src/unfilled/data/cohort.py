@@ -1,15 +1,15 @@
 """A sequence of samples that point into one store of observations."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from unfilled.data import splits
+from unfilled.data import splits, upcoming
 from unfilled.data.notes import Notes
-from unfilled.data.roles import Roles
+from unfilled.data.roles import Roles, Upcoming
 from unfilled.data.store import Store
 from unfilled.data.survival import survival_of
 from unfilled.data.time_split import split_in_time
@@ -28,6 +28,7 @@ class Samples:
     """`None` for a table; NaN for a subject with no timed event to start from."""
     end: np.ndarray | None = None
     outcomes: dict[str, pl.Series] = field(default_factory=dict)
+    """A value for each stay or, of those that are `changing`, for each sample."""
     unreadable: dict[str, str] = field(default_factory=dict)
     """Outcomes with no single value per sample, and why. Refused only when asked for."""
     roles: Roles = field(default_factory=Roles)
@@ -39,6 +40,10 @@ class Samples:
     """Outcomes that change over time, and were read at each prediction time."""
     given: dict[str, Any] = field(default_factory=dict)
     """The reader's keywords, with sources as their paths, from which a command can be suggested."""
+    stay: np.ndarray | None = None
+    """Under `every=`, the series of prediction times that each sample is in. Otherwise each is its own stay."""
+    onsets: dict[str, np.ndarray] = field(default_factory=dict)
+    """For each timed outcome that is yes or no: when it is first yes in each stay, or NaN."""
 
 
 class Cohort:
@@ -87,6 +92,23 @@ class Cohort:
     def labels(self, column: str) -> np.ndarray:
         """An outcome's value for each sample; NaN or `None` where it has none."""
         return self._outcome(column).to_numpy(writable=True)
+
+    def with_outcome(self, name: str, *, event: str, within: Any, until: str | None = None) -> "Cohort":
+        """The samples that are still at risk, with an outcome that is 1 if the event is in (t, t + `within`].
+
+        A model that is fitted on it remembers how the outcome is made, for `evaluate` on later data.
+
+        Args:
+            name: What to call the new outcome.
+            event: The outcome that holds the event's time, and is empty without one. Or an outcome of the events
+                that is yes or no, whose first yes is the event. Samples from then on are left out.
+            within: How far ahead to look: a duration such as `"24h"`, or a number for numeric times.
+            until: The outcome that says when follow-up ended. Samples for which it ends too soon to know are
+                left out. Without it, no event means 0.
+        """
+        roles = upcoming.roles_with(self, Upcoming(name, event, within, until))
+        cohort = Cohort(replace(self._samples, roles=roles), self._rows)
+        return cohort[upcoming.known(cohort, roles.upcoming[-1])]
 
     def survival(
         self, *, time: str | Sequence[str], event: str, event_value: Any = None, recurrent: bool = False
@@ -173,6 +195,34 @@ class Cohort:
     def _end(self) -> np.ndarray | None:
         return None if self._samples.end is None else self._samples.end[self._rows]
 
+    @property
+    def _anchor(self) -> np.ndarray:
+        """What a sample's times count from: its end, else its start; 0 in a table."""
+        return next((times for times in (self._end, self._start) if times is not None), np.zeros(len(self)))
+
+    @property
+    def _stay(self) -> np.ndarray | None:
+        return None if self._samples.stay is None else self._samples.stay[self._rows]
+
+    @property
+    def _every(self) -> float | None:
+        clock, every = self._store.clock, self._samples.roles.every
+        return None if clock is None or every is None else clock.length(every, "every")
+
+    @property
+    def _stay_rows(self) -> np.ndarray:
+        """Positions in what `Samples` holds for each stay."""
+        return self._rows if self._samples.stay is None else self._samples.stay[self._rows]
+
+    def _spaced(self, most: int) -> "Cohort":
+        """Under `every=`, at most this many samples, which stand for their neighbours."""
+        return self if self._samples.stay is None else self[splits.spaced(len(self), most)]
+
+    def _upcoming(self, column: Any) -> Upcoming | None:
+        """How `with_outcome` makes this outcome, unless the data has it."""
+        made = (each for each in self._samples.roles.upcoming if each.name not in self._samples.outcomes)
+        return next((each for each in made if each.name == column), None)
+
     def _prediction_column(self) -> dict[str, pl.Series]:
         clock, end = self._store.clock, self._end
         return {} if clock is None or end is None else {"prediction_time": clock.to_series(end)}
@@ -184,12 +234,16 @@ class Cohort:
         if column in samples.unreadable:
             raise InputError(samples.unreadable[column])
         if column in samples.outcomes:
-            return samples.outcomes[column].gather(self._rows)
+            return samples.outcomes[column].gather(
+                self._rows if column in samples.changing else self._stay_rows
+            )
+        if rule := self._upcoming(column):
+            return upcoming.outcome(self, rule)
         if column in samples.store.variables:
             raise InputError(
                 f"{quoted(column)} is an input variable, so it cannot be the outcome too. "
                 f"Read the data with outcomes=[{quoted(column)}]."
             )
-        known = [*samples.outcomes, *samples.unreadable]
+        known = [*samples.outcomes, *samples.unreadable, *(each.name for each in samples.roles.upcoming)]
         way_out = choices(column, known) if known else "Read the data with labels= or outcomes=."
         raise InputError(f"The data has no outcome {quoted(column)}. {way_out}")

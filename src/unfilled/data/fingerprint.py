@@ -40,7 +40,11 @@ def digest(cohort: Cohort) -> str:
     result = hashlib.sha256(
         json.dumps([window.state(), sorted(store.categorical), sorted(store.columns)]).encode()
     )
-    for seen in window.visible(cohort):
+    if cohort._stay is not None:
+        result.update(
+            np.stack([cohort._anchor - cohort._start, np.diff(cohort._stay, prepend=-1) != 0]).tobytes()
+        )
+    for seen in window.visible(cohort, once=cohort._stay is not None):
         # The bits of a NaN may vary, so none is hashed.
         static, number = np.isnan(seen.time).astype(np.uint64), np.nan_to_num(seen.number, nan=-1e300)
         result.update(_hashes(seen, names[seen.code] + static, number).astype("<u8").tobytes())

@@ -1,5 +1,6 @@
 """Matching a label with the known ones, however a file has spelled it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,14 @@ def spelled(label: Any) -> str:
     text = {"true": "1", "false": "0"}.get(text.lower(), text)
     whole, point, decimals = text.partition(".")
     return whole if point and whole.lstrip("-").isdigit() and not decimals.strip("0") else text
+
+
+def yes_among(labels: Iterable[Any]) -> list[Any] | None:
+    """Those of some distinct labels that mean yes; `None` unless they are 0 and 1, false and true, or no and yes."""
+    spellings = {label: spelled(label).lower() for label in labels}
+    if any(set(spellings.values()) <= pair for pair in ({"0", "1"}, {"no", "yes"})):
+        return [label for label, text in spellings.items() if text in ("1", "yes")]
+    return None
 
 
 def class_numbers(labels: np.ndarray, classes: np.ndarray, what: str | None = "y") -> np.ndarray:

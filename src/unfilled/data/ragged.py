@@ -20,6 +20,18 @@ def spans(begin: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.arange(offsets[-1]) + np.repeat(begin - offsets[:-1], lengths)
 
 
+def unshared(begin: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same runs, cut so that a position which several hold stays only in the one that begins first.
+
+    >>> unshared(np.array([2, 0, 0]), np.array([3, 3, 1]))
+    (array([3, 0, 3]), array([2, 3, 0]))
+    """
+    order, covered = np.argsort(begin, kind="stable"), np.zeros_like(begin)
+    covered[order[1:]] = np.maximum.accumulate((begin + lengths)[order])[:-1]
+    first = np.maximum(begin, covered)
+    return first, np.maximum(begin + lengths - first, 0)
+
+
 def gathered(offsets: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each entry of the chosen `runs`: which of them it is in, and its position."""
     lengths = offsets[runs + 1] - offsets[runs]
@@ -58,10 +70,14 @@ def chunks(lengths: np.ndarray, budget: int) -> Iterator[slice]:
         begin = end
 
 
+def stable_order(keys: np.ndarray) -> np.ndarray:
+    """Of non-negative integers. NumPy sorts those of 16 bits by radix, in linear time."""
+    return np.argsort(keys.astype(np.uint16) if keys.max(initial=0) < 2**16 else keys, kind="stable")
+
+
 def by_key(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Each distinct non-negative integer in `keys`, with the positions that hold it."""
     if len(keys):
-        # NumPy sorts 16-bit integers by radix, in linear time.
-        order = np.argsort(keys.astype(np.uint16) if keys.max() < 2**16 else keys, kind="stable")
+        order = stable_order(keys)
         starts = run_starts(keys[order])
         yield from zip(keys[order[starts]].tolist(), np.split(order, starts[1:]), strict=True)

@@ -1,12 +1,21 @@
 """What each column of a source is for. A model keeps this, so later files need no keywords."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
 
 Anchor = str | float | tuple[str, str | float]
 
 FILENAME = "<file name>"
 """As `id=`: take each row's id from the name of its file."""
+
+
+class Upcoming(NamedTuple):
+    """The arguments of `Cohort.with_outcome`."""
+
+    name: str
+    event: str
+    within: str | float
+    until: str | None
 
 
 @dataclass(frozen=True)
@@ -20,12 +29,15 @@ class Roles:
     unit: str | None = None
     start: Anchor | None = None
     end: Anchor | None = None
+    every: str | float | None = None
+    day: float | None = None
     at_risk: tuple[str, ...] = ()
     group: str | None = None
     birth: str | None = None
     alternatives: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """For a role over several columns: the name under which they are merged, and those columns."""
     outcomes: tuple[str, ...] = ()
+    upcoming: tuple[Upcoming, ...] = ()
     include: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
     missing: tuple[tuple[str | None, str], ...] = ()
@@ -65,7 +77,8 @@ class Roles:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Roles":
-        return cls(**{name: _tupled(value) for name, value in state.items()})
+        roles = cls(**{name: _tupled(value) for name, value in state.items()})
+        return replace(roles, upcoming=tuple(map(Upcoming._make, roles.upcoming)))
 
 
 def _tupled(value: Any) -> Any:

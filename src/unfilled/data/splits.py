@@ -26,6 +26,17 @@ def generator(random_state: Any) -> np.random.Generator:
         raise InputError(f"random_state must be a whole number from 0, not {random_state!r}.") from None
 
 
+def spaced(n_items: int, most: int) -> np.ndarray:
+    """At most this many positions, one from each of as many equal parts.
+
+    Where in its part each lies varies, or a regular step could fall on the same hour of every stay.
+    """
+    if n_items <= most:
+        return np.arange(n_items)
+    edges = np.arange(most + 1) * n_items // most
+    return np.random.default_rng(0).integers(edges[:-1], edges[1:])
+
+
 def _strata(group: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
     """One stratum for each group: the rarest class among its samples."""
     strata = np.zeros(group.max(initial=-1) + 1, dtype=np.int64)

@@ -17,7 +17,7 @@ MAX_VARIABLES = 200_000
 
 _SORTED_PLAINLY = 100_000
 
-AGE = "age"
+AGE, ELAPSED = "age", "time since start"
 
 HAPPENED = ""
 """The word of an event that carries no value."""
@@ -50,6 +50,8 @@ class Store:
     """`None` for a table."""
     birth_code: int | None = None
     """The code whose number is a time of birth, which each sample sees as its age."""
+    elapsed_code: int | None = None
+    """The code that each sample sees as the time from its start to its end."""
 
     def locate(self, subjects: np.ndarray, times: np.ndarray, *, after: bool) -> np.ndarray:
         """For each subject, the position of its first observation at, or `after`, its time."""
@@ -81,7 +83,7 @@ class StoreBuilder:
         self._codes: dict[tuple[str, str | None], int] = {}
         self.columns: set[str] = set()
         self.categorical: set[str] = set()
-        self._has_births = False
+        self._computed: set[str] = set()
 
     def add_column(
         self, name: str, subject: np.ndarray, time: np.ndarray | None, cells: pl.DataFrame
@@ -89,10 +91,11 @@ class StoreBuilder:
         self.columns.add(name)
         self.add([name], np.zeros(len(subject), dtype=np.int32), subject, time, cells)
 
-    def add_births(self, subject: np.ndarray, time: np.ndarray) -> None:
-        cells = pl.DataFrame({"number": time}).with_columns(word=pl.lit(None, dtype=pl.String))
-        self.add_column(AGE, subject, None, cells)
-        self._has_births = True
+    def add_computed(self, name: str, numbers: np.ndarray) -> None:
+        """`AGE` or `ELAPSED`, which differs between the samples of a subject, from a number for each subject."""
+        cells = pl.DataFrame({"number": numbers}).with_columns(word=pl.lit(None, dtype=pl.String))
+        self.add_column(name, np.arange(len(numbers)), None, cells)
+        self._computed.add(name)
 
     def add(
         self,
@@ -143,6 +146,7 @@ class StoreBuilder:
         rows = _sorted(rows.with_columns(code=rank[rows["code"].to_numpy()]), n_subjects, len(pairs))
         variables = sorted(self.variables)
         index = {name: position for position, name in enumerate(variables)}
+        computed = {name: pairs.index((name, None)) for name in self._computed if (name, None) in self._codes}
         return Store(
             offsets=ragged.offsets_of(np.bincount(rows["subject"].to_numpy(), minlength=n_subjects)),
             time=rows["time"].to_numpy(),
@@ -154,7 +158,8 @@ class StoreBuilder:
             columns=frozenset(self.columns),
             categorical=frozenset(self.categorical),
             clock=clock,
-            birth_code=pairs.index((AGE, None)) if self._has_births and (AGE, None) in self._codes else None,
+            birth_code=computed.get(AGE),
+            elapsed_code=computed.get(ELAPSED),
         )
 
 

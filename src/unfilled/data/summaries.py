@@ -1,5 +1,6 @@
 """Events as a table: summaries of each variable over the window, from the observations themselves."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unfilled.data import ragged
 from unfilled.data.cohort import Cohort
-from unfilled.data.vocabulary import Observations, Variable, Vocabulary
+from unfilled.data.stretches import Distinct, Stretches
+from unfilled.data.vocabulary import Variable, Vocabulary
 from unfilled.data.windows import Window
 from unfilled.errors import counted, warn
 
@@ -47,7 +48,7 @@ class Summaries:
         if window.clock is None:
             return cls(window, vocabulary, tuple(Feature(index, "value") for index in range(len(vocabulary))))
         n_having, timed = np.zeros(len(vocabulary), dtype=int), np.zeros(len(vocabulary), dtype=bool)
-        for seen in vocabulary.observations(cohort, window):
+        for seen in vocabulary.observations(cohort, window, once=cohort._stay is not None):
             pairs = np.unique(seen.sample.astype(np.int64) * len(vocabulary) + seen.variable)
             n_having += np.bincount(pairs % len(vocabulary), minlength=len(vocabulary))
             timed[seen.variable[~np.isnan(seen.time)]] = True
@@ -64,56 +65,51 @@ class Summaries:
     def n_levels(self) -> np.ndarray:
         return np.array([len(column.levels) for column in self.columns], dtype=np.int64)
 
-    def transform(self, cohort: Cohort) -> np.ndarray:
+    def transform(self, cohort: Cohort, dtype: type = np.float64) -> np.ndarray:
         """(samples, columns), with a level as its position and NaN for what was not observed."""
-        table, done = np.full((len(cohort), len(self.features)), np.nan), 0
-        counts = [i for i, f in enumerate(self.features) if f.statistic.startswith(("count", "level"))]
-        table[:, counts] = 0
-        for seen in self.vocabulary.observations(cohort, self.window):
-            block = table[done : (done := done + seen.n_samples)]
-            for statistic, sample, key, value in self._statistics(seen):
-                column = self._column_of[statistic][key]
-                block[sample[column >= 0], column[column >= 0]] = value[column >= 0]
+        table: np.ndarray = np.empty((len(cohort), len(self.features)), dtype)
+        done, largest = 0, np.finfo(dtype).max / 4
+        for seen in Stretches.of(cohort, self.window, self.vocabulary, len(self.features)):
+            block = np.empty((len(self.features), len(seen.cohort)))
+            for statistic, values in self._statistics(seen):
+                block[self._columns_of[statistic][0]] = values
+            table[done : (done := done + len(seen.cohort))] = block.clip(-largest, largest, out=block).T
         return table
 
     @cached_property
-    def _first_levels(self) -> np.ndarray:
-        return ragged.offsets_of(self.vocabulary.n_levels)
-
-    @cached_property
-    def _column_of(self) -> dict[str, np.ndarray]:
-        """For each statistic in use, the column of each variable (for `"level"`, of each level), or -1."""
-        size = max(len(self.vocabulary), self._first_levels[-1])
-        found = {statistic: np.full(size, -1) for statistic in {f.statistic for f in self.features}}
+    def _columns_of(self) -> dict[str, np.ndarray]:
+        """For each statistic in use, three rows: its columns, and their variables and levels."""
+        found = defaultdict(list)
         for column, (variable, statistic, level) in enumerate(self.features):
-            key = self._first_levels[variable] + level if statistic == "level" else variable
-            found[statistic][key] = column
-        return found
+            found[statistic].append((column, variable, level))
+        return {statistic: np.array(rows).T for statistic, rows in found.items()}
 
-    def _statistics(self, seen: Observations) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
-        """Each statistic in use, with its samples, its keys in `_column_of`, and its values."""
-        order = np.argsort(seen.sample.astype(np.int64) * len(self.vocabulary) + seen.variable, kind="stable")
-        sample, variable, value = seen.sample[order], seen.variable[order], seen.value[order]
-        # How long before the window's end. A static value counts as from its beginning.
-        age = (0 if self.window.backward else self.window.length) - seen.time[order]
-        age = np.nan_to_num(age, nan=self.window.length)
-        slack = 1 + (self.window.clock.tolerance if self.window.clock else 0)
-        for part, share in ({"": np.inf} | (_RECENT if self.window.clock else {})).items():
-            kept = slice(None) if not part else age <= share * self.window.length * slack
-            starts = ragged.run_starts(sample[kept], variable[kept])
-            for name, result in self._of_runs(value[kept], age[kept], starts, whole=not part).items():
-                name = f"{name}, latest {part}" if part else name
-                if name in self._column_of:
-                    yield name, sample[kept][starts], variable[kept][starts], result
-        if "level" in self._column_of:
-            category, n_keys = self.vocabulary.n_levels[variable] > 0, self._first_levels[-1]
-            level = self._first_levels[variable[category]] + value[category].astype(np.int64)
-            keys, counts = np.unique(sample[category] * n_keys + level, return_counts=True)
-            yield "level", keys // n_keys, keys % n_keys, counts
+    def _statistics(self, seen: Stretches) -> Iterator[tuple[str, np.ndarray]]:
+        """Each statistic in use, as (its columns, samples)."""
+        used, clock = self._columns_of, self.window.clock
+        if "level" in used:
+            yield "level", seen.counts(*used["level"][1:])
+        for part, share in {"": None, **_RECENT}.items():
+            names = [name for name in used if name != "level" and name.partition(", latest ")[2] == part]
+            if not names:
+                continue
+            variables = np.unique(np.concatenate([used[name][1] for name in names]))
+            latest = share and clock and share * self.window.length * (1 + clock.tolerance)
+            runs = seen.distinct(variables, latest or None)
+            results = self._of_runs(runs, whole=not part)
+            for name in names:
+                statistic = name.partition(",")[0]
+                padded = np.append(results[statistic], 0 if statistic == "count" else np.nan)
+                values = padded[runs.which[np.searchsorted(variables, used[name][1])]]
+                yield name, (seen.edge - values) / self._unit if statistic == "time since last" else values
 
-    def _of_runs(
-        self, value: np.ndarray, age: np.ndarray, starts: np.ndarray, *, whole: bool
-    ) -> dict[str, Any]:
+    @property
+    def _unit(self) -> float:
+        return self.window.clock.shown_unit if self.window.clock else 1.0
+
+    def _of_runs(self, runs: Distinct, *, whole: bool) -> dict[str, Any]:
+        """Each result depends on its own run alone, to the last bit, which running sums would not give."""
+        value, time, starts, _ = runs
         count = np.diff(starts, append=len(value))
         last = starts + count - 1
         if self.window.clock is None:
@@ -123,19 +119,16 @@ class Summaries:
         found = {"count": count, "mean": mean.clip(low, high), "min": low, "max": high}
         if not whole:
             return found
-        age = age if self.window.clock.numeric else age / 3600e6
-        dx, dt = (
-            value - found["mean"].repeat(count),
-            (np.add.reduceat(age, starts) / count).repeat(count) - age,
-        )
+        dx, dt = value - found["mean"].repeat(count), (time - time[last].repeat(count)) / self._unit
+        dt -= (np.add.reduceat(dt, starts) / count).repeat(count)
         xx, xt, tt = (np.add.reduceat(a * b, starts) for a, b in ((dx, dx), (dx, dt), (dt, dt)))
         return found | {
             "value": value[last],
             "last": value[last],
             "first": value[starts],
             "std": np.sqrt(xx / np.where(count > 1, count - 1, np.nan)),
-            "slope": xt / np.where(age[starts] > age[last], tt, np.nan),
-            "time since last": age[last],
+            "slope": xt / np.where(time[starts] < time[last], tt, np.nan),
+            "time since last": time[last],
         }
 
     def state(self) -> list[list[Any]]:

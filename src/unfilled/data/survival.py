@@ -8,7 +8,7 @@ import polars as pl
 
 from unfilled.data import cells, times
 from unfilled.data.clock import DAY
-from unfilled.data.labels import class_numbers, spelled
+from unfilled.data.labels import class_numbers, yes_among
 from unfilled.data.targets import numbers_in, outcome_table
 from unfilled.errors import InputError, counted, listed, quoted, warn
 
@@ -136,13 +136,10 @@ def _events(cohort: "Cohort", name: str, event_value: Any, is_time: bool) -> tup
     _refuse(cohort, column.is_null().to_numpy(), f"has no {quoted(name)}", "Fill it in, or leave them out.")
     # All that was read decides what the values mean, so that a part means the same as the whole.
     known = cohort._samples.outcomes[name].drop_nulls().unique().sort()
-    spellings = {spelled(value).lower() for value in known}
-    if event_value is None:
-        if not (spellings <= {"0", "1"} or spellings <= {"no", "yes"}):
-            raise InputError(
-                f"Outcome {quoted(name)} holds {listed(known)}. Say which is the event with event_value=."
-            )
-        event_value = [value for value in known if spelled(value).lower() in ("1", "yes")]
+    if event_value is None and (event_value := yes_among(known)) is None:
+        raise InputError(
+            f"Outcome {quoted(name)} holds {listed(known)}. Say which is the event with event_value=."
+        )
     wanted = [event_value] if np.isscalar(event_value) else list(event_value)
     found = class_numbers(np.array(wanted), known.to_numpy(), None) if wanted else np.zeros(0, dtype=int)
     if (found < 0).any():

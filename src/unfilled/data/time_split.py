@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from unfilled.data import times
-from unfilled.data.clock import microseconds
 from unfilled.data.splits import Split
 from unfilled.errors import InputError, counted, quoted, warn
 
@@ -26,12 +25,7 @@ def split_in_time(cohort: "Cohort", after: Any, gap: Any, overlap: str) -> Split
         )
     if overlap not in ("drop", "allow"):
         raise InputError(f'overlap must be "drop" or "allow", not {quoted(overlap)}.')
-    moment = (
-        microseconds(after)
-        if clock.kind == "duration"
-        else times.point(after, "after", clock, cohort._samples.roles)
-    )
-    if moment is None:
+    if (moment := times.moment(after, "after", clock, cohort._samples.roles)) is None:
         raise InputError(f"after must be a {clock.kind}, as the events' times are, not {quoted(after)}.")
     if (length := 0.0 if gap is None else clock.length(gap, "gap")) < 0:
         raise InputError(f"gap must be from zero, not {quoted(gap)}.")

@@ -114,6 +114,11 @@ def point(value: Any, keyword: str, clock: Clock, roles: Roles) -> float | None:
     return float(times[0])
 
 
+def moment(value: Any, keyword: str, clock: Clock, roles: Roles) -> float | None:
+    """`point`, where a duration can mean nothing but a time on a clock of durations."""
+    return microseconds(value) if clock.kind == "duration" else point(value, keyword, clock, roles)
+
+
 def day_first_in(table: Table) -> bool | None:
     """Whether the day comes first in dates such as 01/02/2024, if the user or the table's columns show it."""
     if (stated := dates.is_day_first(table.time_format)) is not None:

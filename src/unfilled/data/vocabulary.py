@@ -72,10 +72,10 @@ class Vocabulary:
             notes += [note] if note else []
         return cls(tuple(variables)), notes
 
-    def observations(self, cohort: Cohort, window: Window) -> Iterator[Observations]:
-        """What the windows of `cohort` hold of the known variables, a chunk at a time."""
+    def observations(self, cohort: Cohort, window: Window, *, once: bool = False) -> Iterator[Observations]:
+        """What `Window.visible` gives of the known variables."""
         translate = Translation(self, cohort._store)
-        for seen in window.visible(cohort):
+        for seen in window.visible(cohort, once=once):
             variable, value = translate(seen)
             known = ~np.isnan(value)
             yield Observations(
@@ -107,7 +107,7 @@ class Vocabulary:
         translate, known = Translation(self, store), set(self.names)
         new: set[str] = set()
         values: dict[str, Counter[str]] = defaultdict(Counter)
-        for seen in window.visible(cohort):
+        for seen in window.visible(cohort, once=True):
             variable, value = translate(seen)
             new.update(store.variables[v] for v in np.unique(store.code_variable[seen.code[variable < 0]]))
             lost = np.isnan(value) & (variable >= 0)
@@ -171,7 +171,7 @@ def _tallies(cohort: Cohort, window: Window, declared: Collection[str]) -> dict[
     in_doubt[store.code_variable[[bool(word) for word in store.code_word]]] = True
     in_doubt = in_doubt[store.code_variable]
     tallies: dict[str, Tally] = defaultdict(Tally)
-    for seen in window.visible(cohort):
+    for seen in window.visible(cohort, once=True):
         number = np.where(in_doubt[seen.code] | np.isnan(seen.number), seen.number, 0.0)
         for code, value, count in _distinct(seen.code, number)[0]:
             tallies[store.variables[store.code_variable[code]]].add(store.code_word[code], value, count)

@@ -9,7 +9,7 @@ import numpy as np
 from unfilled.data import ragged
 from unfilled.data.clock import YEAR, Clock
 from unfilled.data.cohort import Cohort
-from unfilled.errors import InputError, quoted
+from unfilled.errors import InputError
 
 CHUNK = 1_000_000
 """How many observations are gathered at a time, which bounds the working memory."""
@@ -46,10 +46,7 @@ class Window:
             return cls(None)
         if window is None or (isinstance(window, str) and window == "all"):
             return cls(clock, _longest_span(cohort) or (1.0 if clock.numeric else 1e6), backward)
-        length = clock.length(window, "window")
-        if length <= 0:
-            raise InputError(f"window must be above zero, not {quoted(window)}.")
-        return cls(clock, length, backward)
+        return cls(clock, clock.positive_length(window, "window"), backward)
 
     def check(self, cohort: Cohort) -> None:
         """Refuse a cohort whose time is not laid out like that of the training data."""
@@ -75,45 +72,52 @@ class Window:
                 "Read it with like=model."
             )
 
-    def visible(self, cohort: Cohort) -> Iterator[Visible]:
-        """The static observations of each sample and those in its window, a chunk at a time."""
-        store = cohort._store
-        begin, lengths, anchor = self._runs(cohort)
-        sizes = lengths.sum(axis=1)
-        for part in ragged.chunks(sizes + 1, CHUNK):
-            position = ragged.spans(begin[part].ravel(), lengths[part].ravel())
-            sample = np.repeat(np.arange(part.stop - part.start, dtype=np.int32), sizes[part])
-            time = store.time[position] - anchor[part][sample]
-            time[np.isinf(time)] = np.nan
-            seen = Visible(
-                part.stop - part.start, sample, time, store.code[position], store.number[position], position
-            )
-            yield seen if store.birth_code is None else self._aged(seen, store.birth_code, anchor[part])
+    def visible(self, cohort: Cohort, *, once: bool = False) -> Iterator[Visible]:
+        """The static observations of each sample and those in its window, a chunk at a time.
 
-    def _aged(self, seen: Visible, birth_code: int, anchor: np.ndarray) -> Visible:
-        """With the age at each sample's anchor in place of the birth, and neither where there is no anchor."""
-        rows = np.flatnonzero(seen.code == birth_code)
-        unit = 1.0 if self.clock is None or self.clock.numeric else YEAR
-        seen.number[rows] = (anchor[seen.sample[rows]] - seen.number[rows]) / unit
-        if not len(unknown := rows[np.isnan(seen.number[rows])]):
-            return seen
-        parts = (seen.sample, seen.time, seen.code, seen.number, seen.position)
-        return Visible(seen.n_samples, *(np.delete(part, unknown) for part in parts))
+        With `once`, an observation in several windows is given for only one of them.
+        """
+        begin, lengths = self.runs(cohort)
+        if once:
+            begin, lengths = (x.reshape(-1, 2) for x in ragged.unshared(begin.ravel(), lengths.ravel()))
+        for part in ragged.chunks(lengths.sum(axis=1) + 1, CHUNK):
+            yield self.gather(cohort[part], begin[part], lengths[part])
 
-    def _runs(self, cohort: Cohort) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Where each sample's static and timed runs begin in the store, their lengths, and its anchor."""
+    def runs(self, cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
+        """Where each sample's static and timed runs begin in the store, and their lengths, as (samples, 2)."""
         store, subject, start, end = cohort._store, cohort._subject, cohort._start, cohort._end
         timed = store.first_timed(subject)
         if self.clock is None or start is None:
-            low, high, anchor = timed, timed, np.zeros(len(subject))
+            low, high = timed, timed
         else:
             reach = self.length * (1 + self.clock.tolerance)
-            anchor = start if end is None else end
             earliest, latest = (start, start + reach) if end is None else (np.fmax(start, end - reach), end)
             low = np.maximum(store.locate(subject, earliest, after=False), timed)
             high = np.maximum(store.locate(subject, latest, after=True), low)
         first = store.offsets[subject]
-        return np.stack([first, low], axis=1), np.stack([timed - first, high - low], axis=1), anchor
+        return np.stack([first, low], axis=1), np.stack([timed - first, high - low], axis=1)
+
+    def gather(self, cohort: Cohort, begin: np.ndarray, lengths: np.ndarray) -> Visible:
+        """Some of the `runs` of these samples, as they see them."""
+        store, anchor = cohort._store, cohort._anchor
+        position = ragged.spans(begin.ravel(), lengths.ravel())
+        sample = np.repeat(np.arange(len(cohort), dtype=np.int32), lengths.sum(axis=1))
+        time = store.time[position] - anchor[sample]
+        time[np.isinf(time)] = np.nan
+        seen = Visible(len(cohort), sample, time, store.code[position], store.number[position], position)
+        if store.clock is None or (store.birth_code is None and store.elapsed_code is None):
+            return seen
+        codes = (-1 if code is None else code for code in (store.birth_code, store.elapsed_code))
+        born, elapsed = (np.flatnonzero(seen.code == code) for code in codes)
+        seen.number[born] = (anchor[sample[born]] - seen.number[born]) / (
+            1.0 if store.clock.numeric else YEAR
+        )
+        seen.number[elapsed] = (anchor - cohort._start)[sample[elapsed]] / store.clock.shown_unit
+        rows = np.concatenate([born, elapsed])
+        if not len(unknown := rows[np.isnan(seen.number[rows])]):
+            return seen
+        parts = (sample, time, seen.code, seen.number, position)
+        return Visible(len(cohort), *(np.delete(part, unknown) for part in parts))
 
     def state(self) -> dict[str, Any]:
         return {"clock": self.clock and self.clock.kind, "length": self.length, "backward": self.backward}

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from unfilled.data.cohort import Cohort
@@ -11,12 +13,15 @@ from unfilled.datasets.archives import archived
 from unfilled.errors import InputError
 from unfilled.io.events import read_events
 from unfilled.io.files import read_bytes
+from unfilled.metrics.alerts import utility
 
 _STATIC = ["Age", "Gender", "Unit1", "Unit2", "HospAdmTime"]
 _CLOCK, _LABEL = "ICULOS", "SepsisLabel"
 
 
-def physionet2019(folder: str | os.PathLike[str], *, hours: int | None = None) -> Cohort:
+def physionet2019(
+    folder: str | os.PathLike[str], *, hours: int | None = None, every: int | None = None
+) -> Cohort:
     """The ICU stays of PhysioNet 2019 (Reyna et al. 2020; CC BY 4.0), one sample each, from your own copy.
 
     `folder` holds the `.psv` files, at any depth, or `.tar.gz` archives of them. Times are hours in the ICU,
@@ -25,9 +30,15 @@ def physionet2019(folder: str | os.PathLike[str], *, hours: int | None = None) -
 
     With `hours`, the prediction time is the last of a stay's first `hours` rows. Stays that have ended or
     are labelled by then are left out.
+
+    With `every`, there is a sample each so many hours of a stay, and `"SepsisLabel"` is that hour's. `every=1`
+    is the challenge's task.
     """
-    if hours is not None and (not isinstance(hours, int) or hours < 1):
-        raise InputError(f"hours must be a whole number from 1, not {hours!r}.")
+    for name, value in {"hours": hours, "every": every}.items():
+        if value is not None and (not isinstance(value, int) or value < 1):
+            raise InputError(f"{name} must be a whole number from 1, not {value!r}.")
+    if hours and every:
+        raise InputError("hours= makes one sample for each stay, and every= a series. Give one.")
     rows, clock = _rows(Path(folder).expanduser()), pl.col(_CLOCK)
     stays = rows.group_by("id").agg(
         pl.col(_STATIC).first(),
@@ -41,14 +52,42 @@ def physionet2019(folder: str | os.PathLike[str], *, hours: int | None = None) -
         labels = labels.with_columns(at=stays["first_hour"] + hours - 1).filter(
             pl.min_horizontal("onset", "last_hour") > pl.col("at")
         )
+    static = stays.select("id", *_STATIC, "first_hour")
+    if every is not None:
+        rows, labels = (
+            rows.drop(_STATIC).cast({_LABEL: pl.Int64}),
+            labels.drop(_LABEL).with_columns(first=stays["first_hour"]),
+        )
+        return read_events(
+            rows,
+            id="id",
+            time=_CLOCK,
+            static=static,
+            labels=labels,
+            outcomes=_LABEL,
+            start="first",
+            every=every,
+            day=24,
+        )
+    rows = rows.drop(*_STATIC, _LABEL)
     return read_events(
-        rows.drop(*_STATIC, _LABEL),
-        id="id",
-        time=_CLOCK,
-        static=stays.select("id", *_STATIC, "first_hour"),
-        labels=labels,
-        end=None if hours is None else "at",
+        rows, id="id", time=_CLOCK, static=static, labels=labels, end=None if hours is None else "at"
     )
+
+
+def sepsis_utility(cohort: Cohort, alerts: Any) -> float:
+    """The challenge's score of an alert, or none, at each sample: 0 for never alerting, and 1 at best.
+
+    `cohort` holds every hour of its stays, with the outcome `"SepsisLabel"`, which turns 1 six hours before onset.
+    """
+    alerts, label = np.asarray(alerts), cohort.labels(_LABEL)
+    if cohort._every != 1 or alerts.shape != cohort.shape or not np.isin(alerts, (0, 1)).all():
+        raise InputError(
+            "The utility needs a cohort that was read with every=1, and a 0 or 1 for each of its samples."
+        )
+    stay, onset = cohort._stay_rows, np.full(cohort._stay_rows.max() + 1, np.inf)
+    np.minimum.at(onset, stay[label == 1], cohort._anchor[label == 1] + 6)
+    return utility(cohort._anchor - onset[stay], alerts.astype(bool))
 
 
 def _files(folder: Path) -> Iterator[tuple[Path, bytes]]:

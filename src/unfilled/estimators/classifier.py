@@ -1,6 +1,6 @@
 """`Classifier`: calibrated probabilities of two or more classes."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -8,7 +8,9 @@ from sklearn.base import ClassifierMixin
 
 from unfilled.data.cohort import Cohort
 from unfilled.data.labels import class_numbers
+from unfilled.data.schedules import schedule_of
 from unfilled.errors import InputError, quoted
+from unfilled.estimators import thresholds
 from unfilled.estimators.classes import decide, find_classes, label_array, positive_class
 from unfilled.estimators.supervised import Supervised
 from unfilled.models import rules
@@ -98,6 +100,34 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
             data.outcomes, self.classes_, None
         )
         return float(np.average(right, weights=data.select(sample_weight)))
+
+    def choose_threshold(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sensitivity: float | None = None,
+        specificity: float | None = None,
+        events_caught: float | None = None,
+        false_alerts_per_day: float | None = None,
+    ) -> Self:
+        """Set `threshold`, in place, so that one metric of `evaluate` just meets its aim on validation data.
+
+        The last two need data that was read with `every=`. `y` is by default the outcome's name at fit.
+        """
+        aims = {"sensitivity": sensitivity, "specificity": specificity, "events_caught": events_caught}
+        name, aim = thresholds.one_aim(aims | {"false_alerts_per_day": false_alerts_per_day})
+        data = self._held_out(X, y, "choose a threshold")
+        if (positive := self._task.positive) is None:
+            raise InputError(f"A threshold applies to two classes, but there are {len(self.classes_)}.")
+        risk, is_case = (
+            self._probabilities(data.cohort)[:, positive],
+            self._targets(self._task, data.outcomes) == positive,
+        )
+        self.threshold = thresholds.threshold_for(
+            name, aim, risk, is_case, schedule_of(data.cohort, data.target)
+        )
+        return self
 
     def _values(self, y: Any, cohort: Cohort) -> np.ndarray:
         return label_array(y)

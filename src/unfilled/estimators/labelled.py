@@ -40,7 +40,7 @@ def _outcomes(cohort: Cohort, y: Any, name: str) -> tuple[np.ndarray, Any]:
     kept = values.is_not_null().arg_true().to_numpy()
     if not len(kept):
         raise InputError(f"Outcome {quoted(y)} is empty for every sample. Choose another, or fill it in.")
-    if len(kept) < len(cohort):
+    if len(kept) < len(cohort) and cohort._upcoming(y) is None:
         warn(f"{quoted(y)} is empty for {counted(len(cohort) - len(kept), 'sample')}, left out.")
     return kept, values.drop_nulls()
 

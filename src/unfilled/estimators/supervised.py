@@ -15,6 +15,7 @@ from unfilled.errors import InputError, choices, listed, quoted, warn
 from unfilled.estimators import labelled
 from unfilled.estimators.base import Estimator
 from unfilled.estimators.labelled import Labelled
+from unfilled.estimators.thinning import Thinning
 from unfilled.estimators.validation import Validator
 from unfilled.metrics.calibration import Calibration
 from unfilled.models import registry
@@ -104,31 +105,35 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         model = self._resolved(data)
         self._check_period(data)
         task = self._fit_task(data.outcomes)
+        targets = self._targets(task, data.outcomes)
+        thinning = Thinning.fit(data.cohort, task, targets, self.window)
+        drawn = data[rows := thinning.kept(targets)]
 
         def fit_view(train: Cohort) -> tuple[View, Any]:
             view, step = self._fit_view(data.layout, train)
-            warn_of_leaks(data.cohort, view.window, view.vocabulary, self._revealing(task, data.outcomes))
+            warn_of_leaks(drawn.cohort, view.window, view.vocabulary, self._revealing(task, drawn.outcomes))
             training.update(self._describe_training(data.cohort, view))
             return view, step
 
         training: dict[str, Any] = {"target": data.target, "outcomes": self._counts(task, data.outcomes)}
-        validator, train = (
-            Validator(model, task, fit_view, run),
-            (data.cohort, self._targets(task, data.outcomes)),
-        )
+        if len(rows) < len(targets):
+            training |= {"n_drawn": len(rows), "shift": thinning.shift}
+        validator, train = Validator(model, task, fit_view, run), (drawn.cohort, targets[rows])
         with self._threads():
             if given is None:
-                problem, result = validator.with_own(train, data.groups)
+                problem, result = validator.with_own(train, drawn.groups)
             else:
                 targets = self._targets(task, given.outcomes, "y_val")
                 if lack := self._lacks(given.outcomes):
                     warn(
                         f"y_val has {lack}, so stopping and calibration are unreliable. Give it more samples."
                     )
-                problem, result = validator.with_given(train, (given.cohort, targets))
+                rows = thinning.kept(targets)
+                problem, result = validator.with_given(train, (given.cohort[rows], targets[rows]))
         training["validation"] = _validation(given is not None, len(result.histories), int(result.held.sum()))
         held_out = result.outputs[result.held], problem.validation_targets[result.held]
-        self._task, (self._calibration, loss) = task, Calibration.fit(*held_out, task.likelihood)
+        calibration, loss = Calibration.fit(*held_out, task.likelihood)
+        self._task, self._calibration = task, calibration.shifted(training.get("shift", 0))
         training["loss"] = float(loss) if result.held.any() and np.isfinite(loss) else None
         training["is_whole"] = not run.cuts
         self._keep(model, data.layout, problem.view, result.fitted, training)
@@ -140,11 +145,7 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         The slope and intercepts change, and the model under them does not. The fewer the samples, the less
         they change. `y` is by default the outcome's name at fit.
         """
-        data = self._labelled(X, y)
-        if lack := self._lacks(data.outcomes):
-            raise InputError(f"y has {lack}, so it cannot calibrate a model. Give more samples.")
-        if self._was_trained_on(data.cohort):
-            warn("This is the data that the model was trained on, which makes it too sure. Use other data.")
+        data = self._held_out(X, y, "calibrate a model")
         task, old = self._task, self._calibration
         if absent := self._absent(data.outcomes):
             warn(
@@ -175,7 +176,10 @@ class Supervised(Estimator, ABC, Generic[Kind]):
             raise InputError(f"The ensemble has no member {quoted(name)}. {choices(name, blend.names)}")
         member, alone = blend.members[blend.names.index(name)], copy.copy(self)
         alone.model, alone.model_ = copy.deepcopy(member.model), member.model
-        alone._fitted, alone._calibration = member.fitted, member.calibration
+        alone._fitted, alone._calibration = (
+            member.fitted,
+            member.calibration.shifted(self._training.get("shift", 0)),
+        )
         alone._training = self._training | {"n_recalibrated": 0}
         return alone
 
@@ -188,6 +192,14 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         y = self._training["target"] if y is None else y
         kept = (*labelled.names_in(y), *(name for name in beside if name not in self.variables_))
         return labelled.with_outcomes(self._layout, self._cohort(X, kept), y, self._values)
+
+    def _held_out(self, X: Any, y: Any, purpose: str) -> Labelled:
+        data = self._labelled(X, y)
+        if lack := self._lacks(data.outcomes):
+            raise InputError(f"y has {lack}, so it cannot {purpose}. Give more samples.")
+        if self._was_trained_on(data.cohort):
+            warn("This is the data that the model was trained on, which makes it too sure. Use other data.")
+        return data
 
     def _calibrated(self, cohort: Cohort) -> np.ndarray:
         return self._calibration(self._outputs(cohort))

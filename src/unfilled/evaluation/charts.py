@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from unfilled.evaluation.result import TITLES
 from unfilled.evaluation.scorers import ClassScorer, SurvivalScorer
 from unfilled.evaluation.scoring import Evidence
 from unfilled.metrics import curves
@@ -38,7 +39,38 @@ def charts_of(evidence: Evidence) -> list[Chart]:
         for name, each in sound.items()
     }
     charts = [*_ranking(risks, is_binary=scorer.positive is not None), _calibration(points, "risk", "share")]
-    return charts if scorer.positive is None else [*charts, *_decision(sound)]
+    return charts if scorer.positive is None else [*charts, *_decision(sound), *_over_time(scorer, risks)]
+
+
+def _over_time(scorer: ClassScorer, risks: dict[str, Risks]) -> list[Chart]:
+    if (schedule := scorer.schedule) is None or not risks["Model"].case.any():
+        return []
+
+    def scores(risk: np.ndarray) -> np.ndarray:
+        """Events caught, lead time and false alerts as rows, from rare alerts to many."""
+        thresholds, ones = np.quantile(risk, 1 - np.geomspace(1e-3, 0.5, 40)), np.ones(len(risk))
+        return np.array([list(scorer.alert_scores(schedule, risk >= x)(ones).values()) for x in thresholds]).T
+
+    found, rate = {name: scores(each.risk) for name, each in risks.items()}, TITLES[schedule.rate_name]
+    caught, lead = ([Curve(name, each[[2, row]]) for name, each in found.items()] for row in (0, 1))
+    charts = [
+        Chart(
+            "Events caught",
+            "What more alerts gain, as the threshold falls.",
+            rate,
+            "Events caught",
+            caught,
+            _SHARES,
+        ),
+        Chart(
+            "Lead time",
+            "How early the caught events are, at the same thresholds.",
+            rate,
+            "Median lead time",
+            lead,
+        ),
+    ]
+    return charts[: 1 if np.isnan(found["Model"][1]).all() else 2]
 
 
 def _ranking(risks: dict[str, Risks], *, is_binary: bool = True) -> list[Chart]:

@@ -13,7 +13,7 @@ from unfilled.evaluation.result import TITLES, Evaluation, brief, shown, written
 from unfilled.metrics.bootstrap import Estimate
 from unfilled.report.text import Grid, Shown, number
 
-_LOWER_IS_BETTER = ("log_loss", "brier", "rmse", "mae")
+_LOWER_IS_BETTER = ("log_loss", "brier", "rmse", "mae", "false_alerts_per_day", "false_alerts_per_time")
 _NO_RANK = ("calibration_slope", "calibration_intercept", "observed_over_expected")
 _BESIDE = ("auprc", "auroc", "c_index", "log_loss", "rmse", "mae", "r2", "brier")
 """The first two of these that are not the ranking metric are shown beside it."""

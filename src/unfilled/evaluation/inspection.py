@@ -18,7 +18,7 @@ from unfilled.estimators.inputs import Layout
 from unfilled.evaluation import suggestion
 from unfilled.evaluation.inspection_result import Inspection
 from unfilled.evaluation.subgroups import subgroups, values_of
-from unfilled.evaluation.variables import describe
+from unfilled.evaluation.variables import MOST_DESCRIBED, describe
 from unfilled.io import keywords
 from unfilled.io.table import read_rows
 
@@ -133,7 +133,7 @@ def _guesses(
 def _giving_away(cohort: Cohort, window: Window, vocabulary: Vocabulary, target: str) -> list[str]:
     if window.clock is not None and target in cohort._store.variables:
         return []
-    values = values_of(cohort, target)
+    values = values_of(cohort := cohort._spaced(MOST_DESCRIBED), target)
     known = values.is_not_null().to_numpy()
     if not len(vocabulary) or not 1 < values.drop_nulls().n_unique() <= 20:
         return []

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from unfilled.data.roles import Roles
 from unfilled.errors import counted, listed, quoted
 from unfilled.evaluation.result import Evaluation
 from unfilled.evaluation.scoring import Evidence
@@ -53,6 +54,7 @@ def how_made(evidence: Evidence) -> Grid:
         "Validation": training["validation"] + ", for stopping, calibration and any blend",
         "Inputs": counted(len(model.variables_), "variable")
         + ("" if window.clock is None else f", {_period(window)}"),
+        "Prediction times": _times(model._layout.roles, training["target"]),
         "Scaling": "Fitted on the training data alone; categories are levels without an order",
         "Gaps": _gaps(model),
         "Class imbalance": _imbalance(model) if type(model).__name__ == "Classifier" else "",
@@ -87,7 +89,21 @@ def _members(model: Any) -> str:
 
 def _training_data(training: dict[str, Any]) -> str:
     counts = ", ".join(f"{count:,} {name}" for name, count in training["outcomes"][:20])
-    return counted(training["n_samples"], "sample") + (f" ({counts})" if counts else "")
+    drawn = f", of which {training['n_drawn']:,} were drawn" if "n_drawn" in training else ""
+    return counted(training["n_samples"], "sample") + (f" ({counts})" if counts else "") + drawn
+
+
+def _times(roles: Roles, target: Any) -> str:
+    parts = [] if roles.every is None else [f"Every {_length(roles.every)} of each stay"]
+    for name, event, within, until in roles.upcoming:
+        if name == target:
+            followed = "" if until is None else f", where {quoted(until)} shows enough follow-up"
+            parts.append(f"The outcome is {quoted(event)} within {_length(within)}{followed}")
+    return ". ".join(parts)
+
+
+def _length(length: str | float) -> str:
+    return length if isinstance(length, str) else f"{length:g}"
 
 
 def _period(window: Any) -> str:
@@ -114,9 +130,10 @@ def _resolved(settings: Any, fitted: Any) -> str:
 
 def _imbalance(model: Any) -> str:
     focal = [name_of(each) for each, _ in _parts(model) if getattr(each, "focal_gamma", 0)]
-    return "No resampling and no class weights" + (
-        f"; focal loss in {listed(focal)}, then calibration" if focal else ""
-    )
+    way = "No resampling and no class weights"
+    if any(model._training.get("shift", ())):
+        way = "Fewer samples were drawn of the common classes, and the log odds are corrected for that"
+    return way + (f"; focal loss in {listed(focal)}, then calibration" if focal else "")
 
 
 def _gaps(model: Any) -> str:

@@ -67,11 +67,10 @@ def _cohort(result: Evaluation, evidence: Evidence) -> list[Any]:
     for label, count in list(result.class_counts.items())[:50]:
         role = " (positive)" if label == result.pos_label else ""
         rows.append([f"Class {quoted(label)}{role}", f"{count:,} ({count / result.n_samples:.1%})"])
+    if result.n_events is not None:
+        rows.append(["Events", f"{result.n_events:,}"])
     if result.horizon is not None:
-        rows += [
-            ["Events", f"{result.n_events:,}"],
-            ["Follow-up, median (quartiles)", _spread(truth["time"]) + result._unit],
-        ]
+        rows.append(["Follow-up, median (quartiles)", _spread(truth["time"]) + result._unit])
         rows.append(["Horizon", f"{result.horizon:g}{result._unit}"])
     elif not result.class_counts:
         rows.append(["Outcome, median (quartiles)", _spread(truth)])
@@ -101,6 +100,8 @@ def _subgroups(result: Evaluation) -> list[Any]:
     parts: list[Any] = [result._subgroup_table()]
     if result.threshold is not None:
         parts.append(result._subgroup_table(["sensitivity", "specificity", "ppv"]))
+    if "lead_time" in result.metrics:
+        parts.append(result._subgroup_table(list(result.metrics)[-3:]))
     if (name := result._main[0]) in result.differences:
         rows = [[label, brief(each.differences[name], "+")] for label, each in result.subgroups.items()]
         parts.append(Grid([["Subgroup", f"{TITLES[name]} less the other's"], *rows], "<>"))
@@ -148,9 +149,10 @@ def _variables(evidence: Evidence) -> list[Any]:
     found = found.with_columns(
         n_groups=n_groups, fitted_missing=1 - view.profile.share, fitted=view.profile.medians
     )
+    size = (len(cohort), "sample") if cohort._stay is None else (len(np.unique(cohort._stay)), "stay")
     is_external, rows = len(evidence.fits) == 1, []
     for row in found.sort("missing", "variable").head(_MOST_VARIABLES).sort("variable").iter_rows(named=True):
-        cells = [row["variable"], f"{row['missing']:.0%}", _typical(row, len(cohort))]
+        cells = [row["variable"], f"{row['missing']:.0%}", _typical(row, *size)]
         fitted = [f"{row['fitted_missing']:.0%}", "" if np.isnan(row["fitted"]) else number(row["fitted"])]
         rows.append(cells + fitted * is_external)
     heading = [
@@ -170,11 +172,11 @@ def _variables(evidence: Evidence) -> list[Any]:
     return parts
 
 
-def _typical(row: dict[str, Any], n_samples: int) -> str:
+def _typical(row: dict[str, Any], n_samples: int, unit: str) -> str:
     if row["n_groups"] * (row["commonest_share"] or 1) < _FEWEST_SHOWN:
         return "too few to show"
     if row["type"] == "event":
-        return f"{row['count'] / n_samples:.2g} times a sample"
+        return f"{row['count'] / n_samples:.2g} times a {unit}"
     if row["type"] == "category":
         return f"{printable(row['commonest'], 24)} ({row['commonest_share']:.0%})"
     return f"{number(row['median'])} ({number(row['lower_quartile'])} to {number(row['upper_quartile'])})"

@@ -27,6 +27,10 @@ TITLES = {
     "ppv": "PPV",
     "npv": "NPV",
     "net_benefit": "Net benefit",
+    "events_caught": "Events caught",
+    "lead_time": "Median lead time",
+    "false_alerts_per_day": "False alerts per patient-day",
+    "false_alerts_per_time": "False alerts per unit of time",
     "rmse": "RMSE",
     "mae": "Mean absolute error",
     "r2": "R squared",
@@ -49,6 +53,7 @@ class Evaluation(Shown):
     threshold: float | None = None
     """The risk from which a sample counts as positive, for sensitivity and the like."""
     n_events: int | None = None
+    """For survival, and for alerts over time."""
     n_cases: int | None = None
     """Samples of the positive class, or with the event by the horizon."""
     horizon: float | None = None
@@ -72,10 +77,8 @@ class Evaluation(Shown):
         if self.class_counts:
             counts = {str(label): count for label, count in self.class_counts.items()}
             result |= {"class_counts": counts, "pos_label": self.pos_label}
-        if self.horizon is not None:
-            result |= {"n_events": self.n_events, "horizon": self.horizon}
-        if self.threshold is not None:
-            result["threshold"] = self.threshold
+        facts = {"n_events": self.n_events, "horizon": self.horizon, "threshold": self.threshold}
+        result |= {name: value for name, value in facts.items() if value is not None}
         for part in ("metrics", "against", "differences"):
             for name, estimate in getattr(self, part).items():
                 plain = {key: None if math.isnan(x) else x for key, x in estimate._asdict().items()}
@@ -107,10 +110,10 @@ class Evaluation(Shown):
     def _heading(self) -> str:
         size = f"{counted(self.n_samples, 'sample')} in {counted(self.n_groups, 'group')}"
         if self.n_events is not None:
+            size += f"; {counted(self.n_events, 'event')}"
+        if self.horizon is not None:
             horizon = f"{self.horizon:g}{self._unit}"
-            return (
-                f"{size}; {counted(self.n_events, 'event')}; all but Harrell's c-index are by time {horizon}"
-            )
+            return f"{size}; all but Harrell's c-index are by time {horizon}"
         if self.pos_label is not None:
             return f"{size}; positive class {quoted(self.pos_label)} ({self.class_counts[self.pos_label]:,})"
         return (
@@ -126,6 +129,8 @@ class Evaluation(Shown):
 
     def _method(self) -> str:
         at = "" if self.threshold is None else f" A risk from {self.threshold:g} counts as positive."
+        if "lead_time" in self.metrics:
+            at += " Lead time is in hours." if self._unit else " Lead time is in the unit of the times."
         return f"Intervals are from {N_RESAMPLES:,} bootstrap samples of the groups.{at}"
 
     def _table(self, *, compared: bool = True, other: str = "Other") -> Grid:

@@ -10,6 +10,7 @@ import numpy as np
 from unfilled.data.clock import plain_number
 from unfilled.data.cohort import Cohort
 from unfilled.data.labels import class_numbers
+from unfilled.data.schedules import schedule_of
 from unfilled.data.survival import COMPETING, has_competing_events
 from unfilled.errors import InputError, listed
 from unfilled.estimators.classes import decide
@@ -19,6 +20,7 @@ from unfilled.estimators.regressor import Regressor
 from unfilled.estimators.supervised import Supervised
 from unfilled.estimators.survival import Survival, length_of
 from unfilled.evaluation.predictions import probability_columns
+from unfilled.metrics.alerts import AlertScores, Schedule
 from unfilled.metrics.bootstrap import Estimate
 from unfilled.metrics.classification import ClassScores
 from unfilled.metrics.regression import NumberScores
@@ -101,8 +103,9 @@ def scorer_for(
         raise InputError("threshold= applies to a risk: of one of two classes, or of an event. Leave it out.")
     if isinstance(model, Classifier):
         truth = class_numbers(data.outcomes, task.classes)
+        schedule = None if task.positive is None else schedule_of(data.cohort, data.target)
         return ClassScorer(
-            truth, task.classes, task.positive, model.threshold if threshold is None else threshold
+            truth, task.classes, task.positive, model.threshold if threshold is None else threshold, schedule
         )
     return NumberScorer(data.outcomes)
 
@@ -120,6 +123,10 @@ class ClassScorer(Scorer):
     classes: np.ndarray
     positive: int | None
     threshold: float | None = None
+    schedule: Schedule | None = None
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return replace(self, truth=self.truth[rows], schedule=self.schedule and self.schedule[rows])
 
     def predictions(self, model: Classifier, cohort: Cohort) -> np.ndarray:
         rows = np.zeros((len(cohort), len(self.classes)))
@@ -128,7 +135,14 @@ class ClassScorer(Scorer):
 
     def scores(self, predictions: np.ndarray) -> Scores:
         decisions = decide(predictions, self.positive, self.threshold)
-        return ClassScores(self.truth, predictions, decisions, self.positive, self._cut)
+        scores = ClassScores(self.truth, predictions, decisions, self.positive, self._cut)
+        if self.schedule is None:
+            return scores
+        alerts = self.alert_scores(self.schedule, decisions == self.positive)
+        return lambda weight: scores(weight) | alerts(weight)
+
+    def alert_scores(self, schedule: Schedule, alert: np.ndarray) -> AlertScores:
+        return AlertScores(schedule, self.truth == self.positive, alert)
 
     @property
     def width(self) -> int:
@@ -179,14 +193,28 @@ class ClassScorer(Scorer):
     def facts(self) -> dict[str, Any]:
         labels, counts = self.classes.tolist(), np.bincount(self.truth, minlength=len(self.classes)).tolist()
         facts: dict[str, Any] = {"class_counts": dict(zip(labels, counts, strict=True))}
-        return (
-            facts
-            if self.positive is None
-            else facts
-            | {"pos_label": labels[self.positive], "n_cases": counts[self.positive], "threshold": self._cut}
-        )
+        if self.positive is None:
+            return facts
+        if self.schedule is not None:
+            facts["n_events"] = len(
+                self.alert_scores(self.schedule, np.zeros(len(self.truth), dtype=bool)).events
+            )
+        return facts | {
+            "pos_label": labels[self.positive],
+            "n_cases": counts[self.positive],
+            "threshold": self._cut,
+        }
 
     def notes(self, metrics: dict[str, Estimate]) -> list[str]:
+        over_time = {
+            "No threshold was chosen, so alerts are from a risk of 0.5. Pass threshold=, or have the model choose one "
+            "on validation data.": self.schedule and self.threshold is None,
+            "The times are plain numbers. For false alerts per patient-day, read the data with day=, such as "
+            "day=24 for hours.": self.schedule and self.schedule.day is None,
+        }
+        return self._undefined(metrics) + [note for note, applies in over_time.items() if applies]
+
+    def _undefined(self, metrics: dict[str, Estimate]) -> list[str]:
         if np.isnan(metrics["auroc"].value):
             return ["Only one class is present, so ranking and calibration cannot be judged."]
         if absent := np.delete(self.classes, self.truth).tolist():

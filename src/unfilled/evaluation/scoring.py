@@ -79,16 +79,16 @@ def scored(
     for (part, name), estimate in estimates.items():
         found.setdefault(part, {})[name] = estimate
     if (alert := scorer.alerts(predictions)) is not None:
+        cases, controls = scorer.kinds()
+        among = {
+            "sensitivity": cases,
+            "specificity": controls,
+            "ppv": alert,
+            "npv": ~alert,
+            "events_caught": cases,
+        }
         _widen(
-            found["metrics"],
-            dict(
-                zip(
-                    ("sensitivity", "specificity", "ppv", "npv"),
-                    (*scorer.kinds(), alert, ~alert),
-                    strict=True,
-                )
-            ),
-            groups,
+            found["metrics"], {name: rows for name, rows in among.items() if name in found["metrics"]}, groups
         )
     said = (*scorer.notes(found["metrics"]), *notes)
     return Evaluation(

@@ -8,6 +8,7 @@ import polars as pl
 from unfilled.data import cells
 from unfilled.data.cohort import Cohort
 from unfilled.data.frames import series_of
+from unfilled.data.store import ELAPSED
 from unfilled.data.windows import Window
 from unfilled.errors import InputError, counted, quoted
 from unfilled.estimators.labelled import Labelled
@@ -65,6 +66,10 @@ def values_of(cohort: Cohort, name: str) -> pl.Series:
     store = cohort._store
     if name not in store.variables:
         return cohort._outcome(name)
+    if (stay := cohort._stay) is not None and len(stays := np.unique(stay)) < len(stay) and name != ELAPSED:
+        order = np.lexsort((cohort._anchor, stay))
+        last = order[np.searchsorted(stay[order], stays, side="right") - 1]
+        return values_of(cohort[last], name).gather(np.searchsorted(stays, stay))
     is_own = store.code_variable == store.variables.index(name)
     values: list[str | None] = []
     for seen in Window.fit(cohort, "all").visible(cohort):

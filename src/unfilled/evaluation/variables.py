@@ -10,6 +10,7 @@ from unfilled.data.cohort import Cohort
 from unfilled.data.vocabulary import Variable, Vocabulary
 from unfilled.data.windows import Window
 
+MOST_DESCRIBED = 20_000
 _QUANTILES = {"min": 0, "lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75, "max": 1}
 _SCHEMA: dict[str, Any] = {
     "variable": pl.String,
@@ -25,13 +26,18 @@ _SCHEMA: dict[str, Any] = {
 
 
 def describe(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> tuple[pl.DataFrame, int]:
-    """A row for each variable, and the number of samples with nothing observed."""
+    """A row for each variable, and the number of samples with nothing observed.
+
+    Under `every=`, an observation counts once, and the gaps are those of a draw of the samples.
+    """
     values: list[list[np.ndarray]] = [[np.zeros(0)] for _ in vocabulary.variables]
     n_having, n_empty = np.zeros(len(vocabulary), dtype=int), 0
-    for seen in vocabulary.observations(cohort, window):
-        n_empty += seen.n_samples - len(ragged.run_starts(seen.sample))
+    for seen in vocabulary.observations(cohort, window, once=cohort._stay is not None):
         for index, where in ragged.by_key(seen.variable):
             values[index].append(seen.value[where])
+    for seen in vocabulary.observations(cohort := cohort._spaced(MOST_DESCRIBED), window):
+        n_empty += seen.n_samples - len(ragged.run_starts(seen.sample))
+        for index, where in ragged.by_key(seen.variable):
             n_having[index] += len(ragged.run_starts(seen.sample[where]))
     rows = [
         _row(variable, np.concatenate(parts), 1 - n / len(cohort))

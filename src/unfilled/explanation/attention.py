@@ -56,17 +56,10 @@ def rolled_out(model: Any, cohort: Cohort, *, n_layers: int | None, revised: boo
         parts.append((np.full(len(cell), sample), cell, value, share))
     samples, cell, value, share = map(np.concatenate, zip(*parts, strict=True))
     bin, variable = np.divmod(cell, width)
-    anchor = (
-        np.full(len(cohort), np.nan)
-        if cohort._start is None
-        else cohort._start
-        if cohort._end is None
-        else cohort._end
-    )
     vocabulary = Vocabulary((*tokenizer.vocabulary.variables, Variable(ENTRY_COUNT, "number")))
     seen = Observed.of(cohort, model._view)
     is_static = ~np.isin(variable, seen.variable[~np.isnan(seen.time)]) & np.isin(variable, seen.variable)
-    time = np.where(is_static, np.nan, anchor[samples] + bins.beginnings[bin])
+    time = np.where(is_static, np.nan, cohort._anchor[samples] + bins.beginnings[bin])
     rows = user_rows(cohort, vocabulary, samples, time, variable, value)
     return rows.with_columns(attribution=share, bin=bin, observed=~np.isnan(value))
 

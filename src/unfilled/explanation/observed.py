@@ -29,9 +29,9 @@ class Observed:
     value: np.ndarray
 
     @classmethod
-    def of(cls, cohort: Cohort, view: View) -> "Observed":
+    def of(cls, cohort: Cohort, view: View, *, once: bool = False) -> "Observed":
         translate, parts, done = Translation(view.vocabulary, cohort._store), [], 0
-        for seen in view.window.visible(cohort):
+        for seen in view.window.visible(cohort, once=once):
             variable, value = translate(seen)
             arrays = (seen.sample + done, seen.time, seen.position, seen.number, variable, value)
             parts.append([array[~np.isnan(value)] for array in arrays])
@@ -52,6 +52,7 @@ class Observed:
             code=self.cohort._store.code[self.position[rows]],
             number=self.number[rows],
             birth_code=None,
+            elapsed_code=None,
         )
         zeros = np.zeros(len(subsets))
         start = None if window.clock is None else zeros - 2 * window.length * window.backward

@@ -71,7 +71,7 @@ class Explanation(Shown):
             return f"{self.method.capitalize()} over {counted(len(self.samples), 'sample')}"
         sample = self.samples.row(0, named=True)
         heading = f"{self.method.capitalize()} for {sample['id']}"
-        heading += f" at {_time(sample['prediction_time'])}" if "prediction_time" in sample else ""
+        heading += f" at {time_text(sample['prediction_time'])}" if "prediction_time" in sample else ""
         if "output" not in sample:
             return heading
         scale = self.scale.replace("the predicted class", f'"{sample.get("class")}"')
@@ -90,13 +90,13 @@ class Explanation(Shown):
             _MOST_LISTED
         )
         rows = [
-            [row["variable"], _time(row["time"]), label_of(row), amount]
+            [row["variable"], time_text(row["time"]), label_of(row), amount]
             for row, amount in zip(top.iter_rows(named=True), aligned(top["attribution"], "+"), strict=True)
         ]
         return [self._heading(), Grid([["Variable", "Time", "Value", "Attribution"], *rows], "<<>>")]
 
 
-def _time(time: Any) -> str:
+def time_text(time: Any) -> str:
     return "" if time is None else f"{time:g}" if isinstance(time, float) else str(time)
 
 

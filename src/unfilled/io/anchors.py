@@ -11,9 +11,13 @@ from unfilled.io.subjects import Subjects
 
 
 class Anchors:
-    def __init__(self, subjects: Subjects, clock: Clock, roles: Roles) -> None:
-        """With `on_error="drop"`, a sample whose anchor is empty or wrong is left out of `usable`, and not refused."""
+    def __init__(self, subjects: Subjects, clock: Clock, roles: Roles, *, may_go_on: bool = False) -> None:
+        """With `on_error="drop"`, a sample whose anchor is empty or wrong is left out of `usable`, and not refused.
+
+        With `may_go_on`, the column of `end` may be empty or absent, as for a stay that has not ended.
+        """
         self.subjects, self.clock, self.roles, self.lenient = subjects, clock, roles, roles.on_error == "drop"
+        self._may_go_on = may_go_on
         self._faulty = np.zeros(len(subjects.of_sample), dtype=bool)
 
     def resolve(self, first_event: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
@@ -43,21 +47,24 @@ class Anchors:
             )
         self._faulty[samples] = True
 
-    def at_risk(self, columns: tuple[str, ...], end: np.ndarray | None) -> np.ndarray:
-        """Whether none of these columns has a time at or before each sample's end. An empty cell has none."""
-        if end is None:
-            raise InputError("at_risk= keeps those still followed at the prediction time, so it needs end=.")
-        return ~np.logical_or.reduce([self._column(name, "at_risk", needed=False) <= end for name in columns])
+    def followed_to(self, columns: tuple[str, ...]) -> np.ndarray:
+        """The earliest time in these columns, or NaN where all are empty."""
+        return np.fmin.reduce([self._column(name, "at_risk", needed=False) for name in columns])
 
     def _times(self, spec: Anchor, role: str, origin: np.ndarray) -> np.ndarray:
-        if isinstance(spec, tuple):
-            return self._column(spec[0], role) + self.clock.length(spec[1], f"the shift in {role}=")
+        needed = role == "start" or not self._may_go_on
+        if isinstance(spec, tuple) and (needed or spec[0] in self.subjects.columns):
+            return self._column(spec[0], role, needed=needed) + self.clock.length(
+                spec[1], f"the shift in {role}="
+            )
         if isinstance(spec, str) and spec in self.subjects.columns:
-            return self._column(spec, role)
+            return self._column(spec, role, needed=needed)
         if (point := times.point(spec, role, self.clock, self.roles)) is not None:
             return np.full(len(origin), point)
         if microseconds(spec) is not None:
             return origin + self.clock.length(spec, f"{role}=")
+        if not needed:
+            return np.full(len(origin), np.nan)
         raise InputError(
             f"{role}={quoted(spec)} is not a column, a date or a duration. {choices(spec, self.subjects.columns)}"
         )

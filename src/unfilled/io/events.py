@@ -27,6 +27,8 @@ def read_events(
     labels: Any = None,
     start: Any = None,
     end: Any = None,
+    every: Any = None,
+    day: float | None = None,
     at_risk: Columns = None,
     group: Columns = None,
     birth: Columns = None,
@@ -61,6 +63,10 @@ def read_events(
         start: Where a sample's period begins: a column, a number, a date, a duration after the first event,
             or a shifted column such as `("admitted", "-24h")`. By default, the first timed event.
         end: The prediction time, in the same forms; a duration counts from `start`.
+        every: Make a sample at `start` and at each multiple of this length after it, from the subject's first
+            timed row. `end` then only stops the series, and is by default the last row. The input
+            `"time since start"` is added.
+        day: For numeric times, the length of a day, such as 24 for hours. Alerts are counted by it.
         at_risk: The column of when follow-up ended, or several. Samples for which that is at or before `end`
             are left out. It becomes an outcome.
         group: The column that names the patient, where `id` names a stay. Splits keep a group together.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from unfilled.data.clock import microseconds, plain_number
+from unfilled.data.clock import microseconds, plain_number, storable
 from unfilled.data.roles import FILENAME, Anchor, Roles
 from unfilled.data.selection import check_known
 from unfilled.data.vocabulary import Vocabulary
@@ -87,6 +87,12 @@ def _normal(keyword: str, value: Any) -> Any:
         return () if keyword == "at_risk" and isinstance(value, str) and not value else names(value)
     if keyword in ("start", "end"):
         return _anchor(keyword, value)
+    if keyword == "every" and (value := storable(given := value)) is None and given != "":
+        raise InputError(
+            f'every= takes a duration such as "4h", or a number for numeric times, not {given!r}.'
+        )
+    if keyword == "day" and (value := plain_number(value) or 0) <= 0:
+        raise InputError("day= takes the length of a day in the unit of the times, such as 24 for hours.")
     if keyword == "missing":
         pairs = value.items() if isinstance(value, Mapping) else [(None, value)]
         return tuple((name and str(name).strip(), each) for name, values in pairs for each in names(values))
@@ -116,10 +122,8 @@ def _anchor(keyword: str, value: Any) -> Anchor | _Several:
         return str(value.astype("datetime64[us]"))
     if isinstance(value, dt.date):
         return value.isoformat()
-    if (length := microseconds(value)) is not None:
-        return f"{length / 1e6:f}s"
-    if (number := plain_number(value)) is not None:
-        return number
+    if (length := storable(value)) is not None:
+        return length
     raise InputError(
         f'{keyword}= takes a column, a number, a date, a duration or a pair such as ("admitted", "-24h"), '
         f"not {value!r}."

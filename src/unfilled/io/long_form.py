@@ -12,7 +12,7 @@ from unfilled.data.roles import Roles
 from unfilled.data.store import HAPPENED, Store, StoreBuilder, check_variable_count
 from unfilled.data.table import Table
 from unfilled.data.vocabulary import Vocabulary
-from unfilled.errors import InputError, counted, listed, quoted
+from unfilled.errors import InputError, counted, listed
 from unfilled.io.subjects import Joined
 
 
@@ -134,7 +134,7 @@ class LongForm:
         """The rows of a variable that is an outcome, and their values."""
         rows = np.flatnonzero(self.is_of(name) & ~self._is_missing)
         if self.roles.value not in table.columns:
-            raise InputError(f"Outcome {quoted(name)} is a variable of the events, so it needs value=.")
+            return rows, pl.Series(name, [None] * len(rows), pl.Boolean)
         values = table.frame[str(self.roles.value)].gather(rows)
         if not any(row.converts for row in self.rows if name in (row.code, row.name)):
             return rows, table.typed(values)

@@ -1,9 +1,12 @@
 """The value of each outcome for each sample."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
 from unfilled.data import ragged, times
+from unfilled.data.labels import yes_among
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.data.table import Table
@@ -12,29 +15,45 @@ from unfilled.io.long_form import LongForm
 from unfilled.io.subjects import Subjects
 
 
+class Placed(NamedTuple):
+    """The samples and their stays, by their rows in `Subjects.of_sample`."""
+
+    row: np.ndarray
+    end: np.ndarray | None
+    stays: np.ndarray
+    since: np.ndarray | None
+    """The start of each stay, where the user gave one. What is earlier belongs to another."""
+
+
 class Outcomes:
     """Outcomes come from the labels table, a column of another table, or a variable of long-form events."""
 
-    def __init__(self, subjects: Subjects, time: np.ndarray, end: np.ndarray | None, notes: Notes) -> None:
-        self.subjects, self.time, self.end, self.notes = subjects, time, end, notes
+    def __init__(self, subjects: Subjects, time: np.ndarray, placed: Placed, notes: Notes) -> None:
+        self.subjects, self.time, self.placed, self.notes = subjects, time, placed, notes
         self.values: dict[str, pl.Series] = {}
         self.unreadable: dict[str, str] = {}
         self.changing: set[str] = set()
+        self.onsets: dict[str, np.ndarray] = {}
 
     def read(self, roles: Roles, long: LongForm | None) -> None:
         labels, events = self.subjects.labels, self.subjects.events
         if labels is not None:
-            self.values = {name: self._typed(labels.table, name) for name in labels.table.columns}
+            table, stays = labels.table, self.placed.stays
+            self.values = {name: self._typed(table, name).gather(stays) for name in table.columns}
         for name in dict.fromkeys([*roles.outcomes, *roles.at_risk, *([roles.group] if roles.group else [])]):
             if name in self.values:
                 continue
             if name in self.subjects.columns:
                 joined = self.subjects.holder(name, "outcomes")
                 time = self.time if joined is events else np.full(len(joined.subject), -np.inf)
-                self._from_rows(name, self._typed(joined.table, name), joined.subject, time)
+                self._from_rows(name, typed := self._typed(joined.table, name), joined.subject, time)
+                if name in self.changing:  # Otherwise it is repeated on each row, and its times mean nothing.
+                    self._find_onsets(name, typed, joined.subject, time)
             elif long is not None and name in long.known_names:
                 rows, values = long.values_of(name, events.table)
                 self._from_rows(name, values, events.subject[rows], self.time[rows])
+                happened = pl.repeat(True, len(rows), eager=True) if values.is_null().all() else values
+                self._find_onsets(name, happened, events.subject[rows], self.time[rows])
             elif long is None and (
                 coded := [row[0] for row in roles.codes if row[1] == name and row[0] in events.table.columns]
             ):
@@ -56,23 +75,40 @@ class Outcomes:
         column, subject, time = column.gather(rows), subject[rows], time[rows]
         changes = (column != column.shift()).fill_null(False).to_numpy()[1:] & (subject[1:] == subject[:-1])
         offsets = ragged.offsets_of(np.bincount(subject, minlength=len(self.subjects.keys)))
-        low, high = offsets[self.subjects.of_sample], offsets[self.subjects.of_sample + 1]
-        unsettled = changes if self.end is None else changes & (time[1:] == time[:-1])
+        end, own = (
+            self.placed.end,
+            self.subjects.of_sample[self.placed.row if changes.any() else self.placed.stays],
+        )
+        low, high = offsets[own], offsets[own + 1]
+        unsettled = changes if end is None else changes & (time[1:] == time[:-1])
         if unsettled.any():
             at = int(unsettled.argmax())
             self.unreadable[name] = (
                 f"Outcome {quoted(name)} is both {quoted(column[at])} and {quoted(column[at + 1])} for subject "
                 f"{quoted(self.subjects.keys[int(subject[at])])}. Correct it or, if it changes over time, "
-                "pass end= so that it is read at the prediction time."
+                "pass end= or every= so that it is read at the prediction time."
             )
             return
-        if self.end is not None and changes.any():
+        if end is not None and changes.any():
             self.changing.add(name)
             self.notes.append(
                 f"Outcome {quoted(name)} changes over time, so each sample has its latest value by its end."
             )
-            high = ragged.search(time, low, high, self.end, after=True)
+            high = ragged.search(time, low, high, end, after=True)
         self.values[name] = column.gather(pl.Series(high - 1).set(pl.Series(high == low), None)).alias(name)
+
+    def _find_onsets(self, name: str, column: pl.Series, subject: np.ndarray, time: np.ndarray) -> None:
+        if (yes := yes_among(column.drop_nulls().unique().head(7))) is None:
+            return
+        is_yes = column.is_in(pl.Series(yes, dtype=column.dtype).implode()).fill_null(False).to_numpy()
+        rows = np.flatnonzero(is_yes & (subject >= 0))
+        if np.isinf(time[rows]).any():
+            return
+        rows, own = rows[np.lexsort((time[rows], subject[rows]))], self.subjects.of_sample[self.placed.stays]
+        first, following = (np.searchsorted(subject[rows], own, side) for side in ("left", "right"))
+        if self.placed.since is not None:
+            first = ragged.search(time[rows], first, following, self.placed.since, after=False)
+        self.onsets[name] = np.where(first < following, np.append(time[rows], np.nan)[first], np.nan)
 
 
 def check_one_row_per_sample(subjects: Subjects, order: np.ndarray, *anchors: np.ndarray | None) -> None:

@@ -10,14 +10,15 @@ from unfilled.data.clock import Clock
 from unfilled.data.cohort import Samples
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
-from unfilled.data.store import AGE, STATIC, Store, StoreBuilder
+from unfilled.data.store import AGE, ELAPSED, STATIC, Store, StoreBuilder
 from unfilled.data.table import Table
 from unfilled.data.vocabulary import Vocabulary
 from unfilled.errors import InputError, counted, listed, quoted
 from unfilled.io import births, event_checks
 from unfilled.io.anchors import Anchors
 from unfilled.io.long_form import LongForm, gap_codes
-from unfilled.io.outcomes import Outcomes, check_one_row_per_sample
+from unfilled.io.outcomes import Outcomes, Placed, check_one_row_per_sample
+from unfilled.io.rounds import Rounds
 from unfilled.io.subjects import join
 
 
@@ -37,6 +38,8 @@ class Reader:
         self.clock, self.vocabulary = clock or fitted_clock or Clock("number"), vocabulary
         self._tables: list[Table] = [table for table in (events, *tables[1:]) if table is not None]
         self.notes = Notes.of(self._tables)
+        if roles.day is not None and not self.clock.numeric:
+            raise InputError(f"day= is for numeric times, but these are {self.clock.kind}s. Leave it out.")
         if (
             self.clock.numeric
             and (known := self.time[np.isfinite(self.time)]).size
@@ -62,7 +65,7 @@ class Reader:
         self.roles = roles
 
     def known_names(self) -> list[str]:
-        return self._own_names() + [AGE] * (self.roles.birth is not None)
+        return self._own_names() + [AGE] * (self.roles.birth is not None) + [ELAPSED] * bool(self.roles.every)
 
     def _own_names(self) -> list[str]:
         aside = [name for table in self._tables for name in table.set_aside]
@@ -77,30 +80,40 @@ class Reader:
             else births.births(roles.birth, subjects, self.clock, self.time, self.long)
         )
         store = self._store(born)
-        anchors = Anchors(subjects, self.clock, remembered := self._remembered())
+        may_go_on = roles.every is not None and "end" not in given
+        anchors = Anchors(subjects, self.clock, remembered := self._remembered(), may_go_on=may_go_on)
         start, end = anchors.resolve(store.first_times(subject, gap_codes(store, self.vocabulary)))
         order = anchors.usable(np.lexsort((start, start if end is None else end, subject)), self.notes)
         check_one_row_per_sample(subjects, order, start, end)
         if born is not None:
-            births.check_born(born, start if end is None else end, subjects, self.clock)
-        order = self._at_risk(order, anchors, end, "at_risk" in given)
-        self._check_events(store, None if end is None else (subject[order], end[order]))
-        outcomes = Outcomes(subjects, self.time, end, self.notes)
+            births.check_born(born, start if end is None or roles.every else end, subjects, self.clock)
+        # From here on, `row` is the row of `subjects.of_sample` that each sample comes from.
+        row, end = order, None if end is None else end[order]
+        if roles.every is not None:
+            row, end = Rounds(subjects, store, self.time, self.notes).place(roles.every, order, start, end)
+        row, end = self._at_risk(row, end, anchors, "at_risk" in given)
+        self._check_events(store, None if end is None else (subject[row], end))
+        stays, stay = (row, None) if roles.every is None else np.unique(row, return_inverse=True)
+        since = None if roles.start is None else start[stays]
+        outcomes = Outcomes(subjects, self.time, Placed(row, end, stays, since), self.notes)
         outcomes.read(roles, self.long)
         names = ids.shown(subjects.keys, subjects.events.table.column(str(roles.id)).dtype)[subject]
+        own_ids, groups = names[row], self._groups(names)
         return Samples(
             store,
-            subject[order],
-            names[order],
-            self._groups(names)[order],
-            start[order],
-            None if end is None else end[order],
-            {name: values.gather(order) for name, values in outcomes.values.items()},
+            subject[row],
+            own_ids,
+            own_ids if groups is names else groups[row],
+            start[row],
+            end,
+            outcomes.values,
             outcomes.unreadable,
             remembered,
             self.notes,
             changing=frozenset(outcomes.changing),
             given=given,
+            stay=stay,
+            onsets=outcomes.onsets,
         )
 
     def _remembered(self) -> Roles:
@@ -110,24 +123,25 @@ class Reader:
         return replace(roles, day_first=orders.pop()) if len(orders) == 1 else roles
 
     def _at_risk(
-        self, order: np.ndarray, anchors: Anchors, end: np.ndarray | None, asked: bool
-    ) -> np.ndarray:
-        """Those of the samples in `order` that are still followed. New data need not say."""
+        self, row: np.ndarray, end: np.ndarray | None, anchors: Anchors, asked: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Those of the samples that are still followed. New data need not say."""
         if not (columns := tuple(name for name in self.roles.at_risk if name in self.subjects.columns)):
-            return order
-        kept = order[anchors.at_risk(columns, end)[order]]
-        if not len(kept):
+            return row, end
+        if end is None:
+            raise InputError("at_risk= keeps those still followed at the prediction time, so it needs end=.")
+        if (gone := anchors.followed_to(columns)[row] <= end).all():
             raise InputError(
                 f"By {listed(columns)}, no sample is still followed at its end. Choose an earlier end=."
             )
-        if len(kept) < len(order):
-            count = counted(len(order) - len(kept), "sample")
+        if gone.any():
+            count = counted(int(gone.sum()), "sample")
             note = f"{count} no longer followed at the prediction time, by {listed(columns)}, set aside."
             if asked:
                 self.notes.append(note)
             else:
                 self.notes.warn(f'{note} To predict for them too, pass at_risk="".')
-        return kept
+        return row[~gone], end[~gone]
 
     def _groups(self, names: np.ndarray) -> np.ndarray:
         group, subjects = self.roles.group, self.subjects
@@ -161,11 +175,18 @@ class Reader:
                     f'birth= makes the variable "{AGE}", which the data has already. Leave out birth=, or that '
                     f'variable with exclude="{AGE}".'
                 )
-            builder.add_births(np.arange(len(born)), born)
+            builder.add_computed(AGE, born)
             self.notes.append(
                 f'"{AGE}" is from {quoted(roles.birth)}, at each sample\'s end or else its start.'
             )
+        if ELAPSED not in builder.variables and self._wants_elapsed():
+            builder.add_computed(ELAPSED, np.zeros(len(subjects.keys)))
         return builder.build(len(subjects.keys), self.clock)
+
+    def _wants_elapsed(self) -> bool:
+        """A model that has it needs it for a single prediction time too."""
+        is_due = self.roles.every is not None or ELAPSED in self.vocabulary.names
+        return is_due and ELAPSED not in self.roles.exclude
 
     def _wants_age(self) -> bool:
         """`exclude="age"` means the data's own column of that name, if it has one."""

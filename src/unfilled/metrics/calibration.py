@@ -33,6 +33,9 @@ class Calibration:
     def __call__(self, outputs: np.ndarray) -> np.ndarray:
         return self.slope * outputs.astype(np.float64) + self.biases
 
+    def shifted(self, shift: Any) -> "Calibration":
+        return Calibration(self.slope, self.biases + shift)
+
     def state(self) -> dict[str, Any]:
         return {"slope": self.slope, "biases": self.biases}
 

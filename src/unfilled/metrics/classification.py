@@ -7,6 +7,8 @@ from scipy.special import expit, logit
 from unfilled.metrics.decisions import decision_scores, ratio
 
 _FLOOR = 1e-15
+_MOST_DISTINCT, _POOLED_WITHIN = 20_000, 0.002
+"""Past so many, calibration pools log odds that are this close, which moves its results by under a millionth."""
 
 
 class _OneClass:
@@ -30,6 +32,12 @@ class _OneClass:
         auprc = (hits * above / total.cumsum()).sum() / above[-1]
         auroc = (misses * (above - hits / 2)).sum() / (above[-1] * misses.sum())
         x = self.log_odds[drawn]
+        if len(x) > _MOST_DISTINCT:
+            starts = np.flatnonzero(np.diff(np.floor(x / _POOLED_WITHIN), prepend=np.inf))
+            x, total, hits, misses = (
+                np.add.reduceat(each, starts) for each in (x * total, total, hits, misses)
+            )
+            x /= total
         return auprc, auroc, _slope(x, hits, misses), _intercept(x, total, above[-1])
 
 

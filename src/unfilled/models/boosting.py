@@ -110,11 +110,7 @@ class Boosting(BaggedModel):
 
 def _table(summaries: Summaries, cohort: Cohort) -> np.ndarray:
     """Single precision halves the memory, and rounds alike in training and after."""
-    table = np.empty((len(cohort), len(summaries.features)), dtype=np.float32)
-    done = 0
-    for block in blocks(cohort):
-        table[done : (done := done + len(block))] = summaries.transform(block).clip(-1e38, 1e38)
-    return table
+    return summaries.transform(cohort, np.float32)
 
 
 def grown_by(library: str, job: Job, run: Run) -> tuple[list[Trees], History]:

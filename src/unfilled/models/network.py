@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from unfilled.data.cohort import Cohort
-from unfilled.data.splits import Split
+from unfilled.data.splits import Split, spaced
 from unfilled.models import rules
 from unfilled.models.base import Model, Problem, Validated, View, blocks
 from unfilled.models.tasks import Task
@@ -24,6 +24,9 @@ from unfilled.training.trainer import History, Run, Trainer
 _PREDICTED_AT_ONCE = 256
 _FEW = 2_000
 """Up to this many samples, one fold is too small to stop by, so all folds stop by their pooled loss."""
+_PER_STAY = 2
+_PREPARED_ON = 10_000
+"""Of overlapping windows, this many settle the bins and the scaling."""
 _SETTLED_ON = 512
 """How many training samples set the head's standardisation."""
 
@@ -49,6 +52,22 @@ class Preparation(Protocol):
     def state(self) -> dict[str, Any]: ...
 
 
+@dataclass(frozen=True, eq=False)
+class OnDemand:
+    """Inputs that are made from the store a batch at a time, so that overlapping windows take no memory."""
+
+    preparation: Preparation
+    cohort: Cohort
+
+    def __len__(self) -> int:
+        return len(self.cohort)
+
+    def batch(
+        self, samples: np.ndarray, hide: float = 0.0, rng: np.random.Generator | None = None
+    ) -> dict[str, np.ndarray]:
+        return self.preparation.transform(self.cohort[samples]).batch(np.arange(len(samples)), hide, rng)
+
+
 def run_on(
     function: Callable[[dict[str, Tensor]], Tensor],
     inputs: Inputs,
@@ -60,6 +79,13 @@ def run_on(
     parts = np.split(samples, range(_PREDICTED_AT_ONCE, len(samples), _PREDICTED_AT_ONCE))
     with torch.no_grad():
         return torch.cat([function(on_device(inputs.batch(part), device)) for part in parts])
+
+
+def _n_in_epoch(cohort: Cohort) -> int:
+    """Under `every=`, an epoch is a fresh draw of a few samples for each stay, and so is a check."""
+    if cohort._stay is None:
+        return len(cohort)
+    return min(len(cohort), max(_PER_STAY * len(np.unique(cohort._stay)), _FEW))
 
 
 def settler(
@@ -113,6 +139,7 @@ class NetworkModel(Model):
     hide: float
     focal_gamma: float
 
+    _takes_rows: ClassVar[bool] = False
     _settles_hidden: ClassVar[bool] = False
     """Whether the head is standardised as in training, with cells hidden. A sum needs that; a mean does not."""
 
@@ -147,11 +174,17 @@ class NetworkModel(Model):
         """For one training run: what it stops by, from held-out outputs and targets. Lower is better."""
         return task.held_out_loss
 
+    def _inputs(self, problem: Problem) -> tuple[Any, Inputs, Inputs]:
+        """A fitted `Preparation`, and the inputs to train and to validate on."""
+        train, validation = problem.train, problem.validation
+        fitted_on = train if self._takes_rows else train._spaced(_PREPARED_ON)
+        preparation, inputs = self._prepare(fitted_on, problem.view, problem.step)
+        if train._stay is not None and not self._takes_rows:
+            return preparation, OnDemand(preparation, train), OnDemand(preparation, validation)
+        return preparation, inputs, inputs if validation is train else preparation.transform(validation)
+
     def _fit(self, problem: Problem, run: Run) -> Validated:
-        preparation, inputs = self._prepare(problem.train, problem.view, problem.step)
-        held_out = (
-            inputs if problem.validation is problem.train else preparation.transform(problem.validation)
-        )
+        preparation, inputs, held_out = self._inputs(problem)
         together = problem.validation is problem.train and len(problem.splits) > 1 and len(inputs) <= _FEW
 
         def fits() -> Iterator[Trainer[Predictor]]:
@@ -197,10 +230,16 @@ class NetworkModel(Model):
         task, device, criterion = problem.task, run.device, self._criterion(problem.task)
         targets = torch.from_numpy(problem.targets)
         targets = (targets.float() if targets.is_floating_point() else targets).to(device)
+        n_samples, checked = _n_in_epoch(problem.train[split.train]), split.held
+        checked = checked[spaced(len(checked), _n_in_epoch(problem.validation[checked]))]
         settle = settler(inputs, run, self.hide if self._settles_hidden else 0.0, split.train)
 
         def loss(network: Predictor, positions: np.ndarray) -> Tensor:
-            samples = split.train[positions]
+            samples = (
+                split.train[positions]
+                if n_samples == len(split.train)
+                else run.rng.choice(split.train, len(positions))
+            )
             batch = on_device(inputs.batch(samples, self.hide, run.rng), device)
             return self._loss(network, batch, targets[samples], task)
 
@@ -209,11 +248,11 @@ class NetworkModel(Model):
                 settle(network.standardise, network.encoder)
             if keep_checks or not len(split.held):
                 return None
-            outputs = run_on(network, held_out, device, split.held).cpu().numpy()
-            return criterion(outputs, problem.validation_targets[split.held])
+            outputs = run_on(network, held_out, device, checked).cpu().numpy()
+            return criterion(outputs, problem.validation_targets[checked])
 
-        network, n_samples = self._predictor(preparation, task.d_out).to(device), len(split.train)
-        self._pretrain(network.encoder, inputs, split.train, run)
+        network = self._predictor(preparation, task.d_out).to(device)
+        self._pretrain(network.encoder, inputs, split.train[spaced(len(split.train), n_samples)], run)
         schedule = self._schedule(n_samples)
         return Trainer(
             network,

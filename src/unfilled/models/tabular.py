@@ -36,6 +36,7 @@ class RowModel(NetworkModel):
     weight_decay: float = 0.05
     batch_size: int | None = None
 
+    _takes_rows: ClassVar[bool] = True
     _settles_hidden: ClassVar[bool] = True
     _rules: ClassVar[dict[str, rules.Rule]] = NetworkModel._rules | {
         **dict.fromkeys(["d_model", "d_latent", "d_decoder"], rules.COUNT),

@@ -1,7 +1,5 @@
 """Plots of what matters to a model. Each shows the most important variables, and says how many it leaves out."""
 
-import matplotlib as mpl
-import matplotlib.dates
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -9,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from unfilled.errors import InputError, counted
-from unfilled.report import style
+from unfilled.report import style, time_axis
 from unfilled.report.style import plain
 from unfilled.report.text import label_of
 
@@ -87,16 +85,13 @@ def timeline(rows: pl.DataFrame, scale: str, title: str, n_variables: int, *, ti
 
 
 def _marks(axes: Axes, rows: pl.DataFrame) -> None:
-    style.tidy(axes, f"Time{_unit(rows['time'])}")
-    if rows["time"].dtype == pl.Datetime:
-        axes.xaxis_date()
-        axes.xaxis.set_major_formatter(mpl.dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))
+    time_axis.label(axes, rows["time"])
     axes.grid(axis="y", color="#EEEEEE")
     axes.set_axisbelow(True)
     if rows.is_empty():
         return
     rows = rows.sort(pl.col("attribution").abs())
-    x, y, amount = _positions(rows["time"]), rows["y"].to_numpy(), rows["attribution"].to_numpy()
+    x, y, amount = time_axis.positions(rows["time"]), rows["y"].to_numpy(), rows["attribution"].to_numpy()
     area = 6 + 150 * np.abs(amount) / (np.abs(amount).max() or 1)
     for side, marker, colour, label in (
         (amount > 0, "^", style.ORANGE, "raised it"),
@@ -120,22 +115,6 @@ def _marks(axes: Axes, rows: pl.DataFrame) -> None:
         handle.set_sizes([50])  # type: ignore[union-attr]
 
 
-def _unit(time: pl.Series) -> str:
-    return (
-        ", in hours"
-        if time.dtype == pl.Duration
-        else ", in UTC"
-        if getattr(time.dtype, "time_zone", None)
-        else ""
-    )
-
-
-def _positions(time: pl.Series) -> np.ndarray:
-    if time.dtype == pl.Datetime:
-        return mpl.dates.date2num(time.dt.replace_time_zone(None).to_numpy())
-    return (time.dt.total_microseconds() / 3600e6 if time.dtype == pl.Duration else time).to_numpy()
-
-
 def rank_map(rows: pl.DataFrame, title: str, n_variables: int) -> Figure:
     """The paper's heat map: each cell's rank, with variables by their mean rank. An empty cell is a gap."""
     rows = rows.with_columns(rank=pl.col("attribution").rank("min", descending=True))
@@ -148,7 +127,9 @@ def rank_map(rows: pl.DataFrame, title: str, n_variables: int) -> Figure:
     grid, gaps = np.full((len(top), n_bins), np.nan), np.ones((len(top), n_bins), dtype=bool)
     grid[shown["y"], shown["bin"]], gaps[shown["y"], shown["bin"]] = shown["rank"], ~shown["observed"]
     plot = _figure(len(top), 8, title + more)
-    axes = style.tidy(plot.subplots(), f"Beginning of the bin{_unit(rows['time'])} (a dot is an empty cell)")
+    axes = style.tidy(
+        plot.subplots(), f"Beginning of the bin{time_axis.unit(rows['time'])} (a dot is an empty cell)"
+    )
     image = axes.imshow(grid, "viridis_r", aspect="auto", vmin=1, interpolation="nearest")
     gaps[shown.filter(pl.col("time").is_null())["y"]] = (
         False  # What is static has its one cell in the first bin.
@@ -160,7 +141,7 @@ def rank_map(rows: pl.DataFrame, title: str, n_variables: int) -> Figure:
     labels = (
         time.dt.strftime("%Y-%m-%d\n%H:%M")
         if time.dtype == pl.Datetime
-        else [f"{x:g}" for x in _positions(time)]
+        else [f"{x:g}" for x in time_axis.positions(time)]
     )
     axes.set_xticks(ticks["bin"].to_numpy() - 0.5, list(labels))
     bar = plot.colorbar(image, label="Rank (1 gets the most attention)", ticks=MaxNLocator(5, integer=True))

@@ -1,0 +1,75 @@
+"""Alerts over time: how many events they catch, how early, and how often they ring for nothing."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unfilled.metrics.decisions import ratio
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """When each of a series of predictions is made."""
+
+    stay: np.ndarray
+    time: np.ndarray
+    event: np.ndarray
+    """When the event comes that a positive sample is about; NaN where only the labels show that."""
+    every: float
+    day: float | None
+    """In the unit of the times, where that is known."""
+
+    def __getitem__(self, rows: np.ndarray) -> "Schedule":
+        return replace(self, stay=self.stay[rows], time=self.time[rows], event=self.event[rows])
+
+    @property
+    def rate_name(self) -> str:
+        return "false_alerts_per_time" if self.day is None else "false_alerts_per_day"
+
+
+def _run_starts(*keys: np.ndarray) -> np.ndarray:
+    """For each position, where its run of equal keys begins."""
+    is_first = np.append(True, np.logical_or.reduce([key[1:] != key[:-1] for key in keys]))
+    return np.maximum.accumulate(np.where(is_first, np.arange(len(is_first)), 0))
+
+
+class AlertScores:
+    """An event is a run of positive samples in a stay, and any alert among them catches it.
+
+    The lead time runs from that first alert to the event. Where the event's time is not known, it runs from the
+    beginning of that alert's unbroken run to the first positive sample, so a late alert has one below 0.
+    """
+
+    def __init__(self, schedule: Schedule, is_case: np.ndarray, alert: np.ndarray) -> None:
+        self._schedule, self._is_false = schedule, (alert & ~is_case).astype(np.float64)
+        order = np.lexsort((schedule.time, schedule.stay))
+        own, is_case, alert = schedule[order], is_case[order], alert[order]
+        run, right = _run_starts(own.stay, is_case), np.flatnonzero(alert & is_case)
+        caught, first = np.unique(run[right], return_index=True)
+        first = right[first]
+        turned = np.where(caught > _run_starts(own.stay)[caught], own.time[caught], np.nan)
+        rung = own.time[_run_starts(own.stay, alert)[first]]
+        lead = np.where(np.isnan(own.event[first]), turned - rung, own.event[first] - own.time[first])
+        by_lead = np.argsort(lead)[: np.count_nonzero(~np.isnan(lead))]
+        self.events = order[np.unique(run[is_case])]
+        """The first sample of each."""
+        self._caught, self._timed, self._lead = order[caught], order[caught][by_lead], lead[by_lead]
+
+    def __call__(self, weight: np.ndarray) -> dict[str, float]:
+        """`weight` is a whole number for each sample, and the same throughout a stay."""
+        schedule, leads = self._schedule, self._lead.repeat(weight[self._timed].astype(np.int64))
+        return {
+            "events_caught": ratio(weight[self._caught].sum(), weight[self.events].sum()),
+            "lead_time": float(np.median(leads)) if len(leads) else np.nan,
+            schedule.rate_name: ratio(
+                weight @ self._is_false, weight.sum() * schedule.every / (schedule.day or 1)
+            ),
+        }
+
+
+def utility(since_onset: np.ndarray, alert: np.ndarray) -> float:
+    """The score of PhysioNet 2019 (Reyna et al. 2020), from the hours since onset; minus infinity without one."""
+    counts = since_onset <= 3
+    ringing = np.interp(since_onset, [-12.3, -6, 3], [-0.05, 1, 0]) * counts
+    silent = np.interp(since_onset, [-6, 3], [0, -2]) * counts
+    return ratio((ringing - silent)[alert].sum(), (ringing - silent).clip(0).sum())
