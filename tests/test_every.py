@@ -103,6 +103,7 @@ def test_a_wrong_series_is_refused(keywords, message):
         read(**keywords)
 
 
+@pytest.mark.filterwarnings("ignore:.*at or before the start")
 @given(st.none() | st.integers(0, 14), st.integers(0, 14), st.integers(1, 6), st.booleans())
 def test_with_outcome_follows_its_definition(event, until, within, is_followed):
     # Subject 2 keeps some sample, and keeps the columns from looking like yes and no.
@@ -126,6 +127,7 @@ def test_the_event_can_be_a_date_in_a_file_a_first_yes_or_an_event_without_a_val
     (tmp_path / "stays.csv").write_text("id;sick\n1;30.01.2024 04:00\n")
     for cohort, within in (
         (read(hours, outcomes="sick", every=1), 2),
+        (read(hours.with_columns(sick=pl.when(t=4).then(1)), outcomes="sick", every=1), 2),
         (uf.read_events(long, **LONG, outcomes="sick", every=1), 2),
         (uf.read_events(long.drop("result"), **LONG | {"value": None}, outcomes="sick", every=1), 2),
         (read(dated, labels=tmp_path / "stays.csv", every="1h"), "2h"),
@@ -195,7 +197,9 @@ def test_later_data_needs_no_end_and_no_outcome():
     tables = ward(30)
     model = quick("linear", window=8).fit(rounds(tables), "soon")
     last = tables.events.group_by("id").agg(pl.col("hour").max()).sort("id")["hour"].to_numpy()
-    for labels in (tables.labels.select("id", "admitted"), tables.labels.with_columns(left=None)):
+    with pytest.warns(uf.DataWarning, match='30 stays without "left"'):
+        uf.read_events(tables.events, labels=tables.labels.drop("left"), like=model)
+    for labels in (tables.labels.select("id", "admitted"), tables.labels.select("id", "admitted", left=None)):
         cohort = uf.read_events(tables.events, static=tables.static, labels=labels, like=model)
         np.testing.assert_array_equal(cohort.prediction_times[np.diff(cohort.ids, append=-1) != 0], last // 1)
     with pytest.raises(uf.InputError, match="is empty"):
@@ -210,4 +214,48 @@ def test_inspect_counts_an_observation_once_and_a_note_stays_free_text():
     assert counts["sex"] == 40
     assert 0.9 < counts["pulse"] / len(tables.events.filter(test="pulse")) <= 1
     assert "note" not in counts
-    assert "--every 1" in found.command
+    assert "--every 1 --day 24 --target soon --event crash --within 6" in found.command
+    assert (
+        "--event crash --within LENGTH"
+        in uf.inspect(tables.read(start="admitted", end="left", every=1)).command
+    )
+    elapsed = rounds(tables).prediction_times - rounds(tables).labels("admitted")
+    assert found.to_frame().filter(variable="time since start")["median"][0] == np.median(elapsed)
+
+
+def test_an_outcome_recorded_later_does_not_lengthen_a_series():
+    rows = [(1, 0, "x", 1), (1, 2, "x", 1), (1, 40, "death", None), (2, 0, "x", 1), (2, 2, "x", 1)]
+    cohort = uf.read_events(
+        pl.DataFrame(rows, list(LONG.values()), orient="row"), **LONG, outcomes="death", every=2
+    )
+    assert placed(cohort) == [(1, 0), (1, 2), (2, 0), (2, 2)]
+    assert cohort.with_outcome("soon", event="death", within=39).labels("soon").tolist() == [0, 1, 0, 0]
+
+
+def test_a_label_stays_in_its_stay_and_may_never_turn():
+    frame = pl.DataFrame({"id": 1, "t": [0, 1, 100, 101], "x": 1.0, "sick": [0, 1, None, 0], "well": 0})
+    stays = pl.DataFrame({"id": 1, "in": [0.5, 100], "out": [1.5, 101]})
+    cohort = read(frame, labels=stays, outcomes=["sick", "well"], start="in", end="out", every=1)
+    np.testing.assert_equal(cohort.labels("sick"), [0, 1, np.nan, 0])
+    assert not cohort.with_outcome("soon", event="well", within=5).labels("soon").any()
+
+
+@pytest.mark.parametrize(
+    ("event", "message"),
+    [
+        (pl.col("crash").fill_null(0), "at or before the start"),
+        (pl.col("crash") - pl.col("admitted"), "at or before the start"),
+        (pl.col("crash").is_null() + 200, "only the values"),
+    ],
+)
+def test_a_column_that_is_unlikely_to_hold_the_events_time_warns(event, message):
+    tables = ward(30)
+    with pytest.warns(uf.DataWarning, match=message):
+        rounds(tables, labels=tables.labels.with_columns(crash=event))
+
+
+def test_an_event_without_a_time_of_day_warns():
+    dated = VISITS.with_columns(t=dt.datetime(2024, 1, 1, 20) + pl.duration(hours="t"))
+    cohort = read(dated, labels=pl.DataFrame({"id": [1, 2], "died": [dt.date(2024, 1, 2), None]}), every="1h")
+    with pytest.warns(uf.DataWarning, match="no time of day"):
+        cohort.with_outcome("soon", event="died", within="4h")

@@ -216,6 +216,8 @@ def test_a_chosen_threshold_just_meets_its_aim(model, name, aim, side, tmp_path,
     beyond, sign = risks[np.searchsorted(risks, chosen.threshold) + side], -1 if "false" in name else 1
     assert sign * uf.evaluate(chosen, cohort)[name] >= sign * aim
     assert sign * uf.evaluate(chosen, cohort, threshold=beyond)[name] < sign * aim
+    with pytest.warns(uf.DataWarning, match=f"chosen for {name}.*Choose it again"):
+        chosen.recalibrate(cohort)
 
 
 def test_a_threshold_needs_one_possible_aim(model, fitted, cohort):

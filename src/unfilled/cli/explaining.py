@@ -35,6 +35,8 @@ def explain(
 ) -> None:
     """Show which observations move one subject's prediction, or which variables matter in a cohort."""
     _check_out(out, model, *reading.files(data))
+    if at is not None and not subject:
+        raise InputError("--at chooses among one subject's prediction times. Give --subject too.")
     estimator = uf.load(model).set_params(verbose=True)
     if member is not None and not hasattr(estimator, "member"):
         raise InputError(f"{model} has no members. Leave out --member.")

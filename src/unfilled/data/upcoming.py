@@ -1,5 +1,6 @@
 """Outcomes of the form "the event comes within this long of the prediction time"."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -7,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from unfilled.data import times
-from unfilled.data.clock import Clock, storable
+from unfilled.data.clock import DAY, Clock, storable
 from unfilled.data.labels import yes_among
 from unfilled.data.roles import Roles, Upcoming
 from unfilled.data.targets import outcome_table
-from unfilled.errors import InputError, counted, quoted, warn
+from unfilled.errors import InputError, counted, listed, quoted, warn
 
 if TYPE_CHECKING:
     from unfilled.data.cohort import Cohort
@@ -35,18 +36,39 @@ def known(cohort: "Cohort", rule: Upcoming) -> np.ndarray:
     """Which samples have the outcome. Refuses a cohort in which none has."""
     if not (kept := outcome(cohort, rule).is_not_null().to_numpy()).any():
         raise InputError(
-            f"No sample is before {quoted(rule.event)} and followed for long enough. Check event=, within= and until=."
+            f"No sample is before {quoted(rule.event)} and followed for long enough. Check that event= holds times "
+            "on the events' clock, and within= and until=."
         )
-    if rule.until is not None:
-        is_open = np.isnan(moments(cohort, rule.until, "until")) & np.isnan(
-            moments(cohort, rule.event, "event")
-        )
-        if n_open := int(is_open.sum()):
-            warn(
-                f"{counted(n_open, 'sample')} with neither {quoted(rule.event)} nor {quoted(rule.until)}, taken as "
-                "followed for long enough. If they were not, fill in when follow-up ended."
-            )
+    for doubt in _doubts(cohort, rule):
+        warn(doubt)
     return kept
+
+
+def _doubts(cohort: "Cohort", rule: Upcoming) -> Iterator[str]:
+    """Signs that the columns do not mean what they are taken to."""
+    event, name, clock = moments(cohort, rule.event, "event"), quoted(rule.event), _clock(cohort)
+    stay, first = np.unique(cohort._stay_rows, return_index=True)
+    filled = event[first][~np.isnan(event[first])]
+    is_code = clock.numeric and len(filled) == len(stay) >= 20 and len(np.unique(filled)) <= 3
+    if (n_early := len(np.unique(cohort._stay_rows[event <= cohort._start]))) or is_code:
+        cause = (
+            f"has only the values {listed(np.unique(filled))}"
+            if is_code
+            else f"is at or before the start of {counted(n_early, 'stay')}, left out"
+        )
+        yield f"{name} {cause}. It must be the event's time on the events' clock, and empty without one."
+    if clock.kind == "date" and len(filled) and not (filled % DAY).any() and (cohort._anchor % DAY).any():
+        yield (
+            f"{name} has no time of day, so each event counts from the midnight before it, and that day's samples are "
+            "left out. Give it the time, if that is known."
+        )
+    if rule.until is not None and (
+        n_open := int((np.isnan(moments(cohort, rule.until, "until")) & np.isnan(event)).sum())
+    ):
+        yield (
+            f"{counted(n_open, 'sample')} with neither {name} nor {quoted(rule.until)}, taken as followed for long "
+            "enough. If they were not, fill in when follow-up ended."
+        )
 
 
 def outcome(cohort: "Cohort", rule: Upcoming) -> pl.Series:

@@ -127,7 +127,13 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
         self.threshold = thresholds.threshold_for(
             name, aim, risk, is_case, schedule_of(data.cohort, data.target)
         )
+        self._training = self._training | {"threshold": [self.threshold, name, aim]}
         return self
+
+    def _chosen_for(self) -> str | None:
+        """The aim for which `choose_threshold` set the threshold that it still has."""
+        value, name, aim = self._training.get("threshold", (None, None, None))
+        return f"{name} of {aim:g}" if value is not None and value == self.threshold else None
 
     def _values(self, y: Any, cohort: Cohort) -> np.ndarray:
         return label_array(y)

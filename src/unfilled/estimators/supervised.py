@@ -79,6 +79,9 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         """The classes that the model knows and these outcomes lack."""
         return []
 
+    def _chosen_for(self) -> str | None:
+        return None
+
     def _revealing(self, task: Kind, values: np.ndarray) -> list[np.ndarray]:
         """Classes of samples that no input should give away."""
         return [task.strata(self._targets(task, values))]
@@ -151,6 +154,8 @@ class Supervised(Estimator, ABC, Generic[Kind]):
             warn(
                 f"y has no sample of {listed(absent)}, so the model now takes that for rare. If it is not, give more."
             )
+        if aim := self._chosen_for():
+            warn(f"The threshold was chosen for {aim}, which it no longer gives. Choose it again.")
         new = Calibration.fit(
             self._calibrated(data.cohort), self._targets(task, data.outcomes), task.likelihood
         )[0]

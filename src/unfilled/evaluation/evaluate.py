@@ -93,7 +93,7 @@ def _other_model(
     if len(cohort) != data.n_given or (cohort.ids[data.kept] != data.cohort.ids).any():
         raise InputError(
             "The two models make different samples of this data, so their scores cannot be paired. "
-            "Give both the same start=, end= and at_risk=."
+            "Give both the same start=, end=, every= and at_risk=."
         )
     cohort, fitted, read = cohort[data.kept], other._layout.roles, cohort._samples.roles
     if isinstance(X, Cohort) and (unlike := [k for k in _SHAPING if getattr(fitted, k) != getattr(read, k)]):

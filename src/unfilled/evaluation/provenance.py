@@ -39,7 +39,8 @@ def outcome_name(target: Any) -> str:
 
 
 def how_made(evidence: Evidence) -> Grid:
-    model, n_fits = evidence.fits[0][0], len(evidence.fits)
+    model: Any = evidence.fits[0][0]
+    n_fits = len(evidence.fits)
     window, training = model._view.window, model._training
     rows = {
         "Estimator": f"{type(model).__name__}, with the model {quoted(name_of(model.model_))}",
@@ -61,6 +62,7 @@ def how_made(evidence: Evidence) -> Grid:
         "Recalibrated": f"On {counted(n, 'further sample')}"
         if (n := training.get("n_recalibrated"))
         else "No",
+        "Threshold": f"{model.threshold:g}, chosen for {aim}" if (aim := model._chosen_for()) else "",
         "Output": _OUTPUTS[type(model).__name__],
         "Software": f"unfilled {__version__}",
     }

@@ -32,6 +32,8 @@ def _named_like(role: str, names: list[str]) -> list[str]:
 def likely_targets(cohort: Cohort, variables: pl.DataFrame) -> list[str]:
     """Those named like one; else the outcomes, or the last column of a table, with few values."""
     samples = cohort._samples
+    if made := [each.name for each in samples.roles.upcoming if each.event in samples.outcomes]:
+        return made
     outcomes = {
         name: values.drop_nulls().n_unique()
         for name, values in samples.outcomes.items()
@@ -86,11 +88,27 @@ def fit_command(cohort: Cohort, window: Window, target: str | None, more: dict[s
         given["outcomes"] = [name for name in samples.roles.outcomes if name != target]
     for name, value in given.items():
         words += _flag(name, value)
-    words += ["--target", target or "COLUMN"]
+    words += _outcome_flags(cohort, target)
     if (window.clock is not None or "time" in given) and cohort._end is None:
         words += ["--window", "LENGTH"]
     words += [*(["--cv", "5"] if len(cohort) <= 2_000 else ["--test-size", "0.2"]), "--out", "model.unfilled"]
     return shlex.join(printable(word, 10_000) for word in words)
+
+
+def _outcome_flags(cohort: Cohort, target: str | None) -> list[str]:
+    """In a series, a column with gaps and many values is more likely an event's time than a quantity."""
+    if rule := cohort._upcoming(target):
+        flags = {"target": rule.name, "event": rule.event, "within": rule.within, "until": rule.until}
+        return [
+            word for name, value in flags.items() if value is not None for word in (f"--{name}", str(value))
+        ]
+    samples = cohort._samples
+    values = (
+        None if samples.stay is None or target in samples.changing else samples.outcomes.get(target or "")
+    )
+    if values is not None and values.has_nulls() and values.n_unique() > 3:
+        return ["--event", values.name, "--within", "LENGTH"]
+    return ["--target", target or "COLUMN"]
 
 
 def _path(path: str) -> str:

@@ -126,8 +126,8 @@ class RiskCurve(Shown):
     def _heading(self) -> str:
         target = self._model._training["target"]
         about = f" of {quoted(target)}" if isinstance(target, str) else ""
-        what, size = self._scale.removesuffix(" of each class"), counted(len(self._cohort), "time")
-        return f"{what}{about} for {self._cohort.ids[0]}, at {size}"
+        what, size = self._scale.removesuffix(" of each class"), counted(len(self._cohort), "prediction")
+        return f"{what}{about} for subject {self._cohort.ids[0]} ({size})"
 
     def _parts(self) -> list[Any]:
         shown = np.unique(np.linspace(0, len(self._cohort) - 1, _MOST_LISTED).round().astype(int))

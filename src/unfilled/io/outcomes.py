@@ -21,8 +21,9 @@ class Placed(NamedTuple):
     row: np.ndarray
     end: np.ndarray | None
     stays: np.ndarray
-    since: np.ndarray | None
-    """The start of each stay, where the user gave one. What is earlier belongs to another."""
+    start: np.ndarray | None
+    """Of every row, where the user gave one. What is earlier belongs to another stay."""
+    has_series: bool
 
 
 class Outcomes:
@@ -47,13 +48,12 @@ class Outcomes:
                 joined = self.subjects.holder(name, "outcomes")
                 time = self.time if joined is events else np.full(len(joined.subject), -np.inf)
                 self._from_rows(name, typed := self._typed(joined.table, name), joined.subject, time)
-                if name in self.changing:  # Otherwise it is repeated on each row, and its times mean nothing.
-                    self._find_onsets(name, typed, joined.subject, time)
+                self._find_onsets(name, typed, joined.subject, time, may_repeat=name in self.changing)
             elif long is not None and name in long.known_names:
                 rows, values = long.values_of(name, events.table)
                 self._from_rows(name, values, events.subject[rows], self.time[rows])
                 happened = pl.repeat(True, len(rows), eager=True) if values.is_null().all() else values
-                self._find_onsets(name, happened, events.subject[rows], self.time[rows])
+                self._find_onsets(name, happened, events.subject[rows], self.time[rows], may_repeat=True)
             elif long is None and (
                 coded := [row[0] for row in roles.codes if row[1] == name and row[0] in events.table.columns]
             ):
@@ -85,8 +85,12 @@ class Outcomes:
             at = int(unsettled.argmax())
             self.unreadable[name] = (
                 f"Outcome {quoted(name)} is both {quoted(column[at])} and {quoted(column[at + 1])} for subject "
-                f"{quoted(self.subjects.keys[int(subject[at])])}. Correct it or, if it changes over time, "
-                "pass end= or every= so that it is read at the prediction time."
+                f"{quoted(self.subjects.keys[int(subject[at])])}. Correct it"
+                + (
+                    " or, if it changes over time, pass end= or every=."
+                    if end is None
+                    else ": both have the same time."
+                )
             )
             return
         if end is not None and changes.any():
@@ -95,19 +99,31 @@ class Outcomes:
                 f"Outcome {quoted(name)} changes over time, so each sample has its latest value by its end."
             )
             high = ragged.search(time, low, high, end, after=True)
+            if self.placed.has_series and (start := self.placed.start) is not None:
+                first = np.full(len(self.subjects.keys), np.inf)
+                np.fmin.at(first, self.subjects.of_sample, start)
+                start = start[self.placed.row]
+                low = ragged.search(
+                    time, low, high, np.where(start > first[own], start, -np.inf), after=False
+                )
         self.values[name] = column.gather(pl.Series(high - 1).set(pl.Series(high == low), None)).alias(name)
 
-    def _find_onsets(self, name: str, column: pl.Series, subject: np.ndarray, time: np.ndarray) -> None:
+    def _find_onsets(
+        self, name: str, column: pl.Series, subject: np.ndarray, time: np.ndarray, *, may_repeat: bool
+    ) -> None:
+        """A column that only repeats a subject's yes on each of its rows does not say when."""
         if (yes := yes_among(column.drop_nulls().unique().head(7))) is None:
             return
         is_yes = column.is_in(pl.Series(yes, dtype=column.dtype).implode()).fill_null(False).to_numpy()
         rows = np.flatnonzero(is_yes & (subject >= 0))
-        if np.isinf(time[rows]).any():
+        if np.isinf(time[rows]).any() or not (may_repeat or len(np.unique(subject[rows])) == len(rows)):
             return
         rows, own = rows[np.lexsort((time[rows], subject[rows]))], self.subjects.of_sample[self.placed.stays]
         first, following = (np.searchsorted(subject[rows], own, side) for side in ("left", "right"))
-        if self.placed.since is not None:
-            first = ragged.search(time[rows], first, following, self.placed.since, after=False)
+        if self.placed.start is not None:
+            first = ragged.search(
+                time[rows], first, following, self.placed.start[self.placed.stays], after=False
+            )
         self.onsets[name] = np.where(first < following, np.append(time[rows], np.nan)[first], np.nan)
 
 

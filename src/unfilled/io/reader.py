@@ -90,12 +90,15 @@ class Reader:
         # From here on, `row` is the row of `subjects.of_sample` that each sample comes from.
         row, end = order, None if end is None else end[order]
         if roles.every is not None:
-            row, end = Rounds(subjects, store, self.time, self.notes).place(roles.every, order, start, end)
+            self._note_open_stays(end)
+            row, end = Rounds(subjects, store, self._watched(), self.notes).place(
+                roles.every, order, start, end
+            )
         row, end = self._at_risk(row, end, anchors, "at_risk" in given)
         self._check_events(store, None if end is None else (subject[row], end))
         stays, stay = (row, None) if roles.every is None else np.unique(row, return_inverse=True)
-        since = None if roles.start is None else start[stays]
-        outcomes = Outcomes(subjects, self.time, Placed(row, end, stays, since), self.notes)
+        placed = Placed(row, end, stays, None if roles.start is None else start, has_series=stay is not None)
+        outcomes = Outcomes(subjects, self.time, placed, self.notes)
         outcomes.read(roles, self.long)
         names = ids.shown(subjects.keys, subjects.events.table.column(str(roles.id)).dtype)[subject]
         own_ids, groups = names[row], self._groups(names)
@@ -115,6 +118,30 @@ class Reader:
             stay=stay,
             onsets=outcomes.onsets,
         )
+
+    def _watched(self) -> np.ndarray:
+        """The time of each row that shows a subject to be watched.
+
+        In long form an outcome's row does not, or only those with the event would have samples so late.
+        """
+        is_timed = np.isfinite(self.time)
+        return np.where(
+            is_timed if self.long is None else is_timed & self.long.is_input[self.long.which],
+            self.time,
+            np.nan,
+        )
+
+    def _note_open_stays(self, end: np.ndarray | None) -> None:
+        """Usual for patients who are still there, but not where their outcomes are known."""
+        if end is not None and (is_open := np.isnan(end)).any():
+            roles = self.roles
+            outcomes = {*roles.outcomes, *(each.event for each in roles.upcoming)}
+            is_odd = is_open.all() and not outcomes.isdisjoint(self._own_names())
+            column = roles.end[0] if isinstance(roles.end, tuple) else roles.end
+            (self.notes.warn if is_odd else self.notes.append)(
+                f"{counted(int(is_open.sum()), 'stay')} without {quoted(column)}, so predicted up to the last event. "
+                "If they have ended, say when with end=."
+            )
 
     def _remembered(self) -> Roles:
         """The roles, with what the tables showed of their spelling."""

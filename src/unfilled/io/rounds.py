@@ -19,7 +19,7 @@ class Rounds:
     subjects: Subjects
     store: Store
     time: np.ndarray
-    """Of each row of the events."""
+    """Of each row of the events; NaN for one that does not count."""
     notes: Notes
 
     def place(
@@ -45,7 +45,7 @@ class Rounds:
 
     def _extent(self, subject: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The time of each subject's first and last row, even an empty one."""
-        time, own = np.where(np.isinf(self.time), np.nan, self.time), self.subjects.events.subject
+        time, own = self.time, self.subjects.events.subject
         first, last = np.full(
             (2, len(self.subjects.keys) + 1), np.nan
         )  # The last is for those not in the cohort.

@@ -50,7 +50,9 @@ def _course(axes: Axes, course: Course) -> None:
     for values, colour, dashes in zip(course.lines.values(), cycle(style.COLOURS), cycle(style.DASHES)):
         broken = (np.insert(each[order].astype(float), breaks, np.nan) for each in (x, values))
         marker = "." if len(x) <= 200 else ""
-        handles += axes.plot(*broken, color=colour, linestyle=dashes, marker=marker, drawstyle="steps-post")
+        handles += axes.plot(
+            *broken, color=colour, linestyle=dashes, marker=marker, drawstyle="steps-post", clip_on=False
+        )
     if course.threshold is not None:
         handles.append(axes.axhline(course.threshold, color=style.GREY, linestyle=":", linewidth=1))
         labels.append("Threshold")
