@@ -31,6 +31,16 @@ def test_a_stored_model_gives_its_stored_outputs(path):
         np.testing.assert_allclose(getattr(each, method)(X), stored["outputs"][key], atol=1e-5)
 
 
+def test_a_stored_model_over_time_keeps_its_outcome_rule_and_threshold():
+    stored = json.loads((FOLDER / "format1" / "expected.json").read_text())
+    model = uf.load(FOLDER / "format1" / "events_every.unfilled")
+    arrest = pl.DataFrame({"id": [0], "hour": [20.0], "test": ["arrest"]})
+    events = pl.concat([pl.DataFrame(stored["events"]), arrest], how="diagonal")
+    result = uf.evaluate(model, uf.read_events(events, static=pl.DataFrame(stored["static"]), like=model))
+    # Hours 12 and 18 are within 12 of the arrest, and only the second has a risk of 0.3.
+    assert (result["sensitivity"], result["lead_time"]) == (0.5, 2)
+
+
 def test_every_format_has_its_files():
     assert {path.parent.name for path in FOLDER.glob("*/*.unfilled")} == {
         f"format{n + 1}" for n in range(FORMAT_VERSION)
