@@ -77,12 +77,13 @@ def test_categories_events_and_static_values():
     )
 
 
-def test_thousands_of_codes_are_capped_in_favour_of_the_commonest():
+@pytest.mark.parametrize(("n", "loss"), [(3000, "2,001 variables none"), (300, "only one")])
+def test_many_codes_are_capped_in_favour_of_the_commonest(n, loss):
     codes = pl.DataFrame(
-        {"id": np.arange(3000) % 20, "hour": 1, "test": [f"c{i}" for i in range(3000)], "result": 1}
+        {"id": np.arange(n) % 20, "hour": 1, "test": [f"c{i}" for i in range(n)], "result": 1}
     )
     common = pl.DataFrame({"id": np.arange(20), "hour": 1, "test": "pulse", "result": 1})
-    with pytest.warns(uf.DataWarning, match="capped at 2,000 columns.*2,001 variables none"):
+    with pytest.warns(uf.DataWarning, match=rf"capped at 2,000 columns.*{loss}\."):
         table = table_of(uf.read_events(pl.concat([codes, common]), **LONG), 6)
     assert 1900 < len(table) <= 2000
     assert sum(name.startswith("pulse") for name in table) == 17

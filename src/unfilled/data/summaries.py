@@ -156,9 +156,10 @@ def _capped(wanted: list[list[Feature]]) -> list[Feature]:
     for features in wanted[:n_variables]:
         if len(chosen) + len(features) - 1 <= MAX_SUMMARIES:
             chosen += features[1:]
+    rest = f", and {counted(len(wanted) - n_variables, 'variable')} none" if wanted[n_variables:] else ""
     warn(
-        f"Summaries are capped at {MAX_SUMMARIES:,} columns, so rarer variables get only one, and "
-        f"{counted(len(wanted) - n_variables, 'variable')} none. To choose for yourself, read with include=."
+        f"Summaries are capped at {MAX_SUMMARIES:,} columns, so rarer variables get only one{rest}. "
+        "To choose for yourself, read with include=."
     )
     return chosen
 
