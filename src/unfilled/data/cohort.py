@@ -198,7 +198,8 @@ class Cohort:
     @property
     def _anchor(self) -> np.ndarray:
         """What a sample's times count from: its end, else its start; 0 in a table."""
-        return next((times for times in (self._end, self._start) if times is not None), np.zeros(len(self)))
+        times = self._start if self._samples.end is None else self._end
+        return np.zeros(len(self)) if times is None else times
 
     @property
     def _stay(self) -> np.ndarray | None:
@@ -212,7 +213,7 @@ class Cohort:
     @property
     def _stay_rows(self) -> np.ndarray:
         """Positions in what `Samples` holds for each stay."""
-        return self._rows if self._samples.stay is None else self._samples.stay[self._rows]
+        return self._rows if (stay := self._stay) is None else stay
 
     def _spaced(self, most: int) -> "Cohort":
         """Under `every=`, at most this many samples, which stand for their neighbours."""

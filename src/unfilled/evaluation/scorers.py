@@ -251,7 +251,7 @@ class SurvivalScorer(Scorer):
         task, outputs = model._task, model._calibrated(cohort)
         # Each fit has a baseline and a last cut of its own, which must not decide the order of pooled scores.
         score = task.risk_scores(outputs) - self.pooled * task.risk_scores(np.zeros((1, task.d_out)))
-        return np.column_stack([score, -np.expm1(-task.cumulative(outputs, np.array([self.horizon]))[:, 0])])
+        return np.column_stack([score, task.risk_by(outputs, self.horizon)])
 
     def scores(self, predictions: np.ndarray) -> SurvivalScores:
         return SurvivalScores(

@@ -12,7 +12,7 @@ from unfilled.data.splits import generator, spaced
 from unfilled.errors import InputError, counted, quoted
 from unfilled.estimators.classifier import Classifier
 from unfilled.estimators.supervised import Supervised
-from unfilled.estimators.survival import Survival, length_of
+from unfilled.estimators.survival import Survival
 from unfilled.explanation import picking
 from unfilled.explanation.explain import attributed, explain
 from unfilled.explanation.observed import Observed
@@ -62,10 +62,8 @@ def _lines(model: Any, cohort: Cohort, horizon: Any) -> tuple[str, dict[str, np.
             f"p_{x}": p for x, p in zip(model.classes_, probabilities.T, strict=True)
         }
     if isinstance(model, Survival):
-        length = np.array([length_of(horizon, cohort._store.clock, "horizon")])
-        return f"Risk within {horizon}", {
-            "risk": -np.expm1(-model._task.cumulative(model._calibrated(cohort), length)[:, 0])
-        }
+        length = model._horizon(horizon)
+        return f"Risk within {horizon}", {"risk": model._task.risk_by(model._calibrated(cohort), length)}
     return "Prediction", {"prediction": model._numbers(cohort)}
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
+from unfilled.data.clock import HOUR
 from unfilled.report import style
 
 
@@ -17,7 +18,7 @@ def unit(time: pl.Series) -> str:
 def positions(time: pl.Series) -> np.ndarray:
     if time.dtype == pl.Datetime:
         return matplotlib.dates.date2num(time.dt.replace_time_zone(None).to_numpy())
-    return (time.dt.total_microseconds() / 3600e6 if time.dtype == pl.Duration else time).to_numpy()
+    return (time.dt.total_microseconds() / HOUR if time.dtype == pl.Duration else time).to_numpy()
 
 
 def label(axes: Axes, time: pl.Series) -> None:

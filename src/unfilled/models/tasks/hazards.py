@@ -69,6 +69,9 @@ class Hazards(Task):
         """The cumulative hazard, as (samples, times)."""
         return np.exp(outputs.clip(-LARGEST_LOG_HAZARD, LARGEST_LOG_HAZARD)) @ self._expected(times).T
 
+    def risk_by(self, outputs: np.ndarray, horizon: float) -> np.ndarray:
+        return -np.expm1(-self.cumulative(outputs, np.array([horizon]))[:, 0])
+
     def risk_scores(self, outputs: np.ndarray) -> np.ndarray:
         """The log cumulative hazard at the last cut."""
         return np.log(self.cumulative(outputs, self.cuts[-1:])[:, 0])
