@@ -256,3 +256,15 @@ def test_a_share_of_1_gets_wilsons_interval_and_no_subgroup_or_class_is_lost_in_
     frame, y = gappy_table(90)
     three = uf.Classifier("linear").fit(frame, np.arange(90) % 3)
     assert 'No sample is of "2"' in repr(uf.evaluate(three, frame[:40], y[:40]))
+
+
+def test_pooling_many_close_risks_leaves_the_calibration_as_it_is(monkeypatch):
+    rng = np.random.default_rng(0)
+    p = rng.beta(0.5, 8, 60_000)
+    y = (rng.random(len(p)) < 0.6 * p**0.8) * 1
+    scores = ClassScores(y, np.column_stack([1 - p, p]), (p >= 0.5) * 1, 1)
+    pooled = scores(np.ones(len(p)))
+    monkeypatch.setattr("unfilled.metrics.classification._MOST_DISTINCT", len(p))
+    exact = scores(np.ones(len(p)))
+    for name in ("calibration_slope", "calibration_intercept"):
+        assert 0 < abs(pooled[name] - exact[name]) < 2e-5

@@ -8,7 +8,7 @@ from unfilled.metrics.decisions import decision_scores, ratio
 
 _FLOOR = 1e-15
 _MOST_DISTINCT, _POOLED_WITHIN = 20_000, 0.002
-"""Past so many, calibration pools log odds that are this close, which moves its results by under a millionth."""
+"""Past so many, calibration pools log odds that are this close, which moves its results by about 1e-5."""
 
 
 class _OneClass:
