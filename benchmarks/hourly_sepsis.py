@@ -1,4 +1,4 @@
-"""Sepsis at every hour of PhysioNet 2019's hospital A. Name the parts to run: contest, files, memory.
+"""Sepsis at every hour of PhysioNet 2019's hospital A. Name the parts to run: counts, memory, files, contest.
 
 Ids that are 0 modulo 5 are the test, and those that are 1 the validation data, which also sets the thresholds.
 """
@@ -27,6 +27,14 @@ def split():
     cohort = uf.datasets.physionet2019(FOLDER, every=1)
     assert len(cohort) == 790_215
     return [cohort[np.isin(cohort.ids % 5, own)] for own in PARTS.values()]
+
+
+def counts():
+    rows = []
+    for name, part in zip(PARTS, split(), strict=True):
+        positive = part.labels(LABEL) == 1
+        rows.append([name, len(part), f"{positive.mean():.1%}", len(np.unique(part.ids[positive]))])
+    print_table(["Part", "Hours", "Positive", "Patients with sepsis"], rows)
 
 
 def best_threshold(validation, risk):
@@ -146,5 +154,5 @@ def memory():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("memory", "files", "contest"):
-        {part.__name__: part for part in (contest, files, memory)}[name]()
+    for name in sys.argv[1:] or ("counts", "memory", "files", "contest"):
+        {part.__name__: part for part in (counts, memory, files, contest)}[name]()
