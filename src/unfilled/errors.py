@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterable
 from types import FrameType
+from typing import NamedTuple
 
 _PACKAGE = os.path.dirname(__file__) + os.sep  # noqa: PTH120
 
@@ -17,6 +18,18 @@ class InputError(ValueError):
 
 class DataWarning(UserWarning):
     """The job went on, but something about it deserves a look."""
+
+
+class Suspicion(NamedTuple):
+    """A likely fault in the data, for which a model refuses it unless `allow=` has `word`."""
+
+    word: str
+    """The name of the column or variable that it is about, where there is one."""
+    message: str
+    """The cause, and each way out other than `allow=`."""
+
+    def __str__(self) -> str:
+        return f"{self.message} If the data is right as it is, pass allow=[{quoted(self.word)}]."
 
 
 def warn(message: str) -> None:

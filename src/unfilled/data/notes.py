@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from unfilled.errors import warn
+from unfilled.errors import Suspicion, warn
 
 if TYPE_CHECKING:
     from unfilled.data.table import Table
@@ -14,6 +14,8 @@ class Notes:
         self.lines = list(lines)
         self.quiet = list(self.lines)
         """The lines that were not also given as warnings."""
+        self.suspicions: list[Suspicion] = []
+        """Reading goes on in spite of these, so that `inspect` can show them. A model refuses them."""
 
     @classmethod
     def of(cls, tables: Iterable["Table"]) -> "Notes":
