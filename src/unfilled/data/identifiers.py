@@ -1,0 +1,53 @@
+"""Recognising from its name that a column identifies a patient, or another kind of record."""
+
+import re
+
+_PATIENT = "patient|pat|pt|subject|subj|person|participant|individual|member|beneficiary|bene"
+_OTHER_RECORD = (
+    "stay|icustay|unitstay|healthsystemstay|encounter|enc|admission|adm|hadm|hospitalization|hospitalisation"
+    "|episode|visitoccurrence|visitdetail|case|sample|specimen|accession|record|rec|row"
+)
+_QUALIFIER = "(?:unique|uniq|anon|anonymous|anonymi[sz]ed|pseudo|hashed|master|study|hospital|icu|ed)?"
+_ID = "(?:id|ids|uid|uuid|guid|identifier|key|no|nr|nbr|num|number|sn)"
+_NAMES_A_PATIENT = re.compile(
+    rf"{_QUALIFIER}(?:(?:{_PATIENT})(?:{_ID}|code)|id(?:{_PATIENT})|(?:patient)?mrn{_ID}?)"
+    r"|patient|subject|person|participant|pid|uniquepid|usubjid|empi|nhs(?:no|number)|medicalrecord(?:no|number)"
+)
+_NAMES_ANOTHER_RECORD = re.compile(
+    rf"{_QUALIFIER}(?:(?:patient)?(?:{_OTHER_RECORD}){_ID}|id(?:{_OTHER_RECORD})|id|uid|uuid|guid|identifier)"
+    r"|visitid|encounter|csn|eid|seqn|rownames?|unnamed0|id(?:no|nr|num|number|code)"
+)
+_COUNTS_WITHIN_A_PATIENT = re.compile(
+    r"(?:icu|hospital)?(?:stay|icustay|adm|admission|episode)(?:no|nr|num|number)"
+)
+
+
+def names_a_patient(name: str) -> bool:
+    """Whether a column of this name says which patient a row belongs to.
+
+    >>> [names_a_patient(name) for name in ("subject_id", "PatientID", "MRN", "patient_nbr", "uniquepid")]
+    [True, True, True, True, True]
+    >>> [names_a_patient(name) for name in ("id", "stay_id", "site_id", "inpatient", "patient_age", "PT")]
+    [False, False, False, False, False, False]
+    """
+    return _NAMES_A_PATIENT.fullmatch(_squeezed(name)) is not None
+
+
+def names_a_record(name: str) -> bool:
+    """Whether a column of this name is the id of a patient, a stay, an encounter, a sample or a row.
+
+    >>> [names_a_record(name) for name in ("ID", "mrn", "hadm_id", "patientunitstayid", "Sample No.", "row_id")]
+    [True, True, True, True, True, True]
+    >>> [names_a_record(name) for name in ("site_id", "race_concept_id", "lipid", "admission_number")]
+    [False, False, False, False]
+    """
+    letters = _squeezed(name)
+    if _COUNTS_WITHIN_A_PATIENT.fullmatch(letters):
+        return False
+    return names_a_patient(name) or _NAMES_ANOTHER_RECORD.fullmatch(letters) is not None
+
+
+def _squeezed(name: str) -> str:
+    """The name in lower case, without its spaces and punctuation, and without the table before a dot."""
+    name = re.sub(r"^\w+\.(?=\w+_)", "", name).replace("#", "no")
+    return re.sub(r"[\W_]+", "", name.lower())
