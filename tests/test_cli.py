@@ -155,7 +155,8 @@ def test_inspect_says_what_was_read(run, files):
     ],
 )
 def test_a_mistake_exits_2_with_the_way_out(run, files, tmp_path, arguments, message):
-    status, out, err = run("fit", *files, "--out", tmp_path / "m", *arguments)
+    model = [] if "--out" in arguments else ["--out", tmp_path / "m"]
+    status, out, err = run("fit", *files, *model, *arguments)
     assert (status, out) == (2, "")
     assert message in err
 

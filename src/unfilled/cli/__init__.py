@@ -1,6 +1,7 @@
 """The command line. Results go to stdout, progress and warnings to stderr, and a user's mistake exits 2.
 
-Commands import the library only when they run, so that `--help` is quick.
+A failed write exits 1, and Ctrl-C exits 130. Commands import the library only when they run, so that
+`--help` is quick.
 """
 
 import io
@@ -13,6 +14,7 @@ from typing import Any
 import typer
 
 from unfilled.cli import choosing, demo, explaining, fitting, using
+from unfilled.cli.flags import Command
 from unfilled.cli.output import as_flags
 from unfilled.errors import DataWarning, InputError
 from unfilled.training.launch import place
@@ -35,7 +37,7 @@ for _command in (
     choosing.compare,
     choosing.tune,
 ):
-    app.command()(_command)
+    app.command(cls=Command)(_command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -73,6 +75,10 @@ def main(arguments: list[str] | None = None) -> None:
                     stack.enter_context(redirect_stdout(io.StringIO()))
                     stack.enter_context(redirect_stderr(io.StringIO()))
                 app(arguments, prog_name="unfilled")
-        except (InputError, OSError) as error:
+        except InputError as error:
             print(f"error: {as_flags(str(error))}", file=sys.stderr)
-            sys.exit(2 if isinstance(error, InputError) else 1)
+            sys.exit(2)
+        except OSError as error:
+            cause = error.strerror if error.strerror and error.filename is None else error
+            print(f"error: {cause}", file=sys.stderr)
+            sys.exit(1)

@@ -9,12 +9,24 @@ import typer
 import unfilled as uf
 from unfilled.cli.fitting import MODEL_NAMES, ModelName, ModelOut, Training
 from unfilled.cli.flags import flag, name_list, with_flag_groups
+from unfilled.cli.guard import check_outputs
 from unfilled.cli.outcome import Aim, Horizon, Outcome
-from unfilled.cli.output import check_outputs, emit, save_model, say, show, table_name
+from unfilled.cli.output import (
+    emit,
+    partial_name,
+    print_result,
+    save_model,
+    say,
+    show,
+    stop_with_partial_model,
+    table_name,
+    was_interrupted,
+)
 from unfilled.cli.reading import Data, Reading
 from unfilled.cli.scoring import Scoring, Threshold
 from unfilled.cli.splitting import Splitting
 from unfilled.errors import InputError
+from unfilled.io import kinds
 
 Resume = Annotated[Path | None, flag("DIR", "Keep finished fits here, so that a stopped run goes on.")]
 
@@ -47,7 +59,12 @@ def compare(
     from unfilled.report.style import picture_kind
 
     splitting.is_scored(cv)
-    check_outputs({"out": out, "plot": plot, "report": report}, reading.files(data))
+    outputs = {
+        "--out": (out, kinds.COMPARISON),
+        "--plot": (plot, kinds.PICTURE),
+        "--report": (report, kinds.REPORT),
+    }
+    check_outputs(outputs, reading.sources(data))
     if plot is not None:
         picture_kind(plot)
     y, cohort = outcome.required(), outcome.read(reading, data)
@@ -64,15 +81,20 @@ def compare(
     }
     result = uf.compare(estimators, train, y, test=test, cv=cv, resume=resume, **scoring)
     if as_json:
-        print(json.dumps(result.to_dict(), indent=2))
+        print_result(json.dumps(result.to_dict(), indent=2))
     else:
         show(result)
+    is_interrupted = "Interrupted." in result.failures.values()
+    if is_interrupted:
+        out, plot, report = map(partial_name, (out, plot, report))
     if out is not None:
         emit(result.to_frame(), out)
     for path, write in ((plot, result.plot), (report, result.to_html)):
         if path is not None:
             write(path)
             say(f"Wrote {path}.", verbatim=True)
+    if is_interrupted:
+        raise KeyboardInterrupt
 
 
 @with_flag_groups
@@ -98,7 +120,12 @@ def tune(
         raise InputError(
             "--threshold, --horizon, --by and --report are for scores. Add --test-size or --after."
         )
-    check_outputs({"out": out, "trials-out": trials_out, "report": scoring.report}, reading.files(data))
+    outputs = {
+        "--out": (out, kinds.MODEL),
+        "--trials-out": (trials_out, kinds.TRIALS),
+        "--report": (scoring.report, kinds.REPORT),
+    }
+    check_outputs(outputs, reading.sources(data))
     y, cohort = outcome.required(), outcome.read(reading, data)
     estimator = aim.estimator(cohort, y, training.arguments(model) | {"time_limit": None})
     scoring.prepare(estimator, cohort, y)
@@ -110,6 +137,10 @@ def tune(
         "resume": resume,
     }
     show(result := uf.tune(estimator, train, y, random_state=training.seed, **budget))
+    if was_interrupted(result.model) or any("interrupted" in note for note in result.notes):
+        if (name := partial_name(trials_out)) is not None:
+            emit(result.trials, name)
+        stop_with_partial_model(result.model, out)
     save_model(result.model, out)
     if trials_out is not None:
         emit(result.trials, trials_out)

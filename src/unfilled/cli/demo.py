@@ -7,7 +7,10 @@ from typing import Annotated, Any
 import typer
 
 import unfilled as uf
+from unfilled.cli.guard import check_outputs
 from unfilled.cli.output import say
+from unfilled.io import kinds
+from unfilled.io.atomic import replacing, writable_folder
 
 _ROLES = "--id patient --time time --variable test --value result --start admitted"
 
@@ -19,15 +22,21 @@ def demo(
     ),
 ) -> None:
     """Write a simulated cohort as CSV files, then train, save and score a model, and write its report."""
+    out = out.expanduser()
     events, static, labels, model = (
         out / name for name in ("events.csv", "static.csv", "labels.csv", "demo.unfilled")
     )
+    report = out / "report.html"
+    writable_folder(out, "out")
+    outputs = {path.name: (path, kinds.OTHER) for path in (events, static, labels)}
+    check_outputs(outputs | {model.name: (model, kinds.MODEL), report.name: (report, kinds.REPORT)})
     _write(dict(zip((events, static, labels), uf.datasets.simulate(), strict=True)))
     files = [str(events), "--static", str(static), "--labels", str(labels)]
     fit = ["fit", *files, *_ROLES.split(), *"--target died --window 48h --test-size 0.25".split()]
-    fit += ["--threshold", "0.2", "--by", "sex", "--out", str(model), "--report", str(out / "report.html")]
+    fit += ["--threshold", "0.2", "--by", "sex", "--out", str(model), "--report", str(report)]
     say(f"Wrote simulated data to {out}. Now running:\n\n  unfilled {shlex.join(fit)}\n")
-    context.find_root().command.main(fit, standalone_mode=False)
+    if status := context.find_root().command.main(fit, standalone_mode=False):
+        raise typer.Exit(status)
     after = (
         ["predict", str(model), *files],
         ["explain", str(model), *files, "--subject", "1001", "--out", str(out / "why.png")],
@@ -39,22 +48,15 @@ def demo(
 
 
 def _write(frames: dict[Path, Any]) -> None:
-    from unfilled.io.atomic import replacing
-
+    """Write the tables, unless a file in their place holds anything else."""
     texts = {
         path: frame.write_csv(datetime_format="%Y-%m-%d %H:%M").encode() for path, frame in frames.items()
     }
     for path, text in texts.items():
-        if path.exists() and path.read_bytes() != text:
+        if path.is_file() and path.read_bytes() not in (text, b""):
             raise uf.InputError(
                 f"{path} exists and is not the demo's, so it is left alone. Choose another --out."
             )
     for path, text in texts.items():
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise uf.InputError(
-                f"{path.parent} cannot be made: {error.strerror}. Choose another --out."
-            ) from None
         with replacing(path) as file:
             file.write(text)

@@ -5,10 +5,13 @@ from typing import Annotated, Any
 
 import unfilled as uf
 from unfilled.cli.flags import flag, name_list, with_flag_groups
+from unfilled.cli.guard import check_outputs
 from unfilled.cli.outcome import Horizon
-from unfilled.cli.output import check_output, emit, say, show
+from unfilled.cli.output import emit, say, show
 from unfilled.cli.reading import Data, ModelFile, Reading
 from unfilled.errors import InputError, counted
+from unfilled.io import kinds
+from unfilled.io.atomic import is_stream
 
 Out = Annotated[Path | None, flag("FILE", "A table (.csv, .parquet) or a plot (.png, .svg, .pdf).")]
 
@@ -34,7 +37,7 @@ def explain(
     out: Out = None,
 ) -> None:
     """Show which observations move one subject's prediction, or which variables matter in a cohort."""
-    _check_out(out, model, *reading.files(data))
+    _check_out(out, kinds.EXPLANATION, reading.sources(data), model)
     if at is not None and not subject:
         raise InputError("--at chooses among one subject's prediction times. Give --subject too.")
     estimator = uf.load(model).set_params(verbose=True)
@@ -73,33 +76,33 @@ def curve(
     out: Out = None,
 ) -> None:
     """Show one subject's risk at each prediction time, over their observations."""
-    _check_out(out, model, *reading.files(data))
+    _check_out(out, kinds.CURVE, reading.sources(data), model)
     estimator = uf.load(model)
     _write(
         uf.risk_curve(estimator, reading.cohort(data, like=estimator), subject=subject, horizon=horizon), out
     )
 
 
-def _check_out(out: Path | None, *inputs: Path) -> None:
-    from unfilled.report import style
-
-    check_output(out, *inputs)
-    if out is not None and out.suffix.lower() not in (".csv", ".parquet", *style.PICTURES):
+def _check_out(out: Path | None, table: kinds.Kind, sources: list[str], model: Path) -> None:
+    """Check `out` as a picture or as this kind of `table`, whichever its name asks for."""
+    if out is None:
+        return
+    is_picture = out.suffix.lower() in kinds.PICTURE.suffixes
+    check_outputs({"--out": (out, kinds.PICTURE if is_picture else table)}, sources, [model])
+    if not is_picture and not is_stream(out) and out.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(
             "--out must end in .csv or .parquet for a table, or in .png, .svg or .pdf for a plot."
         )
 
 
 def _write(result: Any, out: Path | None) -> None:
-    from unfilled.report import style
-
     show(result)
-    if out is not None and out.suffix.lower() in style.PICTURES:
+    if out is not None and out.suffix.lower() in kinds.PICTURE.suffixes:
         result.plot(out)
         say(f"Wrote {out}.", verbatim=True)
     elif out is not None:
         frame = result.to_frame()
-        emit(frame.drop("without", strict=False) if out.suffix.lower() == ".csv" else frame, out)
+        emit(frame.drop("without", strict=False) if out.suffix.lower() != ".parquet" else frame, out)
 
 
 def _of_subjects(cohort: Any, subjects: list[str], at: str | None) -> Any:

@@ -6,12 +6,22 @@ from typing import Annotated, Any
 
 import unfilled as uf
 from unfilled.cli.flags import flag, name_list, with_flag_groups
+from unfilled.cli.guard import check_outputs
 from unfilled.cli.outcome import Aim, Outcome
-from unfilled.cli.output import TableOut, check_outputs, emit, save_model, say, show
+from unfilled.cli.output import (
+    TableOut,
+    emit,
+    save_model,
+    say,
+    show,
+    stop_with_partial_model,
+    was_interrupted,
+)
 from unfilled.cli.reading import Data, Reading
 from unfilled.cli.scoring import Scoring
 from unfilled.cli.splitting import Splitting
 from unfilled.errors import InputError, counted, listed, quoted
+from unfilled.io import kinds
 from unfilled.training.launch import place
 
 MODEL_NAMES = (
@@ -57,12 +67,13 @@ def fit(
     model: ModelName = "auto",
     cv: Annotated[int | None, flag("N", "Score by N folds, then fit on all the data.")] = None,
 ) -> None:
-    """Train a model and save it. Ctrl-C keeps the best model so far."""
+    """Train a model and save it. Ctrl-C saves the best model so far, under another name."""
     if not splitting.is_scored(cv) and scoring != Scoring():
         raise InputError(
             "--threshold, --horizon, --by and --report are for scores. Add --cv, --test-size or --after."
         )
-    check_outputs({"out": out, "report": scoring.report}, reading.files(data))
+    outputs = {"--out": (out, kinds.MODEL), "--report": (scoring.report, kinds.REPORT)}
+    check_outputs(outputs, reading.sources(data))
     y, cohort = outcome.required(), outcome.read(reading, data)
     estimator = aim.estimator(cohort, y, training.arguments(model))
     scoring.prepare(estimator, cohort, y)
@@ -78,6 +89,8 @@ def fit(
     if place().rank:
         return
     say(_summary(estimator), verbatim=True)
+    if was_interrupted(estimator):
+        stop_with_partial_model(estimator, out)
     save_model(estimator, out)
     if test is not None:
         show(result := uf.evaluate(estimator, test, y, **scoring.keywords()))
@@ -99,9 +112,11 @@ def cluster(
 
     if k != "auto" and not (k.isdecimal() and int(k)):
         raise InputError(f'--k must be a whole number from 1, or "auto", not {quoted(k)}.')
-    check_outputs({"out": out, "save": save}, reading.files(data))
+    check_outputs({"--out": (out, kinds.PREDICTIONS), "--save": (save, kinds.MODEL)}, reading.sources(data))
     cohort = reading.cohort(data)
     estimator = uf.Clusterer(k if k == "auto" else int(k), **training.arguments(model)).fit(cohort)
+    if was_interrupted(estimator):
+        stop_with_partial_model(estimator, save)
     if (evidence := estimator.stability_) is not None:
         scores = ", ".join(f"{n}: {value:.2f}" for n, value, _ in evidence.iter_rows())
         say(f"Chose {estimator.n_clusters_} clusters. Stability under resampling, from 0 to 1, is {scores}.")

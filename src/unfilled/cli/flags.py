@@ -3,11 +3,28 @@
 import csv
 import functools
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 import typer
+from typer.core import TyperCommand
+
+from unfilled.errors import InputError
+
+
+class Command(TyperCommand):
+    """A command that refuses a second value for a flag that takes one, where the last would otherwise win."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given: list[Any] = self.make_parser(ctx).parse_args(args=list(args))[2]
+        for option, n_times in Counter(given).items():
+            if n_times > 1 and not option.multiple and not option.is_flag:
+                raise InputError(
+                    f"{option.opts[0]} takes one value, but is given {n_times} times. Give it once."
+                )
+        return super().parse_args(ctx, args)
 
 
 def flag(metavar: str, text: str, **rules: Any) -> Any:

@@ -1,14 +1,17 @@
 """What commands write."""
 
+import contextlib
 import io
+import itertools
 import re
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 from unfilled.cli.flags import flag
 from unfilled.errors import InputError, printable
+from unfilled.io.atomic import is_stream
 
 _KEYWORD = re.compile(r'"[^"]*"|(?<![\w-])([a-z]+(?:_[a-z]+)*)=(?:\[("[^"]*")\])?(True|False)?(?=(["\d])?)')
 
@@ -49,25 +52,16 @@ def say(message: str, *, verbatim: bool = False) -> None:
     print(message if verbatim else as_flags(message), file=sys.stderr)
 
 
-def check_output(path: Path | None, *inputs: Path) -> None:
-    """Refuse, before any work, an output that cannot be written or that would replace an input."""
-    from unfilled.io.atomic import check_writable
-
-    if path is not None:
-        target = check_writable(path)
-        if target.is_file() and any(source.exists() and target.samefile(source) for source in inputs):
-            raise InputError(
-                f"{path} is also an input, and would be overwritten. Give the output another name."
-            )
-
-
-def check_outputs(paths: dict[str, Path | None], inputs: list[Path]) -> None:
-    """`check_output` for the file of each flag, which must differ."""
-    given = {name: path.resolve() for name, path in paths.items() if path is not None}
-    if len(set(given.values())) < len(given):
-        raise InputError(f"--{' and --'.join(given)} name the same file. Give each its own.")
-    for path in paths.values():
-        check_output(path, *inputs)
+def print_result(text: str, end: str = "\n") -> None:
+    """Write to stdout at once, so that a failure is reported like that of any other output."""
+    try:
+        print(text, end=end, flush=True)
+    except BrokenPipeError:  # As under `head`. Typer ends quietly then.
+        raise
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            sys.stdout.close()  # Or Python would try again at exit, and change the exit code.
+        raise OSError(error.errno, f"stdout could not be written: {error.strerror}.") from None
 
 
 def emit(frame: Any, out: Path | None) -> None:
@@ -77,7 +71,7 @@ def emit(frame: Any, out: Path | None) -> None:
     if out is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")  # A file's encoding should not depend on the terminal's.
-        print(csv_text(frame), end="", flush=True)
+        print_result(csv_text(frame), end="")
     else:
         write_frame(frame, out)
         say(f"Wrote {out}.", verbatim=True)
@@ -88,9 +82,35 @@ def show(result: Any) -> None:
     if hasattr(result, "notes"):
         result = replace(result, notes=tuple(map(as_flags, result.notes)))
     text, encoding = str(result), sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    print_result(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def save_model(estimator: Any, path: Path) -> None:
     estimator.set_params(verbose=None).save(path)
     say(f"Saved {printable(path, 500)}.", verbatim=True)
+
+
+def was_interrupted(estimator: Any) -> bool:
+    """Whether Ctrl-C ended its fit, which then keeps the best model so far and raises nothing."""
+    return estimator._fitted.history.stopped == "interrupted"
+
+
+def partial_name(path: Path | None) -> Path | None:
+    """A free name beside `path` for what Ctrl-C cut short, such as `risk.interrupted.unfilled`.
+
+    A pipe or a device has none, since whatever reads from it would take the result for a finished one.
+    """
+    if path is None or is_stream(path := path.expanduser()):
+        return None
+    marks = itertools.chain(["interrupted"], (f"interrupted-{n}" for n in itertools.count(2)))
+    names = (path.with_name(f"{path.stem}.{mark}{path.suffix}") for mark in marks)
+    return next(name for name in names if not name.exists())
+
+
+def stop_with_partial_model(estimator: Any, path: Path | None) -> NoReturn:
+    """End a command that Ctrl-C cut short. Its model is saved beside `path`, and never at it."""
+    if (name := partial_name(path)) is not None:
+        say(f"Interrupted, so {printable(path, 500)} was not written.", verbatim=True)
+        estimator.set_params(verbose=None).save(name)
+        say(f"Saved the best model so far as {printable(name, 500)}.", verbatim=True)
+    raise KeyboardInterrupt

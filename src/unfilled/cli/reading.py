@@ -1,5 +1,6 @@
 """The readers' keywords as flags, defined once for every command."""
 
+import glob
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -77,11 +78,13 @@ class Reading:
     header: Annotated[bool | None, typer.Option(help="Whether the first line holds the names.")] = None
     columns: Annotated[Several, flag("NAMES", "Column names for a file without a header.")] = None
 
-    def files(self, data: list[str]) -> list[Path]:
-        from unfilled.io.files import expand
+    def sources(self, data: list[str]) -> list[str]:
+        """Every file, folder and pattern that is read. Of a MEDS folder, that is its shards."""
+        from unfilled.io.meds import is_meds
 
-        sources = [*data, *(self.static or ()), *(self.labels or ()), *(self.codes or ())]
-        return [file.path for source in sources for file in expand(source)[0]]
+        if len(data) == 1 and is_meds(data[0]):
+            data = [str(Path(glob.escape(data[0]), "data", "**", "*.parquet"))]
+        return [*data, *(self.static or ()), *(self.labels or ()), *(self.codes or ())]
 
     def cohort(
         self, data: list[str], *, like: Any = None, outcomes: Sequence[str] = (), quiet: bool = False

@@ -10,11 +10,13 @@ from typer import Option
 
 import unfilled as uf
 from unfilled.cli.flags import flag, with_flag_groups
+from unfilled.cli.guard import check_outputs
 from unfilled.cli.outcome import Horizon, Outcome
-from unfilled.cli.output import TableOut, check_output, emit, save_model, say, show
+from unfilled.cli.output import TableOut, emit, print_result, save_model, say, show
 from unfilled.cli.reading import Data, ModelFile, Reading
 from unfilled.cli.scoring import Scoring
 from unfilled.errors import InputError
+from unfilled.io import kinds
 
 
 @with_flag_groups
@@ -47,7 +49,7 @@ def predict(
     """Write each sample's prediction. The model remembers how to read the files."""
     from unfilled.evaluation.predictions import predictions
 
-    check_output(out, model, *reading.files(data))
+    check_outputs({"--out": (out, kinds.PREDICTIONS)}, reading.sources(data), [model])
     estimator = uf.load(model)
     if isinstance(estimator, uf.Autoencoder):
         raise InputError(f"{model} is an Autoencoder, which predicts nothing. Use its transform in Python.")
@@ -79,7 +81,8 @@ def evaluate(
     from unfilled.evaluation.evaluate import OnOwnData
 
     is_file = against is not None and (Path(against).exists() or against.endswith(".unfilled"))
-    check_output(scoring.report, model, *([Path(str(against))] if is_file else []), *reading.files(data))
+    models = [model, Path(str(against))] if is_file else [model]
+    check_outputs({"--report": (scoring.report, kinds.REPORT)}, reading.sources(data), models)
     beside = [*scoring.columns, *([against] if against and not is_file else [])]
     estimator, cohort = _with_outcomes(model, data, reading, outcome, beside)
     other: Any = against
@@ -90,7 +93,7 @@ def evaluate(
         other = OnOwnData(second, own)
     result = uf.evaluate(estimator, cohort, outcome.named(), against=other, **scoring.keywords())
     if as_json:
-        print(json.dumps(result.to_dict(), indent=2))
+        print_result(json.dumps(result.to_dict(), indent=2))
     else:
         show(result)
     scoring.write_report(result)
@@ -105,7 +108,7 @@ def recalibrate(
     out: Annotated[Path, flag("MODEL", "Where to save the recalibrated model.")],
 ) -> None:
     """Fit a model's calibration again, on labelled data from where it is to be used."""
-    check_output(out, model, *reading.files(data))
+    check_outputs({"--out": (out, kinds.MODEL)}, reading.sources(data), [model])
     estimator, cohort = _with_outcomes(model, data, reading, outcome)
     save_model(estimator.recalibrate(cohort, outcome.named()), out)
 
@@ -133,13 +136,13 @@ def threshold(
     """Choose a classifier's threshold for one aim, on validation data."""
     from unfilled.estimators.thresholds import one_aim
 
-    check_output(out, model, *reading.files(data))
+    check_outputs({"--out": (out, kinds.MODEL)}, reading.sources(data), [model])
     aims = {"sensitivity": sensitivity, "specificity": specificity, "events_caught": events_caught}
     name, aim = one_aim(aims | {"false_alerts_per_day": false_alerts_per_day})
     estimator, cohort = _with_outcomes(model, data, reading, outcome)
     if not isinstance(estimator, uf.Classifier):
         raise InputError(f"{model} is a {type(estimator).__name__}, and only a classifier keeps a threshold.")
-    print(estimator.choose_threshold(cohort, outcome.named(), **{name: aim}).threshold)
+    print_result(str(estimator.choose_threshold(cohort, outcome.named(), **{name: aim}).threshold))
     save_model(estimator, out)
 
 

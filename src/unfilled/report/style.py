@@ -14,13 +14,13 @@ from matplotlib.figure import Figure
 
 from unfilled.errors import InputError, printable
 from unfilled.io.atomic import replacing
+from unfilled.io.kinds import PICTURE
 
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#666666"
 COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 """Okabe and Ito's, which stay apart under every common colour blindness. Lines and markers differ in form too."""
 DASHES, MARKERS = ("-", "--", "-.", ":"), "os^DvPX"
 SIGNED = mpl.colors.LinearSegmentedColormap.from_list("signed", [BLUE, "#F2F2F2", ORANGE])
-PICTURES = (".png", ".svg", ".pdf")
 
 
 class Plot(Figure):
@@ -69,7 +69,7 @@ def data_uri(plot: Figure) -> str:
 
 
 def picture_kind(path: str | os.PathLike[str]) -> str:
-    if (kind := Path(path).suffix.lower()) not in PICTURES:
+    if (kind := Path(path).suffix.lower()) not in PICTURE.suffixes:
         raise InputError(f"{printable(path, 500)} is no name of a picture. End it with .png, .svg or .pdf.")
     return kind[1:]
 
