@@ -1,6 +1,7 @@
 """Boosting: the node arrays against LightGBM's own predictions, and the route through another process."""
 
 import subprocess
+from collections import defaultdict
 from concurrent.futures import Future
 from dataclasses import replace
 
@@ -106,6 +107,54 @@ def test_ctrl_c_ends_the_other_process(monkeypatch, interrupt):
     with pytest.raises(KeyboardInterrupt):
         apart.grow_apart("lightgbm", job(1e-6))
     assert started[0].returncode not in (None, 0)
+
+
+def test_ctrl_c_counts_though_the_other_process_had_just_finished(monkeypatch):
+    result = Future.result
+
+    def interrupted_at_the_end(future):
+        result(future)
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Future, "result", interrupted_at_the_end)
+    assert apart.grow_apart("lightgbm", job(0.5)).stopped == "interrupted"
+
+
+@pytest.mark.parametrize("n_classes", [1, 3])
+def test_each_fold_keeps_the_trees_that_it_had_at_the_best_round(monkeypatch, n_classes):
+    """Most columns are too sparse to split, so a round that draws one of those adds no tree."""
+    table, y = levels_and_numbers(0)
+    sparse = np.zeros((300, 3))
+    sparse[:30] = 1
+    table = np.column_stack([table[:, 1], sparse])
+    objective = (
+        Objective("multiclass", y.round().clip(0, 2), np.zeros(3))
+        if n_classes > 1
+        else Objective("regression", y - y.mean(), np.zeros(1))
+    )
+    rows = np.arange(300)
+    splits = [Split(rows[rows % 2 != at], rows[rows % 2 == at]) for at in range(2)]
+    parameters = job(0.1).parameters | {"feature_fraction": 0.25, "min_data_in_leaf": 20}
+    seen, update = defaultdict(list), lightgbm.Booster.update
+
+    def recording(booster):
+        update(booster)
+        seen[booster].append((booster.num_trees(), booster.predict(table, raw_score=True)))
+
+    monkeypatch.setattr(lightgbm.Booster, "update", recording)
+    result = apart.grow_here("lightgbm", Job(table, np.zeros(4), objective, None, splits, parameters, np.inf))
+    for trees, rounds in zip(result.trees, seen.values(), strict=True):
+        n_trees, outputs = rounds[result.best_round - 1]
+        assert len(trees.roots) == n_trees < min(result.best_round * n_classes, rounds[-1][0])
+        np.testing.assert_allclose(2 * trees(table, n_classes), outputs.reshape(300, -1), atol=1e-12)
+
+
+def test_a_fold_without_a_tree_at_the_best_round_keeps_none():
+    task = job(0.1)
+    booster = grown(task.table, task.objective.targets)[0]
+    trees = Trees.from_state(growing._trees(task, booster, 0).state(), 3, 1)
+    assert (len(trees.roots), trees(task.table, 1).any()) == (0, False)
 
 
 def test_ctrl_c_keeps_the_rounds_so_far(interrupt):

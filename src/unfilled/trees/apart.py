@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from unfilled.errors import printable
 from unfilled.trees.job import Grown, Job, Report
@@ -47,6 +48,7 @@ def grow_apart(library: str, job: Job) -> Grown:
             answer, errors = exchange.result()
             if process.returncode:
                 raise
+            return replace(pickle.loads(answer), stopped="interrupted")  # Even if it had just finished.
         finally:
             process.kill()
     if process.returncode:

@@ -21,6 +21,8 @@ def grow(job: Job, report: Report) -> Grown:
     rate, began = job.parameters["learning_rate"], time.monotonic()
     length, longest = 0.0, _LONGEST if sum(n_held) else _UNVALIDATED
     n_rounds, best_round, best_length, best_loss = 0, 0, 0.0, math.inf
+    # A round that finds no split adds no tree, so a booster can have fewer iterations than there were rounds.
+    best_iterations = [0] * len(boosters)
     stopped: Stopped = "finished"
     try:
         while length < longest and stopped == "finished":
@@ -30,6 +32,7 @@ def grow(job: Job, report: Report) -> Grown:
             loss = sum(n * b.eval_valid()[0][2] for n, b in zip(n_held, boosters, strict=True) if n)
             # A tiny gain does not count, or classes that separate would be boosted to the end.
             if loss < best_loss - 1e-5 * sum(n_held) or not sum(n_held):
+                best_iterations = [booster.current_iteration() for booster in boosters]
                 best_round, best_length, best_loss = n_rounds, length, loss
             report(length / max(_USUAL, best_length + _PATIENCE), f"round {n_rounds}")
             if length > best_length + _PATIENCE:
@@ -46,7 +49,7 @@ def grow(job: Job, report: Report) -> Grown:
         if not best_round:
             raise
         stopped = "interrupted"
-    trees = [_trees(job, booster, best_round) for booster in boosters]
+    trees = [_trees(job, booster, n) for booster, n in zip(boosters, best_iterations, strict=True)]
     n_planned = math.ceil(n_rounds * min(_USUAL / 2, longest) / length)
     return Grown(trees, n_rounds, n_planned, best_round, stopped, rate > job.parameters["learning_rate"])
 
@@ -108,9 +111,12 @@ class _Rows:
         return self.data.subset(rows.tolist()).construct().set_init_score(self._start[rows].ravel(order="F"))
 
 
-def _trees(job: Job, booster: lightgbm.Booster, n_rounds: int) -> Trees:
+def _trees(job: Job, booster: lightgbm.Booster, n_iterations: int) -> Trees:
+    """The trees of the booster's first `n_iterations`."""
     builder, objective = TreeBuilder(), job.objective
-    for tree in booster.dump_model(n_rounds)["tree_info"]:
+    if not n_iterations:  # To dump_model, 0 means all.
+        return builder.build()
+    for tree in booster.dump_model(n_iterations)["tree_info"]:
         output = tree["tree_index"] % booster.num_model_per_iteration() + (objective.name == "binary")
         builder.add(tree["tree_structure"], output, 1 / len(job.splits))
     return builder.build()
