@@ -10,8 +10,15 @@ from unfilled.io.atomic import replacing
 
 
 def _guarded(text: pl.Series) -> pl.Series:
-    """With an apostrophe before whatever a spreadsheet would run as a formula."""
-    runs = text.str.contains(r"^(?:\s*[=+\-@]|[\t\r])") & ~text.str.contains(r"^[+-]?\d*\.?\d+$")
+    """With an apostrophe before whatever a spreadsheet would run as a formula.
+
+    Numbers and results such as `++` run nothing, and stay as they are.
+
+    >>> _guarded(pl.Series(["=A1", "-A1", "-1e-5", "-", "++"])).to_list()
+    ["'=A1", "'-A1", '-1e-5', '-', '++']
+    """
+    is_harmless = text.str.contains(r"^(?:[+-]?\d*\.?\d+(?:[eE][+-]?\d+)?|[+-]+)$")
+    runs = text.str.contains(r"^(?:\s*[=+\-@]|[\t\r])") & ~is_harmless
     return ("'" + text).zip_with(runs, text)
 
 
