@@ -1,5 +1,7 @@
 """What is particular to a GPU. The parts that a CPU can stand in for run everywhere."""
 
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -54,6 +56,31 @@ def test_recomputed_activations_meet_the_same_dropout(cohort, device, monkeypatc
     np.testing.assert_allclose(
         model.fit(cohort, "sick", X_val=NEW[:20]).predict_proba(NEW), expected, atol=1e-4
     )
+
+
+def test_training_needs_no_foreach_kernels_which_mps_lacks(cohort, monkeypatch):
+    model = quick("setgru", window=24, step=12, max_epochs=1)
+    expected = model.fit(cohort, "sick", X_val=NEW[:20]).predict_proba(NEW)
+    for owner in ("torch.utils._foreach_utils", "torch.nn.utils.clip_grad"):
+        monkeypatch.setattr(f"{owner}._device_has_foreach_support", lambda device: False)
+    np.testing.assert_allclose(
+        model.fit(cohort, "sick", X_val=NEW[:20]).predict_proba(NEW), expected, atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("name", ["setgru", "mtan"])
+def test_every_gru_that_runs_has_had_its_weights_flattened(cohort, monkeypatch, name):
+    """On a CPU that does nothing, so the calls are recorded. A copy is not among those recorded."""
+    flattened, were_flat, forward = weakref.WeakSet(), [], torch.nn.GRU.forward
+
+    def recording(gru, *arguments):
+        were_flat.append(gru in flattened)
+        return forward(gru, *arguments)
+
+    monkeypatch.setattr(torch.nn.GRU, "flatten_parameters", lambda gru: flattened.add(gru))
+    monkeypatch.setattr(torch.nn.GRU, "forward", recording)
+    quick(name, window=24, step=12, max_epochs=1).fit(cohort, "sick", X_val=NEW[:20]).predict(NEW[:5])
+    assert set(were_flat) == {True}
 
 
 @needs_cuda

@@ -1,6 +1,5 @@
 """Deep embedded clustering on an autoencoder, with the reconstruction term kept."""
 
-import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +17,7 @@ from unfilled.models.running import run_on, settler
 from unfilled.models.tabular import RowModel
 from unfilled.nn.autoencoder import AutoencoderNet
 from unfilled.nn.clusters import ClusterNet, balanced_axes, divergence, memberships, sharpened
-from unfilled.training.devices import on_device
+from unfilled.training.devices import copy_of, on_device
 from unfilled.training.repeats import while_time_lasts
 from unfilled.training.run import Run
 from unfilled.training.trainer import History, Trainer
@@ -103,7 +102,7 @@ class Clustering:
         """`start` after a further phase of training, unless that would leave a cluster empty."""
         if (before := start.history).stopped == "interrupted":
             return start
-        network = copy.deepcopy(start.network)
+        network = copy_of(start.network)
         later = self._train(network, run, weight, fixed)
         history = replace(
             later, n_epochs=before.n_epochs + later.n_epochs, n_planned=before.n_planned + later.n_planned

@@ -1,8 +1,10 @@
 """Where a network runs, on how many threads, and from which seed."""
 
+import copy
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import TypeVar
 
 import joblib
 import numpy as np
@@ -10,6 +12,8 @@ import torch
 
 from unfilled.errors import InputError, quoted
 from unfilled.training.launch import place
+
+Net = TypeVar("Net", bound=torch.nn.Module)
 
 _GENERATORS = threading.RLock()
 """Torch's are common to all threads, so these take turns."""
@@ -37,6 +41,15 @@ def choose_device(name: str) -> torch.device:
 
 def on_device(arrays: Mapping[str, np.ndarray], device: torch.device) -> dict[str, torch.Tensor]:
     return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
+
+
+def copy_of(network: Net) -> Net:
+    """A deep copy on the same device, with the weights of each recurrent layer in one block, as cuDNN needs them."""
+    copied = copy.deepcopy(network)
+    for module in copied.modules():
+        if isinstance(module, torch.nn.RNNBase):
+            module.flatten_parameters()
+    return copied
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from unfilled.errors import InputError
 from unfilled.training import snapshots
+from unfilled.training.devices import copy_of
 from unfilled.training.progress import Report, progress
 from unfilled.training.run import Run
 from unfilled.training.schedule import Schedule
@@ -82,7 +83,7 @@ class Trainer(Generic[Net]):
         self.n_batches = schedule.n_batches(n_samples)
         self.n_epochs = run.max_epochs or schedule.n_epochs
         self.history = History(n_planned=self.n_epochs)
-        self._average = copy.deepcopy(network).eval().requires_grad_(False)
+        self._average = copy_of(network).eval().requires_grad_(False)
         self._optimiser = _adamw(network, schedule)
         self.checks: list[Check] = []
         """The best check, or with `keep_checks` each one, so that a caller can choose among them."""
@@ -162,7 +163,7 @@ class Trainer(Generic[Net]):
             group["lr"] = self.schedule.rate(self._done) * group["factor"]
         self._optimiser.zero_grad()
         self.loss(self.network, samples).backward()
-        nn.utils.clip_grad_norm_(self.network.parameters(), 1.0, foreach=True)
+        nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
         self._optimiser.step()
         # Early on the memory is shorter, so that the average soon forgets the random start.
         memory = max(min(self.schedule.averaged * n_planned, self._n_steps / 3), 1)
