@@ -241,6 +241,7 @@ def test_the_demo_writes_nothing_where_it_would_replace_another_kind(command):
             (Supervised, "_fit", 1),
             ["model", "trials"],
         ),
+        (f"{FIT} --out model/a.unfilled", (typer.main, "get_command", 0), []),
         (f"{COMPARE} --models mlp --out comparison/a.csv", (Supervised, "_fit", 1), ["comparison"]),
     ],
 )

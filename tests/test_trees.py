@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 import unfilled as uf
 from helpers import followed, gappy_table, python
@@ -161,6 +163,20 @@ def test_ctrl_c_keeps_the_rounds_so_far(interrupt):
     interrupt(lightgbm.Booster, "update", at=7)
     result = apart.grow_here("lightgbm", job(0.05))
     assert (result.stopped, len(result.trees[0].roots)) == ("interrupted", 7)
+
+
+def test_ctrl_c_within_a_round_of_a_forest_keeps_the_rounds_before(interrupt):
+    task = job(0.1)
+    classes = Objective("binary", (task.objective.targets > 1) * 1, np.zeros(2))
+    table = task.table.astype(np.float32)  # As models give it, and as scikit-learn reads it.
+    task = replace(task, table=table, objective=classes, parameters={"n_trees": 10, "seed": 0})
+    expected = RandomForestClassifier(4, random_state=0).fit(task.table[:200], classes.targets[:200])
+    interrupt(DecisionTreeClassifier, "_fit", at=5)
+    result = apart.grow_here("forest", task)
+    assert result.stopped == "interrupted"
+    np.testing.assert_allclose(
+        result.trees[0](task.table[:200], 2)[:, 1], expected.predict_proba(task.table[:200])[:, 1]
+    )
 
 
 def test_a_time_limit_raises_the_rate(monkeypatch):

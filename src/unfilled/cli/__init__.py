@@ -75,6 +75,8 @@ def main(arguments: list[str] | None = None) -> None:
                     stack.enter_context(redirect_stdout(io.StringIO()))
                     stack.enter_context(redirect_stderr(io.StringIO()))
                 app(arguments, prog_name="unfilled")
+        except KeyboardInterrupt:  # Typer does this itself, but only once it has built the commands.
+            sys.exit(130)
         except InputError as error:
             print(f"error: {as_flags(str(error))}", file=sys.stderr)
             sys.exit(2)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
+from unfilled.data.splits import Split
 from unfilled.trees.job import Grown, Job, Report
 from unfilled.trees.nodes import Nodes, Trees
 from unfilled.trees.rounds import grow_rounds
@@ -29,18 +30,28 @@ def grow(job: Job, report: Report) -> Grown:
 
     n_planned = math.ceil(n_trees / at_once)
     n_done, stopped = grow_rounds(job, n_planned, grow_one, report)
-    trees = [_trees(forest, n_done * at_once, len(forests)) for forest in forests]
+    trees = [
+        _trees(forest.estimators_[: n_done * at_once], _outputs(job, split), len(forests))
+        for forest, split in zip(forests, job.splits, strict=True)
+    ]
     return Grown(trees, n_done, n_planned, n_done, stopped)
 
 
-def _trees(forest: Any, n_trees: int, n_forests: int) -> Trees:
-    """A copy of each tree for each class but the first."""
-    grown, parts = [each.tree_ for each in forest.estimators_[:n_trees]], []
-    outputs = (
-        [(at, label) for at, label in enumerate(forest.classes_) if label]
-        if hasattr(forest, "classes_")
-        else [(0, 0)]
-    )
+def _outputs(job: Job, split: Split) -> list[tuple[int, int]]:
+    """Each place among a leaf's values that is kept, with its output: every class but the first, or the number.
+
+    A forest's own `classes_` would not do, since a fit that Ctrl-C cut short leaves it in another form.
+    """
+    if job.objective.name == "regression":
+        return [(0, 0)]
+    classes = np.unique(job.objective.targets[split.train])
+    return [(at, label) for at, label in enumerate(classes) if label]
+
+
+def _trees(estimators: list[Any], outputs: list[tuple[int, int]], n_forests: int) -> Trees:
+    """A copy of each of a forest's trees for each of `outputs`."""
+    grown = [each.tree_ for each in estimators]
+    parts = []
     for tree in grown:
         for at, output in outputs:
             leaf = tree.value[:, 0, at] / (len(grown) * n_forests)
