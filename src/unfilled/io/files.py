@@ -38,21 +38,34 @@ def expand(source: str | os.PathLike[str]) -> tuple[list[File], list[str]]:
         return _in_folder(path)
     if os.path.lexists(path):
         return [File(path, printable(path.name))], []
-    book, _, sheet = str(path).partition("#")
-    if sheet and os.path.isfile(book):  # noqa: PTH113
-        return [File(Path(book), printable(f"{Path(book).name}#{sheet}"), sheet)], []
+    for mark in re.finditer("#(?=.)", str(path)):
+        book = str(path)[: mark.start()]
+        sheet = str(path)[mark.end() :]
+        if os.path.isfile(book):  # noqa: PTH113
+            return [File(Path(book), printable(f"{Path(book).name}#{sheet}"), sheet)], []
     if re.search(r"[*?\[]", str(path)):
-        found = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+        found = map(Path, glob.glob(_pattern(path), recursive=True))  # noqa: PTH207
         if not (paths := [each for each in found if each.is_file() and not each.name.startswith("~$")]):
             raise InputError(f"No file matches {printable(path, 500)}. Check the folder and the pattern.")
-        return _named(paths), []
+        return _named(paths, Path(os.path.commonpath({each.parent for each in paths}))), []
     return [File(path, printable(path.name))], []
+
+
+def _pattern(path: Path) -> str:
+    """`path` as a glob in which the folders that exist, such as `extract [v2]`, stand for themselves."""
+    folder = next((parent for parent in path.parents if os.path.isdir(parent)), Path())  # noqa: PTH112
+    return str(Path(glob.escape(str(folder)), *path.parts[len(folder.parts) :]))
 
 
 def _in_folder(folder: Path) -> tuple[list[File], list[str]]:
     tables, others = list[Path](), list[Path]()
-    for root, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+    seen = set[Path]()
+    for root, folders, names in os.walk(folder, followlinks=True):
+        if (real := Path(root).resolve()) in seen:  # A link to a folder that was read already.
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         for name in (name for name in names if not name.startswith((".", "~$"))):
             is_table = re.search(ENDINGS, name) and not re.match(_NO_TABLES, name)
             (tables if is_table else others).append(Path(root, name))
@@ -62,14 +75,14 @@ def _in_folder(folder: Path) -> tuple[list[File], list[str]]:
             f"The folder {printable(folder, 500)} has no CSV, Excel, ARFF or Parquet file"
             + (f", only {besides}. Unpack any archive, or name the files with a pattern." if others else ".")
         )
-    return _named(tables), [
+    return _named(tables, folder), [
         f"{printable(folder.name)}: not tables, so set aside: {besides}."
     ] if others else []
 
 
-def _named(paths: list[Path]) -> list[File]:
-    """With numbers in names in their own order, so that part 10 follows part 9."""
-    skipped = len(Path(os.path.commonpath({path.parent for path in paths})).parts)
+def _named(paths: list[Path], folder: Path) -> list[File]:
+    """The files, named from `folder` on, and sorted so that part 10 follows part 9."""
+    skipped = len(folder.parts)
     paths.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
     return [File(path, printable("/".join(path.parts[skipped:]))) for path in paths]
 

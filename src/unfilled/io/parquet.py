@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from unfilled.data.frames import table_of
+from unfilled.data.frames import is_foreign, table_of
 from unfilled.data.table import Place, Table, check_names
 from unfilled.errors import InputError, printable
 from unfilled.io.files import File
@@ -24,10 +24,14 @@ def table(data: bytes, file: File) -> Table:
     """The folders of a partitioned data set, named `column=value`, give their columns back."""
     try:
         metadata = pq.read_metadata(io.BytesIO(data))
-        check_names(metadata.schema.to_arrow_schema().names, file.name)
+        schema = metadata.schema.to_arrow_schema()
+        check_names(schema.names, file.name)
         if metadata.num_rows * metadata.num_columns > MAX_CELLS:
             raise InputError(f"{file.name} has more than {MAX_CELLS:,} cells, which is the limit. Split it.")
-        frame = pl.read_parquet(data)
+        is_arrows = any(map(is_foreign, schema.types))
+        found = table_of(
+            pq.read_table(pa.BufferReader(data)) if is_arrows else pl.read_parquet(data), file.name
+        )
     except (
         pl.exceptions.PolarsError,
         pl.exceptions.PanicException,
@@ -38,8 +42,9 @@ def table(data: bytes, file: File) -> Table:
         raise InputError(
             f"{file.name} is a damaged Parquet file ({printable(error, 200)}). Export it again."
         ) from None
+    frame = found.frame
     for name, _, value in (part.partition("=") for part in file.name.split("/")[:-1] if "=" in part):
         if name not in frame.columns:
             known = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
             frame = frame.with_columns(pl.lit(known, pl.String).alias(name))
-    return replace(table_of(frame, file.name), places=(Place(0, file.name, "row", file.stem),))
+    return replace(found, frame=frame, places=(Place(0, file.name, "row", file.stem),))
