@@ -1,17 +1,21 @@
 """The Medical Event Data Standard (MEDS 0.4): a folder of shards with its splits and label files."""
 
+import glob
+import json
 import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from unfilled.data import cells
 from unfilled.data.cohort import Cohort
 from unfilled.data.table import Table
 from unfilled.errors import InputError, choices, listed, printable, quoted
-from unfilled.io import files, sources
+from unfilled.io import files, meds_codes, sources
 from unfilled.io.events import read_events
 from unfilled.io.header import Spelling
 from unfilled.io.keywords import names, remembered
@@ -20,14 +24,15 @@ SUBJECT, PREDICTION_TIME = "subject_id", "prediction_time"
 LABELS = ("boolean_value", "integer_value", "float_value", "categorical_value")
 _VALUES = {"numeric_value": pl.Float32, "text_value": pl.String}
 _SPLITS = Path("metadata", "subject_splits.parquet")
+_METADATA = Path("metadata", "dataset.json")
 
 
 def is_meds(path: str | os.PathLike[str]) -> bool:
     """Whether it is a folder of shards under `data/` whose first has the standard's columns."""
     first = next((Path(path).expanduser() / "data").rglob("*.parquet"), None)
     try:
-        return first is not None and {SUBJECT, "time", "code"} <= set(pl.read_parquet_schema(first))
-    except (pl.exceptions.PolarsError, OSError):
+        return first is not None and {SUBJECT, "time", "code"} <= set(pq.read_schema(first).names)
+    except (pa.ArrowException, OSError):
         return True
 
 
@@ -35,6 +40,10 @@ def read_meds(
     root: str | os.PathLike[str], *, labels: Any = None, split: Any = None, **keywords: Any
 ) -> Cohort:
     """Read a MEDS folder into a cohort. `MEDS_BIRTH` becomes the age, and starts no window.
+
+    `MEDS_BIRTH` and `MEDS_DEATH` stand for their longer forms too, such as `MEDS_DEATH//CARDIAC`. The
+    `code_modifier_columns` of `metadata/dataset.json` become part of a variable's name, as in `GLUCOSE//mg/dL`,
+    unless `variable="code"` is passed.
 
     Args:
         root: The folder that holds `data/` and `metadata/`.
@@ -63,10 +72,19 @@ def read_meds(
         )
     if (fitted.id, fitted.time) == (SUBJECT, "time"):  # A model of MEDS data keeps its own choices.
         defaults = {role: column for role, column in defaults.items() if getattr(fitted, role) is None}
-    shards = [_shard(file, subjects) for file in files.expand(str(folder / "data" / "**" / "*.parquet"))[0]]
-    cohort = read_events(
-        shards, labels=labels, **defaults | {k: v for k, v in keywords.items() if v is not None}
+    pattern = Path(glob.escape(str(folder)), "data", "**", "*.parquet")
+    shards = [
+        _of(sources.load(file.path, file.name, Spelling()), subjects) for file in files.expand(pattern)[0]
+    ]
+    stated = {name: value for name, value in keywords.items() if value is not None}
+    metadata = _metadata(folder)
+    if "value" in defaults and "value" not in stated:
+        _check_values(shards, metadata)
+    shards = [_with_values(shard) for shard in shards]
+    shards, stated = meds_codes.as_variables(
+        shards, names(metadata.get("code_modifier_columns") or ()), stated
     )
+    cohort = read_events(shards, labels=labels, **defaults | stated)
     own = {name: value for name, value in cohort._samples.given.items() if name in keywords}
     return Cohort(replace(cohort._samples, given=own | given | {"source": [str(root)]}))
 
@@ -78,13 +96,35 @@ def _of(table: Table, subjects: pl.Series | None) -> Table:
     return table.take(table.column(SUBJECT).is_in(wanted.implode()).arg_true().to_numpy())
 
 
-def _shard(file: files.File, subjects: pl.Series | None) -> Table:
-    """Only the wanted subjects stay in memory. Either column of values may be absent."""
-    table = _of(sources.load(file.path, file.name, Spelling()), subjects)
-    others = [name for name, dtype in table.frame.schema.items() if dtype.is_float()]
-    if "numeric_value" not in table.columns and others:
-        message = f'{table.name} has no "numeric_value". If that is {listed(others)}, say so with value=.'
-        table = replace(table, warnings=(message,))
+def _metadata(folder: Path) -> dict[str, Any]:
+    if not (path := folder / _METADATA).is_file():
+        return {}
+    try:
+        metadata = json.loads(files.read_bytes(path))
+    except ValueError:
+        metadata = None
+    if not isinstance(metadata, dict):
+        raise InputError(f"{printable(path, 500)} is not a JSON object, as MEDS requires. Correct it.")
+    return metadata
+
+
+def _check_values(shards: list[Table], metadata: dict[str, Any]) -> None:
+    """Refuse data that has no `numeric_value`, but numbers in a column that the metadata does not explain."""
+    if any("numeric_value" in shard.columns for shard in shards):
+        return
+    explained = {
+        name for key, value in metadata.items() if key.endswith("_columns") for name in names(value or ())
+    }
+    floats = {name for shard in shards for name, dtype in shard.frame.schema.items() if dtype.is_float()}
+    if others := sorted(floats - explained - {SUBJECT, "time"}):
+        raise InputError(
+            f'{shards[0].name} has no "numeric_value", but numbers in {listed(others)}. If they are the results, '
+            f'pass value={quoted(others[0])}; if not, pass value="text_value".'
+        )
+
+
+def _with_values(table: Table) -> Table:
+    """With both columns of values, either of which a shard may leave out."""
     absent = [pl.lit(None, dtype).alias(name) for name, dtype in _VALUES.items() if name not in table.columns]
     return replace(table, frame=table.frame.with_columns(absent), exact_codes=True)
 
