@@ -54,7 +54,7 @@ def prefixed(first, *rest):
         (CLEAN + "Total,228,34.85,\n", "line 6: a row of totals"),
         (CLEAN + "Mean (n=4),57,11.6,\nSD,9.1,1.7,\n", r"totals.*\(2 rows\)"),
         (CLEAN + ",228,34.85,\n", "totals"),
-        (CLEAN + "AVERAGE,57 (9),11.6,\nSTDEV.S,9,1,\nN,4,3,\nAll,1,1,\n", r"totals.*\(4 rows\)"),
+        (CLEAN + "AVERAGE,57 (9),11.6,\nSTDEV.S,11,2,\nN,4,3,\nAll,57,11.6,\n", r"totals.*\(4 rows\)"),
         (CLEAN + ",,,\nExported by:,jsmith,,\nPrinted on,2024-01-31,,\n", r"footer.*\(2 rows\)"),
         (
             prefixed("", '"2"', '"5"', '"7"', '"9"').replace(",id,age,hb,sex", '"id","age","hb","sex"'),
@@ -72,7 +72,10 @@ def prefixed(first, *rest):
         (HEAD + ROWS[0] + ROWS[1] + HEAD + ROWS[2] + ROWS[3], "line 4: the header again"),
         (HEAD + ROWS[0] + "\ufeff" + HEAD.upper() + "".join(ROWS[1:]), "the header again"),
         (
-            "".join(f"Export\n{HEAD},y,g/dL,\n{a}{b}Total,1,1,\n(2 rows)\n" for a, b in (ROWS[:2], ROWS[2:])),
+            "".join(
+                f"Export\n{HEAD},y,g/dL,\n{a}{b}Total,{age},,\n(2 rows)\n"
+                for a, b, age in ((*ROWS[:2], 111), (*ROWS[2:], 117))
+            ),
             "again",
         ),
         (prefixed("", 0, 1, 0, 1), "numbers the rows"),

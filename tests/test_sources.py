@@ -111,7 +111,7 @@ def test_an_error_names_its_own_file_and_line(folder, content, message):
 
 def test_each_files_totals_are_set_aside(folder):
     for path in folder.iterdir():
-        path.write_text(path.read_text() + "Total||99\n")
+        path.write_text(path.read_text() + f"Total||{pl.read_csv(path, separator='|')['result'].sum()}\n")
     assert contents(uf.read_events(folder, **LONG | {"id": uf.FILENAME})) == EXPECTED
 
 

@@ -10,10 +10,12 @@ import polars as pl
 from unfilled.data.roles import Roles
 from unfilled.data.table import Table, check_names
 from unfilled.errors import InputError, counted, listed, quoted
-from unfilled.io import margins, row_kinds
+from unfilled.io import margins, row_kinds, totals
 from unfilled.io.delimited import Ragged
 
 _INDEX_NAMES = r"Unnamed: \d+|\.\.\.\d+|index|rownames|level_0|Obs|#"
+"""What pandas, R and SAS call the numbers of the rows. A study may have a variable of such a name too."""
+_SHORTEST_RUN = 10
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,14 @@ def named(table: Table, ragged: Ragged, spelling: Spelling, wanted: Collection[s
             return spelling.header
         return row_kinds.has_header(rows, known, names_given=spelling.columns is not None)
 
+    def may_follow_title(rows: pl.DataFrame) -> bool:
+        """That there is a header does not make a row of data one."""
+        is_data = spelling.header and row_kinds.has_header(rows, known, names_given=False) is False
+        return bool(has_header(rows)) and not is_data
+
     whole = _filled_rows(table)
-    table = margins.without_titles(whole, ragged, lambda rows: bool(has_header(rows)))
+    table = margins.without_comments(whole, ragged, spelling.header, known)
+    table = margins.without_titles(table, ragged, may_follow_title)
     titles = whole.frame.to_series().head(int(np.searchsorted(whole.line_numbers, table.line_numbers[0])))
     repeats = margins.repeats_of_header(table) if spelling.header is not False else np.zeros(0, dtype=int)
     again = table.line_numbers[repeats]
@@ -72,7 +80,7 @@ def named(table: Table, ragged: Ragged, spelling: Spelling, wanted: Collection[s
         table = margins.without_units(_below_header(table, again), names, again)
     elif spelling.columns is None:
         table = table.noting(f"{table.name} has no header, so its columns are named {listed(names, 2)}.")
-    return _under(names, margins.without_bare_total(table), where, wanted)
+    return _under(names, totals.without_unlabelled(table), where, wanted)
 
 
 def _filled_rows(table: Table) -> Table:
@@ -100,7 +108,11 @@ def _aligned(table: Table, ragged: Ragged, again: np.ndarray) -> Table:
         surplus, data = ragged[lines[0]] - width, frame[1:].filter(~np.isin(lines[1:], again))
         if surplus == -1 and not data[:, -1].str.contains(r"\S").any():
             return table
-        if surplus == -1 and table.separator in ("\t", " ") and _is_index(data[:, 0], counting=True):
+        if (
+            surplus == -1
+            and table.separator in ("\t", " ")
+            and _counts_rows(data[:, 0], np.searchsorted(lines, again) - np.arange(1, len(again) + 1))
+        ):
             names = pl.DataFrame([(None, *frame.row(0)[:-1])], frame.schema, orient="row")
             return replace(table, frame=pl.concat([names, frame[1:]]))
     if len(odd):
@@ -129,11 +141,32 @@ def _below_header(table: Table, again: np.ndarray) -> Table:
     return replace(table.take(slice(1, None)), empty_lines=None if empty is None else empty[empty > lines[0]])
 
 
-def _is_index(column: pl.Series, *, counting: bool) -> bool:
+def _counts_rows(column: pl.Series, openings: np.ndarray) -> bool:
+    """Whether a column counts up from 0 or 1. It may start again at `openings`, or after a long run."""
+    numbers = column.str.strip_chars().cast(pl.Int64, strict=False)
+    if numbers.has_nulls() or numbers.is_empty() or numbers[0] not in (0, 1):
+        return False
+    restarts = np.flatnonzero(np.diff(numbers.to_numpy()) != 1) + 1
+    is_rare = _SHORTEST_RUN * len(np.setdiff1d(restarts, openings)) < len(numbers)
+    return is_rare and bool((numbers.gather(restarts) == numbers[0]).all())
+
+
+def _is_index(column: pl.Series, openings: np.ndarray) -> bool:
+    """Whether a column without a name is an index: distinct integers, or rising ones from frames that were joined."""
     numbers = column.str.strip_chars().cast(pl.Int64, strict=False)
     if numbers.has_nulls() or numbers.is_empty():
         return False
-    return not counting or (numbers[0] in (0, 1) and ((numbers.diff() == 1) | (numbers == numbers[0])).all())
+    falls = np.flatnonzero(np.diff(numbers.to_numpy()) <= 0) + 1
+    return 3 * len(np.setdiff1d(falls, openings)) < len(numbers) or numbers.n_unique() == len(numbers)
+
+
+def _numbers_rows(name: str, at: int, table: Table) -> bool:
+    """Whether the column at a position is one that an export added to number the rows."""
+    if name and not re.fullmatch(_INDEX_NAMES, name):
+        return False
+    column = table.frame.to_series(at)
+    openings = np.searchsorted(table.line_numbers, [place.before + 1 for place in table.sources])
+    return _counts_rows(column, openings) if name or at else _is_index(column, openings)
 
 
 def _under(names: list[str], table: Table, where: str, wanted: Collection[str]) -> Table:
@@ -141,8 +174,7 @@ def _under(names: list[str], table: Table, where: str, wanted: Collection[str]) 
     kept, notes = [], []
     for at, (name, column) in enumerate(zip(names, table.frame, strict=True)):
         name = " ".join(name.split()) if "\n" in name else name
-        is_added = not name or (at < 2 and re.fullmatch(_INDEX_NAMES, name) and name not in wanted)
-        if is_added and at < 2 and "column_1" not in wanted and _is_index(column, counting=bool(name or at)):
+        if at < 2 and name not in wanted and "column_1" not in wanted and _numbers_rows(name, at, table):
             notes.append(f"{table.name}: column {at + 1} only numbers the rows, so it is set aside.")
         elif name:
             kept.append(column.alias(name))

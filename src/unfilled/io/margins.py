@@ -1,7 +1,10 @@
-"""The rows in and around a table that are no data: titles, rules, units, totals, footers and the header again."""
+"""The rows in and around a table that are no data: titles, rules, units, totals, footers and the header again.
+
+A row goes only if its cells show that it is no record. One that may or may not be is refused.
+"""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,21 +12,42 @@ import polars as pl
 
 from unfilled.data import cells
 from unfilled.data.table import Table
-from unfilled.errors import InputError, listed
-from unfilled.io import row_kinds
+from unfilled.errors import InputError, listed, quoted
+from unfilled.io import row_kinds, totals
 from unfilled.io.delimited import Ragged
 
 _MOST_LINES = 40
 """How far from either end of a table such rows are looked for."""
-_SUM = r"(?:grand |sub-?)?(?:totals?|totaal|totale|sum|summe|somme|suma|gesamt\w*)(?: (?:patients|cases|rows|records))?"
-_MEAN = "mean|average|avg|mittelwert"
-_STATISTIC = r"median|sd|st\.? ?d(?:\.? ?d?ev)?[.\w]{0,2}|var(?:iance)?|min(?:imum)?|max(?:imum)?|count|n|all"
-_PLAIN_TOTAL, _TOTAL = (
-    rf"(?i)^(?:{_SUM}|{_MEAN}{more})\s*(?:\(.*\)|± ?sd)?:?$" for more in ("", f"|{_STATISTIC}")
-)
-_REMARK = (
-    r"(?i)^(?:[^\W\d][\w ]{1,30}: |\*|(?:exported|generated|printed|created|end of|page \d|confidential)\b)"
-)
+_LEAD_IN = r"[^\W\d][\w ]{1,30}:(?: |$)|(?:exported|generated|printed|created|end of|page \d|confidential)\b"
+_REMARK = rf"(?i){_LEAD_IN}|\*+ ?[^\W\d]{{2}}"
+_PROSE = r"[^<>\d].*[^\W\d].* .*[^\W\d]{2}"
+
+
+def without_comments(table: Table, ragged: Ragged, header: bool | None, known: Sequence[str]) -> Table:
+    """Without the first lines that begin with `#`, other than one that is the header or a record such as `#17`."""
+    first = table.frame.to_series()
+    if not (first[0] or "").lstrip().startswith("#"):
+        return table
+    is_marked = first.str.contains(r"^\s*#").fill_null(False) & ~first.is_in(cells.MISSING).fill_null(False)
+    n_marked = len(table) if is_marked.all() else int(is_marked.arg_min() or 0)
+    lines = table.line_numbers
+    full = [at for at in range(min(n_marked, _MOST_LINES * 10)) if lines[at] not in ragged]
+    full = [at for at in full if table.frame.width == 1 or any(row_kinds.first_row(table.frame[at])[1:])]
+    below = table.frame[n_marked : n_marked + 1_000]
+    if not full or below.is_empty():
+        return table
+    if header is not False and _is_header(below, known, is_likely=len(full) > 1):
+        return table.without(np.arange(n_marked), "a title or comment")
+    named = [at for at in full if _is_header(pl.concat([table.frame[at], below]), known, is_likely=True)]
+    n_comments = 0 if not named else named[-1] + (header is False)
+    return table.without(np.arange(n_comments), "a title or comment")
+
+
+def _is_header(rows: pl.DataFrame, known: Sequence[str], *, is_likely: bool) -> bool:
+    """Whether the first row is names. Unless that `is_likely`, being made of words is not enough."""
+    if not row_kinds.has_header(rows, known, names_given=False) or row_kinds.are_units(rows):
+        return False
+    return is_likely or row_kinds.shows_names(rows) or set(row_kinds.first_row(rows)) <= set(known)
 
 
 def without_titles(table: Table, ragged: Ragged, is_header: Callable[[pl.DataFrame], bool]) -> Table:
@@ -33,7 +57,11 @@ def without_titles(table: Table, ragged: Ragged, is_header: Callable[[pl.DataFra
     widths = [ragged.get(line, width) for line in table.line_numbers[: len(top)].tolist()]
     is_aside = [
         row_kinds.is_rule(row)
-        or (bool(re.match(row_kinds.ASIDE, row[0])) and (n != width or not any(row[1:])))
+        or (
+            bool(re.match(row_kinds.ASIDE, row[0]))
+            and (n != width or not any(row[1:]))
+            and not _is_marked_name(row, n)
+        )
         for row, n in zip(top, widths, strict=True)
     ]
     first = is_aside.index(False) if False in is_aside else 0
@@ -55,6 +83,11 @@ def without_titles(table: Table, ragged: Ragged, is_header: Callable[[pl.DataFra
             break
     rules = [at for at in range(first + 1, min(first + 3, len(top))) if row_kinds.is_rule(top[at])]
     return table.without(np.array([*range(first), *rules], dtype=int), "a title or rule of the table")
+
+
+def _is_marked_name(row: list[str], n_fields: int) -> bool:
+    """Whether it is a line such as `#id` in a table of one column, which `without_comments` has left as the header."""
+    return len(row) == n_fields == 1 and row[0].startswith("#")
 
 
 def repeats_of_header(table: Table) -> np.ndarray:
@@ -89,108 +122,89 @@ def repeats_of_header(table: Table) -> np.ndarray:
 
 
 def without_footers(table: Table, ragged: Ragged, repeats: np.ndarray, titles: list[str]) -> Table:
-    """Without the totals and remarks that end the table, or a part of it before one of the header's `repeats`."""
-    begins, rows = np.append(0, repeats), np.append(repeats, len(table)) - 1
-    found: dict[str, list[np.ndarray]] = {"a footer": [], "a total": []}
+    """Without the totals, and the remarks that end the table or a part of it before one of the header's `repeats`."""
+    begins = np.append(0, repeats)
+    is_remark = _remarks(table, ragged, begins, titles)
+    lines = table.line_numbers[totals.labelled(table, begins, is_remark)]
+    table = table.without(np.flatnonzero(is_remark), "a footer")
+    return table.without(np.searchsorted(table.line_numbers, lines), "a row of totals")
+
+
+def _remarks(table: Table, ragged: Ragged, begins: np.ndarray, titles: list[str]) -> np.ndarray:
+    """Which rows are remarks. Each part is searched from its end, past any totals, up to its last record."""
+    is_remark = np.zeros(len(table), dtype=bool)
+    rows = np.append(begins[1:], len(table)) - 1
     for _ in range(_MOST_LINES):
-        begins, rows = begins[rows > begins], rows[rows > begins]
-        if not len(rows):
+        is_left = rows > begins
+        begins = begins[is_left]
+        rows = rows[is_left]
+        goes_on = np.zeros(len(rows), dtype=bool)
+        for at, row in enumerate(table.frame[rows].iter_rows()):
+            filled = [text for cell in row if cell and (text := cell.strip())]
+            if re.match(totals.LABEL, filled[0]):
+                goes_on[at] = True
+            elif not re.fullmatch(row_kinds.VALUE, filled[0]) or row_kinds.is_rule(row):
+                goes_on[at] = _is_remark(table, int(rows[at]), int(begins[at]), filled, ragged, titles)
+                is_remark[rows[at]] = goes_on[at]
+        if not goes_on.any():
             break
-        remark, total = _kinds(table, rows, ragged, titles, len(repeats) + 1)
-        found["a footer"].append(rows[remark])
-        found["a total"].append(rows[total & ~remark])
-        begins, rows = begins[remark | total], rows[remark | total] - 1
-    footers, totals = (np.concatenate([np.zeros(0, dtype=int), *parts]) for parts in found.values())
-    totals = np.union1d(totals, _stray_totals(table, np.append(footers, totals), len(repeats) + 1))
-    totals = np.union1d(totals, _subtotals(table)) if len(totals) else totals
-    lines = table.line_numbers[totals]
-    table = table.without(footers, "a footer")
-    return table.without(np.flatnonzero(np.isin(table.line_numbers, lines)), "a row of totals")
+        begins = begins[goes_on]
+        rows = rows[goes_on] - 1
+    return is_remark
 
 
-def _kinds(
-    table: Table, rows: np.ndarray, ragged: Ragged, titles: list[str], n_parts: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Which of `rows` are remarks, and which are totals."""
-    part = table.frame[rows].select(pl.all().str.strip_chars().replace("", None))
-    label = part.select(pl.coalesce(pl.all())).to_series()
-    n_filled = part.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
+def _is_remark(
+    table: Table, row: int, begin: int, filled: list[str], ragged: Ragged, titles: list[str]
+) -> bool:
+    """Whether a row with the `filled` cells is text about the table. Its part of the table starts at `begin`."""
+    text = filled[0]
+    if row_kinds.is_rule(filled) or (len(filled) == 1 and re.match(row_kinds.ROW_COUNT, text)):
+        return True
     lines = table.line_numbers
-    is_ragged = pl.Series([line in ragged for line in lines[rows].tolist()])
-    is_alone = (n_filled == 1) & part.to_series().is_not_null() & (part.width > 1)
-    set_off = pl.Series(lines[rows] > lines[rows - 1] + 1) | (
-        row_kinds.share_of_values(table.frame.to_series()) > 1 / 2
-    )
-    is_prose = label.str.contains(r"[^\W\d]{2}.* .*[^\W\d]{2}") & set_off & is_alone
-    remark = label.str.contains(row_kinds.ASIDE) | label.str.contains(_REMARK) | label.is_in(titles)
-    remark = is_prose | (remark & (is_alone | is_ragged)) | label.str.contains(row_kinds.ROW_COUNT)
-    remark |= part.select(
-        pl.all_horizontal(pl.all().str.contains(row_kinds.RULE).fill_null(True))
-    ).to_series() & (label.str.len_chars() > 2)
-    is_labelled = label.str.contains(r"^[^\W\d][\w ]{1,30}:$") | label.str.contains(_REMARK)
-    remark |= is_labelled & (n_filled <= 2) & (set_off | is_ragged) & ~label.str.contains(_TOTAL)
-    return remark.to_numpy(), _are_totals(table, rows, _TOTAL, n_parts)
-
-
-def _are_totals(table: Table, rows: np.ndarray, pattern: str, n_parts: int) -> np.ndarray:
-    """Which of `rows` have such a label, which no row of data has, and then only numbers."""
-    part = table.frame[rows].select(pl.all().str.strip_chars().replace("", None))
-    label = part.select(pl.coalesce(pl.all())).to_series()
-    total = label.str.contains(pattern).to_numpy().copy()
-    for at in np.flatnonzero(total).tolist():
-        values = [cell for cell in part.row(at) if cell is not None][1:]
-        total[at] = all(not re.search(r"[^\W\deE]", cell) or cell in cells.MISSING for cell in values)
-    for name in set(label.filter(total)):
-        if (
-            "sub" not in name.lower()
-            and sum(int((column == name).sum()) for column in table.frame[:, :5]) > n_parts
-        ):
-            total &= (label != name).to_numpy()
-    return total
-
-
-def _stray_totals(table: Table, found: np.ndarray, n_parts: int) -> np.ndarray:
-    """A total right under the header. One near the end with other rows after it is refused."""
-    first = table.frame.to_series()
-    if len(table) < 8 or (
-        first.head(1000).n_unique() < min(len(table), 1000) / 2 and not row_kinds.share_of_values(first)
-    ):
-        return np.zeros(0, dtype=int)
-    rows = np.setdiff1d([1, *range(len(table) - 6, len(table))], found)
-    rows = rows[_are_totals(table, rows, _PLAIN_TOTAL, n_parts)] if len(rows) else rows
-    if (rows > 1).any():
+    is_ragged = lines[row] in ragged
+    is_alone = len(filled) == 1 and table.frame.width > 1
+    is_marked = bool(re.match(row_kinds.ASIDE, text) or re.match(_REMARK, text)) or text in titles
+    if not is_marked and not (is_alone and re.match(_PROSE, text)):
+        return False
+    if not (table.frame[row, 0] or "").strip():
+        return is_marked and is_ragged
+    above = _first_cells(table, begin, row, ragged)
+    is_usual = any(": " in cell if ": " in text else cell[0] == text[0] in "#*" for cell in above)
+    if text in above or (is_marked and is_usual):
+        return False
+    is_set_off = lines[row] > lines[row - 1] + 1 and (row - begin < 2 or lines[row - 1] == lines[row - 2] + 1)
+    among_codes = 2 * sum(bool(re.match(r"\S*\d", cell)) for cell in above) > len(above)
+    if is_marked:
+        has_values = any(re.fullmatch(row_kinds.VALUE, cell) for cell in filled[1:])
+        if re.match(r"#\S+$", text) and (has_values or re.search(r"\d", text)):  # An id, such as #AB12.
+            return False
+        is_short = is_ragged or len(filled) <= 2 or (text.startswith("#") and not has_values)
+        is_full = len(filled) == table.frame.width and not is_ragged
+        if is_alone or (is_short and (among_codes or is_set_off) and not (is_full and has_values)):
+            return True
+        is_in_doubt = is_short and not is_full and (is_set_off or text.endswith(":"))
+    else:
+        n_more_words = len(text.split()) - max((len(cell.split()) for cell in above), default=1)
+        if (among_codes and (n_more_words > 1 or is_set_off)) or (is_set_off and n_more_words > 2):
+            return True
+        is_in_doubt = among_codes or is_set_off or n_more_words > 2
+    if is_in_doubt and not is_ragged:
         raise InputError(
-            f"{table.where(rows[-1])} is a row of totals, but others follow it. Remove all that are no data."
+            f"{table.where(row)} ({quoted(text)}) could be a remark or a row of data. Remove it if it is a remark. "
+            "If it is data, write NA in its empty cells."
         )
-    return rows
+    return False
 
 
-def _subtotals(table: Table) -> np.ndarray:
-    """Where there is a grand total, the rows that a spreadsheet's outline adds: "Subtotal", "P1 Total"."""
-    found = np.zeros(len(table), dtype=bool)
-    for column in table.frame[:, :3]:
-        owner = column.str.extract(r"(?i)^(.+) (?:total|average|ergebnis)$")
-        is_sum = (owner == column.shift()) | column.str.contains(r"(?i)^\s*sub-?total")
-        found |= is_sum.fill_null(False).to_numpy()
-    return np.flatnonzero(found)
-
-
-def without_bare_total(table: Table) -> Table:
-    """Without a last row that has no label of a total, but holds the sums of the columns."""
-    if len(table) < 4 or re.fullmatch(row_kinds.VALUE, (table.frame[-1, 0] or "").strip()):
-        return table
-    found = []
-    for column in table.frame:
-        if re.fullmatch(row_kinds.VALUE, (column[-1] or "").strip()):
-            numbers = (
-                column.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-            )
-            last, rest = numbers[-1], numbers[:-1].fill_nan(None)
-            if last is None or abs(last - rest.sum()) > 1e-6 * abs(last):
-                return table
-            found.append((rest != 0).sum() > 2)
-    is_total = sum(found) > 1 or (any(found) and not (table.frame[-1, 0] or "").strip())
-    return table.without(np.array([len(table) - 1]), "a row of totals") if is_total else table
+def _first_cells(table: Table, begin: int, row: int, ragged: Ragged) -> list[str]:
+    """The first cell of some records between two rows, which shows what that column holds."""
+    rows = slice(begin + 1, min(row, begin + _MOST_LINES))
+    found = [
+        (cells_of_row[0] or "").strip()
+        for cells_of_row, line in zip(table.frame[rows].iter_rows(), table.line_numbers[rows], strict=True)
+        if line not in ragged and any(cells_of_row[1:])
+    ]
+    return [cell for cell in found if cell]
 
 
 def without_units(table: Table, names: list[str], again: np.ndarray) -> Table:

@@ -1,9 +1,7 @@
-"""What separates the fields of a text, and how many each row has."""
+"""What separates the fields of a text. CleverCSV finds the separator; it does not know columns aligned by spaces."""
 
-import csv
 import re
 from collections import Counter
-from contextlib import suppress
 from itertools import pairwise
 
 from clevercsv import Detector
@@ -14,32 +12,20 @@ _SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 20_000
 _NUMBER = r"(?:[-+]?\.?\d[\d.eE+-]*|\?|NA)"
 
 
-def separated(text: str) -> tuple[str, str, int]:
-    """The text, in which a run of spaces between fields is one separator; that separator; the usual width."""
+def separated(text: str) -> tuple[str, str]:
+    """The text, in which a run of spaces between fields is one separator, and that separator."""
+    if hint := re.match(r'(?i)\s*"?sep=([\t -!#-~])"?\s*\n', text):
+        return text, hint[1]
     if (fixed := _cut_by_rule(text)) is not text:
-        return fixed, "\t", _usual(_widths(_first_lines(fixed), "\t"))
+        return fixed, "\t"
     lines = _first_lines(text)
-    hint = re.match(r'(?i)\s*"?sep=(.)"?\s*\n', text)
-    separator = hint[1] if hint and hint[1].isascii() and hint[1] != '"' else _detected(lines)
-    if separator in ("", "\t") and not hint and (spaces := _spaces(lines, separator)):
+    separator = _detected(lines)
+    if separator in ("", "\t") and (spaces := _spaces(lines, separator)):
         text = re.sub(r"(?m)^ +| +$", "", text.replace("\t", "  "))
-        text, separator = (text, " ") if spaces == 1 else (re.sub("  +", "\t", text), "\t")
-        lines = _first_lines(text)
-    separator = separator or ","
-    widths = _widths(lines, separator)
-    if (
-        len(lines) > 1
-        and widths[:2] == [_usual(widths[1:]) - 1, _usual(widths[1:])]
-        and _has_row_names(text, separator)
-    ):
-        text, widths = '""' + separator + text, widths[1:]
-    return text, separator, _usual(widths)
-
-
-def _has_row_names(text: str, separator: str) -> bool:
-    """R's write.table quotes them and the header, which has no field above them."""
-    start = re.match(r'"[^\n]*"\n("[^\n]*)', text)
-    return start is not None and not start[1].endswith(separator)
+        if spaces == 2:
+            return re.sub("  +", "\t", text), "\t"
+        return re.sub(r'("[^"\n]*")|( ) +', r"\1\2", text), " "
+    return text, separator or ","
 
 
 def _cut_by_rule(text: str) -> str:
@@ -68,21 +54,6 @@ def _detected(lines: list[str]) -> str:
         sample = sample[:_SAMPLE_CHARACTERS].rsplit("\n", 1)[0]
     dialect = Detector().detect(sample, delimiters=list(",;\t|")) if sample.strip() else None
     return (dialect.delimiter or "") if dialect is not None else ""
-
-
-def _widths(lines: list[str], separator: str) -> list[int]:
-    widths: list[int] = []
-    with suppress(csv.Error):
-        widths += map(
-            len, csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
-        )
-    return widths
-
-
-def _usual(widths: list[int]) -> int:
-    """Titles have one field, so that counts only where hardly any row has more."""
-    counts = Counter(width for width in widths if width > 1)
-    return counts.most_common(1)[0][0] if counts else 1
 
 
 def _spaces(lines: list[str], found: str) -> int:

@@ -6,7 +6,8 @@ import chardet
 
 from unfilled.errors import InputError, quoted
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+"""With other code pages to choose from, chardet misreads a Western file that has few accents."""
 _OTHER_KINDS = {
     rb'(?i)(?:\xef\xbb\xbf)?\s*(?:<!doctype|<html|<\?xml|<table|\{\s*"|\[\s*\{|\[\s*\n)': "HTML, XML or JSON",
     rb"(?s)PK\x03\x04|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd|.{257}ustar": "an archive",
