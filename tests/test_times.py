@@ -119,7 +119,8 @@ def test_a_models_order_settles_only_what_a_file_leaves_open():
 def test_a_date_and_a_time_of_day_in_two_columns_are_one_time():
     events = pl.DataFrame({"id": [1, 2], "day": ["31.01.2024", "01.02.2024"], "at": ["8:05", None], "x": 1})
     cohort = uf.read_events(events, id="id", time=["day", "at"], end="1d")
-    assert cohort.prediction_times.tolist() == [dt.datetime(2024, 2, 1, 8, 5), dt.datetime(2024, 2, 2)]
+    # The second has no hour, so its record starts when its day ends.
+    assert cohort.prediction_times.tolist() == [dt.datetime(2024, 2, 1, 8, 5), dt.datetime(2024, 2, 3)]
 
 
 def test_a_workbooks_dates_and_durations(tmp_path):
@@ -154,27 +155,11 @@ def test_bad_ids_times_and_anchors_are_dropped_and_counted_on_request():
         uf.read_events(events, **keywords)
     with pytest.warns(uf.DataWarning) as said:
         cohort = uf.read_events(events, **keywords, on_error="drop")
-    assert contents(cohort) == [(0, -8, "x", 0), (1, None, "x", 3), (1, -5, "x", 4)]
+    assert contents(cohort) == [(0, -8, "x", 0), (1, -5, "x", 4)]
     for part, warning in zip(
         ("row 2: no id", "row 3: no readable time", "1 sample without"), said[:3], strict=True
     ):
         assert part in str(warning.message)
-
-
-@pytest.mark.parametrize("typed", [False, True])
-def test_a_date_without_a_time_on_the_day_of_a_prediction_warns_by_variable(typed):
-    rows = [
-        ("pulse", "2024-01-31 00:00"),
-        ("pulse", "2024-01-31 06:00"),
-        ("code", "2024-01-31"),
-        ("old", "2024-01-30"),
-    ]
-    events = pl.DataFrame(rows, ["test", "t"], orient="row").with_columns(id=1)
-    events = (
-        events.with_columns(t=pl.Series([dt.datetime.fromisoformat(t) for _, t in rows])) if typed else events
-    )
-    with pytest.warns(uf.DataWarning, match='prediction time: "code". They'):
-        uf.read_events(events, id="id", time="t", variable="test", end="2024-01-31 08:00")
 
 
 def test_a_split_in_time_keeps_a_group_on_the_earlier_side():
@@ -228,9 +213,7 @@ def test_the_hour_beside_a_date_is_never_lost(day, clock, time_format):
     assert contents(cohort) == [(0, 0, "x", 1)]
 
 
-def test_a_timed_variable_with_rows_without_a_time_warns_and_a_failed_formula_is_refused():
-    with pytest.warns(uf.DataWarning, match='1 row without a time.*"x"'):
-        uf.read_events(frame(["1", None]), id="id", time="t")
+def test_a_failed_formula_is_refused_as_a_time():
     with pytest.raises(uf.InputError, match='"#VALUE!"'):
         uf.read_events(frame(["1", "#VALUE!"]), id="id", time="t")
 
@@ -246,9 +229,11 @@ def test_the_order_of_dates_is_kept_from_a_list_and_settles_a_split():
     assert [len(part) for part in cohort.split(after="05/01/2024")] == [4, 26]
 
 
-@pytest.mark.parametrize(
-    ("length", "is_said"), [("6m", True), ("-1.5 m", True), ("6min", False), ("1h30m", False)]
-)
-def test_a_lone_m_is_minutes_and_says_so(length, is_said, recwarn):
-    uf.read_events(pl.DataFrame({"id": [1], "t": ["2024-01-01"], "x": [1]}), id="id", time="t", start=length)
-    assert any("taken as minutes" in str(each.message) for each in recwarn) == is_said
+def test_a_lone_m_is_refused_and_either_spelling_that_it_names_is_read():
+    def end(length):
+        return uf.read_events(frame(["2024-01-01"]), id="id", time="t", end=length).prediction_times.tolist()
+
+    with pytest.raises(uf.InputError, match=r'minutes or months\. Write "6min" or "6mo"'):
+        end("6m")
+    assert end("6min") == end("0h6m") == [dt.datetime(2024, 1, 1, 0, 6)]
+    assert end("6mo")[0].month == 7

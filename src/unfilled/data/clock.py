@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from unfilled.errors import InputError, quoted, warn
+from unfilled.errors import InputError, quoted
 
 _SECONDS = {
     name: seconds
@@ -53,6 +53,11 @@ def microseconds(value: Any) -> float | None:
         return None
     total = sum(float(amount) * _SECONDS[unit.lower()] for amount, unit in terms)
     return float(round(total * 1e6)) * (-1 if value.lstrip().startswith("-") else 1)
+
+
+def is_lone_m(value: Any) -> bool:
+    """Whether it is a duration such as `"6m"`, which is minutes to some and months to others."""
+    return isinstance(value, str) and re.fullmatch(r"\s*[+-]?[\d.]+\s*m\s*", value) is not None
 
 
 def plain_number(value: Any) -> float | None:
@@ -102,8 +107,11 @@ class Clock:
         """A length of time that the user gave as `argument`, in this clock's unit."""
         length = plain_number(value) if self.numeric else microseconds(value)
         if length is not None:
-            if isinstance(value, str) and re.fullmatch(r"[^a-zA-Z]*m\s*", value):
-                warn(f'{quoted(value)} is taken as minutes. Write "min" for those, or "mo" for months.')
+            if is_lone_m(value):
+                amount = value.strip().removesuffix("m")
+                raise InputError(
+                    f'{quoted(value)} (for {argument}) could be minutes or months. Write "{amount}min" or "{amount}mo".'
+                )
             return length
         expected = "a plain number in the same unit" if self.numeric else f"a duration such as {DURATIONS}"
         hint = _EXCEL if self.numeric else ""

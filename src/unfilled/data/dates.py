@@ -22,7 +22,7 @@ _FORMS = {
     rf"^{_YEAR}[-/. ]{_MONTH}[-/. ]{_DAY}": "fixed",
     rf"^{_DAY}[-/. ]*{_MONTH}[-/, ]*{_YEAR}": "fixed",
     rf"^{_MONTH}[-/ ]*{_DAY}[-/, ]+{_YEAR}": "fixed",
-    r"^(?<y>(?:19|2[01])\d\d)(?<m>\d\d)(?<d>\d\d)": "fixed",
+    r"^(?<y>(?:19|2[01])\d\d|1753|1899|2999|9999)(?<m>\d\d)(?<d>\d\d)": "fixed",
     rf"^{_DAY}\. ?(?<m>\d\d?)\. ?{_YEAR}": "dotted",
     rf"^{_DAY}[-/](?<m>\d\d?)[-/]{_YEAR}": "open",
 }
@@ -31,6 +31,8 @@ _FIELDS = (
     r"(?:[t_ :,]+(?:at )?(?<hour>\d\d?)(?:[:.](?<minute>[0-5]\d)(?:[:.](?<second>[0-5]\d)(?:[.,:](?<part>\d+))?)?)?"
     r" *(?:(?<half>[ap])\.?m\.?)? *(?<zone>z|utc|gmt|(?:utc|gmt)?(?<sign>[+-])(?<zh>\d\d?):?(?<zm>\d\d)?)?)?$"
 )
+_ZEROS = r"^(?:0000[-/.]00[-/.]00|00[-/.]00[-/.]0000)"
+"""How MySQL and SAP write "no date". It is read as the first day of all, which means the same."""
 _OPEN = r"^(?:[A-Za-z]+,? +)?(\d\d?)[-/](\d\d?)[-/]\d{4}"
 _SHORT_YEAR = (
     rf"\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d|\d\d?[-/. ]*(?:{'|'.join(_MONTHS)})[a-z]*\.?[-/, ]*\d\d"
@@ -64,7 +66,7 @@ def is_day_first(time_format: str | None) -> bool | None:
 
 def read(text: pl.Series, *, day_first: bool) -> tuple[pl.Series, pl.Series]:
     """Each text as a date, null where it is none; and whether it names a zone, when the date is in UTC."""
-    text = text.str.to_lowercase().str.replace(_WEEKDAY, "")
+    text = text.str.to_lowercase().str.replace(_WEEKDAY, "").str.replace(_ZEROS, "0001-01-01")
     text = text.str.replace(r"^(\d{8})[t ]?(\d\d)(\d\d)(\d\d)?", "${1} ${2}:${3}:${4}").str.strip_chars_end(
         ":"
     )

@@ -3,10 +3,14 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
+from unfilled.data.clock import is_lone_m, microseconds
+
 Anchor = str | float | tuple[str, str | float]
 
 FILENAME = "<file name>"
 """As `id=`: take each row's id from the name of its file."""
+FIRST_EVENT = "first event"
+"""In a shifted `start=` or `end=`, such as `("first event", "2h")`: the time of each subject's first observation."""
 
 
 class Upcoming(NamedTuple):
@@ -53,6 +57,7 @@ class Roles:
     day_first: bool | None = None
     decimal: str | None = None
     """These three settle only what a later file leaves open."""
+    copies: str = "once"
 
     @property
     def reserved(self) -> set[str]:
@@ -73,12 +78,38 @@ class Roles:
         return {*self.reserved, *self.outcomes, *(self.include or ()), *self.exclude, *with_sentinels}
 
     def state(self) -> dict[str, Any]:
-        return asdict(self)
+        """The fields. One that format 1 lacks is left out at its default, since checkpoints are keyed by this."""
+        state = asdict(self)
+        if self.copies == "once":
+            del state["copies"]
+        return state
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Roles":
         roles = cls(**{name: _tupled(value) for name, value in state.items()})
         return replace(roles, upcoming=tuple(map(Upcoming._make, roles.upcoming)))
+
+
+def from_format_1(state: dict[str, Any], clock: str | None) -> dict[str, Any]:
+    """The state of a format-1 model's roles, respelled so that it means what it meant.
+
+    `clock` is the kind of the model's clock. A duration as `start` counted from the first event on a clock of
+    durations too, and a lone `m` was minutes.
+
+    >>> from_format_1({"start": "30m", "end": "1d", "every": None, "upcoming": []}, "duration")
+    {'start': ['first event', '30min'], 'end': '1d', 'every': None, 'upcoming': []}
+    """
+
+    def in_minutes(length: Any) -> Any:
+        if isinstance(length, list | tuple):
+            return [length[0], in_minutes(length[1])]
+        return length.rstrip() + "in" if is_lone_m(length) else length
+
+    state = state | {key: in_minutes(state[key]) for key in ("start", "end", "every") if key in state}
+    state["upcoming"] = [[*rule[:2], in_minutes(rule[2]), rule[3]] for rule in state.get("upcoming", ())]
+    if clock == "duration" and microseconds(state.get("start")) is not None:
+        state["start"] = [FIRST_EVENT, state["start"]]
+    return state
 
 
 def _tupled(value: Any) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data import cells, dates
-from unfilled.data.clock import Clock, microseconds, plain_number
+from unfilled.data.clock import DAY, Clock, microseconds, plain_number
 from unfilled.data.roles import Roles
 from unfilled.data.table import Table
 from unfilled.errors import InputError, quoted, warn
@@ -110,13 +110,17 @@ def point(value: Any, keyword: str, clock: Clock, roles: Roles) -> float | None:
     if number is None and not (table.holds_dates(keyword) or (table.time_format and text[:1].isdigit())):
         return None
     times, own = read_times(table, keyword)
+    if own == Clock("date") and clock.kind == "zoned date" and times[0] % DAY == 0:
+        return float(times[0])
     clock.check(own, f"{keyword}={quoted(text)}", ' A length of time is written like "0h" or "2d".')
     return float(times[0])
 
 
 def moment(value: Any, keyword: str, clock: Clock, roles: Roles) -> float | None:
     """`point`, where a duration can mean nothing but a time on a clock of durations."""
-    return microseconds(value) if clock.kind == "duration" else point(value, keyword, clock, roles)
+    if clock.kind != "duration":
+        return point(value, keyword, clock, roles)
+    return None if microseconds(value) is None else clock.length(value, f"{keyword}=")
 
 
 def day_first_in(table: Table) -> bool | None:
@@ -176,7 +180,8 @@ def _from_text(
         cell = text.filter(unread)[0]
         raise InputError(f"{where(cell)}, {_why_unread(cell, form, table.time_format)}")
     if times is as_dates and zoned.any():
-        if (naive := ~zoned & times.is_not_null()).any():
+        # A plain date needs no zone.
+        if (naive := ~zoned & (times.dt.epoch("us") % int(DAY) != 0).fill_null(False)).any():
             raise InputError(
                 f"{where(text.filter(naive)[0])}, which has no time zone, while others have one. "
                 "Give all or none one."

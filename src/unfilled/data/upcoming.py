@@ -76,7 +76,8 @@ def outcome(cohort: "Cohort", rule: Upcoming) -> pl.Series:
     clock, ahead = _clock(cohort), moments(cohort, rule.event, "event") - cohort._anchor
     within = clock.length(rule.within, "within")
     slack = within * clock.tolerance
-    unknown, positive = ahead <= slack, ahead <= within + slack
+    unknown = (ahead <= slack) | np.isnan(cohort._anchor)
+    positive = ahead <= within + slack
     if rule.until is not None:
         unknown |= ~positive & (moments(cohort, rule.until, "until") - cohort._anchor < within - slack)
     return pl.Series(rule.name, positive.astype(np.int64)).set(pl.Series(unknown), None)

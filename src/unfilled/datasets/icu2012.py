@@ -1,7 +1,6 @@
 """The PhysioNet/Computing in Cardiology Challenge 2012: death in hospital after 48 hours of intensive care."""
 
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from unfilled.data.cohort import Cohort
 from unfilled.datasets.archives import archived
 from unfilled.datasets.download import Remote, cache_folder, fetch
 from unfilled.datasets.tables import Tables
-from unfilled.errors import DataWarning, InputError
+from unfilled.errors import InputError
 from unfilled.io.events import read_events
 
 _PUBLISHER = "https://physionet.org/files/challenge-2012/1.0.0/"
@@ -77,10 +76,8 @@ def physionet2012(folder: str | os.PathLike[str] | None = None) -> Cohort:
     """
     events, static, labels = tables(folder)
     roles: dict[str, Any] = {"id": "RecordID", "time": "hour", "variable": "Parameter", "value": "Value"}
-    with warnings.catch_warnings(
-        action="ignore", category=DataWarning
-    ):  # The published records repeat some rows.
-        return read_events(events, **roles, static=static, labels=labels, start=0)
+    # The published records repeat some rows, and published results count them.
+    return read_events(events, **roles, static=static, labels=labels, start=0, copies="keep")
 
 
 def tables(folder: str | os.PathLike[str] | None = None) -> Tables:

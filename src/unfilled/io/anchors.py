@@ -3,28 +3,58 @@
 import numpy as np
 
 from unfilled.data import times
-from unfilled.data.clock import DURATIONS, Clock, microseconds
+from unfilled.data.clock import DURATIONS, microseconds
 from unfilled.data.notes import Notes
-from unfilled.data.roles import Anchor, Roles
+from unfilled.data.roles import FIRST_EVENT, Anchor, Roles
 from unfilled.data.selection import IN_LABELS
 from unfilled.errors import InputError, choices, counted, quoted
+from unfilled.io.hours import Calendar
 from unfilled.io.subjects import Subjects
 
 
 class Anchors:
-    def __init__(self, subjects: Subjects, clock: Clock, roles: Roles, *, may_go_on: bool = False) -> None:
+    def __init__(
+        self,
+        subjects: Subjects,
+        calendar: Calendar,
+        roles: Roles,
+        *,
+        may_go_on: bool = False,
+        may_lack: np.ndarray | None = None,
+    ) -> None:
         """With `on_error="drop"`, a sample whose anchor is empty or wrong is left out of `usable`, and not refused.
 
         With `may_go_on`, the column of `end` may be empty or absent, as for a stay that has not ended.
+        The samples under the mask `may_lack` need neither a start nor an end.
         """
-        self.subjects, self.clock, self.roles, self.lenient = subjects, clock, roles, roles.on_error == "drop"
+        self.subjects = subjects
+        self.clock = calendar.clock
+        self.roles = roles
+        self.lenient = roles.on_error == "drop"
+        self._calendar = calendar
         self._may_go_on = may_go_on
         self._faulty = np.zeros(len(subjects.of_sample), dtype=bool)
+        self._may_lack = self._faulty.copy() if may_lack is None else may_lack
+
+    def have_hours(self) -> bool:
+        """Whether a column of `start` or `end` has times of day."""
+        for role in ("start", "end"):
+            spec = getattr(self.roles, role)
+            name = spec[0] if isinstance(spec, tuple) else spec
+            if name in self.subjects.columns:
+                held = self._column(name, role, needed=False)
+                if self._calendar.shows_hours(held, self.subjects.of_sample):
+                    return True
+        return False
 
     def resolve(self, first_event: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         roles = self.roles
-        start = first_event if roles.start is None else self._times(roles.start, "start", first_event)
-        end = None if roles.end is None else self._times(roles.end, "end", start)
+        start = (
+            first_event
+            if roles.start is None
+            else self._times(roles.start, "start", first_event, first_event)
+        )
+        end = None if roles.end is None else self._times(roles.end, "end", start, first_event)
         if roles.start is not None and end is not None and len(wrong := np.flatnonzero(end < start)):
             self._fault(
                 wrong, f"The end of {self.subjects.name(wrong[0])} is before its start", "Correct the times"
@@ -52,8 +82,10 @@ class Anchors:
         """The earliest time in these columns, or NaN where all are empty."""
         return np.fmin.reduce([self._column(name, "at_risk", needed=False) for name in columns])
 
-    def _times(self, spec: Anchor, role: str, origin: np.ndarray) -> np.ndarray:
+    def _times(self, spec: Anchor, role: str, origin: np.ndarray, first_event: np.ndarray) -> np.ndarray:
         needed = role == "start" or not self._may_go_on
+        if isinstance(spec, tuple) and spec[0] == FIRST_EVENT and FIRST_EVENT not in self.subjects.columns:
+            return first_event + self.clock.length(spec[1], f"the shift in {role}=")
         if isinstance(spec, tuple) and (needed or spec[0] in self.subjects.columns):
             return self._column(spec[0], role, needed=needed) + self.clock.length(
                 spec[1], f"the shift in {role}="
@@ -63,6 +95,8 @@ class Anchors:
         if (point := times.point(spec, role, self.clock, self.roles)) is not None:
             return np.full(len(origin), point)
         if microseconds(spec) is not None:
+            if role == "start" and self.clock.kind == "duration":
+                origin = np.zeros(len(origin))
             return origin + self.clock.length(spec, f"{role}=")
         if not needed:
             return np.full(len(origin), np.nan)
@@ -72,10 +106,12 @@ class Anchors:
         )
 
     def _column(self, name: str, role: str, *, needed: bool = True) -> np.ndarray:
-        table = self.subjects.per_sample(name, role, needed=needed and not self.lenient)
+        is_strict = needed and not self.lenient and not self._may_lack.any()
+        table = self.subjects.per_sample(name, role, needed=is_strict)
         values, clock = times.read_times(table, name, lenient=self.lenient)
-        self.clock.check(clock, f"{table.name}: column {quoted(name)}")
-        if len(empty := np.flatnonzero(~np.isfinite(values) if needed else np.isinf(values))):
+        if not self._calendar.aligned(values, clock, table.column(name), self.subjects.of_sample):
+            self.clock.check(clock, f"{table.name}: column {quoted(name)}")
+        if len(empty := np.flatnonzero(np.isinf(values) | (needed & np.isnan(values) & ~self._may_lack))):
             cause = (
                 f"{table.where(empty[0])}: column {quoted(name)} is empty for {self.subjects.name(empty[0])}"
             )

@@ -8,13 +8,14 @@ from unfilled.data.clock import Clock
 from unfilled.data.table import Table
 from unfilled.errors import InputError, quoted
 from unfilled.io.long_form import LongForm
+from unfilled.io.no_dates import NoDates
 from unfilled.io.subjects import Subjects
 
 MEDS_BIRTH = "MEDS_BIRTH"
 
 
 def births(
-    name: str, subjects: Subjects, clock: Clock, time: np.ndarray, long: LongForm | None
+    name: str, subjects: Subjects, clock: Clock, time: np.ndarray, long: LongForm | None, no_dates: NoDates
 ) -> np.ndarray:
     """From a column of any table, or the value or else the time of a variable in long form. NaN if unknown."""
     born = np.full(len(subjects.keys) + 1, np.nan)  # The last is for those not in the cohort.
@@ -28,6 +29,8 @@ def births(
         if value in table.columns and name != MEDS_BIRTH:
             stated = _times(table, str(value), clock)
             when = np.where(np.isnan(stated), when, stated)
+        if "date" in clock.kind:
+            when[no_dates.among(when, name, table.name, births=True)] = np.nan
         np.fmin.at(born, subjects.events.subject[rows], when)
     return born[:-1]
 

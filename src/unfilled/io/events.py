@@ -7,7 +7,7 @@ from typing import Any
 from unfilled.data.cohort import Cohort
 from unfilled.data.roles import Roles
 from unfilled.data.table import ONE_FILE_EACH
-from unfilled.errors import InputError
+from unfilled.errors import InputError, Suspicion
 from unfilled.io import keywords, role_columns, sources
 from unfilled.io.code_table import read_codes
 from unfilled.io.reader import Reader
@@ -38,6 +38,7 @@ def read_events(
     exclude: Columns = None,
     codes: Any = None,
     missing: Any = None,
+    copies: str | None = None,
     on_error: str | None = None,
     time_format: str | None = None,
     encoding: str | None = None,
@@ -54,15 +55,17 @@ def read_events(
         source: A path, a glob, a folder, a pandas, polars or Arrow frame, or a list of these, which are
             stacked. So are `static`, `labels` and `codes`. A workbook's sheet is `"book.xlsx#name"`.
         id: The column that names the subject, in every table, or `FILENAME`.
-        time: The column of times: numbers, dates or durations. A row without one is static.
+        time: The column of times: numbers, dates or durations. A variable that never has one is static, and
+            other rows without one are set aside. Among times of day, a date is known from the end of its day.
         variable: In long form, the column that names what was measured. Without it, the form is wide: each
             other column is a variable.
         value: In long form, the column of results. A variable that never has one means "happened".
         unit: In long form, the column of units. A variable in several units is kept apart.
         static: Tables with one row for each subject, whose columns are inputs without a time.
         labels: A table with one row for each sample. Its columns are outcomes, never inputs.
-        start: Where a sample's period begins: a column, a number, a date, a duration after the first event,
-            or a shifted column such as `("admitted", "-24h")`. By default, the first timed event.
+        start: Where a sample's period begins: a column, a point on the events' clock, or a shifted column such as
+            `("admitted", "-24h")` or `("first event", "2h")`. Beside dates, a duration counts from the first
+            event. By default, the first timed event.
         end: The prediction time, in the same forms; a duration counts from `start`.
         every: Make a sample at `start` and at each multiple of this length after it, from the subject's first
             timed event. `end` then only stops the series, and is by default the last event. The input
@@ -71,6 +74,7 @@ def read_events(
         at_risk: The column of when follow-up ended, or several. Samples for which that is at or before `end`
             are left out. It becomes an outcome.
         group: The column that names the patient, where `id` names a stay. Splits keep a group together.
+            By default, a column with a name such as `subject_id` or `mrn`.
         birth: The column or variable that says when a subject was born. It becomes the input `"age"`.
         outcomes: Columns or variables to keep as outcomes, and not as inputs.
         include: The only variables to use.
@@ -78,8 +82,9 @@ def read_events(
         codes: A table of `code` and `name`, and optionally `unit`, `scale`, `offset`, `low` and `high`, that
             selects, merges, converts and bounds the variables of the events. Or a dict from code to name.
         missing: A value that means "missing", such as -1; a list of them; or a dict of them by variable.
+        copies: `"keep"` counts each exact copy of an event. By default (`"once"`) they count as one.
         on_error: `"drop"` leaves out and counts the rows without an id or a readable time, and the samples
-            without their start or end. By default (`"raise"`) they are refused.
+            without their start, end or group. By default (`"raise"`) they are refused.
         time_format: For dates that do not show their order or century, a format such as `"%d/%m/%y %H:%M"`.
             `"excel"` reads a spreadsheet's serial numbers.
         encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
@@ -102,7 +107,8 @@ def read_events(
     _check(roles)
     if codes is not None:
         roles = replace(roles, codes=read_codes(codes, spelling))
-    events = role_columns.load_main(source, "The events", roles, spelling, vocabulary.names)
+    suspicions: list[Suspicion] = []
+    events = role_columns.load_main(source, "The events", roles, spelling, vocabulary.names, suspicions)
     sides = [
         None
         if table is None
@@ -114,6 +120,7 @@ def read_events(
             roles.value if roles.value in events.columns else roles.columns_of(roles.value)[0], "value"
         )
     reader = Reader([events, *sides], roles, vocabulary, like and like._view.window.clock)
+    reader.notes.suspicions.extend({each.word: each for each in suspicions}.values())
     keywords.check_given(given, roles, inherited, reader.known_names())
     return Cohort(
         reader.samples(given | {name: sources.shown(given[name]) for name in _SOURCES if name in given})

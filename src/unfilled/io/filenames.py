@@ -1,6 +1,5 @@
 """Ids from the names of files, and the column of another table that holds those names."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -20,19 +19,6 @@ def of_rows(table: Table) -> pl.Series:
         )
     return pl.Series(stems).gather(
         np.searchsorted([place.before for place in table.sources], table.line_numbers) - 1
-    )
-
-
-def warning_of_namesakes(table: Table) -> tuple[str, ...]:
-    """Files of one name in several folders may be one subject's tables, or the first patients of two sites."""
-    files = defaultdict(list)
-    for place in table.sources:
-        files[place.stem].append(place.name)
-    shared = [names for names in files.values() if len({name.rpartition("/")[0] for name in names}) > 1]
-    return tuple(
-        f"Files of one name are taken as one subject, such as {listed(names, 3)} ({len(shared):,} in all). "
-        "If they are not, give each file a name of its own."
-        for names in shared[:1]
     )
 
 

@@ -98,6 +98,8 @@ def _normal(keyword: str, value: Any) -> Any:
         return tuple((name and str(name).strip(), each) for name, values in pairs for each in names(values))
     if keyword == "on_error" and value not in ("raise", "drop"):
         raise InputError(f'on_error must be "raise" or "drop", not {value!r}.')
+    if keyword == "copies" and value not in ("once", "keep"):
+        raise InputError(f'copies must be "once" or "keep", not {value!r}.')
     if keyword not in ONE_COLUMN:
         return value
     columns = value if isinstance(value, list | tuple) else [value]

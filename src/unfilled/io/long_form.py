@@ -1,5 +1,6 @@
 """Events in long form: each row names its variable."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
@@ -13,9 +14,10 @@ from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.data.store import HAPPENED, Store, check_variable_count
 from unfilled.data.store_builder import StoreBuilder
-from unfilled.data.table import Table, respellings
+from unfilled.data.table import Table, name_key, respellings
 from unfilled.data.vocabulary import Vocabulary
-from unfilled.errors import InputError, counted, listed
+from unfilled.errors import InputError, Suspicion, counted, listed, quoted
+from unfilled.io import code_columns
 from unfilled.io.subjects import Joined
 
 
@@ -24,8 +26,25 @@ class LongForm:
 
     def __init__(self, table: Table, roles: Roles, notes: Notes, fitted: Collection[str]) -> None:
         """`fitted` are the names of a model's variables, which are found in another case or spacing too."""
-        self._notes, (keys, self.which) = notes, ids.keys_of(table, str(roles.variable), "variable")
-        pairs = [(key, "") for key in self._spelled_like(keys.to_list(), fitted, table, roles)]
+        self._notes = notes
+        given = roles
+        keys, self.which = ids.keys_of(table, str(roles.variable), "variable")
+        spelled = self._spelled_like(keys.to_list(), fitted, table, roles)
+        pairs = [(key, "") for key in spelled]
+        plain: dict[str, str] = {}
+        if code_columns.COLUMN in table.columns:
+            columns = roles.columns_of(roles.variable)
+            place = table.frame[code_columns.COLUMN].to_numpy()
+            kinds, self.which = distinct(pl.Series(self.which * np.int64(len(columns)) + place))
+            placed = [(spelled[kind // len(columns)], columns[kind % len(columns)]) for kind in kinds]
+            names = code_columns.told_apart(placed, roles, fitted, notes)
+            plain = {name: code for name, (code, _) in zip(names, placed, strict=True)}
+            self.which = np.array([*map({name: at for at, name in enumerate(plain)}.get, names)], np.int32)[
+                self.which
+            ]
+            pairs = [(name, "") for name in plain]
+            roles = _for_both_columns(roles, plain)
+        self._plain = set(plain.values())
         if roles.unit in table.columns:
             units, unit = ids.keys_of(table, roles.unit, "unit", needed=False)
             kinds, self.which = distinct(pl.Series(self.which * np.int64(len(units) + 1) + unit + 1))
@@ -61,9 +80,10 @@ class LongForm:
             f"{row.name} [{apart[pair]}]" if pair in apart and not row.unit else row.name
             for pair, row in zip(pairs, self.rows, strict=True)
         ]
-        self.roles = replace(roles, units=units_kept)
+        self.roles = replace(given, units=units_kept)
         self._warn_of_names()
-        self._is_missing = self._missing(table)
+        self._suspect_spellings()
+        self._is_missing = self._missing(table, roles)
 
     def _spelled_like(
         self, keys: list[str], fitted: Collection[str], table: Table, roles: Roles
@@ -74,7 +94,14 @@ class LongForm:
         changes, said = respellings(keys, [*inputs, *roles.outcomes, *roles.exclude], table.name)
         for note in said:
             self._notes.append(note)
-        return [changes.get(key, key) for key in keys]
+        # A file can also hold the model's spelling and another.
+        known = {name_key(name): name for name in inputs}
+        counts = Counter(map(name_key, inputs))
+        own = {*inputs, *roles.named, *changes}
+        others = [key for key in keys if key not in own and counts[name_key(key)] == 1 and _is_word(key)]
+        if second := {key: known[name_key(key)] for key in others}:
+            self._notes.append(f"{table.name}: {listed(second)} taken as {listed(second.values())}.")
+        return [changes.get(key) or second.get(key, key) for key in keys]
 
     def _note_unlisted(self, table: Table, unlisted: list[str], roles: Roles) -> None:
         if len(unlisted) == len(self.rows) > 0 and not table.fitted.codes:
@@ -102,9 +129,21 @@ class LongForm:
                 f"Kept apart although nearly alike: {listed(alike)}. If they are one variable, spell it one way."
             )
 
+    def _suspect_spellings(self) -> None:
+        """An input that is another spelling of an outcome, or of what is excluded, brings that back in."""
+        for keyword in ("outcomes", "exclude"):
+            named = {name_key(name): name for name in getattr(self.roles, keyword)}
+            for row, is_input in zip(self.rows, self.is_input, strict=True) if named else ():
+                if is_input and _is_word(row.code) and (other := named.pop(name_key(row.code), None)):
+                    message = (
+                        f"{quoted(row.code)} is an input, but {quoted(other)} is in {keyword}=. If they are one "
+                        "variable, spell it one way."
+                    )
+                    self._notes.suspicions.append(Suspicion(row.code, message))
+
     @property
     def known_names(self) -> list[str]:
-        return sorted({name for row in self.rows for name in (row.code, row.name)})
+        return sorted({name for row in self.rows for name in (row.code, row.name)} | self._plain)
 
     def is_of(self, name: str | None) -> np.ndarray:
         """Which rows have this code or name."""
@@ -126,9 +165,9 @@ class LongForm:
         cells = codes.converted(cells, self.rows, self.which, self._notes)
         builder.add(self.names, self.which, events.subject, time, cells, chosen)
 
-    def _missing(self, table: Table) -> np.ndarray:
+    def _missing(self, table: Table, roles: Roles) -> np.ndarray:
         """The rows whose value `missing=` names."""
-        roles, found, counts = self.roles, np.zeros(len(table), dtype=bool), defaultdict[str, int](int)
+        found, counts = np.zeros(len(table), dtype=bool), defaultdict[str, int](int)
         kinds_by_values = defaultdict(list)
         for at, row in enumerate(self.rows if roles.missing and roles.value in table.columns else ()):
             if values := frozenset(
@@ -155,6 +194,24 @@ class LongForm:
         return rows, codes.converted(table.parse(values), self.rows, self.which[rows], self._notes)[
             "number"
         ].fill_nan(None)
+
+
+def _is_word(name: str) -> bool:
+    """In a word, unlike a code or a symbol, case makes no difference."""
+    return re.search(r"[^\W\d]{4}", name) is not None
+
+
+def _for_both_columns(roles: Roles, plain: dict[str, str]) -> Roles:
+    """`roles`, in which a code that is included, excluded or has a sentinel is so under each name that it got."""
+
+    def with_own(names: tuple[str, ...]) -> tuple[str, ...]:
+        return (*names, *(name for name, code in plain.items() if code in names))
+
+    missing = tuple(
+        (name, value) for owner, value in roles.missing for name in (with_own((owner,)) if owner else [None])
+    )
+    include = roles.include and with_own(roles.include)
+    return replace(roles, include=include, exclude=with_own(roles.exclude), missing=missing)
 
 
 def gap_codes(store: Store, fitted: Vocabulary) -> np.ndarray:

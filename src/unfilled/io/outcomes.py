@@ -9,10 +9,10 @@ from unfilled.data import ragged, times
 from unfilled.data.labels import yes_among
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
-from unfilled.data.table import Table
 from unfilled.errors import InputError, quoted
+from unfilled.io.hours import Calendar
 from unfilled.io.long_form import LongForm
-from unfilled.io.subjects import Subjects
+from unfilled.io.subjects import Joined, Subjects
 
 
 class Placed(NamedTuple):
@@ -29,7 +29,10 @@ class Placed(NamedTuple):
 class Outcomes:
     """Outcomes come from the labels table, a column of another table, or a variable of long-form events."""
 
-    def __init__(self, subjects: Subjects, time: np.ndarray, placed: Placed, notes: Notes) -> None:
+    def __init__(
+        self, subjects: Subjects, time: np.ndarray, placed: Placed, calendar: Calendar, notes: Notes
+    ) -> None:
+        self._calendar = calendar
         self.subjects, self.time, self.placed, self.notes = subjects, time, placed, notes
         self.values: dict[str, pl.Series] = {}
         self.unreadable: dict[str, str] = {}
@@ -39,15 +42,15 @@ class Outcomes:
     def read(self, roles: Roles, long: LongForm | None) -> None:
         labels, events = self.subjects.labels, self.subjects.events
         if labels is not None:
-            table, stays = labels.table, self.placed.stays
-            self.values = {name: self._typed(table, name).gather(stays) for name in table.columns}
+            stays = self.placed.stays
+            self.values = {name: self._typed(labels, name).gather(stays) for name in labels.table.columns}
         for name in dict.fromkeys([*roles.outcomes, *roles.at_risk, *([roles.group] if roles.group else [])]):
             if name in self.values:
                 continue
             if name in self.subjects.columns:
                 joined = self.subjects.holder(name, "outcomes")
                 time = self.time if joined is events else np.full(len(joined.subject), -np.inf)
-                self._from_rows(name, typed := self._typed(joined.table, name), joined.subject, time)
+                self._from_rows(name, typed := self._typed(joined, name), joined.subject, time)
                 self._find_onsets(name, typed, joined.subject, time, may_repeat=name in self.changing)
             elif long is not None and name in long.known_names:
                 rows, values = long.values_of(name, events.table)
@@ -61,12 +64,19 @@ class Outcomes:
                     f"Outcome {quoted(name)} is a name from codes=. Name its column, {quoted(coded[0])}."
                 )
 
-    def _typed(self, table: Table, name: str) -> pl.Series:
+    def _typed(self, joined: Joined, name: str) -> pl.Series:
+        """A column in its own type. Dates with and without a zone are put on the events' clock where they can be."""
+        table = joined.table
         try:
-            return table.typed(times.typed_if_dates(table, name))
+            column = table.typed(times.typed_if_dates(table, name))
         except InputError as error:
             self.unreadable[name] = str(error)
             return table.column(name)
+        if column.dtype in (pl.Date, pl.Datetime):
+            held, own = times.held(column)
+            if self._calendar.aligned(held, own, table.column(name), joined.subject):
+                return self._calendar.clock.to_series(held).alias(name)
+        return column
 
     def _from_rows(self, name: str, column: pl.Series, subject: np.ndarray, time: np.ndarray) -> None:
         """A subject's one value or, where any subject's changes, the latest at each prediction time."""

@@ -6,22 +6,28 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.data import cells, ids, selection, sentinels, times
-from unfilled.data.clock import Clock
+from unfilled.data import ids, selection, sentinels, times
+from unfilled.data.clock import Clock, microseconds
 from unfilled.data.cohort import Samples
+from unfilled.data.identifiers import names_a_patient
 from unfilled.data.notes import Notes
-from unfilled.data.roles import Roles
+from unfilled.data.roles import FIRST_EVENT, Roles
 from unfilled.data.store import AGE, ELAPSED, STATIC, Store
 from unfilled.data.store_builder import StoreBuilder
 from unfilled.data.table import Table
 from unfilled.data.vocabulary import Vocabulary
 from unfilled.errors import InputError, counted, listed, quoted
-from unfilled.io import births, event_checks
+from unfilled.io import births, code_columns, event_checks, hours, patients
 from unfilled.io.anchors import Anchors
+from unfilled.io.event_inputs import EventInputs, filled
 from unfilled.io.long_form import LongForm, gap_codes
+from unfilled.io.no_dates import NoDates
+from unfilled.io.observations import Observations
 from unfilled.io.outcomes import Outcomes, Placed, check_one_row_per_sample
 from unfilled.io.rounds import Rounds
 from unfilled.io.subjects import join
+
+_MARKS = (hours.WRITTEN, hours.OFFSET)
 
 
 class Reader:
@@ -29,17 +35,13 @@ class Reader:
         self, tables: list[Any], roles: Roles, vocabulary: Vocabulary, fitted_clock: Clock | None
     ) -> None:
         """`tables` are the events, and the static and labels tables or `None`."""
-        events, time = tables[0], str(roles.time)
-        self.time, clock = times.read_times(events, time, lenient=roles.on_error == "drop")
-        if len(unread := np.flatnonzero(np.isinf(self.time))):
-            events, self.time = (
-                events.dropping(unread, f"no readable time in {quoted(time)}"),
-                np.delete(self.time, unread),
-            )
-        self.time[np.isnan(self.time)] = STATIC
-        self.clock, self.vocabulary = clock or fitted_clock or Clock("number"), vocabulary
-        self._tables: list[Table] = [table for table in (events, *tables[1:]) if table is not None]
+        self.vocabulary = vocabulary
+        self._is_for_model = fitted_clock is not None
+        self._tables: list[Table] = [table for table in tables if table is not None]
         self.notes = Notes.of(self._tables)
+        events = self._timed(tables[0], roles, fitted_clock)
+        self._marks = events.frame.select(name for name in _MARKS if name in events.columns)
+        events = replace(events, frame=events.frame.drop(_MARKS, strict=False))
         if roles.day is not None and not self.clock.numeric:
             raise InputError(f"day= is for numeric times, but these are {self.clock.kind}s. Leave it out.")
         if (
@@ -48,17 +50,9 @@ class Reader:
             and 30_000 < known.min() <= known.max() < 55_000
         ):
             self.notes.append(
-                f'If {quoted(time)} holds a spreadsheet\'s dates as numbers, pass time_format="excel".'
+                f'If {quoted(roles.time)} holds a spreadsheet\'s dates as numbers, pass time_format="excel".'
             )
-        kept: list[Any] = [
-            None if table is None else sentinels.blanked(table, roles, self.notes)
-            for table in (events, *tables[1:])
-        ]
-        events, static, labels = kept
-        labelled = static is not None and not set(roles.outcomes).isdisjoint(static.columns)
-        self.subjects = join(
-            events, static, labels, id=str(roles.id), static_is_labelled=labelled, notes=self.notes
-        )
+        self._fitted_clock = fitted_clock
         self.long = None
         if roles.variable is not None:
             self.long = LongForm(
@@ -66,7 +60,58 @@ class Reader:
             )
             has_births = roles.birth is not None or births.MEDS_BIRTH in self.long.known_names
             roles = replace(self.long.roles, birth=self.long.roles.birth if has_births else None)
+            events = replace(events, frame=events.frame.drop(code_columns.COLUMN, strict=False))
+        self._no_dates = self._without_placeholders(events, roles)
+        self.time[np.isnan(self.time)] = STATIC
+        named = (*roles.outcomes, *roles.at_risk, roles.birth, *map(_column_of, (roles.start, roles.end)))
+        of_times = {name for name in named if isinstance(name, str) and name != roles.time}
+        events = self._no_dates.emptied(events, of_times)
+        static, labels = tables[1:]
+        if static is not None:
+            static = self._no_dates.emptied(self._blanked(static, roles), of_times)
+        if labels is not None:
+            labels = self._no_dates.emptied(self._blanked(labels, roles), set(labels.columns) - {roles.id})
+        is_labelled = static is not None and not set(roles.outcomes).isdisjoint(static.columns)
+        self.subjects = join(
+            events,
+            static,
+            labels,
+            id=str(roles.id),
+            with_static=is_labelled or self._is_for_model,
+            notes=self.notes,
+        )
         self.roles = roles
+
+    def _blanked(self, table: Table, roles: Roles) -> Table:
+        """`table` without the values of `missing=`. Like any id, a patient's can be 999."""
+        patient = next((name for name in table.columns if name != roles.id and names_a_patient(name)), None)
+        return sentinels.blanked(table, replace(roles, group=roles.group or patient), self.notes)
+
+    def _timed(self, events: Table, roles: Roles, fitted_clock: Clock | None) -> Table:
+        """Read `time` and `clock`. Returns the events without sentinels, and without rows that cannot be timed."""
+        name = str(roles.time)
+        events = self._blanked(events, roles)
+        self.time, clock = times.read_times(events, name, lenient=roles.on_error == "drop")
+        self.clock = clock or fitted_clock or Clock("number")
+        if len(unread := np.flatnonzero(np.isinf(self.time))):
+            events = events.dropping(unread, f"no readable time in {quoted(name)}")
+            self.notes.warn(events.warnings[-1])
+            self.time = np.delete(self.time, unread)
+        return events
+
+    def _without_placeholders(self, events: Table, roles: Roles) -> NoDates:
+        """Empty the times that stand for no date. Returns what does the same for other columns."""
+        no_dates = NoDates(roles, self.notes)
+        if "date" not in self.clock.kind:
+            return no_dates
+        is_birth = self.long.is_of(roles.birth) if self.long and roles.birth else None
+        own = self.time if is_birth is None else np.where(is_birth, np.nan, self.time)
+        absent = no_dates.among(own, str(roles.time), events.name)
+        self.time[absent] = np.nan
+        own[absent] = np.nan
+        if np.isnan(own).all():
+            return no_dates
+        return replace(no_dates, span=(np.nanmin(own), np.nanmax(own)))
 
     def known_names(self) -> list[str]:
         return self._own_names() + [AGE] * (self.roles.birth is not None) + [ELAPSED] * bool(self.roles.every)
@@ -77,17 +122,37 @@ class Reader:
         return [*self.subjects.columns, *aside, *coded, *(self.long.known_names if self.long else ())]
 
     def samples(self, given: dict[str, Any]) -> Samples:
-        roles, subjects, subject = self.roles, self.subjects, self.subjects.of_sample
-        born = (
-            None
-            if roles.birth is None
-            else births.births(roles.birth, subjects, self.clock, self.time, self.long)
+        subjects, subject = self.subjects, self.subjects.of_sample
+        groups = self._groups("group" in given)
+        roles = self.roles
+        inputs = EventInputs(subjects.events.table, roles, self.long)
+        dated = None
+        calendar = hours.Calendar(self.clock, np.zeros(len(subjects.keys) + 1), has_hours=True)
+        if "date" in self.clock.kind:
+            dated = hours.Hours(
+                self._marks, self.time, subjects.events.subject, len(subjects.keys), self.clock
+            )
+            calendar = dated.calendar
+        remembered = self._remembered("start" in given)
+        anchors = Anchors(
+            subjects,
+            calendar,
+            remembered,
+            may_go_on=roles.every is not None and "end" not in given,
+            may_lack=~subjects.have_events() if self._is_for_model and subjects.labels is None else None,
         )
-        store = self._store(born)
-        may_go_on = roles.every is not None and "end" not in given
-        anchors = Anchors(subjects, self.clock, remembered := self._remembered(), may_go_on=may_go_on)
-        start, end = anchors.resolve(store.first_times(subject, gap_codes(store, self.vocabulary)))
+        if not (calendar.has_hours or "hour" in self._timings().values() or anchors.have_hours()):
+            dated = None
+        born = None
+        if roles.birth is not None:
+            born = births.births(roles.birth, subjects, self.clock, self.time, self.long, self._no_dates)
+        store = self._store(born, inputs, dated)
+        first_known = store.first_times(subject, gap_codes(store, self.vocabulary))
+        start, end = anchors.resolve(first_known)
+        self._check_events(inputs, np.fmin(first_known, start))
         order = anchors.usable(np.lexsort((start, start if end is None else end, subject)), self.notes)
+        if groups is not None and "group" in given:
+            order = self._with_groups(order, groups)
         check_one_row_per_sample(subjects, order, start, end)
         if born is not None:
             births.check_born(born, start if end is None or roles.every else end, subjects, self.clock)
@@ -95,22 +160,21 @@ class Reader:
         row, end = order, None if end is None else end[order]
         if roles.every is not None:
             self._note_open_stays(end)
-            row, end = Rounds(subjects, store, self._watched(), self.notes).place(
-                roles.every, order, start, end
-            )
+            rounds = Rounds(subjects, store, self._watched(), first_known, self.notes, self._is_for_model)
+            row, end = rounds.place(roles.every, order, start, end)
+            self._note_early_labels(first_known)
         row, end = self._at_risk(row, end, anchors, "at_risk" in given)
-        self._check_events(store, None if end is None else (subject[row], end))
         stays, stay = (row, None) if roles.every is None else np.unique(row, return_inverse=True)
         placed = Placed(row, end, stays, None if roles.start is None else start, has_series=stay is not None)
-        outcomes = Outcomes(subjects, self.time, placed, self.notes)
+        outcomes = Outcomes(subjects, self.time, placed, calendar, self.notes)
         outcomes.read(roles, self.long)
         names = ids.shown(subjects.keys, subjects.events.table.column(str(roles.id)).dtype)[subject]
-        own_ids, groups = names[row], self._groups(names)
+        own_ids = names[row]
         return Samples(
             store,
             subject[row],
             own_ids,
-            own_ids if groups is names else groups[row],
+            own_ids if groups is None else groups.of_sample[row],
             start[row],
             end,
             outcomes.values,
@@ -135,21 +199,56 @@ class Reader:
             np.nan,
         )
 
+    def _timings(self) -> dict[str, Any]:
+        """How each variable of a model was timed in training; `None` where the model does not say."""
+        return {variable.name: getattr(variable, "timing", None) for variable in self.vocabulary.variables}
+
+    def _note_early_labels(self, first_known: np.ndarray) -> None:
+        """Count the outcomes that a series misses because it starts at its subject's first observation."""
+        if self.roles.start is not None:
+            return
+        events = self.subjects.events
+        first = np.full(len(self.subjects.keys) + 1, -np.inf)  # The last is for those not in the cohort.
+        first[self.subjects.of_sample] = np.nan_to_num(first_known, nan=np.inf)
+        is_labelled = np.zeros(len(self.time), dtype=bool)
+        for name in self.roles.outcomes:
+            if name in events.table.columns:
+                is_labelled |= filled(events.table.frame[name])
+            elif self.long is not None:
+                is_labelled |= self.long.is_of(name)
+        rows = np.flatnonzero(is_labelled & np.isfinite(self.time))
+        rows = rows[self.time[rows] < first[events.subject[rows]]]
+        if len(rows):
+            count = pl.DataFrame({"subject": events.subject[rows], "time": self.time[rows]}).n_unique()
+            self.notes.append(
+                f"{counted(count, 'labelled time')} before a subject's first value, left out. A series begins "
+                "there, unless start= says otherwise."
+            )
+
     def _note_open_stays(self, end: np.ndarray | None) -> None:
         """Usual for patients who are still there, but not where their outcomes are known."""
         if end is not None and (is_open := np.isnan(end)).any():
             roles = self.roles
             outcomes = {*roles.outcomes, *(each.event for each in roles.upcoming)}
             is_odd = is_open.all() and not outcomes.isdisjoint(self._own_names())
-            column = roles.end[0] if isinstance(roles.end, tuple) else roles.end
+            column = _column_of(roles.end)
             (self.notes.warn if is_odd else self.notes.append)(
                 f"{counted(int(is_open.sum()), 'stay')} without {quoted(column)}, so predicted up to the last event. "
                 "If they have ended, say when with end=."
             )
 
-    def _remembered(self) -> Roles:
+    def _remembered(self, has_own_start: bool) -> Roles:
         """The roles, with what the tables showed of their spelling."""
         roles = self._tables[0].remembered_in(self.roles)
+        fitted = self._fitted_clock or self.clock
+        is_moved = (fitted.kind == "duration") != (self.clock.kind == "duration") and not self.clock.numeric
+        if is_moved and not has_own_start and microseconds(roles.start) is not None:
+            if fitted.kind == "duration":
+                raise InputError(
+                    f"The model starts at {quoted(roles.start)} on a clock of durations, but these times are dates. "
+                    "Name the column of that moment with start=."
+                )
+            roles = replace(roles, start=(FIRST_EVENT, str(roles.start)))
         orders = {times.day_first_in(table) for table in self._tables if "date" in self.clock.kind} - {None}
         return replace(roles, day_first=orders.pop()) if len(orders) == 1 else roles
 
@@ -175,26 +274,39 @@ class Reader:
                 self.notes.warn(f'{note} To predict for them too, pass at_risk="".')
         return row[~gone], end[~gone]
 
-    def _groups(self, names: np.ndarray) -> np.ndarray:
-        group, subjects = self.roles.group, self.subjects
-        if group is None or group not in subjects.columns:
-            return names
-        groups = ids.shown_column(subjects.per_sample(group, "group"), group, "group")
-        ids.check_whole_subjects(names, groups, quoted(group))
+    def _groups(self, is_given: bool) -> patients.Groups | None:
+        """The groups that `group=` names or, without it, those of a patient column, which then has that role."""
+        group = self.roles.group
+        if group is not None and (is_given or group in self.subjects.columns):
+            return patients.named(self.subjects, group)
+        groups = patients.found(self.subjects, self.roles, self.vocabulary.names, self.notes)
+        if groups is not None:
+            self.roles = replace(self.roles, group=groups.column)
         return groups
 
-    def _store(self, born: np.ndarray | None) -> Store:
+    def _with_groups(self, order: np.ndarray, groups: patients.Groups) -> np.ndarray:
+        """Those of the samples whose group is known. Others are refused, unless the user allows that."""
+        if not len(lacking := np.flatnonzero(groups.unknown)):
+            return order
+        cause = (
+            f"{quoted(groups.column)} is empty for {self.subjects.name(lacking[0])} ({len(lacking):,} in all)"
+        )
+        if self.roles.on_error != "drop" or groups.unknown[order].all():
+            raise InputError(
+                f'{cause}, but every sample needs its group. Fill it in, or pass on_error="drop" to leave them out.'
+            )
+        self.notes.warn(f"{cause}, set aside.")
+        return order[~groups.unknown[order]]
+
+    def _store(self, born: np.ndarray | None, inputs: EventInputs, dated: hours.Hours | None) -> Store:
         builder, subjects, roles = StoreBuilder(), self.subjects, self.roles
         if subjects.static is not None:
             selection.add_columns(
                 builder, subjects.static.table, subjects.static.subject, None, roles, self.notes
             )
             self._note_shared_names(subjects.static.table)
-        if self.long is None:
-            events = subjects.events
-            selection.add_columns(builder, events.table, events.subject, self.time, roles, self.notes)
-        else:
-            self.long.add(builder, subjects.events, self.time)
+        observations = Observations(inputs, subjects.events.subject, self.time, self._timings(), self.notes)
+        observations.add_to(builder, roles, dated)
         labelled = [] if subjects.labels is None else subjects.labels.table.columns
         if both := sorted(builder.variables.intersection(labelled)):
             raise InputError(
@@ -242,19 +354,19 @@ class Reader:
                 f"{static.name}: also in the events, so one variable with them: {listed(both)}."
             )
 
-    def _check_events(self, store: Store, predicted: tuple[np.ndarray, np.ndarray] | None) -> None:
-        events, long, inputs = self.subjects.events, self.long, set(store.variables)
+    def _check_events(self, inputs: EventInputs, begins: np.ndarray) -> None:
+        """`begins` is the earlier of each sample's start and first observation."""
+        subjects, roles = self.subjects, self.roles
+        begun = np.full(len(subjects.keys), np.nan)
+        np.fmin.at(begun, subjects.of_sample, begins)
+        self.notes.suspicions += [
+            *event_checks.of_other_dates(
+                inputs, subjects.events.subject, self.time, begun, roles, self.clock
+            ),
+            *event_checks.of_namesakes(inputs, roles),
+            *event_checks.of_swapped_days(inputs.table, self.time, roles),
+        ]
 
-        def names_in(rows: np.ndarray) -> set[str]:
-            """Of the rows at these positions, or under this mask."""
-            if long is not None:
-                return inputs & {long.names[at] for at in pl.Series(long.which[rows]).unique()}
-            rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-            columns = (column for column in events.table.frame if column.name in inputs)
-            return {column.name for column in columns if cells.is_filled(column.gather(rows).unique()).any()}
 
-        event_checks.warn_of_repeats(events, store, self.notes)
-        event_checks.warn_of_untimed(events.table, self.time, names_in, self.notes)
-        if predicted is not None and self.clock.kind == "date":
-            written = events.table.column(str(self.roles.time))
-            event_checks.warn_of_bare_dates(events, written, self.time, predicted, names_in, self.notes)
+def _column_of(anchor: Any) -> Any:
+    return anchor[0] if isinstance(anchor, tuple) else anchor

@@ -20,7 +20,11 @@ class Rounds:
     store: Store
     time: np.ndarray
     """Of each row of the events; NaN for one that does not count."""
+    first_known: np.ndarray
+    """For each row of `Subjects.of_sample`, when its first observation is known."""
     notes: Notes
+    keeps_all: bool = False
+    """Whether a stay without an event has one sample all the same, so that it is not lost at prediction."""
 
     def place(
         self, every: Any, rows: np.ndarray, start: np.ndarray, end: np.ndarray | None
@@ -29,14 +33,22 @@ class Rounds:
         clock, subject, start = self.store.clock, self.subjects.of_sample[rows], start[rows]
         assert clock is not None
         step, (first, last) = clock.positive_length(every, "every"), self._extent(subject)
+        last = np.fmax(last, self.first_known[rows])
         end = np.full(len(rows), np.nan) if end is None else end
         self._check_ended(rows, subject, start, end)
         low = np.ceil((first - start) / step - clock.tolerance).clip(0)
         high = np.floor((np.where(np.isnan(end), last, end) - start) / step + clock.tolerance)
-        counts = self._checked(np.nan_to_num((high - low + 1).clip(0)), rows, clock.spell(step))
+        counts = np.nan_to_num((high - low + 1).clip(0))
+        if n_early := int(low[counts > 0].sum()):
+            self.notes.append(f"{counted(n_early, 'prediction time')} before a stay's first event, left out.")
+        if self.keeps_all:
+            is_empty = (counts == 0) & np.isnan(self.first_known[rows])
+            low[is_empty] = 0
+            counts[is_empty] = 1
+        counts = self._checked(counts, rows, clock.spell(step))
         stay = np.arange(len(rows)).repeat(counts)
         time = start[stay] + ragged.spans(np.where(counts, low, 0).astype(np.int64), counts) * step
-        if clock.numeric and (step % 1 or (start % 1).any()):
+        if clock.numeric and (step % 1 or (start % 1 > 0).any()):
             time = self._snapped(subject[stay], time, step * clock.tolerance)
         if ((subject[1:] == subject[:-1]) & (start[1:] <= end[:-1])).any():
             order = np.lexsort((start[stay], time, subject[stay]))

@@ -8,7 +8,7 @@ import polars as pl
 from unfilled.data import cells, ids
 from unfilled.data.notes import Notes
 from unfilled.data.table import Table
-from unfilled.errors import InputError, choices, counted, listed, quoted
+from unfilled.errors import InputError, Suspicion, choices, counted, listed, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +45,12 @@ class Subjects:
 
     def name(self, sample: int) -> str:
         return f"subject {quoted(self.keys[int(self.of_sample[sample])])}"
+
+    def have_events(self) -> np.ndarray:
+        """For each sample, whether its subject has any row in the events."""
+        found = np.zeros(len(self.keys) + 1, dtype=bool)  # The last is for those not in the cohort.
+        found[self.events.subject] = True
+        return found[self.of_sample]
 
     def holder(self, column: str, role: str) -> Joined:
         for joined in self.tables:
@@ -89,10 +95,10 @@ def join(
     labels: Table | None,
     *,
     id: str,
-    static_is_labelled: bool,
+    with_static: bool,
     notes: Notes,
 ) -> Subjects:
-    """With `labels`, a sample for each of its rows; else one for each id with events or a static outcome."""
+    """Make a sample for each row of `labels`; else for each id in the events and, `with_static`, in `static`."""
     static, labels = (_without_repeats(table, notes) for table in (static, labels))
     in_events, event_rows = ids.keys_of(events, id, "id")
     if not events.column(id).dtype.is_integer():
@@ -102,7 +108,9 @@ def join(
     if labels is not None:
         keys = in_labels
     else:
-        keys = pl.concat([in_events, in_static]).unique() if static_is_labelled else in_events
+        keys = pl.concat([in_events, in_static]).unique() if with_static else in_events
+        if static is not None and len(in_events):
+            _check_overlap(static, in_static, events, in_events)
     if keys.is_empty():
         raise InputError(f"{(events if labels is None else labels).name} has no rows. Export it again.")
     keys = ids.in_order(keys)
@@ -128,10 +136,11 @@ def _check_spelling(keys: pl.Series, table: Table, notes: Notes) -> None:
     bare = digits.str.strip_chars_start("0")
     if len(shared := bare.filter(bare.is_duplicated())):
         alike = digits.filter(bare == shared[0])
-        notes.warn(
-            f"{table.name}: ids such as {listed(alike)} differ only in leading zeros, and are kept apart. If they "
-            "are one subject, give their files as a list, or write them alike."
+        message = (
+            f"{table.name}: ids such as {listed(alike)} differ only in leading zeros, so they would be different "
+            "subjects. If they are one, give their files as a list, or write them alike."
         )
+        notes.suspicions.append(Suspicion(keys.name, message))
 
 
 def _keys(table: Table | None, id: str, in_events: pl.Series) -> tuple[pl.Series, np.ndarray]:
@@ -153,15 +162,20 @@ def _without_repeats(table: Table | None, notes: Notes) -> Table | None:
     return table.take(np.flatnonzero(first))
 
 
+def _check_overlap(table: Table, present: pl.Series, other: Table, keys: pl.Series) -> None:
+    if len(present) and (cells.positions(present, keys) < 0).all():
+        raise InputError(
+            f"{table.name} and {other.name} have no id in common: one has {listed(present.head(3))}, "
+            f"the other {listed(keys.head(3))}. Give both the same kind of id."
+        )
+
+
 def _count_unmatched(
     table: Table, present: pl.Series, keys: pl.Series, cohort_from: Table | None, notes: Notes
 ) -> None:
     n_matched = int((cells.positions(present, keys) >= 0).sum())
-    if cohort_from is not None and len(present) and not n_matched:
-        raise InputError(
-            f"{table.name} and {cohort_from.name} have no id in common: one has {listed(present.head(3))}, "
-            f"the other {listed(keys.head(3))}. Give both the same kind of id."
-        )
+    if cohort_from is not None and not n_matched:
+        _check_overlap(table, present, cohort_from, keys)
     if cohort_from is not None and (n_extra := len(present) - n_matched):
         notes.append(f"{table.name}: {counted(n_extra, 'subject')} not in {cohort_from.name}, set aside.")
     if n_absent := len(keys) - n_matched:
