@@ -22,17 +22,20 @@ _BEGINNING = re.compile(
 _ENDING = re.compile(r"death|died|\bdod\b|disch|last|\bend\b|exit|censor|withdr|lost|outcome")
 _MEASURING = re.compile(r"\blabs?\b|test|sampl|draw|collect|result|measur|vital")
 _UNITS = {"day", "days", "hour", "hours", "week", "weeks", "month", "months", "time", "date", "offset"}
-_VALUE = re.compile(
-    r"val(?:ue|eur|or)?(?:num|\b)|result|reading|measurement$|amount|\bdose\b|score|level|wert"
-)
+_VALUE = re.compile(r"\bval(?:ue|eur|or)?(?:num|\b)|value$|result|reading|wert")
+_AMOUNT = re.compile(r"measurement$|amount|\bdose\b|score|level")
+_NO_VALUE = re.compile(r"code|icd|source|concept|\bid\b|unit|uom|flag|status|type|name|time")
 
 
 def of_unused_values(part: Table, unused: list[str], roles: Roles) -> Suspicion | None:
     """A source in long form has no column for `value=`, but one without a role seems to hold the values."""
-    free = [name for name in unused if not names_a_record(name) and not part.holds_dates(name)]
-    likely = [name for name in free if _VALUE.search(name_key(name)) and filled(part.frame[name]).any()]
-    if roles.value is None and not likely:
-        likely = [name for name in free if _holds_quantities(part.frame[name])]
+    keys = {
+        name: name_key(name) for name in unused if not names_a_record(name) and not part.holds_dates(name)
+    }
+    free = [name for name, key in keys.items() if not _NO_VALUE.search(key) and part.frame[name].count()]
+    likely = [name for name in free if _VALUE.search(keys[name]) and filled(part.frame[name]).any()]
+    if roles.value is None:
+        likely += [name for name in free if _AMOUNT.search(keys[name]) or _has_fractions(part.frame[name])]
     if not likely:
         return None
     name, given = likely[0], roles.columns_of(roles.value)
@@ -44,11 +47,9 @@ def of_unused_values(part: Table, unused: list[str], roles: Roles) -> Suspicion 
     )
 
 
-def _holds_quantities(column: pl.Series) -> bool:
-    """Whether it has fractions, and is not named as another form of the code."""
-    if re.search(r"code|icd", name_key(column.name)) or not (
-        column.dtype.is_float() or column.dtype == pl.String
-    ):
+def _has_fractions(column: pl.Series) -> bool:
+    """Whether it is mostly numbers, and not all of them whole."""
+    if not (column.dtype.is_float() or column.dtype == pl.String):
         return False
     numbers = column.drop_nulls().head(1_000).cast(pl.Float64, strict=False)
     return numbers.count() > len(numbers) / 2 and bool((numbers.fill_nan(0) % 1 != 0).any())

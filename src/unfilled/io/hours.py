@@ -133,8 +133,8 @@ class Hours:
             found = timing.midnights(variable, self._local, rows & ~sure, n_variables)
             heaped |= found.heaped
             always |= found.always
-        # One 00:00 in a text is a time, but a typed date can be written in no other way.
-        is_likely = always & (inputs.count(unsure & (self._written == _TIME)) == 0)
+        # A few of 00:00 are times in a text or under a standard, but a typed date can be written in no other way.
+        is_likely = always & (inputs.count(unsure & (self._written == _TIME)) == 0) & (not table.exact_codes)
         by_day = {
             name
             for at, name in enumerate(inputs.names)
