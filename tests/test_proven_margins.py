@@ -60,6 +60,7 @@ def test_a_patient_of_that_name_stays_and_counts_in_the_totals(read, label):
     [
         patients("Total;400;9.999,00"),
         patients("Mean;60;1.200,00"),
+        patients(";56;1.318,38"),
         "name,died\nAnn,1\nBo,0\nCy,1\nMax,1\n",
         "name,a,b\nAnn,1,1\nBo,1,1\nCy,1,1\nDi,3,3\n",
     ],
@@ -89,6 +90,9 @@ def test_subtotals_go_with_or_without_a_grand_total(read, labels, end):
         "id,age,hb\n1,50,13\n2,61,12\n*3,47,\n",
         "ward,age,hb\nICU: east,50,13\nDay unit,61,12\nICU: west,,\n",
         "size,age,hb\n2 rows,50,13\n1 row,61,12\n3 rows,47,9\n",
+        "name,k,na\nAnn,H,L\nBo,4,140\nCy,5,138\nDi,4,139\n",
+        "name,seen,k\nAnn,2024-01-01,4\nBo,2024-01-09,5\nCy,2024-01-02,3\nDi,2024-01-03,2\nMax,2024-01-04,5\n",
+        "name,a,b,c\nAnn,1,10,5\nBo,2,20,6\nCy,6,60,7\nALL,3,30,9\n",
         "id,k,na\nP1,H,L\nP2,4,140\nP3,5,138\nP4,4,139\n",
     ],
 )
@@ -186,6 +190,7 @@ COMMENTS = "#Patient\tKind\n#Identifier\tWhat it is\n#STRING\tSTRING\n#1\t1\n"
         ("#name,colour\nAnn,red\nBo,blue\n", ["#name", "colour"]),
         ("#id,age\n#1,50\n2,61\n", ["#id", "age"]),
         ("#id,hb\n,g/dL\n1,13\n2,12\n", ["#id", "hb"]),
+        pytest.param("# a long preamble\n" * 100 + "id;age\n1;50\n2;61\n", ["id", "age"], id="preamble"),
         ("#id\n1\n2\n", ["#id"]),
         ("##format=4\n##by Ann\n#CHROM\tPOS\n1\t50\n2\t61\n", ["#CHROM", "POS"]),
         ("# ward 3, by Ann\n#id,age\n1,50\n2,61\n", ["#id", "age"]),

@@ -18,6 +18,7 @@ from unfilled.io.delimited import Ragged
 
 _MOST_LINES = 40
 """How far from either end of a table such rows are looked for."""
+_MOST_COMMENTS = 500
 _LEAD_IN = r"[^\W\d][\w ]{1,30}:(?: |$)|(?:exported|generated|printed|created|end of|page \d|confidential)\b"
 _REMARK = rf"(?i){_LEAD_IN}|\*+ ?[^\W\d]{{2}}"
 _PROSE = r"[^<>\d].*[^\W\d].* .*[^\W\d]{2}"
@@ -30,12 +31,16 @@ def without_comments(table: Table, ragged: Ragged, header: bool | None, known: S
         return table
     is_marked = first.str.contains(r"^\s*#").fill_null(False) & ~first.is_in(cells.MISSING).fill_null(False)
     n_marked = len(table) if is_marked.all() else int(is_marked.arg_min() or 0)
+    if n_marked > _MOST_COMMENTS:  # They are records, whose ids begin with #.
+        return table
     lines = table.line_numbers
-    full = [at for at in range(min(n_marked, _MOST_LINES * 10)) if lines[at] not in ragged]
+    full = [at for at in range(n_marked) if lines[at] not in ragged]
     full = [at for at in full if table.frame.width == 1 or any(row_kinds.first_row(table.frame[at])[1:])]
     below = table.frame[n_marked : n_marked + 1_000]
-    if not full or below.is_empty():
+    if below.is_empty():
         return table
+    if not full:
+        return table.without(np.arange(n_marked), "a title or comment")
     if header is not False and _is_header(below, known, is_likely=len(full) > 1):
         return table.without(np.arange(n_marked), "a title or comment")
     named = [at for at in full if _is_header(pl.concat([table.frame[at], below]), known, is_likely=True)]

@@ -110,12 +110,14 @@ def are_units(rows: pl.DataFrame) -> bool | None:
     found = Counter(like for _, like in pairs)
     names = [cell for cell, like in pairs if like == "name"]
     units = [name for name in names if re.fullmatch(_UNIT, name)]
-    # A single letter may be a flag, such as H or L.
+    # A single letter may be a result, such as the flags H and L.
     n_sure = sum(len(unit) > 1 or not unit.isalpha() for unit in units)
     n_values = found["integer"] + found["value"] + found["result"]
     has_id = bool(found["code"]) or (first[0] not in cells.MISSING and likes[0] in ("integer", "value"))
     if has_id:
         return None if n_sure > 1 else False
+    if units and set(names) <= {"H", "L"}:
+        return False if first[0] or n_values else None
     if units and len(names) <= 2 * len(units) and (n_sure > 1 + n_values or len(pairs) == len(names)):
         return True
     if n_values or found["known word"]:

@@ -43,8 +43,9 @@ def _cut_by_rule(text: str) -> str:
 
 
 def _first_lines(text: str) -> list[str]:
-    """Without those that are plainly no part of a table."""
-    lines = re.match(rf"(?:[^\n]*\n+){{0,{_SAMPLE_LINES}}}[^\n]*", text)[0].split("\n")  # type: ignore[index]
+    """The first lines after any long preamble of comments, without those that are plainly no part of a table."""
+    top = re.match(rf"(?:#[^\n]*\n(?=#[\s#]))*((?:[^\n]*\n+){{0,{_SAMPLE_LINES}}}[^\n]*)", text)
+    lines = top[1].split("\n")  # type: ignore[index]
     return [line for line in lines if line.strip() and not re.match(ASIDE, line)] or lines
 
 

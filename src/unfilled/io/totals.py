@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from unfilled.data import cells, spelling
+from unfilled.data import cells, dates, spelling
 from unfilled.data.table import Table
 from unfilled.errors import InputError, listed
 from unfilled.io import row_kinds
@@ -253,24 +253,28 @@ def _against(candidate: _Candidate, columns: list[_Column], body: np.ndarray) ->
     labels = columns[candidate.column]
     others = [column for column in columns if column is not labels]
     numeric = [column for column in others if column.has_number(row)]
-    worded = [column for column in others if re.match(r"[^\W\d]", column.text(row) or "")]
-    if any(column.which[row] in column.which[body] for column in worded):
+    texts = [column for column in others if column.is_filled[row] and not column.has_number(row)]
+    known = [column for column in texts if column.which[row] in column.which[body]]
+    # The earliest or latest date is one of the records' own. Any other text of theirs makes it a record.
+    if any(not re.match(dates.LOOKS_LIKE_ONE, str(column.text(row))) for column in known):
         return _Verdict.RECORD
+    has_own_text = len(texts) > len(known)
     chances = [column.chance(row, body, candidate.statistic) for column in numeric]
     matched = [chance for chance in chances if chance is not None]
     # It is unlike the records if it has a word among numeric ids, or a gap where none of them has one.
     is_unlike = labels.has_number(body).all() or any(
         column.is_filled[body].all() and not column.is_filled[row] for column in others
     )
-    if numeric and len(matched) == len(numeric) and not worded:
+    if numeric and len(matched) == len(numeric) and not has_own_text:
         is_average = candidate.is_plain and candidate.statistic is not _total
         is_sure = np.prod(matched) <= _CHANCE or is_unlike or is_average
         return _Verdict.TOTAL if is_sure else _Verdict.DOUBT
-    if sum(chance <= _CHANCE for chance in matched) >= max(2, len(numeric) / 2):
+    is_partly_proved = sum(chance <= _CHANCE for chance in matched) >= max(2, len(numeric) / 2)
+    if is_partly_proved and (candidate.is_plain or is_unlike):
         return _Verdict.DOUBT
     is_category = len(np.unique(labels.which[body])) < len(body)
     if not candidate.is_plain or (
-        not is_unlike and (worded or (is_category and _is_within(numeric, row, body)))
+        not is_unlike and (has_own_text or (is_category and _is_within(numeric, row, body)))
     ):
         return _Verdict.RECORD
     is_bare = not any(column.is_filled[row] for column in others)
@@ -293,38 +297,46 @@ def _first_label_of_data(candidates: list[_Candidate], verdicts: list[_Verdict])
 
 
 def without_unlabelled(table: Table) -> Table:
-    """Without a last row that has no known label, but holds the sums of the columns."""
+    """Without a last row that has no known label, but holds the sums of the columns. Refuses one of bare means."""
     last = len(table) - 1
-    if last < 3 or re.fullmatch(row_kinds.VALUE, (label := (table.frame[last, 0] or "").strip())):
+    if last < 3:
+        return table
+    label, *texts = row_kinds.first_row(table.frame[last])
+    shown = {at: text for at, text in enumerate(texts, 1) if text not in cells.MISSING}
+    if re.fullmatch(row_kinds.VALUE, label) or not all(
+        re.fullmatch(row_kinds.VALUE, text) for text in shown.values()
+    ):
+        return table
+    lacks_id = not label and cells.is_filled(table.frame.to_series().head(last)).all()
+    if not lacks_id and any(_falls_short(table.frame.to_series(at)) for at in shown):
         return table
     body = np.arange(last)
-    n_terms = []
-    n_digits = 0
-    for text in table.frame[:, 1:]:
-        cell = (text[last] or "").strip()
-        if cell in cells.MISSING:
-            continue
-        if not re.fullmatch(row_kinds.VALUE, cell) or _falls_short(text):
-            return table
-        column = _Column(text)
-        if column.chance(last, body, lambda numbers: [numbers.sum()]) is None:
-            return table
-        if (count := np.count_nonzero(np.nan_to_num(column.readings[0])[column.which[body]])) > 2:
-            n_terms.append(count)
-            n_digits += len(re.sub(r"\D", "", cell).strip("0"))
-    lacks_id = not label and cells.is_filled(table.frame.to_series().head(last)).all()
-    if len(n_terms) < (1 if lacks_id else 2):
+    columns = {at: _Column(table.frame.to_series(at)) for at in shown}
+    means = (column.chance(last, body, lambda numbers: [numbers.mean()]) for column in columns.values())
+    if lacks_id and len(shown) > 1 and all(chance is not None and chance <= _CHANCE for chance in means):
+        raise _in_doubt(table, last, "holds the means of the rows above it, which may be chance")
+    if any(column.chance(last, body, lambda numbers: [numbers.sum()]) is None for column in columns.values()):
         return table
-    if sum(n_terms) < 6 or not (lacks_id or n_digits >= 5):
+    # The sum of one or two numbers proves nothing.
+    n_terms = {
+        at: np.count_nonzero(np.nan_to_num(each.readings[0])[each.which[body]])
+        for at, each in columns.items()
+    }
+    telling = [at for at in shown if n_terms[at] > 2]
+    if len(telling) < (1 if lacks_id else 2):
+        return table
+    n_digits = sum(len(re.sub(r"\D", "", shown[at]).strip("0")) for at in telling)
+    if sum(n_terms[at] for at in telling) < 6 or not (lacks_id or n_digits >= 5):
         raise _in_doubt(table, last, "holds the sums of the rows above it, which may be chance")
     return table.without(np.array([last]), "a row of totals")
 
 
 def _falls_short(column: pl.Series) -> bool:
     """Whether the last cell is plainly less than the sum of the first, which spares reading a long column."""
+    sample = pl.concat([column.head(-1).head(1_000), column.tail(1)])
     numbers = (
-        pl.concat([column.head(-1).head(1_000), column.tail(1)]).cast(pl.Float64, strict=False).to_numpy()
+        sample.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
     )
     first = np.nan_to_num(numbers[:-1])
-    is_grouped = re.search(r"\.\d{3}$", column[-1])  # Perhaps by thousands.
+    is_grouped = re.search(r"[.,]\d{3}$", column[-1])  # Perhaps by thousands.
     return not is_grouped and bool((first >= 0).all() and numbers[-1] + 1 < first.sum())
