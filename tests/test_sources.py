@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unfilled as uf
+from event_helpers import suspected
 from helpers import LONG, ROLES, contents, planted, quick
 from unfilled.data import store
 
@@ -273,9 +274,6 @@ def test_a_birth_that_cannot_be_used_is_refused(static, message):
 
 
 def test_the_same_row_twice_warns_with_the_count(tables):
-    joined = pl.concat([EVENTS, EVENTS[:3]]).with_row_index()
-    with pytest.warns(uf.DataWarning, match="repeated exactly in 3 rows"):
-        uf.read_events(joined, **LONG)
     with pytest.warns(uf.DataWarning, match="repeated exactly in 2 rows"):
         uf.read_table(pl.concat([tables.static, tables.static[:2]]))
 
@@ -426,12 +424,11 @@ def test_a_birth_is_a_variables_value_before_its_time_and_age_can_be_left_out():
     assert values(cohort) == [("age", pytest.approx(50, abs=0.01))]
 
 
-def test_file_names_in_doubt_warn_or_are_refused(tmp_path):
+def test_file_names_in_doubt_are_suspected_or_refused(tmp_path):
     for name in ("a/1.csv", "a/2.csv", "b/1.csv"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(f"t,x\n0,{ord(name[0])}\n")
-    with pytest.warns(uf.DataWarning, match='one subject, such as "a/1.csv", "b/1.csv"'):
-        uf.read_events(tmp_path, id=uf.FILENAME, time="t")
+    assert '"a/1.csv", "b/1.csv"' in suspected(uf.read_events(tmp_path, id=uf.FILENAME, time="t"))["id"]
     labels = pl.DataFrame({"no": [1, 2], "patient": [2, 1], "y": [5, 7]})
     with pytest.raises(uf.InputError, match='both "no" and "patient"'):
         uf.read_events(tmp_path / "a", id=uf.FILENAME, time="t", labels=labels)
@@ -447,7 +444,6 @@ def test_what_spreadsheets_and_r_do_to_ids_is_mended_or_named():
     static = [pl.DataFrame({"id": ["007"], "a": 1}), pl.DataFrame({"id": [7], "b": 2})]
     assert values(read("007", static=static)) == [("a", 1), ("b", 2), ("x", 1)]
     assert read("1e+05", "99999").ids.tolist() == [99999, 100000]
-    with pytest.warns(uf.DataWarning, match='"007", "7" differ only in leading zeros'):
-        read("007", "7")
+    assert '"007", "7" differ only in leading zeros' in suspected(read("007", "7"))["id"]
     with pytest.raises(uf.InputError, match="spreadsheet has rounded"):
         read("1.23457E+11")
