@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
+from event_helpers import suspected
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unfilled as uf
-from event_helpers import suspected
 from helpers import LONG, ROLES, contents, planted, quick
 from unfilled.data import store
 
