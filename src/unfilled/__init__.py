@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from unfilled.evaluation.evaluate import evaluate
     from unfilled.evaluation.inspection import inspect
     from unfilled.evaluation.meds_predictions import write_meds_predictions
+    from unfilled.evaluation.predictions import predict
     from unfilled.evaluation.tuning import tune
     from unfilled.explanation.explain import explain
     from unfilled.explanation.risk_curve import risk_curve
@@ -50,6 +51,7 @@ __all__ = [
     "inspect",
     "load",
     "models",
+    "predict",
     "read_events",
     "read_meds",
     "read_table",
@@ -73,6 +75,7 @@ _HOMES = {
     "risk_curve": "explanation.risk_curve",
     "inspect": "evaluation.inspection",
     "load": "estimators.loading",
+    "predict": "evaluation.predictions",
     "read_events": "io.events",
     "read_meds": "io.meds",
     "read_table": "io.table",

@@ -5,11 +5,12 @@ import importlib.util
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import FrameType
 from typing import NamedTuple
 
 _PACKAGE = os.path.dirname(__file__) + os.sep  # noqa: PTH120
+_MOST_SUSPICIONS = 8
 
 
 class InputError(ValueError):
@@ -30,6 +31,17 @@ class Suspicion(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.message} If the data is right as it is, pass allow=[{quoted(self.word)}]."
+
+
+def refuse(suspicions: Iterable[Suspicion], allowed: Collection[str]) -> None:
+    """Raise one `InputError` for the suspicions that `allow=` does not overrule, if there are any."""
+    words = {printable(word) for word in allowed}
+    standing = [str(each) for each in suspicions if printable(each.word) not in words]
+    if len(standing) > _MOST_SUSPICIONS:
+        more = f"There are {len(standing) - _MOST_SUSPICIONS:,} more like these, which inspect shows."
+        standing = [*standing[:_MOST_SUSPICIONS], more]
+    if standing:
+        raise InputError("\n".join(standing))
 
 
 def warn(message: str) -> None:

@@ -68,7 +68,7 @@ def compare(
     if plot is not None:
         picture_kind(plot)
     y, cohort = outcome.required(), outcome.read(reading, data)
-    estimator = aim.estimator(cohort, y, training.arguments("auto"))
+    estimator = aim.estimator(cohort, y, training.arguments("auto", reading))
     train, test = splitting.apply(cohort, estimator, y)
     estimators = [
         type(estimator)(**estimator.get_params() | {"model": name}) for name in name_list(models) or USUAL
@@ -127,7 +127,7 @@ def tune(
     }
     check_outputs(outputs, reading.sources(data))
     y, cohort = outcome.required(), outcome.read(reading, data)
-    estimator = aim.estimator(cohort, y, training.arguments(model) | {"time_limit": None})
+    estimator = aim.estimator(cohort, y, training.arguments(model, reading) | {"time_limit": None})
     scoring.prepare(estimator, cohort, y)
     train, test = splitting.apply(cohort, estimator, y)
     budget: dict[str, Any] = {
@@ -137,6 +137,8 @@ def tune(
         "resume": resume,
     }
     show(result := uf.tune(estimator, train, y, random_state=training.seed, **budget))
+    if test is not None:
+        result.model._remember_held_out(cohort, test, y)
     if was_interrupted(result.model) or any("interrupted" in note for note in result.notes):
         if (name := partial_name(trials_out)) is not None:
             emit(result.trials, name)

@@ -40,7 +40,7 @@ def explain(
     _check_out(out, kinds.EXPLANATION, reading.sources(data), model)
     if at is not None and not subject:
         raise InputError("--at chooses among one subject's prediction times. Give --subject too.")
-    estimator = uf.load(model).set_params(verbose=True)
+    estimator = uf.load(model).set_params(verbose=True)._allowing(reading.allowed)
     if member is not None and not hasattr(estimator, "member"):
         raise InputError(f"{model} has no members. Leave out --member.")
     estimator = estimator if member is None else estimator.member(member)
@@ -77,7 +77,7 @@ def curve(
 ) -> None:
     """Show one subject's risk at each prediction time, over their observations."""
     _check_out(out, kinds.CURVE, reading.sources(data), model)
-    estimator = uf.load(model)
+    estimator = uf.load(model)._allowing(reading.allowed)
     _write(
         uf.risk_curve(estimator, reading.cohort(data, like=estimator), subject=subject, horizon=horizon), out
     )

@@ -48,10 +48,10 @@ class Training:
         None
     )
 
-    def arguments(self, model: str) -> dict[str, Any]:
+    def arguments(self, model: str, reading: Reading) -> dict[str, Any]:
         given = asdict(self) | {"model": model, "categorical": name_list(self.categorical), "verbose": True}
         given["random_state"] = given.pop("seed")
-        return given
+        return given | {"allow": reading.allowed}
 
 
 @with_flag_groups
@@ -75,19 +75,23 @@ def fit(
     outputs = {"--out": (out, kinds.MODEL), "--report": (scoring.report, kinds.REPORT)}
     check_outputs(outputs, reading.sources(data))
     y, cohort = outcome.required(), outcome.read(reading, data)
-    estimator = aim.estimator(cohort, y, training.arguments(model))
+    estimator = aim.estimator(cohort, y, training.arguments(model, reading))
     scoring.prepare(estimator, cohort, y)
-    cohort, test = splitting.apply(cohort, estimator, y)
+    train, test = splitting.apply(cohort, estimator, y)
     result: Any = None
     if cv is not None:
         show(
             result := uf.cross_validate(
-                estimator, cohort, y, cv=cv, random_state=training.seed, **scoring.keywords()
+                estimator, train, y, cv=cv, random_state=training.seed, **scoring.keywords()
             )
         )
-    estimator.fit(cohort, y)
+    estimator.fit(train, y)
     if place().rank:
         return
+    if test is not None:
+        estimator._remember_held_out(cohort, test, y)
+    for note in estimator._notes:
+        say(note)
     say(_summary(estimator), verbatim=True)
     if was_interrupted(estimator):
         stop_with_partial_model(estimator, out)
@@ -108,22 +112,22 @@ def cluster(
     save: Annotated[Path | None, flag("MODEL", "Also save the model, for `predict`.")] = None,
 ) -> None:
     """Write each sample's cluster and memberships. The clusters' profile goes to stderr."""
-    from unfilled.evaluation.predictions import predictions
-
     if k != "auto" and not (k.isdecimal() and int(k)):
         raise InputError(f'--k must be a whole number from 1, or "auto", not {quoted(k)}.')
     check_outputs({"--out": (out, kinds.PREDICTIONS), "--save": (save, kinds.MODEL)}, reading.sources(data))
     cohort = reading.cohort(data)
-    estimator = uf.Clusterer(k if k == "auto" else int(k), **training.arguments(model)).fit(cohort)
+    estimator = uf.Clusterer(k if k == "auto" else int(k), **training.arguments(model, reading)).fit(cohort)
     if was_interrupted(estimator):
         stop_with_partial_model(estimator, save)
+    for note in estimator._notes:
+        say(note)
     if (evidence := estimator.stability_) is not None:
         scores = ", ".join(f"{n}: {value:.2f}" for n, value, _ in evidence.iter_rows())
         say(f"Chose {estimator.n_clusters_} clusters. Stability under resampling, from 0 to 1, is {scores}.")
     say(f"\n{replace(uf.inspect(cohort, by=estimator.labels_), notes=(), command=None)}", verbatim=True)
     if save is not None:
         save_model(estimator, save)
-    emit(predictions(estimator, cohort), out)
+    emit(uf.predict(estimator, cohort), out)
 
 
 def _summary(estimator: Any) -> str:

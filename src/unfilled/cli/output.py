@@ -13,7 +13,12 @@ from unfilled.cli.flags import flag
 from unfilled.errors import InputError, printable
 from unfilled.io.atomic import is_stream
 
-_KEYWORD = re.compile(r'"[^"]*"|(?<![\w-])([a-z]+(?:_[a-z]+)*)=(?:\[("[^"]*")\])?(True|False)?(?=(["\d])?)')
+_TEXT = r'"[^"]*"'
+_KEYWORD = re.compile(
+    rf"{_TEXT}|(?<![\w-])(?P<keyword>[a-z]+(?:_[a-z]+)*)="
+    rf"(?:\[(?P<list>{_TEXT}(?:, {_TEXT})*)\]|\{{(?P<key>{_TEXT}): \[(?P<values>[^\]]*)\]\}}|(?P<truth>True|False))?"
+    r'(?=(?P<value>["\d])?)'
+)
 
 _NO_TABLES = (".xlsx", ".xls", ".ods", ".tsv", ".json", ".html", ".gz", ".zip", ".feather", ".png", ".pdf")
 
@@ -35,15 +40,22 @@ def as_flags(message: str) -> str:
 
     >>> as_flags('"a=b" is bad. Pass time_format=, or window="all".')
     '"a=b" is bad. Pass --time-format, or --window "all".'
+    >>> as_flags('Pass time=["a", "b"], or missing={"age": [-9, 999]}.')
+    'Pass --time "a" --time "b", or --missing "age=-9,999".'
     """
 
     message = message.replace("id=uf.FILENAME", "--id-from-filename")
 
     def written(match: re.Match[str]) -> str:
-        if match[1] is None or message[match.end() :].startswith("model"):
+        if match["keyword"] is None or message[match.end() :].startswith("model"):
             return match[0]
-        name = ("--no-" if match[3] == "False" else "--") + match[1].replace("_", "-")
-        return name + (f" {match[2]}" if match[2] else " " if match[4] else "")
+        name = ("--no-" if match["truth"] == "False" else "--") + match["keyword"].replace("_", "-")
+        if match["list"]:
+            return " ".join(f"{name} {text}" for text in re.findall(_TEXT, match["list"]))
+        if match["key"]:
+            values = match["values"].replace('"', "").replace(", ", ",")
+            return f'{name} {match["key"][:-1]}={values}"'
+        return name + (" " if match["value"] else "")
 
     return _KEYWORD.sub(written, message)
 

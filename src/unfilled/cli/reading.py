@@ -11,7 +11,7 @@ import typer
 
 from unfilled.cli.flags import flag, name_list
 from unfilled.cli.output import say
-from unfilled.errors import InputError, warn
+from unfilled.errors import InputError
 
 Data = Annotated[
     list[str],
@@ -77,6 +77,9 @@ class Reading:
     decimal: Annotated[str | None, flag("MARK", "The decimal mark, if the file does not show it.")] = None
     header: Annotated[bool | None, typer.Option(help="Whether the first line holds the names.")] = None
     columns: Annotated[Several, flag("NAMES", "Column names for a file without a header.")] = None
+    allow: Annotated[Several, flag("WORD", "Overrule the refusal that gives this word. May be repeated.")] = (
+        None
+    )
 
     def sources(self, data: list[str]) -> list[str]:
         """Every file, folder and pattern that is read. Of a MEDS folder, that is its shards."""
@@ -90,7 +93,6 @@ class Reading:
         self, data: list[str], *, like: Any = None, outcomes: Sequence[str] = (), quiet: bool = False
     ) -> Any:
         """Read `data`, with `outcomes` among the outcomes, and say what was read."""
-        from unfilled.evaluation.suggestion import doubts
         from unfilled.io.events import read_events
         from unfilled.io.keywords import remembered
         from unfilled.io.meds import is_meds, read_meds
@@ -111,15 +113,18 @@ class Reading:
             cohort = read_rows(data, like=like, **given)
         for note in () if quiet else cohort._samples.notes.quiet:
             say(note)
-        for doubt in doubts(cohort) if like is None else ():
-            warn(doubt)
         return cohort
+
+    @property
+    def allowed(self) -> list[str] | None:
+        """The words of --allow. One may be a name with a comma, so each counts both whole and as a list."""
+        return list(dict.fromkeys([*(self.allow or ()), *(name_list(self.allow) or ())])) or None
 
     def _keywords(self) -> dict[str, Any]:
         from unfilled.data.roles import FILENAME
         from unfilled.io.keywords import ONE_COLUMN
 
-        given = {name: value for name, value in asdict(self).items() if value is not None}
+        given = {name: value for name, value in asdict(self).items() if value is not None and name != "allow"}
         given |= {name: name_list(given[name]) for name in _LISTS if name in given}
         given |= {name: _columns(given[name]) for name in ONE_COLUMN if name in given}
         given |= {name: _anchor(given[name]) for name in ("start", "end") if name in given}

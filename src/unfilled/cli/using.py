@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
 import unfilled as uf
 from unfilled.cli.flags import flag, with_flag_groups
 from unfilled.cli.guard import check_outputs
 from unfilled.cli.outcome import Horizon, Outcome
-from unfilled.cli.output import TableOut, emit, print_result, save_model, say, show
+from unfilled.cli.output import TableOut, emit, print_result, save_model, show
 from unfilled.cli.reading import Data, ModelFile, Reading
 from unfilled.cli.scoring import Scoring
 from unfilled.errors import InputError
@@ -41,28 +41,29 @@ def predict(
     data: Data,
     reading: Reading,
     horizon: Horizon = None,
+    now: Annotated[
+        str | None, flag("WHEN", "The present, if not the real one. Windows that hold it are open.")
+    ] = None,
     out: TableOut = None,
+    strict: Annotated[bool, Option("--strict", help="Exit with 3 if any row has a check.")] = False,
     meds: Annotated[
         bool, Option("--meds", help="Write --out as Parquet in the MEDS evaluation schema.")
     ] = False,
 ) -> None:
-    """Write each sample's prediction. The model remembers how to read the files."""
-    from unfilled.evaluation.predictions import predictions
+    """Write each sample's prediction, and what is doubtful about it. The model remembers how to read the files."""
+    from unfilled.evaluation.meds_predictions import meds_frame
 
     check_outputs({"--out": (out, kinds.PREDICTIONS)}, reading.sources(data), [model])
     estimator = uf.load(model)
     if isinstance(estimator, uf.Autoencoder):
         raise InputError(f"{model} is an Autoencoder, which predicts nothing. Use its transform in Python.")
-    if horizon is not None and not isinstance(estimator, uf.Survival):
-        raise InputError(
-            f"--horizon applies to a survival model, but {model} is a {type(estimator).__name__}."
-        )
-    if not meds:
-        return emit(predictions(estimator, reading.cohort(data, like=estimator), horizon), out)
-    if out is None or out.suffix.lower() != ".parquet":
+    if meds and (out is None or out.suffix.lower() != ".parquet"):
         raise InputError("--meds writes Parquet. Give --out a name that ends in .parquet.")
-    uf.write_meds_predictions(estimator, reading.cohort(data, like=estimator), out)
-    return say(f"Wrote {out}.", verbatim=True)
+    cohort = reading.cohort(data, like=estimator)
+    rows = uf.predict(estimator, cohort, horizon, now, allow=reading.allowed)
+    emit(meds_frame(estimator, cohort, rows) if meds else rows, out)
+    if strict and rows["check"].count():
+        raise Exit(3)
 
 
 @with_flag_groups
@@ -87,11 +88,13 @@ def evaluate(
     estimator, cohort = _with_outcomes(model, data, reading, outcome, beside)
     other: Any = against
     if is_file:
-        second: Any = uf.load(str(against))
+        second: Any = uf.load(str(against))._allowing(reading.allowed)
         is_alike = second._layout.roles == estimator._layout.roles
         own = cohort if is_alike else outcome.read(reading, data, like=second, quiet=True)
         other = OnOwnData(second, own)
-    result = uf.evaluate(estimator, cohort, outcome.named(), against=other, **scoring.keywords())
+    result = uf.evaluate(
+        estimator, cohort, outcome.named(), against=other, allow=reading.allowed, **scoring.keywords()
+    )
     if as_json:
         print_result(json.dumps(result.to_dict(), indent=2))
     else:
@@ -110,7 +113,7 @@ def recalibrate(
     """Fit a model's calibration again, on labelled data from where it is to be used."""
     check_outputs({"--out": (out, kinds.MODEL)}, reading.sources(data), [model])
     estimator, cohort = _with_outcomes(model, data, reading, outcome)
-    save_model(estimator.recalibrate(cohort, outcome.named()), out)
+    save_model(estimator.recalibrate(cohort, outcome.named(), allow=reading.allowed), out)
 
 
 @with_flag_groups
@@ -142,7 +145,8 @@ def threshold(
     estimator, cohort = _with_outcomes(model, data, reading, outcome)
     if not isinstance(estimator, uf.Classifier):
         raise InputError(f"{model} is a {type(estimator).__name__}, and only a classifier keeps a threshold.")
-    print_result(str(estimator.choose_threshold(cohort, outcome.named(), **{name: aim}).threshold))
+    estimator.choose_threshold(cohort, outcome.named(), allow=reading.allowed, **{name: aim})
+    print_result(str(estimator.threshold))
     save_model(estimator, out)
 
 
@@ -164,5 +168,5 @@ def _with_outcomes(
             f"{model} is a {type(estimator).__name__}. --duration and --event name the outcome of a survival "
             "model, and --target that of any other."
         )
-    kept = [name for name in beside if name not in estimator.variables_]
+    kept = [name for name in beside if name not in estimator._view.vocabulary.kinds]
     return estimator, outcome.read(reading, data, like=estimator, beside=kept)

@@ -1,4 +1,4 @@
-"""What a cell holds: a number, a word, both (the bound `<0.01`, the code `007`), or nothing."""
+"""What a cell holds: a number, a word, both (the result `<0.01 mg/L`, the code `007`), or nothing."""
 
 import math
 import re
@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from unfilled.data import spelling
-from unfilled.errors import counted, listed, quoted
+from unfilled.data import results, spelling
 
 FAILED_FORMULA = r"^#[A-Z/0]+[!?]$"
 MISSING = (
@@ -22,7 +21,7 @@ MISSING = (
 )
 """Texts that mean "no value". `None` and `Na` are not among them: they are an answer and an element."""
 
-BOUND = "^(?:[<>]=?|[\u2264\u2265])\\s*"
+_DASHES = ("-", "\u2013", "\u2014", "\u2212")
 _PLAIN = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)} | dict.fromkeys(
     "\xa0\u202f\u3000", " "
 )
@@ -87,11 +86,12 @@ def stripped(column: pl.Series) -> pl.Series:
     return _without(tidied(column), MISSING)
 
 
-def stripped_labels(column: pl.Series) -> pl.Series:
-    """`stripped`, but beside "+" a dash is a result and not a gap."""
+def stripped_labels(column: pl.Series, *, keep_dashes: bool = False) -> pl.Series:
+    """`stripped`, but beside "+", or with `keep_dashes`, a dash is a result and not a gap."""
     text = tidied(column)
-    has_plus = text.str.contains(r"^\++$").any()
-    return _without(text, [marker for marker in MISSING if not (has_plus and marker == "-")])
+    if keep_dashes or results.has_plus(text.filter(text.str.contains("[+\u00b1]")).unique().to_list()):
+        return _without(text, [marker for marker in MISSING if marker not in _DASHES])
+    return _without(text, MISSING)
 
 
 def _without(text: pl.Series, markers: Sequence[str]) -> pl.Series:
@@ -124,8 +124,11 @@ def is_few_words(column: pl.Series) -> bool:
     )
 
 
-def parse(column: pl.Series, decimal: spelling.DecimalMark) -> pl.DataFrame:
-    """The `number` and `word` of each cell. Infinity is kept, for the caller to count."""
+def parse(column: pl.Series, decimal: spelling.DecimalMark, *, keep_dashes: bool = False) -> pl.DataFrame:
+    """The `number` and `word` of each cell. Infinity is kept, for the caller to count.
+
+    With `keep_dashes`, a dash is the word `results.DASH`, for a model to take as a result or as a gap.
+    """
     if column.dtype != pl.String:
         if column.dtype == pl.Duration:
             column = column.dt.total_microseconds() / 86400e6
@@ -148,10 +151,10 @@ def parse(column: pl.Series, decimal: spelling.DecimalMark) -> pl.DataFrame:
     parsed = _numbers_alone(number)
     if texts.is_empty() and witnesses.is_empty():
         return parsed
-    meaning = _parse_distinct(pl.concat([texts, witnesses]), decimal)
+    meaning = _parse_distinct(pl.concat([texts, witnesses]), decimal, keep_dashes)
     if (meaning["number"][len(texts) :] != witnesses.cast(pl.Float64)).any():
         texts, which = distinct(column)
-        return _parse_distinct(texts, decimal)[which]
+        return _parse_distinct(texts, decimal, keep_dashes)[which]
     index = pl.repeat(None, len(column), dtype=pl.Int32, eager=True).scatter(rows, which)
     return pl.DataFrame(
         [meaning["number"].gather(index).zip_with(odd, number), meaning["word"].gather(index)]
@@ -164,19 +167,22 @@ def _numbers_alone(number: pl.Series) -> pl.DataFrame:
     return number.to_frame("number").with_columns(word=pl.lit(None, dtype=pl.String))  # It takes no memory.
 
 
-def _parse_distinct(cells: pl.Series, decimal: spelling.DecimalMark) -> pl.DataFrame:
+def _parse_distinct(cells: pl.Series, decimal: spelling.DecimalMark, keep_dashes: bool) -> pl.DataFrame:
     text = stripped(cells)
-    number = spelling.numbers(text.str.replace(BOUND, ""), decimal).fill_nan(None)
+    inner = results.number_texts(text)
+    number = spelling.numbers(inner.fill_null(text.str.replace(results.BOUND, "")), decimal).fill_nan(None)
     truth = text.str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Float64)
     number = number.fill_null(truth)
-    keeps_word = number.is_null() | text.str.contains(BOUND) | text.str.contains(r"^0\d+$")
-    return pl.DataFrame({"number": number, "word": text.set(~keeps_word.fill_null(True), None)})
+    keeps_word = number.is_null() | _says_more(text, inner)
+    word = text.set(~keeps_word.fill_null(True), None)
+    if keep_dashes:
+        word = word.set(tidied(cells).is_in(_DASHES).fill_null(False), results.DASH)
+    return pl.DataFrame({"number": number, "word": word})
 
 
-def count_bounds(parsed: pl.DataFrame) -> int:
-    if len(parsed) in parsed.null_count().row(0):
-        return 0
-    return int((parsed["word"].str.contains(BOUND) & parsed["number"].is_not_null()).sum())
+def _says_more(text: pl.Series, inner: pl.Series) -> pl.Series:
+    """Which cells have a bound, a unit, a flag or leading zeros beside their number."""
+    return (inner.is_not_null() & ~text.str.ends_with("%")) | text.str.contains(rf"{results.BOUND}|^0\d+$")
 
 
 def as_names(column: pl.Series) -> pl.Series:
@@ -247,23 +253,14 @@ class Tally:
     def add(self, word: str | None, number: float | None, count: int) -> None:
         if number is not None and not math.isnan(number):
             self.numbers[word or number_text(number)] += count
-            self.has_plain_number |= word is None or word.isdigit()
+            self.has_plain_number |= word is None or not re.match(results.BOUND, word)
         elif word:
             self.words[word] += count
 
     @property
     def is_numeric(self) -> bool:
         """Numbers with a few words among them are numbers. Bands such as `<40`, `>60` are not."""
-        n_numbers, n_words = self.numbers.total(), self.words.total()
-        varied = len(self.numbers) > 2 * len(self.words) and (n_words < n_numbers or len(self.numbers) > 20)
+        words = Counter({word: n for word, n in self.words.items() if not results.is_no_result(word)})
+        n_numbers, n_words = self.numbers.total(), words.total()
+        varied = len(self.numbers) > 2 * len(words) and (n_words < n_numbers or len(self.numbers) > 20)
         return self.has_plain_number and (4 * n_words <= n_numbers or varied)
-
-    def note_on_words(self, name: str) -> str | None:
-        """What a numeric variable loses."""
-        if not self.words:
-            return None
-        return (
-            f"{quoted(name)} is numeric, so its words count as missing "
-            f"({counted(self.words.total(), 'cell')}: {listed(sorted(self.words), 3)}). "
-            "If it is a category, list it in categorical=."
-        )

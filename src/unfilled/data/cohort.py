@@ -36,6 +36,10 @@ class Samples:
     """What the reader read and set aside."""
     has_ids: bool = True
     """False where `ids` are only row numbers."""
+    has_names: bool = True
+    """False for an array, whose columns are known by position."""
+    links: tuple[str, ...] = ()
+    """Where nobody named the `groups` of a table, a note on each way in which its rows were found to be linked."""
     changing: frozenset[str] = frozenset()
     """Outcomes that change over time, and were read at each prediction time."""
     given: dict[str, Any] = field(default_factory=dict)
@@ -225,6 +229,16 @@ class Cohort:
         """How `with_outcome` makes this outcome, unless the data has it."""
         made = (each for each in self._samples.roles.upcoming if each.name not in self._samples.outcomes)
         return next((each for each in made if each.name == column), None)
+
+    def _with_rules(self, rules: Sequence[Upcoming]) -> "Cohort":
+        """With those of a model's rules of `with_outcome` whose names this data has no rule for."""
+        roles = self._samples.roles
+        own = {each.name for each in roles.upcoming}
+        if not (new := [each for each in rules if each.name not in own]):
+            return self
+        return Cohort(
+            replace(self._samples, roles=replace(roles, upcoming=(*roles.upcoming, *new))), self._rows
+        )
 
     def _prediction_column(self) -> dict[str, pl.Series]:
         clock, end = self._store.clock, self._end

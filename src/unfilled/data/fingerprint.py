@@ -1,13 +1,17 @@
-"""Hashes of whole sets of samples, by which training data and the data of a kept fit are recognised."""
+"""Hashes of samples, by which training data and the data of a kept fit are recognised."""
 
 import hashlib
 import json
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import binom
 
 from unfilled.data.cohort import Cohort
 from unfilled.data.vocabulary import Observations, Vocabulary
 from unfilled.data.windows import Visible, Window
+
+_FILL = 0.78
 
 
 def _mixed(bits: np.ndarray) -> np.ndarray:
@@ -25,10 +29,62 @@ def _hashes(seen: Observations | Visible, name: np.ndarray, value: np.ndarray) -
     return total
 
 
-def fingerprint(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> str:
-    """It covers what a model sees, and depends on neither the ids nor the order of the samples."""
-    sums = [_hashes(seen, seen.variable, seen.value) for seen in vocabulary.observations(cohort, window)]
-    return hashlib.sha256(np.sort(np.concatenate(sums)).astype("<u8").tobytes()).hexdigest()
+def sample_hashes(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> np.ndarray:
+    """A hash of what a model sees of each sample. Ids and outcomes are no part of it."""
+    parts = vocabulary.observations(cohort, window)
+    return np.concatenate([_hashes(seen, seen.variable, seen.value) for seen in parts])
+
+
+def fingerprint(hashes: np.ndarray) -> str:
+    """One hash for a set of samples, whatever their order."""
+    return hashlib.sha256(np.sort(hashes).astype("<u8").tobytes()).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """A Bloom filter of samples that is kept nearly full, so it recognises a cohort but hardly a patient.
+
+    Each sample sets one bit. An unseen one finds its bit set with a chance of `_FILL`, and a seen one always, so
+    only the count over many samples shows an overlap. At this fill, an overlap of half in 400 samples is caught
+    more than 99 times in 100.
+    """
+
+    bits: np.ndarray
+    n_bits: int
+    salt: int
+    alike: float
+    """An upper estimate of the share of unseen samples that equal a seen one by chance."""
+
+    @classmethod
+    def of(cls, hashes: np.ndarray, groups: np.ndarray) -> "Sketch":
+        # Only the whole set gives the salt, so the same fit writes the same file, and no two models share one.
+        salt = int(fingerprint(_mixed(hashes))[:15], 16)
+        salted = _salted(np.unique(hashes), salt)
+        n_bits = max(len(salted) // 2, 1)
+        while (bits := np.bincount(salted % n_bits, minlength=n_bits) > 0).mean() > _FILL:
+            n_bits += n_bits // 100 + 1
+        return cls(np.packbits(bits), n_bits, salt, share_alike(hashes, groups))
+
+    def chance_of_hits(self, hashes: np.ndarray) -> float:
+        """The chance that unseen samples would find as many of their bits set as these do."""
+        bits = np.unpackbits(self.bits, count=self.n_bits)
+        hits = bits[_salted(np.unique(hashes), self.salt) % self.n_bits]
+        return float(binom.sf(int(hits.sum()) - 1, len(hits), bits.mean() + (1 - bits.mean()) * self.alike))
+
+
+def _salted(hashes: np.ndarray, salt: int) -> np.ndarray:
+    return (_mixed(_mixed(hashes ^ np.uint64(salt)) + np.uint64(salt)) >> np.uint64(1)).astype(np.int64)
+
+
+def share_alike(hashes: np.ndarray, groups: np.ndarray) -> float:
+    """An upper estimate of the share of new samples that would equal one of these by chance.
+
+    It is the share of these that equal a sample of another group (Good-Turing), with a margin.
+    """
+    which, group = (np.unique(each, return_inverse=True)[1] for each in (hashes, groups))
+    n_groups = np.bincount(np.unique(which * np.int64(len(group)) + group) // len(group))
+    share = np.mean(n_groups[which] > 1)
+    return float(min(share + 2 * np.sqrt(share / len(hashes)) + 0.01, 1.0))
 
 
 def digest(cohort: Cohort) -> str:

@@ -1,6 +1,11 @@
-"""Recognising from its name that a column identifies a patient, or another kind of record."""
+"""What a column's name says that it holds: the id of a patient or a record, codes, or a role of long form."""
 
 import re
+from collections.abc import Iterable
+
+VARIABLE_WORDS = "test|variable|parameter|code|item(?:id)?|analyte|measurement"
+VALUE_WORDS = "value|valuenum|result"
+"""For the two columns of events in long form."""
 
 _PATIENT = "patient|pat|pt|subject|subj|person|participant|individual|member|beneficiary|bene"
 _OTHER_RECORD = (
@@ -51,3 +56,34 @@ def _squeezed(name: str) -> str:
     """The name in lower case, without its spaces and punctuation, and without the table before a dot."""
     name = re.sub(r"^\w+\.(?=\w+_)", "", name).replace("#", "no")
     return re.sub(r"[\W_]+", "", name.lower())
+
+
+def names_codes(name: str) -> bool:
+    """Whether the whole numbers in a column of this name stand for categories.
+
+    >>> [names_codes(name) for name in ("race_concept_id", "SiteID", "ICD9", "Zip code", "lipid", "codeine")]
+    [True, True, True, True, False, False]
+    """
+    last_word = r"\b(?:id|code|itemid|icd ?\d*|zip|zipcode|postcode|drg|cpt|snomed)$"
+    return re.search(last_word, _words(name)) is not None and not names_a_record(name)
+
+
+def is_id(name: str, n_distinct: int, n_filled: int) -> bool:
+    """Whether an input is the id of a record, by its name and by how many different values it has.
+
+    >>> is_id("mrn", 100, 600), is_id("patient", 2, 600), is_id("trial_id", 600, 600), is_id("site_id", 30, 600)
+    (True, False, True, False)
+    """
+    if names_a_record(name):
+        return n_distinct >= min(10, n_filled)
+    return n_distinct > max(20, n_filled / 2) and bool(re.search(r"(?<!concept) (?:id|key)$", _words(name)))
+
+
+def named(words: str, names: Iterable[str | None]) -> list[str]:
+    """Those of `names` that are one of `words`, alone or as in `test_name`."""
+    return [name for name in names if name and re.fullmatch(f"(?:{words})(?: ?(?:id|name))?", _words(name))]
+
+
+def _words(name: str) -> str:
+    """The name in lower case, with a space between its words however they were joined."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()

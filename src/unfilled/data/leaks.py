@@ -1,53 +1,109 @@
-"""Finding an input that gives the outcome away."""
+"""Statistics of one input beside the outcome, which show that the input gives the outcome away.
+
+Each takes a value and a class for every sample. It asks for a pattern that is both nearly exact and far beyond
+chance, since a strong predictor is no leak.
+"""
 
 import numpy as np
+from scipy.stats import chi2_contingency, hypergeom
 
-from unfilled.data import ragged
-from unfilled.data.cohort import Cohort
-from unfilled.data.vocabulary import Vocabulary
-from unfilled.data.windows import Window
-from unfilled.errors import listed, warn
+FEW_VALUES = 12
+"""Numbers with no more different values than this may be a category's codes."""
 
-_FEWEST_CHANGES = 8
-"""With fewer changes of class expected by chance, a perfect order proves nothing."""
+_EXCEPTIONS = 0.03
+"""The share of what chance would give, up to which a pattern counts as exact. Real copies have slips."""
 
-
-def warn_of_leaks(
-    cohort: Cohort, window: Window, vocabulary: Vocabulary, divisions: list[np.ndarray]
-) -> None:
-    if found := telling(cohort, window, vocabulary, divisions):
-        warn(
-            f"The outcome follows almost exactly from {listed(found)} alone. If that is a copy of the outcome "
-            "or a row number, leave it out (exclude= on reading), or the scores will mean nothing."
-        )
+_FEWEST_BY_CHANCE = 8
+"""With fewer exceptions to be expected by chance, an exact pattern proves nothing."""
 
 
-def telling(cohort: Cohort, window: Window, vocabulary: Vocabulary, divisions: list[np.ndarray]) -> list[str]:
-    """The variables by whose last value the samples sort into the classes of any of `divisions`.
+def is_serial(values: np.ndarray) -> bool:
+    """Whether these are whole numbers that never repeat, although measurements so close together would.
 
-    That is so for a copy of the outcome, and for the row number of a file that is sorted by it.
+    >>> is_serial(np.arange(100.0) * 7), is_serial(np.arange(100.0) ** 2)
+    (True, False)
     """
-    parts, done = [], 0
-    for seen in vocabulary.observations(cohort, window):
-        key = (seen.sample.astype(np.int64) * len(vocabulary) + seen.variable)[::-1]
-        last = len(key) - 1 - np.unique(key, return_index=True)[1]
-        parts.append((seen.variable[last], seen.value[last], seen.sample[last] + done))
-        done += seen.n_samples
-    variable, value, sample = (np.concatenate(part) for part in zip(*parts, strict=True))
-    # Ties are shuffled, or a constant column would inherit the order of a sorted file.
-    shuffled = np.random.default_rng(0).permutation(len(cohort))
-    found = []
-    for index, where in ragged.by_key(variable):
-        if len(where) >= len(cohort) / 2:
-            order = sample[where][np.lexsort((shuffled[sample[where]], value[where]))]
-            if any(_is_sorted(classes[order]) for classes in divisions):
-                found.append(vocabulary.names[index])
-    return found
+    if len(values) < 30 or (values % 1).any() or np.abs(values).max() > 2**53:
+        return False
+    steps = np.diff(np.sort(values)).astype(np.int64)
+    if not steps.all():
+        return False
+    n_possible = steps.sum() / np.gcd.reduce(steps) + 1
+    return bool(len(values) ** 2 / (2 * n_possible) > 14)  # The number of repeats to expect.
 
 
-def _is_sorted(classes: np.ndarray) -> bool:
-    """Whether each class lies together, almost without exception."""
+def is_filled_for_one_class(filled: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether the samples at the positions `filled` are nearly all of one class, and are many of it."""
+    n_all = np.bincount(classes)
+    n_filled = np.bincount(classes[filled], minlength=len(n_all))
+    own = int(n_filled.argmax())
+    if n_all[own] == len(classes):
+        return False
+    share = n_filled[own] / n_all[own]
+    share_of_others = (len(filled) - n_filled[own]) / (len(classes) - n_all[own])
+    # A variable of a small, healthy subgroup is filled for the commoner class alone, and is sound.
+    is_many = share >= (0.1 if n_all[own] < len(classes) / 2 else 0.5)
+    is_exact = share_of_others <= 0.02 * share and n_filled[own] >= 0.95 * len(filled)
+    return bool(
+        is_many and is_exact and hypergeom.sf(n_filled[own] - 1, len(classes), n_all[own], len(filled)) < 1e-7
+    )
+
+
+def tells_the_class(values: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether samples with equal values have equal classes, almost without exception."""
+    which = np.unique(values, return_inverse=True)[1]
+    by_chance = _n_exceptions(which, np.random.default_rng(0).permutation(classes))
+    return by_chance >= _FEWEST_BY_CHANCE and _n_exceptions(which, classes) <= _EXCEPTIONS * by_chance
+
+
+def _n_exceptions(which: np.ndarray, classes: np.ndarray) -> int:
+    """How many samples lack the commonest class of their value."""
+    pairs, counts = np.unique(which * (classes.max() + 1) + classes, return_counts=True)
+    most = np.zeros(which.max() + 1, dtype=np.int64)
+    np.maximum.at(most, pairs // (classes.max() + 1), counts)
+    return len(classes) - int(most.sum())
+
+
+def separates(values: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether each class lies together in the order of the values, almost without exception."""
     counts = np.bincount(classes)
-    expected = len(classes) - (counts**2).sum() / len(classes)
-    excess = np.count_nonzero(np.diff(classes)) - (np.count_nonzero(counts) - 1)
-    return bool(expected >= _FEWEST_CHANGES and excess <= 0.03 * expected)
+    by_chance = len(classes) - (counts**2).sum() / len(classes)
+    # Ties are shuffled, or a constant column would inherit the order of a sorted file.
+    order = np.lexsort((np.random.default_rng(0).random(len(values)), values))
+    excess = np.count_nonzero(np.diff(classes[order])) - (np.count_nonzero(counts) - 1)
+    return bool(by_chance >= _FEWEST_BY_CHANCE and excess <= _EXCEPTIONS * by_chance)
+
+
+def has_a_constant_class(values: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether all of one class have one value, as when survivors have 0 days to their death."""
+    own = (values[classes == each] for each in np.unique(classes))
+    return any(len(each) >= 10 and np.mean(each == np.median(each)) >= 1 - _EXCEPTIONS for each in own)
+
+
+def is_scattered(values: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether neighbouring values differ in class about as often as any two, as ids do and measurements do not."""
+    own = classes[np.unique(values, return_index=True)[1]]
+    by_chance = len(own) - (np.bincount(own) ** 2).sum() / len(own)
+    return bool(np.count_nonzero(np.diff(own)) > by_chance / 2)
+
+
+def is_in_the_order_of(values: np.ndarray, quantities: np.ndarray) -> bool:
+    """Whether the values only rise, or only fall, with the quantities: a copy in another unit or scale."""
+    if min(len(np.unique(values)), len(np.unique(quantities))) <= FEW_VALUES or len(values) < 30:
+        return False
+    for signed in (values, -values):
+        steps = np.diff(signed[np.lexsort((signed, quantities))])
+        if (steps < 0).sum() <= _EXCEPTIONS / 3 * len(np.unique(quantities)):
+            return True
+    return False
+
+
+def differs_by_class(flags: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether a yes-or-no trait is clearly commoner in some class than in the rest."""
+    classes = np.unique(classes, return_inverse=True)[1]
+    n_all, n_flagged = np.bincount(classes), np.bincount(classes, flags)
+    if len(n_all) < 2 or not 0 < flags.sum() < len(flags):
+        return False
+    difference = np.abs(n_flagged / n_all - (flags.sum() - n_flagged) / (len(flags) - n_all))
+    is_large = (difference[n_all >= 10] >= 0.1).any()
+    return bool(is_large and chi2_contingency([n_flagged, n_all - n_flagged]).pvalue < 1e-3)

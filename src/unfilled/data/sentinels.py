@@ -16,6 +16,7 @@ from unfilled.errors import counted, listed
 _USUAL = {0.0, -1.0, -2.0, -8.0, 99.9, 999.9} | {
     sign * float(digit * n) for sign in (1, -1) for digit in "789" for n in range(1 + (digit != "9"), 8)
 }
+_MOST_CODES, _FEWEST_OF_A_USUAL_CODE, _FEWEST_OF_ANY_CODE = 6, 3, 5
 
 
 def marked(table: Table, column: pl.Series, values: Sequence[str]) -> pl.Series:
@@ -82,3 +83,49 @@ def _is_apart(code: float, count: int, values: np.ndarray) -> bool:
     return bool(
         gap > (span / 2 if code == 0 and len(np.unique(rest)) > 10 else max(span, 2)) and (code or count > 1)
     )
+
+
+def spikes(values: np.ndarray, is_column: bool = True) -> list[float]:
+    """The values at either end that repeat, and lie too far from all others to be measurements.
+
+    Zero is never among them, since a dose or a count is often 0 and otherwise large. A single digit can be
+    only in a column: among thousands of coded variables, some scale always skips to 9.
+
+    >>> ages = np.arange(20.0, 90)
+    >>> spikes(np.append(ages, [-9, -8, 999] * 3)), spikes(np.append(ages, [0, 99] * 3))
+    ([-9.0, -8.0, 999.0], [])
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    is_usual = np.isin(distinct, list(_USUAL)) | _is_nearly_nines(distinct)
+    is_candidate = (distinct != 0) & (is_usual | (counts >= _FEWEST_OF_ANY_CODE))
+    is_candidate &= is_column | (distinct < 0) | (distinct > 9)
+    most = min(_MOST_CODES, len(distinct) - 2)
+    # Codes come in families, such as 888 and 999, so the most that are apart together are taken.
+    ends = [(low, high) for low in range(most + 1) for high in range(most + 1 - low) if low + high]
+    for n_low, n_high in sorted(ends, key=sum, reverse=True):
+        codes = [*range(n_low), *range(len(distinct) - n_high, len(distinct))]
+        rest = distinct[n_low : len(distinct) - n_high]
+        if is_candidate[codes].all() and counts[codes].max() >= _FEWEST_OF_A_USUAL_CODE:
+            share = counts[codes].sum() / len(values)
+            if all(_is_far(distinct[at], rest, share, is_usual=is_usual[at]) for at in codes):
+                return distinct[codes].tolist()
+    return []
+
+
+def _is_nearly_nines(values: np.ndarray) -> np.ndarray:
+    """Such as 98, 997 and -9996, which surveys use for each reason of a gap."""
+    size = np.abs(values).clip(1, 1e15)
+    below = 10 ** np.ceil(np.log10(size)) - size
+    return (size > 90) & np.isin(below, (1, 2, 3, 4))
+
+
+def _is_far(code: float, rest: np.ndarray, share: float, *, is_usual: bool) -> bool:
+    """Whether a code is out of place beside the sorted, distinct values of the `rest`."""
+    gap, span = max(rest[0] - code, code - rest[-1]), rest[-1] - rest[0]
+    if not is_usual:
+        return len(rest) > 10 and gap > 10 * span
+    if code < 0 <= rest[0]:
+        # One step below a scale of whole numbers may be its lowest step.
+        is_scale = (rest % 1 == 0).all() and gap <= 2
+        return bool((len(rest) > 10 and not is_scale) or gap > max(span / 2, 2))
+    return bool(gap > max(span * (0.75 if share >= 0.02 else 2), 2))

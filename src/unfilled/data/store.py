@@ -37,6 +37,8 @@ class Store:
     """NaN where the value is only a word. A bound such as `<0.01` has a word and a number."""
     code_variable: np.ndarray
     code_word: tuple[str | None, ...]
+    code_form: tuple[str, ...]
+    """See `results.forms`."""
     variables: tuple[str, ...]
     """Sorted names, with those of columns that hold nothing."""
     columns: frozenset[str]

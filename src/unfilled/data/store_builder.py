@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from unfilled.data import ragged
+from unfilled.data import ragged, results
 from unfilled.data.cells import distinct
 from unfilled.data.clock import Clock
 from unfilled.data.store import AGE, ELAPSED, STATIC, Store
@@ -91,6 +91,19 @@ class StoreBuilder:
         code[~kept] = -1
         part = _Part(subject, time, code, number)
         self._parts.append(part if kept.sum() > 0.8 * len(kept) else part.at(np.flatnonzero(kept)))
+        if worded.any() and len(rows := np.flatnonzero(worded & number.is_not_null().to_numpy())):
+            self._add_second_numbers(names, which[rows], part.at(rows), cells["word"].gather(rows))
+
+    def _add_second_numbers(
+        self, names: Sequence[str], which: np.ndarray, part: _Part, words: pl.Series
+    ) -> None:
+        """Add the 80 of each `120/80` among `words`, which are those of `part`."""
+        texts, text = distinct(words)
+        second = results.second_numbers(texts).gather(text)
+        if len(rows := second.is_not_null().arg_true().to_numpy()):
+            marker = pl.repeat(results.SECOND_WORD, len(rows), eager=True)
+            code = self._word_codes(names, which[rows], marker)
+            self._parts.append(part.at(rows)._replace(code=code, number=second.drop_nulls()))
 
     def _word_codes(self, names: Sequence[str], which: np.ndarray, words: pl.Series) -> Any:
         texts, text = distinct(words)
@@ -128,6 +141,7 @@ class StoreBuilder:
             **columns,
             code_variable=np.array([index[name] for name, _ in pairs], dtype=np.int32),
             code_word=tuple(word for _, word in pairs),
+            code_form=tuple(results.forms([word for _, word in pairs])),
             variables=tuple(variables),
             columns=frozenset(self.columns),
             categorical=frozenset(self.categorical),

@@ -10,7 +10,8 @@ import numpy as np
 
 from unfilled.data.cohort import Cohort
 from unfilled.data.stretches import Distinct, Stretches
-from unfilled.data.vocabulary import Variable, Vocabulary
+from unfilled.data.variable_types import Variable
+from unfilled.data.vocabulary import Vocabulary
 from unfilled.data.windows import Window
 from unfilled.errors import counted, warn
 

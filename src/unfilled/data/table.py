@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from unfilled.data import cells, dates, spelling
+from unfilled.data import cells, dates, results, spelling
 from unfilled.data.clock import plain_number
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
@@ -164,10 +164,24 @@ class Table:
         """Where a row is, as an error begins."""
         return place_of(self.sources, row + 1 if self.lines is None else self.lines[row])
 
-    def parse(self, column: pl.Series) -> pl.DataFrame:
+    def parse(self, column: pl.Series, *, keep_dashes: bool = False) -> pl.DataFrame:
         """`cells.parse` with this table's decimal mark."""
         stated = None if self.has_typed_numbers else self.decimal
-        return cells.parse(column, stated or partial(self._decimal_mark, column.name))
+        mark = stated or partial(self._decimal_mark, column.name)
+        return cells.parse(column, mark, keep_dashes=keep_dashes)
+
+    def with_points(self, column: pl.Series) -> pl.Series:
+        """A text column whose numbers have a decimal point and no other mark, so it can leave this table."""
+        texts, which = cells.distinct(column)
+        number, tidy = self.parse(texts)["number"], cells.tidied(texts)
+        written = results.number_texts(tidy).fill_null(tidy.str.replace(results.BOUND, ""))
+        is_other = written.str.contains("[.,]") & number.ne_missing(written.cast(pl.Float64, strict=False))
+        rows = (number.is_not_null() & is_other).arg_true()
+        cells_and_numbers = zip(tidy[rows], written[rows], cells.as_text(number[rows]), strict=True)
+        respelled = pl.Series(
+            [cell.replace(old, new, 1) for cell, old, new in cells_and_numbers], dtype=pl.String
+        )
+        return texts.clone().scatter(rows, respelled).gather(which).alias(column.name)
 
     def typed(self, column: pl.Series) -> pl.Series:
         """`cells.typed_losslessly`, with this table's decimal mark."""
@@ -190,14 +204,10 @@ class Table:
                 f"{self.name}: column {quoted(name)} holds {column.dtype} values, not single numbers or "
                 "words. Unpack it, or leave it out with exclude=."
             )
-        parsed = self.parse(column)
+        parsed = self.parse(column, keep_dashes=True)
         if n_infinite := (infinite := parsed["number"].is_infinite()).sum():
             notes.warn(f"{quoted(name)}: infinity counts as missing ({counted(int(n_infinite), 'cell')}).")
             parsed = parsed.select(pl.when(~infinite.fill_null(False)).then(pl.all()).name.keep())
-        if n_bounds := cells.count_bounds(parsed):
-            notes.append(
-                f"{quoted(name)}: a bound such as <0.01 counts as its number ({counted(n_bounds, 'cell')})."
-            )
         return parsed
 
     def holds_dates(self, name: str) -> bool:

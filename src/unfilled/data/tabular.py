@@ -9,6 +9,7 @@ from unfilled.data import ids, sentinels
 from unfilled.data.clock import Clock
 from unfilled.data.cohort import Cohort, Samples
 from unfilled.data.frames import series_of
+from unfilled.data.linking import found_groups
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.data.selection import add_columns
@@ -17,7 +18,9 @@ from unfilled.data.table import Table, check_width
 from unfilled.errors import quoted
 
 
-def table_cohort(table: Table, roles: Roles, given: dict[str, Any] | None = None) -> Cohort:
+def table_cohort(
+    table: Table, roles: Roles, given: dict[str, Any] | None = None, *, has_names: bool = True
+) -> Cohort:
     """One sample for each row. Roles whose columns `table` lacks are passed over."""
     notes, builder, rows = Notes.of([table]), StoreBuilder(), np.arange(len(table))
     table = sentinels.blanked(table, roles, notes)
@@ -28,17 +31,20 @@ def table_cohort(table: Table, roles: Roles, given: dict[str, Any] | None = None
         ids.check_whole_subjects(names, groups, quoted(roles.group))
     outcomes = {name: table.typed(table.column(name)) for name in roles.outcomes if name in table.columns}
     store, roles = builder.build(len(table), None), table.remembered_in(roles)
+    first_rows, links = (None, ()) if roles.group in table.columns else found_groups(table, store)
     has_ids = roles.id in table.columns
     return Cohort(
         Samples(
             store,
             rows,
             names,
-            groups,
+            groups if first_rows is None else names[first_rows],
             outcomes=outcomes,
             roles=roles,
             notes=notes,
             has_ids=has_ids,
+            has_names=has_names,
+            links=links,
             given=given or {},
         )
     )
@@ -71,5 +77,14 @@ def steps_cohort(array: np.ndarray) -> Cohort:
     add_columns(builder, table, rows.repeat(n_steps), time, Roles(), notes)
     store = builder.build(n_samples, Clock("number"))
     return Cohort(
-        Samples(store, rows, rows + 1, rows + 1, start=np.zeros(n_samples), notes=notes, has_ids=False)
+        Samples(
+            store,
+            rows,
+            rows + 1,
+            rows + 1,
+            start=np.zeros(n_samples),
+            notes=notes,
+            has_ids=False,
+            has_names=False,
+        )
     )

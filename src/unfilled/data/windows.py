@@ -9,7 +9,7 @@ import numpy as np
 from unfilled.data import ragged
 from unfilled.data.clock import YEAR, Clock
 from unfilled.data.cohort import Cohort
-from unfilled.errors import InputError, counted, quoted
+from unfilled.errors import InputError
 
 CHUNK = 1_000_000
 """How many observations are gathered at a time, which bounds the working memory."""
@@ -71,19 +71,6 @@ class Window:
                 f"The model was fitted {fitted} a prediction time (end=), but this data has {given}. "
                 f"Read it {'with end= or' if self.backward else 'without end= and'} every=, as like=model does."
             )
-
-    def differences(self, cohort: Cohort) -> list[str]:
-        """A note on samples whose events all lie outside. In a series of prediction times that is ordinary."""
-        if self.clock is None or cohort._stay is not None:
-            return []
-        store, subject = cohort._store, cohort._subject
-        has_events = store.first_timed(subject) < store.offsets[subject + 1]
-        if not (missed := has_events & (self.runs(cohort)[1][:, 1] == 0)).any():
-            return []
-        return [
-            f"All events are outside the window for {counted(int(missed.sum()), 'sample')} of {len(cohort):,}, such "
-            f"as {quoted(cohort.ids[missed.argmax()])}, so only static inputs count. Check their start and end."
-        ]
 
     def visible(self, cohort: Cohort, *, once: bool = False) -> Iterator[Visible]:
         """The static observations of each sample and those in its window, a chunk at a time.

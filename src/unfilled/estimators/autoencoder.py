@@ -1,5 +1,6 @@
 """`Autoencoder`: a short vector for each sample, and the way back to its values."""
 
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from unfilled.data import cells
 from unfilled.data.fingerprint import digest
 from unfilled.data.frames import is_frame, is_pandas, table_of
-from unfilled.data.vocabulary import Variable
+from unfilled.data.variable_types import RARE, Variable
 from unfilled.estimators.base import Estimator
+from unfilled.estimators.labelled import groups_of
+from unfilled.estimators.validation import check_validation
 from unfilled.models import registry
 from unfilled.models.autoencoding import fit_autoencoder
 from unfilled.models.running import restored
@@ -31,12 +34,14 @@ class Autoencoder(TransformerMixin, Estimator):
     def fit(self, X: Any, y: Any = None, *, X_val: Any = None, y_val: Any = None, groups: Any = None) -> Self:
         """Fit on all of `X`, stopping early by `X_val` if it is given. A column that `y` names is no input."""
         run, model = self._begin(), registry.resolve_unsupervised(self.model, "Autoencoder")
-        layout, cohort, view, training = self._unsupervised(X, y, groups)
+        layout, cohort = self._unsupervised(X, y, groups)
         validation = None if X_val is None else layout.cohort(X_val, "Autoencoder")
-        if validation is not None:
-            view.check(validation)
         given = [each for each in (cohort, validation) if each is not None]
-        run = self._resumable(run, lambda: self._key([layout.state(), *map(digest, given)]))
+        key = cache(lambda: self._key([layout.state(), *map(digest, given)]))
+        view, training = self._unsupervised_view(layout, cohort, groups_of(cohort, groups), key)
+        if validation is not None:
+            check_validation(validation, view)
+        run = self._resumable(run, key, view)
         with self._threads():
             fitted = fit_autoencoder(model, view, cohort, validation, run)
         self._keep(model, layout, view, fitted, training)
@@ -84,4 +89,4 @@ class Autoencoder(TransformerMixin, Estimator):
 def _in_units(column: Variable, values: np.ndarray) -> pl.Series:
     if not column.levels:
         return pl.Series(values)
-    return cells.typed_losslessly(pl.Series(column.levels)).gather(values.astype(int))
+    return cells.typed_losslessly(pl.Series(column.levels).replace(RARE, None)).gather(values.astype(int))

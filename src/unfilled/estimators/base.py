@@ -1,9 +1,10 @@
 """What all estimators share: the arguments, the view of the data, and saving."""
 
+import copy
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -13,14 +14,18 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from unfilled.data import selection
+from unfilled.data import selection, times
 from unfilled.data.cohort import Cohort
+from unfilled.data.doubts import OPEN_WORD, Doubts, judge
 from unfilled.data.fingerprint import fingerprint
+from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
+from unfilled.data.screening import Outcome, screen
 from unfilled.data.splits import generator
+from unfilled.data.variable_types import Rules
 from unfilled.data.vocabulary import Vocabulary
 from unfilled.data.windows import Window
-from unfilled.errors import InputError, counted, quoted, warn
+from unfilled.errors import InputError, quoted, refuse, warn
 from unfilled.estimators import model_file
 from unfilled.estimators.checkpoints import CheckpointFolder
 from unfilled.estimators.inputs import Layout
@@ -43,6 +48,8 @@ class Estimator(BaseEstimator):
     _training: dict[str, Any]
     """Counts, scores and the fingerprint of the training data. No rows and no ids."""
 
+    _notes: Sequence[str] = ()
+    """What the last fit did to the inputs, for its summary. It may name rare values, so it is not saved."""
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "max_epochs": rules.COUNT.or_none(),
         "time_limit": rules.POSITIVE.or_none(),
@@ -56,6 +63,7 @@ class Estimator(BaseEstimator):
         window: Any = None,
         step: Any = None,
         categorical: Any = None,
+        allow: Any = None,
         max_epochs: int | None = None,
         time_limit: float | None = None,
         device: str = "auto",
@@ -68,6 +76,7 @@ class Estimator(BaseEstimator):
         self.window = window
         self.step = step
         self.categorical = categorical
+        self.allow = allow
         self.max_epochs = max_epochs
         self.time_limit = time_limit
         self.device = device
@@ -120,7 +129,7 @@ class Estimator(BaseEstimator):
             return self._fitted.embed(cohort, choose_device(self.device))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to one file, which `load` reads. It holds no training rows or ids."""
+        """Write the fitted model to one file, which `load` reads. It holds no training rows, ids or rare levels."""
         check_is_fitted(self)
         model_file.write(path, self._state())
 
@@ -141,37 +150,94 @@ class Estimator(BaseEstimator):
     def _key(self, facts: list[Any]) -> str:
         return fit_key(self, hashed(facts))
 
-    def _resumable(self, run: Run, key: Callable[[], str]) -> Run:
+    def _begun_in_format_1(self, key: Callable[[], str]) -> bool:
+        """Whether the checkpoints hold this fit from a release that named its folder by the key alone."""
+        return (
+            self.checkpoint is not None and (writable_folder(self.checkpoint, "checkpoint") / key()).is_dir()
+        )
+
+    def _resumable(self, run: Run, key: Callable[[], str], view: View) -> Run:
         """With checkpoints, if they are wanted. Only then is the key worked out."""
         if self.checkpoint is None:
             return run
+        name = key() if self._begun_in_format_1(key) else hashed([key(), view.vocabulary.state()])
         return replace(
-            run, checkpoints=CheckpointFolder(writable_folder(self.checkpoint, "checkpoint") / key())
+            run, checkpoints=CheckpointFolder(writable_folder(self.checkpoint, "checkpoint") / name)
         )
 
-    def _fit_view(self, layout: Layout, train: Cohort) -> tuple[View, Any]:
-        """What the model will see of any cohort, from the training samples alone; and the step."""
+    @property
+    def _allowed(self) -> tuple[str, ...]:
+        return () if self.allow is None else names(self.allow)
+
+    def _allowing(self, allow: Any) -> Self:
+        """A shallow copy for one call, which overrules these suspicions too."""
+        return self if allow is None else copy.copy(self).set_params(allow=[*self._allowed, *names(allow)])
+
+    def _window(self, layout: Layout, cohort: Cohort) -> tuple[Window, Any]:
+        """The window of a fit on `cohort`, and the step."""
         length, step = self.window, self.step
         if layout.n_steps is not None:
             length = layout.n_steps if length in (None, "all") else length
             step = 1 if step is None else step
-        if train._store.clock is None and (length is not None or step is not None):
+        if cohort._store.clock is None and (length is not None or step is not None):
             raise InputError(
                 "window and step apply to events, but this is a table. Leave them out or, if the rows have "
                 "times, read the data as events with time=."
             )
-        window = Window.fit(train, length)
+        window = Window.fit(cohort, length)
         if window.clock is not None and step is not None:
             window.clock.length(step, "step")
-        vocabulary, notes = Vocabulary.fit(train, window, self._categorical(layout, train))
+        return window, step
+
+    def _sees_whole_records(self, layout: Layout, window: Window) -> bool:
+        """Whether the window has no set end, so that it can be neither outlasted nor open."""
+        return layout.n_steps is not None or (not window.backward and self.window in (None, "all"))
+
+    def _screen(
+        self, layout: Layout, cohort: Cohort, outcome: Outcome, groups: np.ndarray, key: Callable[[], str]
+    ) -> Rules:
+        """Refuse inputs that would make the model wrong, and give the rules by which the others are typed."""
+        window, categorical = self._window(layout, cohort)[0], self._categorical(layout, cohort)
+        findings = screen(
+            cohort,
+            window,
+            outcome,
+            groups=groups,
+            categorical=categorical,
+            allowed=self._allowed,
+            is_whole_record=self._sees_whole_records(layout, window),
+        )
+        refuse(findings.suspicions, self._allowed)
+        self._notes = findings.notes
+        for message in findings.warnings:
+            warn(message)
+        if self._begun_in_format_1(key):
+            warn(
+                "The checkpoint is from an earlier release, so the fit ends as it began: with any ids among its "
+                "inputs, and with rare levels stored by name. To have neither, delete the checkpoint and fit again."
+            )
+            return Rules(categorical, as_format_1=True)
+        group = np.zeros(len(cohort._samples.subject), dtype=np.int64)
+        group[cohort._rows] = np.unique(groups, return_inverse=True)[1]
+        return Rules(categorical, findings.aside, is_private=True, groups=group, exempt=self._allowed)
+
+    def _fit_view(self, layout: Layout, train: Cohort, rules: Rules) -> tuple[View, Any]:
+        """What the model will see of any cohort, from the training samples alone; and the step."""
+        window, step = self._window(layout, train)
+        vocabulary, remarks = Vocabulary.fit(train, window, rules)
+        self._notes = [*self._notes, *remarks.notes]
         if not len(vocabulary):
             raise InputError(
-                " ".join(["No variable is observed in any training window.", *notes])
+                " ".join(["No variable is observed in any training window.", *self._notes, *remarks.warnings])
                 + " Check the inputs, and that window, start and end cover the events."
             )
-        for note in notes:
-            warn(note)
-        return View.fit(train, window, vocabulary), step
+        for message in remarks.warnings:
+            warn(message)
+        view = View.fit(train, window, vocabulary)
+        if (norms := view.profile.norms) is not None and norms.empty > 0:
+            what = "Nothing is observed" if window.clock is None else "No event is in the window"
+            self._notes = [*self._notes, f"{what} for {norms.empty:.1%} of the samples. They are kept."]
+        return view, step
 
     def _categorical(self, layout: Layout, train: Cohort) -> tuple[str, ...]:
         if self.categorical is None:
@@ -184,15 +250,11 @@ class Estimator(BaseEstimator):
         selection.check_known({"categorical": declared}, train._store.variables)
         return declared
 
-    def _describe_training(self, cohort: Cohort, view: View) -> dict[str, Any]:
-        _count_empty(cohort, view)
-        return {"n_samples": len(cohort), "fingerprint": fingerprint(cohort, view.window, view.vocabulary)}
-
     def _keep(
         self, model: Model, layout: Layout, view: View, fitted: Fitted, training: dict[str, Any]
     ) -> None:
         """End a fit, and say so if its training was cut short."""
-        self.model_, self._layout, self._view = model, layout, view
+        self.model_, self._layout, self._view = model, layout.keeping_units_of(view.vocabulary), view
         self._fitted, self._training = fitted, training
         history = fitted.history
         if history.stopped == "interrupted":
@@ -203,29 +265,48 @@ class Estimator(BaseEstimator):
                 "Raise time_limit= if you can."
             )
 
-    def _was_trained_on(self, cohort: Cohort) -> bool:
-        view, training = self._view, self._training
-        same_size = len(cohort) == training["n_samples"]
-        return same_size and fingerprint(cohort, view.window, view.vocabulary) == training["fingerprint"]
+    def _doubts(self, cohort: Cohort, now: Any = None) -> Doubts:
+        """What is doubtful about data to predict for."""
+        view = self._view
+        may_be_open = OPEN_WORD not in self._allowed and not self._sees_whole_records(
+            self._layout, view.window
+        )
+        moment = None if now is None else _moment(now, cohort)
+        return judge(cohort, view.window, view.vocabulary, view.profile, now=moment, may_be_open=may_be_open)
 
-    def _cohort(self, X: Any, targets: tuple[str, ...] = ()) -> Cohort:
-        """Data to predict for, with a warning for each way in which it differs from the training data."""
+    def _judged(self, X: Any, targets: tuple[str, ...] = (), now: Any = None) -> tuple[Cohort, Doubts]:
+        """Data to predict for, and its doubts. Refuses data that is suspect as a whole."""
         check_is_fitted(self)
         cohort = self._layout.cohort(X, type(self).__name__, targets)
-        self._view.check(cohort)
+        doubts = self._doubts(cohort, now)
+        refuse(doubts.suspicions, self._allowed)
+        return cohort, doubts
+
+    def _cohort(self, X: Any, targets: tuple[str, ...] = (), notes: Notes | None = None) -> Cohort:
+        """Data for which every sample gets a number: it warns once of doubts, and refuses an open window."""
+        cohort, doubts = self._judged(X, targets)
+        refuse(doubts.refusal_of_open_windows(), ())
+        if summary := doubts.summary():
+            (notes or Notes()).warn(summary)
         return cohort
 
     def _outputs(self, cohort: Cohort) -> np.ndarray:
         with self._threads():
             return self._fitted.outputs(cohort, choose_device(self.device))
 
-    def _unsupervised(self, X: Any, y: Any, groups: Any) -> tuple[Layout, Cohort, View, dict[str, Any]]:
+    def _unsupervised(self, X: Any, y: Any, groups: Any) -> tuple[Layout, Cohort]:
         """The data of a fit without an outcome. A column that `y` or `groups` names is no input."""
         layout, cohort = Layout.fit(X, targets=names_in(y), group=group_column(X, groups))
         if isinstance(X, Cohort) and isinstance(y, str):
             X.labels(y)  # Refuses the name of an input, which a cohort cannot set aside.
-        view = self._fit_view(layout, cohort)[0]
-        return layout, cohort, view, self._describe_training(cohort, view)
+        return layout, cohort
+
+    def _unsupervised_view(
+        self, layout: Layout, cohort: Cohort, groups: np.ndarray, key: Callable[[], str]
+    ) -> tuple[View, dict[str, Any]]:
+        """The view of such a fit, and the record of its training data."""
+        view = self._fit_view(layout, cohort, self._screen(layout, cohort, Outcome(), groups, key))[0]
+        return view, {"n_samples": len(cohort), "fingerprint": fingerprint(view.hashes(cohort))}
 
     def _reading(self) -> tuple[Roles, Vocabulary]:
         """What a reader takes from `like=`."""
@@ -242,6 +323,8 @@ class Estimator(BaseEstimator):
             parameters["random_state"] = None
         if self.categorical is not None and not np.isscalar(self.categorical):
             parameters["categorical"] = list(self.categorical)
+        if self.allow is not None:
+            parameters["allow"] = list(self._allowed)
         return {
             "estimator": type(self).__name__,
             # Where a model ran says nothing about where it is loaded.
@@ -267,7 +350,10 @@ class Estimator(BaseEstimator):
         return estimator
 
 
-def _count_empty(cohort: Cohort, view: View) -> None:
-    parts = view.vocabulary.observations(cohort, view.window)
-    if n_empty := sum(int((np.bincount(seen.sample, minlength=seen.n_samples) == 0).sum()) for seen in parts):
-        warn(f"Nothing is observed for {counted(n_empty, 'sample')} of {len(cohort):,}. They are kept.")
+def _moment(now: Any, cohort: Cohort) -> float:
+    """`now` on the cohort's clock."""
+    if (clock := cohort._store.clock) is None:
+        raise InputError("now= applies to events, but this is a table. Leave it out.")
+    if (moment := times.moment(now, "now", clock, cohort._samples.roles)) is None:
+        raise InputError(f"now= must be a {clock.kind}, as the events' times are, not {quoted(now)}.")
+    return moment

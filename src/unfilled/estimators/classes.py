@@ -1,5 +1,6 @@
 """The user's class labels, and their numbers."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,13 @@ from unfilled.data.labels import alike, class_numbers, spelled, yes_among
 from unfilled.errors import InputError, listed, warn
 
 MAX_CLASSES = 1_000
+_EVENT = (
+    r"1|y|yes|\+|pos|positive|detected|reactive|present|abnormal|malignant|case|event|sick|ill|disease[ds]?|"
+    r"dead|died?|death|deceased|expired"
+)
+_NO_EVENT = (
+    r"0|no|-|neg|negative|absent|none|normal|benign|control|censored|healthy|alive|living|surviv(?:ed?|or|al)"
+)
 
 
 def one_dimensional(y: Any) -> np.ndarray:
@@ -70,17 +78,34 @@ def find_classes(labels: np.ndarray) -> np.ndarray:
 
 
 def positive_class(classes: np.ndarray, numbers: np.ndarray, pos_label: Any) -> int | None:
-    """Which of two classes is the one of interest: `pos_label`; else 1, true or yes; else the rarer."""
+    """Which of two classes is the one of interest: `pos_label`; else the one that its name shows; else the rarer."""
     if len(classes) > 2:
         if pos_label is not None:
             raise InputError(f"pos_label applies to two classes, but y has {len(classes)}. Leave it out.")
         return None
     if pos_label is not None:
         return int(class_numbers(np.array([pos_label]), classes, "pos_label")[0])
-    for number, label in enumerate(classes):
-        if spelled(label).lower() in ("1", "yes"):
-            return number
+    first, second = (_plain_words(label) for label in classes)
+    if (difference := _interest(second, first) - _interest(first, second)) != 0:
+        return int(difference > 0)
     return int(numbers.mean() <= 0.5)
+
+
+def _plain_words(label: Any) -> str:
+    """A label in lower case, without a code before it as in `1:DECEASED`."""
+    return re.sub(r"[\s_]+", " ", re.sub(r"^\d+\s*[:=-]\s*(?=\D)", "", spelled(label).lower()))
+
+
+def _interest(label: str, other: str) -> int:
+    """Above 0 if a label names the event, and below 0 if it names its absence."""
+    if re.fullmatch(_EVENT, label):
+        return 1
+    if re.fullmatch(_NO_EVENT, label):
+        return -1
+    denied = re.fullmatch(r"(?:non|not|no|did not)[ -]?(.+)", label)
+    if denied and re.fullmatch(_NO_EVENT, denied[1]):
+        return 1
+    return -1 if denied and (denied[1] == other or re.fullmatch(_EVENT, denied[1])) else 0
 
 
 def probability_columns(classes: Any, probabilities: np.ndarray) -> dict[str, np.ndarray]:

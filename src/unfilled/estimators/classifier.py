@@ -3,18 +3,21 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logit, softmax
 from sklearn.base import ClassifierMixin
 
 from unfilled.data.cohort import Cohort
 from unfilled.data.labels import class_numbers
 from unfilled.data.schedules import schedule_of
-from unfilled.errors import InputError, quoted
+from unfilled.data.screening import Outcome
+from unfilled.errors import InputError, quoted, warn
 from unfilled.estimators import thresholds
 from unfilled.estimators.classes import decide, find_classes, label_array, positive_class
 from unfilled.estimators.supervised import Supervised
+from unfilled.metrics.calibration import Calibration
 from unfilled.models import rules
 from unfilled.models.tasks import Classification, Task
+from unfilled.training.run import Run
 
 
 class Classifier(ClassifierMixin, Supervised[Classification]):
@@ -27,7 +30,10 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
             times, or `"all"`. It counts back from `end` if the cohort has one, else on from `start`.
         step: The length of a bin. By default it is chosen from how often samples are observed.
         categorical: Variables to treat as categories although they hold numbers.
-        pos_label: Of two classes, the one that metrics are about. By default 1, true or yes; else the rarer.
+        allow: Words that overrule refusals which rest on a suspicion, such as that of a leak. Each refusal gives
+            its word.
+        pos_label: Of two classes, the one that metrics are about. By default 1, true, yes, positive, dead or the
+            like; else the rarer.
         threshold: Of two classes, `predict` gives the positive one from this probability on.
         max_epochs: The length of a network's schedule. By default it follows the size of the data.
         time_limit: Seconds that a fit may take. Folds are dropped and schedules shortened to fit.
@@ -54,6 +60,7 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
         window: Any = None,
         step: Any = None,
         categorical: Any = None,
+        allow: Any = None,
         pos_label: Any = None,
         threshold: float | None = None,
         max_epochs: int | None = None,
@@ -69,6 +76,7 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
             window=window,
             step=step,
             categorical=categorical,
+            allow=allow,
             max_epochs=max_epochs,
             time_limit=time_limit,
             device=device,
@@ -114,14 +122,16 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
         specificity: float | None = None,
         events_caught: float | None = None,
         false_alerts_per_day: float | None = None,
+        allow: Any = None,
     ) -> Self:
         """Set `threshold`, in place, so that one metric of `evaluate` just meets its aim on validation data.
 
-        The last two need data that was read with `every=`. `y` is by default the outcome's name at fit.
+        The last two need data that was read with `every=`. `y` is by default the outcome's name at fit. Data that
+        the model was trained on is refused, unless `allow` overrules that.
         """
         aims = {"sensitivity": sensitivity, "specificity": specificity, "events_caught": events_caught}
         name, aim = thresholds.one_aim(aims | {"false_alerts_per_day": false_alerts_per_day})
-        data = self._held_out(X, y, "choose a threshold")
+        data = self._allowing(allow)._unseen(X, y, "choose a threshold")
         if (positive := self._task.positive) is None:
             raise InputError(f"A threshold applies to two classes, but there are {len(self.classes_)}.")
         risk, is_case = (
@@ -138,6 +148,26 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
         """The aim for which `choose_threshold` set the threshold that it still has."""
         value, name, aim = getattr(self, "_training", {}).get("threshold", (None, None, None))
         return f"{name} of {aim:g}" if value is not None and value == self.threshold else None
+
+    def _begin(self) -> Run:
+        if aim := self._chosen_for():
+            warn(f"The threshold for {aim} belonged to the earlier fit, and is dropped. Choose it again.")
+            self.threshold = None
+        return super()._begin()
+
+    def _set_calibration(self, change: Calibration) -> None:
+        super()._set_calibration(change)
+        if self._chosen_for() and (positive := self._task.positive) is not None:
+            outputs = np.zeros((1, 2))
+            outputs[0, positive] = logit(np.clip(self.threshold or 0, 1e-300, 1 - 1e-16))
+            # The threshold is one sample's own risk, which rounding must not leave below it.
+            self.threshold = float(softmax(change(outputs), axis=1)[0, positive]) * (1 - 1e-12)
+            self._training = self._training | {
+                "threshold": [self.threshold, *self._training["threshold"][1:]]
+            }
+
+    def _revealing(self, task: Classification, values: np.ndarray) -> Outcome:
+        return Outcome(classes=self._targets(task, values))
 
     def _values(self, y: Any, cohort: Cohort) -> np.ndarray:
         return label_array(y)
@@ -160,9 +190,6 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
         return [
             (f"of class {quoted(label)}", count) for label, count in zip(task.classes, counts, strict=True)
         ]
-
-    def _absent(self, values: np.ndarray) -> list[Any]:
-        return np.delete(self.classes_, self._targets(self._task, values)).tolist()
 
     def _probabilities(self, cohort: Cohort) -> np.ndarray:
         return softmax(self._calibrated(cohort), axis=1)

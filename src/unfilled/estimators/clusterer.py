@@ -1,5 +1,6 @@
 """`Clusterer`: groups of like samples, with soft memberships."""
 
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
+from unfilled.data.cohort import Cohort
 from unfilled.data.fingerprint import digest
 from unfilled.data.gap_pattern import warn_of_gap_clusters
 from unfilled.data.rows import Rows
@@ -65,6 +67,7 @@ class Clusterer(ClusterMixin, Estimator):
         window: Any = None,
         step: Any = None,
         categorical: Any = None,
+        allow: Any = None,
         max_epochs: int | None = None,
         time_limit: float | None = None,
         device: str = "auto",
@@ -78,6 +81,7 @@ class Clusterer(ClusterMixin, Estimator):
             window=window,
             step=step,
             categorical=categorical,
+            allow=allow,
             max_epochs=max_epochs,
             time_limit=time_limit,
             device=device,
@@ -94,9 +98,12 @@ class Clusterer(ClusterMixin, Estimator):
     def fit(self, X: Any, y: Any = None, *, groups: Any = None) -> Self:
         """Cluster all of `X`. A column that `y` names is no input; resamples keep each of `groups` together."""
         run, model = self._begin(), registry.resolve_unsupervised(self.model, "Clusterer")
-        layout, cohort, view, training = self._unsupervised(X, y, groups)
-        (preparation, rows), groups = model._prepare(cohort, view, None), labelled.groups_of(cohort, groups)
-        run = self._resumable(run, lambda: self._key([layout.state(), digest(cohort), groups.tolist()]))
+        layout, cohort = self._unsupervised(X, y, groups)
+        groups = labelled.groups_of(cohort, groups)
+        key = cache(lambda: self._key([layout.state(), digest(cohort), groups.tolist()]))
+        view, training = self._unsupervised_view(layout, cohort, groups, key)
+        preparation, rows = model._prepare(cohort, view, None)
+        run = self._resumable(run, key, view)
         with self._threads(), seeded(run.rng, run.device):
             n_clusters, evidence = self._how_many(model, preparation, rows, groups, run)
             best = Clustering(model, preparation, rows, run, n_clusters, self.init, self.gamma).fit(
@@ -134,12 +141,15 @@ class Clusterer(ClusterMixin, Estimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Soft memberships, as (samples, clusters). They sum to 1, but are not calibrated probabilities."""
-        memberships = self._outputs(self._cohort(X)).astype(np.float64)
-        return memberships / memberships.sum(axis=1, keepdims=True)
+        return self._memberships(self._cohort(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The nearest cluster of each sample."""
         return self.predict_proba(X).argmax(axis=1)
+
+    def _memberships(self, cohort: Cohort) -> np.ndarray:
+        memberships = self._outputs(cohort).astype(np.float64)
+        return memberships / memberships.sum(axis=1, keepdims=True)
 
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"n_clusters": self.n_clusters_}

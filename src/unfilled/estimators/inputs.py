@@ -1,5 +1,6 @@
 """From whatever is passed as `X` to a cohort."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,8 @@ from unfilled.data import selection, tabular
 from unfilled.data.cohort import Cohort
 from unfilled.data.frames import is_frame, table_of
 from unfilled.data.roles import Roles
+from unfilled.data.variable_types import RARE
+from unfilled.data.vocabulary import Vocabulary
 from unfilled.errors import InputError, warn
 
 
@@ -72,7 +75,9 @@ class Layout:
             if self.n_steps is not None and array.shape[1] > self.n_steps:
                 warn(f"X has {array.shape[1]:,} steps, and the model sees only the first {self.n_steps:,}.")
             return _said(tabular.steps_cohort(array[:, : self.n_steps]))
-        return _said(tabular.table_cohort(tabular.array_table(array, list(self.columns)), roles))
+        return _said(
+            tabular.table_cohort(tabular.array_table(array, list(self.columns)), roles, has_names=False)
+        )
 
     def _check_width(self, width: int, owner: str) -> None:
         if width != len(self.columns):
@@ -80,6 +85,20 @@ class Layout:
                 f"X has {width} features, but {owner} is expecting {len(self.columns)} features as input. "
                 "Pass the same columns as at fit, with NaN for what is missing."
             )
+
+    def keeping_units_of(self, vocabulary: Vocabulary) -> "Layout":
+        """Without the codes and units of variables that a model does not have, which may be too rare to store."""
+        roles, known = self.roles, vocabulary.kinds
+        name_of = {row[0]: row[1] for row in roles.codes}
+        units = []
+        for code, unit in roles.units:
+            name = name_of.get(code, code)
+            if name in known or f"{name} [{unit}]" in known:
+                units.append((code, unit))
+        # A code that had several units stays apart by unit, though only one of them was common.
+        n_before, n_after = (Counter(code for code, _ in each) for each in (roles.units, units))
+        units += [(code, RARE) for code in n_after if n_after[code] < n_before[code]]
+        return replace(self, roles=replace(roles, units=tuple(units)))
 
     def state(self) -> dict[str, Any]:
         return vars(self) | {"roles": self.roles.state()}
@@ -118,7 +137,7 @@ def _not_empty(cohort: Cohort) -> Cohort:
 
 
 def _said(cohort: Cohort) -> Cohort:
-    """The user never holds this cohort, so its summary is said aloud."""
+    """The user never holds this cohort, so what was changed or set aside in it is said aloud."""
     if cohort._samples.notes.quiet:
         warn(" ".join(cohort._samples.notes.quiet))
     return _not_empty(cohort)

@@ -79,11 +79,14 @@ class Labelled:
     def is_grouped(self) -> bool:
         """Whether the data says which samples belong together, or some do."""
         samples = self.cohort._samples
-        return samples.has_ids or samples.roles.group in samples.roles.columns or self.has_repeats
+        is_named = samples.has_ids or samples.roles.group in samples.roles.columns
+        return is_named or bool(samples.links) or self.has_repeats
 
     @property
     def has_repeats(self) -> bool:
-        return len(np.unique(self.groups)) < len(self.groups)
+        """Whether the user's groups hold several samples, so that later data needs groups too."""
+        is_found = bool(self.cohort._samples.links) and np.array_equal(self.groups, self.cohort.groups)
+        return not is_found and len(np.unique(self.groups)) < len(self.groups)
 
     def facts(self) -> list[Any]:
         """All that a fit on these samples depends on, as JSON values."""
@@ -161,7 +164,7 @@ def groups_of(cohort: Cohort, groups: Any) -> np.ndarray:
     if any(str(group) in ("None", "nan", "<NA>", "NaT") for group in given.tolist()):
         raise InputError("groups is empty for some samples. Give each sample its group.")
     given = given.astype(str) if given.dtype == object else given
-    check_whole_subjects(cohort.groups, given, "groups=")
+    check_whole_subjects(cohort.ids if cohort._samples.links else cohort.groups, given, "groups=")
     return given
 
 

@@ -15,6 +15,7 @@ import safetensors.numpy
 
 from unfilled.data.clock import microseconds
 from unfilled.errors import InputError, printable
+from unfilled.estimators.migrations import migrated
 from unfilled.io.atomic import replacing
 from unfilled.io.files import read_bytes
 from unfilled.version import __version__
@@ -32,7 +33,7 @@ class Format(NamedTuple):
     is_finite: bool
 
 
-MODEL = Format("unfilled", 1, "model file", "Copy it again, or fit again.", True)
+MODEL = Format("unfilled", 2, "model file", "Copy it again, or fit again.", True)
 CHECKPOINT = Format(
     "unfilled checkpoint", 1, "checkpoint", "Delete it, and that part is trained again.", False
 )
@@ -109,4 +110,5 @@ def _state(data: bytes, name: str, kind: Format) -> dict[str, Any]:
     arrays = safetensors.numpy.load(packed)
     if kind.is_finite and not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("its arrays are not finite")
-    return json.loads(text, object_hook=lambda item: arrays[item["$array"]] if "$array" in item else item)
+    state = json.loads(text, object_hook=lambda item: arrays[item["$array"]] if "$array" in item else item)
+    return migrated(state) if kind is MODEL else state

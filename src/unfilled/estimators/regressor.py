@@ -9,6 +9,7 @@ from sklearn.metrics import r2_score
 
 from unfilled.data.cohort import Cohort
 from unfilled.data.frames import series_of
+from unfilled.data.screening import Outcome
 from unfilled.data.targets import numbers_in
 from unfilled.errors import InputError
 from unfilled.estimators.classes import one_dimensional
@@ -53,6 +54,9 @@ class Regressor(RegressorMixin, Supervised[Regression]):
 
     def _lacks(self, values: np.ndarray) -> str | None:
         return "fewer than 5 values" if len(values) < 5 else None
+
+    def _revealing(self, task: Regression, values: np.ndarray) -> Outcome:
+        return Outcome(quantity=values)
 
     def _fit_task(self, values: np.ndarray) -> Regression:
         return Regression.fit(values)

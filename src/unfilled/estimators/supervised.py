@@ -1,6 +1,7 @@
 """What the estimators with an outcome share: fitting, calibration, and the members of an ensemble."""
 
 import copy
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,9 +13,10 @@ import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
 from unfilled.data.cohort import Cohort
-from unfilled.data.leaks import warn_of_leaks
-from unfilled.errors import InputError, choices, listed, quoted, warn
-from unfilled.estimators import labelled
+from unfilled.data.notes import Notes
+from unfilled.data.screening import Outcome
+from unfilled.errors import DataWarning, InputError, Suspicion, choices, counted, quoted, refuse, warn
+from unfilled.estimators import labelled, seen
 from unfilled.estimators.base import Estimator
 from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.thinning import Thinning
@@ -53,20 +55,17 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         """How many samples have each kind of outcome."""
         return []
 
-    def _absent(self, values: np.ndarray) -> list[Any]:
-        """The classes that the model knows and these outcomes lack."""
-        return []
-
     def _chosen_for(self) -> str | None:
         return None
 
-    def _warn_of_threshold(self) -> None:
-        if aim := self._chosen_for():
-            warn(f"The threshold was chosen for {aim}, which it no longer gives. Choose it again.")
+    def _set_calibration(self, change: Calibration) -> None:
+        """Apply a further map to the calibrated outputs."""
+        old = self._calibration
+        self._calibration = Calibration(change.slope * old.slope, change(old.biases))
 
-    def _revealing(self, task: Kind, values: np.ndarray) -> list[np.ndarray]:
-        """Classes of samples that no input should give away."""
-        return [task.strata(self._targets(task, values))]
+    @abstractmethod
+    def _revealing(self, task: Kind, values: np.ndarray) -> Outcome:
+        """These outcomes as what no input may give away."""
 
     def fit(self, X: Any, y: Any, *, X_val: Any = None, y_val: Any = None, groups: Any = None) -> Self:
         """Fit on a cohort, a frame, or a 2-D or 3-D array with NaN for gaps.
@@ -77,7 +76,6 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         """
         run = self._begin()
         data = labelled.training_data(X, y, groups, self._values)
-        self._warn_of_threshold()
         given = labelled.validation_data(data, X_val, y_val, type(self).__name__, self._values)
         return self._fit(data, given, run)
 
@@ -91,23 +89,25 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         model = self._resolved(data)
         self._check_period(data)
         key = cache(lambda: self._key([each.facts() for each in (data, given) if each is not None]))
-        run = self._resumable(_in_team(run, key), key)
+        run = _in_team(run, key)
         task = self._fit_task(data.outcomes)
         targets = self._targets(task, data.outcomes)
         thinning = Thinning.fit(data.cohort, task, targets, self.window)
         drawn = data[rows := thinning.kept(targets)]
+        outcome = self._revealing(task, drawn.outcomes)
+        rules = self._screen(data.layout, drawn.cohort, outcome, drawn.groups, key)
 
         def fit_view(train: Cohort) -> tuple[View, Any]:
-            view, step = self._fit_view(data.layout, train)
-            warn_of_leaks(drawn.cohort, view.window, view.vocabulary, self._revealing(task, drawn.outcomes))
-            training.update(self._describe_training(data.cohort, view))
+            view, step = self._fit_view(data.layout, train, rules)
+            training.update(seen.record(view, data, given, self._allowed))
             return view, step
 
         training: dict[str, Any] = {"target": data.target, "outcomes": self._counts(task, data.outcomes)}
         training["has_repeats"] = data.has_repeats
         if len(rows) < len(targets):
             training |= {"n_drawn": len(rows), "shift": thinning.shift}
-        validator, train = Validator(model, task, fit_view, run), (drawn.cohort, targets[rows])
+        validator = Validator(model, task, fit_view, run, lambda view: self._resumable(run, key, view))
+        train = (drawn.cohort, targets[rows])
         with self._threads():
             if given is None:
                 problem, result = validator.with_own(train, drawn.groups)
@@ -128,24 +128,24 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         self._keep(model, data.layout, problem.view, result.fitted, training)
         return self
 
-    def recalibrate(self, X: Any, y: Any = None) -> Self:
+    def recalibrate(self, X: Any, y: Any = None, *, allow: Any = None) -> Self:
         """Fit the calibration again, in place, on labelled data from where the model is to be used.
 
-        The slope and intercepts change, and the model under them does not. The fewer the samples, the less
-        they change. `y` is by default the outcome's name at fit.
+        The slope and intercepts change, and the model under them does not. The fewer the events, the less
+        they change. A threshold from `choose_threshold` moves with them, so the same samples alert.
+
+        Args:
+            X: Data that the model has not seen. Any other is refused.
+            y: An array or an outcome's name; by default, the name at fit.
+            allow: Words that overrule a refusal, for this call.
         """
-        data = self._held_out(X, y, "calibrate a model")
-        task, old = self._task, self._calibration
-        if absent := self._absent(data.outcomes):
-            warn(
-                f"y has no sample of {listed(absent)}, so the model now takes that for rare. If it is not, give more."
-            )
-        self._warn_of_threshold()
-        new = Calibration.fit(
-            self._calibrated(data.cohort), self._targets(task, data.outcomes), task.likelihood
-        )[0]
-        self._calibration = Calibration(new.slope * old.slope, new(old.biases))
-        self._training = self._training | {"n_recalibrated": len(data.cohort)}
+        data = self._allowing(allow)._unseen(X, y, "calibrate a model")
+        outputs, targets = self._calibrated(data.cohort), self._targets(self._task, data.outcomes)
+        self._set_calibration(Calibration.adjustment(outputs, targets, self._task.likelihood))
+        sketches = seen.with_sketch(
+            self._training, seen.RECALIBRATION, self._view.hashes(data.cohort), data.groups
+        )
+        self._training = self._training | {"n_recalibrated": len(data.cohort), "sketches": sketches}
         return self
 
     @property
@@ -173,25 +173,57 @@ class Supervised(Estimator, ABC, Generic[Kind]):
             member.fitted,
             member.calibration.shifted(self._training.get("shift", 0)),
         )
-        alone._training = self._training | {"n_recalibrated": 0}
+        sketches = {
+            use: each for use, each in self._training["sketches"].items() if use != seen.RECALIBRATION
+        }
+        alone._training = self._training | {"n_recalibrated": 0, "sketches": sketches}
         return alone.set_params(threshold=None) if self._chosen_for() else alone
 
-    def _labelled(self, X: Any, y: Any, beside: Sequence[str] = ()) -> Labelled:
+    def _labelled(self, X: Any, y: Any, beside: Sequence[str] = (), notes: Notes | None = None) -> Labelled:
         """The samples of `X` that have an outcome. `y` is by default the outcome's name at fit.
 
         Columns `beside` it are kept as outcomes too, unless they are inputs.
         """
         check_is_fitted(self)
         y = self._training["target"] if y is None else y
-        kept = (*labelled.names_in(y), *(name for name in beside if name not in self.variables_))
-        return labelled.with_outcomes(self._layout, self._cohort(X, kept), y, self._values)
+        kept = (*labelled.names_in(y), *(name for name in beside if name not in self._view.vocabulary.kinds))
+        cohort = self._cohort(X, kept, notes)._with_rules(self._layout.roles.upcoming)
+        return labelled.with_outcomes(self._layout, cohort, y, self._values)
 
-    def _held_out(self, X: Any, y: Any, purpose: str) -> Labelled:
-        data = self._labelled(X, y)
+    def _remember_held_out(self, whole: Cohort, held: Cohort, y: Any) -> None:
+        """Record that of `whole`, the part `held` was kept from the fit, for later calls on the same data."""
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            cohort = labelled.with_outcomes(self._layout, whole, y, self._values).cohort
+        is_held = np.isin(cohort._rows, held._rows)
+        self._training = self._training | {
+            "held_out": seen.held_out_record(self._view.hashes(cohort), is_held)
+        }
+
+    def _against_seen(self, data: Labelled, notes: Notes) -> tuple[Labelled, list[str]]:
+        """The samples to score, and the uses at which the model has seen many of them.
+
+        Of the data of a fit that held out a part, only that part is given.
+        """
+        hashes = self._view.hashes(data.cohort)
+        if (rows := seen.held_out_rows(self._training, hashes)) is not None:
+            notes.warn(
+                f"This is the data that the model was fitted on, so only the {counted(len(rows), 'sample')} that "
+                f"were held out of its {len(hashes):,} are used."
+            )
+            data, hashes = data[rows], hashes[rows]
+        return data, seen.uses_of(self._training, hashes)
+
+    def _unseen(self, X: Any, y: Any, purpose: str) -> Labelled:
+        """Labelled data by which to adjust the model. It may have served to stop the training, but no more."""
+        data, uses = self._against_seen(self._labelled(X, y), Notes())
         if lack := self._lacks(data.outcomes):
             raise InputError(f"y has {lack}, so it cannot {purpose}. Give more samples.")
-        if self._was_trained_on(data.cohort):
-            warn("This is the data that the model was trained on, which makes it too sure. Use other data.")
+        if uses := [use for use in uses if use != seen.VALIDATION]:
+            message = (
+                f"The model has seen many of these samples, in its {' and '.join(uses)}, so it is too sure of them "
+                f"and they cannot {purpose}. Give data that was held out."
+            )
+            refuse([Suspicion(seen.OVERLAP_WORD, message)], self._allowed)
         return data
 
     def _calibrated(self, cohort: Cohort) -> np.ndarray:

@@ -8,12 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from unfilled.data.clock import DAY, microseconds, plain_number
 from unfilled.data.cohort import Cohort
+from unfilled.data.screening import Outcome
 from unfilled.data.survival import NEEDS_END, checked
 from unfilled.errors import InputError, quoted, warn
 from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.supervised import Supervised
 from unfilled.metrics.survival import Concordance
-from unfilled.models.tasks import Hazards, Regression, Task
+from unfilled.models.tasks import Hazards, Task
 
 
 class Survival(Supervised[Hazards]):
@@ -90,8 +91,8 @@ class Survival(Supervised[Hazards]):
     def _counts(self, task: Hazards, values: np.ndarray) -> list[tuple[str, int]]:
         return [("with the event", task.n_events)]
 
-    def _revealing(self, task: Hazards, values: np.ndarray) -> list[np.ndarray]:
-        return [values["event"].astype(np.int64), Regression.fit(values["time"]).strata(values["time"])]
+    def _revealing(self, task: Hazards, values: np.ndarray) -> Outcome:
+        return Outcome(values["event"].astype(np.int64), values["time"])
 
     def _fit_task(self, values: np.ndarray) -> Hazards:
         if not values["event"].any():

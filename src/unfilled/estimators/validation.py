@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from unfilled.data.cohort import Cohort
+from unfilled.data.doubts import judge
 from unfilled.data.splits import Split, folds, hold_out
 from unfilled.errors import warn
 from unfilled.models.base import Model, Problem, Validated, View
@@ -27,11 +28,13 @@ class Validator:
     fit_view: Callable[[Cohort], tuple[View, Any]]
     """The view and the step, from training samples."""
     run: Run
+    resumable: Callable[[View], Run]
+    """`run` with any checkpoints, which belong to one view."""
 
     def with_given(self, train: Part, validation: Part) -> tuple[Problem, Validated]:
         """A model that is bagged is trained on the same samples each time, from other seeds."""
         problem = self._problem(train, validation)
-        problem.view.check(validation[0])
+        check_validation(validation[0], problem.view)
         return self._fit(replace(problem, splits=problem.splits * (self.model._n_bagged(len(train[0])) or 1)))
 
     def with_own(self, data: Part, groups: np.ndarray) -> tuple[Problem, Validated]:
@@ -55,23 +58,31 @@ class Validator:
         return Problem(self.task, *self.fit_view(train[0]), *train, *validation, [split])
 
     def _fit(self, problem: Problem) -> tuple[Problem, Validated]:
-        return problem, self.model._fit(problem, self.run)
+        return problem, self.model._fit(problem, self.resumable(problem.view))
 
     def _refitted(self, problem: Problem) -> Validated:
         """The folds settle when to stop and give the held-out outputs; then all the samples train one model.
 
         On small data, a fifth is both too much to lose and too little to judge by.
         """
-        tried = self.model._fit(problem, self.run.with_time(_N_FOLDS / (_N_FOLDS + 1)).of("trial"))
+        run = self.resumable(problem.view)
+        tried = self.model._fit(problem, run.with_time(_N_FOLDS / (_N_FOLDS + 1)).of("trial"))
         if tried.history.stopped in ("interrupted", "time limit") or len(tried.histories) < _N_FOLDS:
             return tried
-        run = replace(self.run, until=tried.history.best_share)
+        run = replace(run, until=tried.history.best_share)
         with contextlib.suppress(KeyboardInterrupt):
             final = self.model._fit(replace(problem, splits=[_whole(problem.train)]), run)
             if final.history.stopped != "interrupted":
                 return replace(tried, fitted=final.fitted)
         tried.history.stopped = "interrupted"
         return tried
+
+
+def check_validation(cohort: Cohort, view: View) -> None:
+    """Refuse validation data that is laid out otherwise than the training data, and warn if it is doubtful."""
+    doubts = judge(cohort, view.window, view.vocabulary, view.profile, may_be_open=False)
+    if doubts.shifts:
+        warn(f"X_val is unlike X. {doubts.summary()}")
 
 
 def _whole(cohort: Cohort) -> Split:

@@ -16,9 +16,11 @@ from unfilled.errors import DataWarning, InputError, choices, counted, printable
 from unfilled.estimators import labelled
 from unfilled.estimators.choosing import estimator_type
 from unfilled.estimators.inputs import Layout
+from unfilled.estimators.seen import uses_of
 from unfilled.estimators.supervised import Supervised
 from unfilled.evaluation.comparison_result import Comparison, Seconds, ranking_metric, sort_key
 from unfilled.evaluation.cross_validation import Course, Lap, folds_of
+from unfilled.evaluation.evaluate import note_on_seen
 from unfilled.evaluation.fits import Fits, cause_of, folder_for
 from unfilled.evaluation.scorers import Other, scorer_for
 from unfilled.evaluation.scoring import UNGROUPED, Evidence, evaluation_of
@@ -161,7 +163,7 @@ def _lap(label: str, estimator: Supervised, at: int, course: Course) -> tuple[st
     try:
         lap = course.lap(estimator, at)
         if len(course.splits) == 1:
-            lap.model._view.check(course.tested.cohort)
+            lap.model._cohort(course.tested.cohort)
     except Exception as error:
         return label, error
     return label, lap
@@ -229,6 +231,13 @@ class _Contest:
         evidence = Evidence(
             best.fits, self.course.tested, self.course.scorer, best.predictions, self.random_state
         )
+        model, rows = best.fits[0]
+        if len(best.fits) == 1 and (
+            uses := uses_of(model._training, model._view.hashes(evidence.data.cohort[rows]))
+        ):
+            notes = [*notes, note_on_seen("Each model", uses)]
+            warn(notes[-1])
+            evidence = replace(evidence, is_apparent=True)
         evaluations = {ranked[0]: evaluation_of(evidence, notes)}
         for label in ranked[1:]:
             own = replace(evidence, fits=entries[label].fits, predictions=entries[label].predictions)

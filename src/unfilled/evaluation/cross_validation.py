@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import LeaveOneGroupOut, LeavePGroupsOut, check_cv
 
 from unfilled.data.splits import GroupFolds
 from unfilled.errors import InputError, counted
@@ -104,10 +104,18 @@ def folds_of(
         cv = GroupFolds(cv, random_state)
     # scikit-learn's splitters warn when they are handed groups that they do not use.
     groups = data.groups if "Group" in type(cv).__name__ else None
+    if isinstance(cv, LeaveOneGroupOut | LeavePGroupsOut) and not data.has_repeats:
+        raise InputError(
+            f"{type(cv).__name__} would fit once for each sample, since none share a group. Pass groups=, such as "
+            "the column of centres, or a number of folds as cv."
+        )
     try:
         folds = [(np.asarray(a), np.asarray(b)) for a, b in check_cv(cv).split(data.cohort, strata, groups)]
     except ValueError as error:
         raise InputError(str(error)) from None
+    if not data.has_repeats:
+        # Nobody named the groups of copied rows, so no splitter could know them.
+        folds = [(train[~np.isin(data.groups[train], data.groups[test])], test) for train, test in folds]
     if any(not set(data.groups[train]).isdisjoint(data.groups[test]) for train, test in folds):
         raise InputError("This splitter puts one group on both sides. Pass a number of folds as cv.")
     if sorted(position for _, test in folds for position in test) != list(range(len(strata))):

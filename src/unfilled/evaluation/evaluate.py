@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unfilled.data.cohort import Cohort
+from unfilled.data.doubts import SKIPPED
 from unfilled.data.notes import Notes
 from unfilled.data.targets import numbers_in
 from unfilled.errors import DataWarning, InputError, counted
 from unfilled.estimators.labelled import Labelled, groups_of, names_in, training_data
+from unfilled.estimators.seen import uses_of
 from unfilled.estimators.supervised import Supervised
 from unfilled.evaluation.result import Evaluation
 from unfilled.evaluation.scorers import Other, Scorer, scorer_for
@@ -20,7 +22,6 @@ from unfilled.evaluation.subgroups import names_by, subgroups_of, values_of
 
 _SHAPING = ("start", "end", "include", "exclude", "codes", "missing", "birth")
 """The reader keywords that change what a model sees."""
-_TRAINED_ON = "This is the data that {} was trained on, so the scores are too good. Use held-out data."
 
 
 class OnOwnData(NamedTuple):
@@ -40,13 +41,14 @@ def evaluate(
     by: Any = None,
     against: Any = None,
     groups: Any = None,
+    allow: Any = None,
     random_state: Any = 0,
 ) -> Evaluation:
     """Score a fitted model, with 95% intervals from 1,000 bootstrap samples of the groups.
 
     Args:
         model: A fitted `Classifier`, `Regressor` or `Survival`.
-        X: Data that it was not trained on.
+        X: Data that it has not seen. On any other, the result is labelled as apparent.
         y: An array or an outcome's name; by default, the name that the model was fitted on.
         threshold: The risk from which a sample counts as positive, for sensitivity and the like. By default a
             classifier's own, else 0.5; a survival model has these metrics only with one.
@@ -55,22 +57,34 @@ def evaluate(
         against: What to compare with, by differences on the same resamples: a second fitted model, an array
             of scores in the order of `X`, or the name of an outcome that holds them.
         groups: What the intervals resample, as for `fit`. By default, the groups of `X`.
+        allow: Words that overrule a refusal, for this call.
         random_state: The seed of the intervals.
     """
     check_supervised(model, "evaluate")
     named = [*names_by(by), *(each for each in (against, groups) if isinstance(each, str))]
-    data, notes = model._labelled(X, y, beside=named), Notes()
+    model, notes = model._allowing(allow), Notes()
+    data, uses = model._against_seen(model._labelled(X, y, named, notes), notes)
     if groups is not None:
         data = replace(data, groups=_groups(data, groups))
     elif model._training.get("has_repeats") and not data.is_grouped:
         notes.warn(f"{UNGROUPED} Give the data its column of groups or, in Python, pass them as groups.")
     scorer = scorer_for(model, model._task, data, horizon, threshold)
-    if model._was_trained_on(data.cohort):
-        notes.warn(_TRAINED_ON.format("the model"))
+    if uses:
+        notes.warn(note_on_seen("The model", uses))
+    if model._view.profile.norms is None:
+        notes.append(SKIPPED)
     other = None if against is None else _other(against, model, X, data, scorer, notes)
     parts, fits = subgroups_of(data, by), [(copy.copy(model), np.arange(len(data.cohort)))]
     predictions = scorer.predictions(model, data.cohort)
-    return evaluation_of(Evidence(fits, data, scorer, predictions, random_state, other, parts), notes.lines)
+    evidence = Evidence(fits, data, scorer, predictions, random_state, other, parts, is_apparent=bool(uses))
+    return evaluation_of(evidence, notes.lines)
+
+
+def note_on_seen(model: str, uses: list[str]) -> str:
+    return (
+        f"{model} has seen many of these samples, in its {' and '.join(uses)}, so its scores are apparent: "
+        "better than they will be on new patients. Use held-out data."
+    )
 
 
 def _groups(data: Labelled, groups: Any) -> np.ndarray:
@@ -112,8 +126,8 @@ def _other_model(
         notes.warn(f"The other model was fitted on another outcome, {other._training['target']}.")
     if (own := getattr(other, "threshold", None)) not in (None, used := scorer.facts().get("threshold")):
         notes.warn(f"The other model has a threshold of {own:g}, but both are scored at {used:g}.")
-    if other._was_trained_on(cohort):
-        notes.warn(_TRAINED_ON.format("the other model"))
+    if uses := uses_of(other._training, other._view.hashes(cohort)):
+        notes.warn(note_on_seen("The other model", uses))
     return Other(scorer.predictions(other, cohort))
 
 

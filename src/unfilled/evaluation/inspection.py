@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.data import leaks
+from unfilled.data import cells
 from unfilled.data.cohort import Cohort
+from unfilled.data.doubts import SKIPPED
 from unfilled.data.frames import is_frame, table_of
 from unfilled.data.roles import Roles
+from unfilled.data.screening import Findings, Outcome, screen
 from unfilled.data.tabular import table_cohort
+from unfilled.data.variable_types import Rules
 from unfilled.data.vocabulary import Vocabulary
 from unfilled.data.windows import Window
-from unfilled.errors import counted, listed, quoted
+from unfilled.errors import InputError, counted, listed, quoted
 from unfilled.estimators.inputs import Layout
 from unfilled.evaluation import suggestion
 from unfilled.evaluation.inspection_result import Inspection
@@ -26,8 +29,8 @@ from unfilled.io.table import read_rows
 def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
     """Summarise a cohort, a frame, an array or a table's file: all that each sample has from its start to its end.
 
-    It points out values that may stand for "missing", columns that look like the target or give it away, and
-    suggests a `fit` command.
+    It shows what a fit would refuse or set aside, points out columns that look like the target, and suggests a
+    `fit` command.
 
     Args:
         X: The data.
@@ -36,8 +39,8 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
     """
     keywords.remembered(like)
     cohort = _cohort(X, by, like)
-    differences, changes = ([], {}) if like is None else like._view.differences(cohort)
     window = Window.fit(cohort, "all") if like is None else like._view.window
+    window.check(cohort)
     vocabulary, typing_notes = _vocabulary(cohort, window, like)
     variables, n_empty = describe(cohort, window, vocabulary)
     notes = [
@@ -45,12 +48,12 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
         *typing_notes,
         *_general_notes(cohort, window, vocabulary, n_empty, like),
     ]
-    notes, command = notes + _sentinel_notes(variables), None
+    command, changes = None, dict[str, str]()
     if like is None:
-        guesses, command = _guesses(cohort, window, vocabulary, variables)
-        notes += guesses
+        verdict, command = _as_fit_sees(cohort, window, variables)
     else:
-        notes += differences or ["No variable is new, absent or shifted."]
+        verdict, changes = _as_predict_sees(cohort, like)
+    notes += verdict + _sentinel_notes(variables, verdict)
     if by is not None and len(vocabulary):
         variables = pl.concat(
             describe(cohort[members], window, vocabulary)[0].select(
@@ -59,7 +62,7 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
             for name, members in subgroups(cohort, by)
         )
     if like is not None:
-        variables = _with_changes(variables, cohort, like, changes)
+        variables = _with_changes(variables, like, changes)
     return Inspection(len(cohort), len(np.unique(cohort.groups)), tuple(notes), command, variables)
 
 
@@ -77,10 +80,13 @@ def _cohort(X: Any, by: Any, like: Any) -> Cohort:
 
 def _vocabulary(cohort: Cohort, window: Window, like: Any) -> tuple[Vocabulary, list[str]]:
     """With `like`, its variables keep their types, even those that are absent."""
-    own, notes = Vocabulary.fit(cohort, window)
+    own = Vocabulary.fit(cohort, window)[0]
     if like is None:
-        return own, notes
-    both = {each.name: each for each in (*own.variables, *like._view.vocabulary.variables)}
+        remarks = Vocabulary.fit(cohort, window, Rules(is_private=True))[1]
+        return own, [*remarks.warnings, *remarks.notes]
+    fitted = like._view.vocabulary
+    new = (each for each in own.variables if each.source not in fitted.kinds)
+    both = {each.name: each for each in (*new, *fitted.variables)}
     return Vocabulary(tuple(both[name] for name in sorted(both))), []
 
 
@@ -91,7 +97,7 @@ def _general_notes(
     if window.clock is not None:
         span = "the longest sample spans" if like is None else "the model's window is"
         notes.append(f"Times are {window.clock.kind}s; {span} {window.clock.spell(window.length)}.")
-    if unused := sorted(set(cohort._store.variables) - set(vocabulary.names)):
+    if unused := sorted(set(cohort._store.variables) - set(vocabulary.sources)):
         notes.append(f"Not observed, or not usable: {listed(unused)}.")
     if n_empty:
         notes.append(f"Nothing is observed for {counted(n_empty, 'sample')}.")
@@ -100,18 +106,21 @@ def _general_notes(
     return notes
 
 
-def _sentinel_notes(variables: pl.DataFrame) -> list[str]:
+def _sentinel_notes(variables: pl.DataFrame, said: list[str]) -> list[str]:
+    """Notes on the values that may stand for "missing", beside those for which a fit is `said` to be refused."""
     found = variables["variable", "likely_sentinels"].explode("likely_sentinels").drop_nulls()
+    text = " ".join(said)
+    found = found.filter(
+        pl.Series([f"missing={{{quoted(name)}" not in text for name in found["variable"]], dtype=pl.Boolean)
+    )
     return [
         f'{value:g} may stand for "missing" in {listed(names)}. If so, say so with missing=.'
         for value, names in found.group_by("likely_sentinels", maintain_order=True).agg("variable").rows()
     ]
 
 
-def _guesses(
-    cohort: Cohort, window: Window, vocabulary: Vocabulary, variables: pl.DataFrame
-) -> tuple[list[str], str]:
-    """Notes on the likely target and what gives it away, and a command."""
+def _as_fit_sees(cohort: Cohort, window: Window, variables: pl.DataFrame) -> tuple[list[str], str]:
+    """What a fit on the likely target would say, and a command."""
     targets, roles = suggestion.likely_targets(cohort, variables), suggestion.likely_roles(cohort, variables)
     notes: list[str] = []
     more: dict[str, Any] = dict(roles)
@@ -121,36 +130,49 @@ def _guesses(
         )
     if targets:
         notes.append(f"Looks like the target: {listed(targets, 5)}.")
-    if targets and "time" not in roles and (telling := _giving_away(cohort, window, vocabulary, targets[0])):
-        notes.append(
-            f"{quoted(targets[0])} follows almost exactly from {listed(telling)}, so that should be no input."
-        )
-        if telling := [name for name in telling if name not in roles.values()]:
-            more["exclude"] = [*cohort._samples.roles.exclude, *telling]
+    findings = _screened(cohort, window, targets[0] if targets and "time" not in roles else None)
+    notes += [
+        *findings.notes,
+        *findings.warnings,
+        *(f"A fit would refuse: {each}" for each in findings.suspicions),
+    ]
+    if leaking := [name for name in findings.leaking if name not in roles.values()]:
+        more["exclude"] = [*cohort._samples.roles.exclude, *leaking]
     return notes, suggestion.fit_command(cohort, window, targets[0] if targets else None, more)
 
 
-def _giving_away(cohort: Cohort, window: Window, vocabulary: Vocabulary, target: str) -> list[str]:
-    if window.clock is not None and target in cohort._store.variables:
-        return []
-    values = values_of(cohort := cohort._spaced(MOST_DESCRIBED), target)
-    known = values.is_not_null().to_numpy()
-    if not len(vocabulary) or not 1 < values.drop_nulls().n_unique() <= 20:
-        return []
-    classes = values.drop_nulls().rank("dense").to_numpy()
-    return [name for name in leaks.telling(cohort[known], window, vocabulary, [classes]) if name != target]
+def _screened(cohort: Cohort, window: Window, target: str | None) -> Findings:
+    """The judgement of the inputs, beside `target` if there is one."""
+    cohort, outcome = cohort._spaced(MOST_DESCRIBED), Outcome()
+    if target is not None and (window.clock is None or target not in cohort._store.variables):
+        values = cells.typed_losslessly(values_of(cohort, target))
+        cohort, values = cohort[values.is_not_null().to_numpy()], values.drop_nulls()
+        if values.n_unique() <= 20:
+            outcome = Outcome(classes=values.rank("dense").to_numpy().astype(np.int64) - 1)
+        elif values.dtype.is_numeric():
+            outcome = Outcome(quantity=values.to_numpy())
+    allowed = [] if target is None else [target]
+    return screen(cohort, window, outcome, allowed=allowed, is_whole_record=not window.backward)
 
 
-def _with_changes(
-    variables: pl.DataFrame, cohort: Cohort, like: Any, changes: dict[str, str]
-) -> pl.DataFrame:
-    fitted, present = like._view.vocabulary, set(cohort._store.variables)
-    changes = {v.name: "absent" for v in fitted.variables if v.column and v.name not in present} | changes
-    medians, name = (
-        dict(zip(fitted.names, like._view.profile.medians.tolist(), strict=True)),
-        pl.col("variable"),
-    )
-    changes |= dict.fromkeys(set(variables["variable"]) - set(fitted.names), "new")
+def _as_predict_sees(cohort: Cohort, like: Any) -> tuple[list[str], dict[str, str]]:
+    """What a prediction would say, and the word for each variable that is absent or shifted."""
+    try:
+        doubts = like._doubts(cohort)
+    except InputError as refusal:
+        return [f"A prediction would refuse: {refusal}"], dict.fromkeys(like.variables_, "absent")
+    notes = [f"A prediction would refuse: {each}" for each in doubts.suspicions]
+    notes.append(doubts.summary() or "No sample is doubtful, and no variable is absent or shifted.")
+    changes = {
+        name: "absent" if shift.kind == "absent" else "shifted" for name, shift in doubts.shifts.items()
+    }
+    return notes + [SKIPPED] * (like._view.profile.norms is None), changes
+
+
+def _with_changes(variables: pl.DataFrame, like: Any, changes: dict[str, str]) -> pl.DataFrame:
+    names, name = like._view.vocabulary.names, pl.col("variable")
+    medians = dict(zip(names, like._view.profile.medians.tolist(), strict=True))
+    changes = changes | dict.fromkeys(set(variables["variable"]) - set(names), "new")
     return variables.with_columns(
         change=name.replace_strict(changes, default=None, return_dtype=pl.String),
         fitted_median=name.replace_strict(medians, default=None, return_dtype=pl.Float64).fill_nan(None),

@@ -61,9 +61,8 @@ def _listing(variables: pl.DataFrame) -> Grid:
 
 
 def _change(row: dict[str, Any]) -> str:
-    return (
-        f"shifted from median {row['fitted_median']:g}" if row["change"] == "shifted" else row["change"] or ""
-    )
+    has_median = row["change"] == "shifted" and row["fitted_median"] is not None
+    return f"shifted; the median was {row['fitted_median']:g}" if has_median else row["change"] or ""
 
 
 def _side_by_side(variables: pl.DataFrame) -> list[Any]:

@@ -10,6 +10,7 @@ from unfilled.data.cohort import Cohort
 from unfilled.data.labels import yes_among
 from unfilled.errors import InputError
 from unfilled.estimators.classifier import Classifier
+from unfilled.evaluation.predictions import predict
 from unfilled.io.atomic import replacing
 from unfilled.io.meds import LABELS, PREDICTION_TIME, SUBJECT
 
@@ -19,8 +20,16 @@ def write_meds_predictions(model: Any, X: Any, path: str | os.PathLike[str]) -> 
 
     Its columns are `subject_id`, `prediction_time`, `boolean_value` where every sample has one,
     `predicted_boolean_value` and `predicted_boolean_probability`. True is the class 1, true or yes; of other
-    classes, the positive one.
+    classes, the positive one. The schema has no empty prediction, so a sample whose risk `predict` withholds
+    has no row.
     """
+    frame = meds_frame(model, X, predict(model, X))
+    with replacing(path) as file:
+        frame.write_parquet(file)
+
+
+def meds_frame(model: Any, X: Any, rows: pl.DataFrame) -> pl.DataFrame:
+    """The `rows` that `predict` gave for `X`, in the evaluation schema."""
     if not isinstance(model, Classifier) or len(model.classes_) != 2:
         raise InputError(
             "The MEDS evaluation schema is for a Classifier of two classes. Write plain predictions."
@@ -31,16 +40,14 @@ def write_meds_predictions(model: Any, X: Any, path: str | os.PathLike[str]) -> 
             "MEDS predictions need whole numbers as ids and dates as prediction times. "
             "Read a MEDS folder, with a task's labels=."
         )
-    probabilities = model.predict_proba(X)
     classes = model.classes_.tolist()
-    positive = classes.index((yes_among(classes) or [model.pos_label_])[0])
+    positive = (yes_among(classes) or [model.pos_label_])[0]
     truth = X._outcome(LABELS[0]) if LABELS[0] in X._samples.outcomes else None
     columns = {
         SUBJECT: X.ids.astype(np.int64),
         PREDICTION_TIME: times,
         **({} if truth is None or truth.has_nulls() else {LABELS[0]: truth.cast(pl.Boolean)}),
-        "predicted_boolean_value": model._decide(probabilities) == positive,
-        "predicted_boolean_probability": probabilities[:, positive].astype(np.float32),
+        "predicted_boolean_value": rows["prediction"] == positive,
+        "predicted_boolean_probability": rows[f"p_{positive}"].cast(pl.Float32),
     }
-    with replacing(path) as file:
-        pl.DataFrame(columns).write_parquet(file)
+    return pl.DataFrame(columns).filter(rows["prediction"].is_not_null())

@@ -50,7 +50,7 @@ def how_made(evidence: Evidence) -> Grid:
         + (" (in the first fold)" if n_fits > 1 and hasattr(model, "members_") else ""),
         "Evaluation": f"Out of fold, over {n_fits} fits of the whole procedure"
         if n_fits > 1
-        else "On the data given",
+        else "On the data given" + ", which the model has partly seen (apparent)" * evidence.is_apparent,
         "Trained on": _training_data(training) + (", in the first fold" if n_fits > 1 else ""),
         "Validation": training["validation"] + ", for stopping, calibration and any blend",
         "Inputs": counted(len(model.variables_), "variable")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.data.profile import counts_having
+from unfilled.data.profile import groups_having
 from unfilled.data.splits import generator
 from unfilled.errors import counted, listed, printable, quoted
 from unfilled.evaluation import provenance
@@ -52,6 +52,7 @@ def report(result: Evaluation, *, importance: bool, rows: bool) -> str:
         Section("Samples", [_samples(evidence)] if rows else []),
     ]
     main = ", ".join(f"{TITLES[name]} {brief(result.metrics[name])}" for name in result._main[:2])
+    main = f"Apparent performance, on data that the model has seen: {main}" if result.apparent else main
     lead = (
         f"{main}, on {counted(result.n_samples, 'sample')}. This is research software, not a medical device."
     )
@@ -63,7 +64,7 @@ def _cohort(result: Evaluation, evidence: Evidence) -> list[Any]:
     data, truth = evidence.data, evidence.scorer.truth
     rows = [["Samples", f"{result.n_samples:,}"], ["Groups (patients)", f"{result.n_groups:,}"]]
     if n_left := data.n_given - result.n_samples:
-        rows.append(["Left out for having no outcome", f"{n_left:,}"])
+        rows.append(["Left out for having no outcome, or as training data", f"{n_left:,}"])
     for label, count in list(result.class_counts.items())[:50]:
         role = " (positive)" if label == result.pos_label else ""
         rows.append([f"Class {quoted(label)}{role}", f"{count:,} ({count / result.n_samples:.1%})"])
@@ -145,7 +146,7 @@ def _variables(evidence: Evidence) -> list[Any]:
     """Quartiles and not extremes, which would be one subject's values."""
     view, cohort = evidence.fits[0][0]._view, evidence.data.cohort
     found = describe(cohort, view.window, view.vocabulary)[0]
-    n_groups = counts_having(view.vocabulary.observations(cohort, view.window), cohort.groups, len(found))[1]
+    n_groups = groups_having(view.vocabulary.observations(cohort, view.window), cohort.groups, len(found))
     found = found.with_columns(
         n_groups=n_groups, fitted_missing=1 - view.profile.share, fitted=view.profile.medians
     )
@@ -167,8 +168,9 @@ def _variables(evidence: Evidence) -> list[Any]:
     ]
     if len(found) > len(rows):
         parts.append(f"There are {len(found) - len(rows):,} rarer variables.")
-    if is_external and (changes := view.profile.compare(cohort, view.window, view.vocabulary)[1]):
-        parts.append(f"Absent here, or far from the training data: {listed(changes, 30)}.")
+    if is_external and (changes := view.profile.shifts(cohort, view.window, view.vocabulary)):
+        names = [view.vocabulary.names[index] for index in sorted(changes)]
+        parts.append(f"Absent here, or shifted from the training data: {listed(names, 30)}.")
     return parts
 
 

@@ -58,6 +58,8 @@ class Evaluation(Shown):
     """Samples of the positive class, or with the event by the horizon."""
     horizon: float | None = None
     """For survival, the time that all metrics but Harrell's c-index are about."""
+    apparent: bool = False
+    """Whether the model has seen many of the samples, so that the scores are too good."""
     against: dict[str, Estimate] = field(default_factory=dict)
     """The metrics of what the model was compared with."""
     differences: dict[str, Estimate] = field(default_factory=dict)
@@ -74,6 +76,7 @@ class Evaluation(Shown):
     def to_dict(self) -> dict[str, Any]:
         """Plain values that JSON can hold, with `None` for what the data cannot support."""
         result: dict[str, Any] = {"n_samples": self.n_samples, "n_groups": self.n_groups}
+        result |= {"apparent": True} if self.apparent else {}
         if self.class_counts:
             counts = {str(label): count for label, count in self.class_counts.items()}
             result |= {"class_counts": counts, "pos_label": self.pos_label}
@@ -109,6 +112,8 @@ class Evaluation(Shown):
 
     def _heading(self) -> str:
         size = f"{counted(self.n_samples, 'sample')} in {counted(self.n_groups, 'group')}"
+        if self.apparent:
+            size = f"Apparent performance, on data that the model has seen: {size}"
         if self.n_events is not None:
             size += f"; {counted(self.n_events, 'event')}"
         if self.horizon is not None:

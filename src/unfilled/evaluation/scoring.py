@@ -30,13 +30,16 @@ class Evidence:
     random_state: Any
     other: Other | None = None
     subgroups: dict[str, np.ndarray] = field(default_factory=dict)
+    is_apparent: bool = False
 
 
 def evaluation_of(evidence: Evidence, notes: list[str]) -> Evaluation:
     def of(rows: np.ndarray, *, is_part: bool) -> Evaluation:
         other = evidence.other and evidence.other._replace(predictions=evidence.other.predictions[rows])
         parts = (evidence.scorer[rows], evidence.predictions[rows], evidence.data.groups[rows])
-        return scored(*parts, evidence.random_state, other, withhold=is_part)
+        return replace(
+            scored(*parts, evidence.random_state, other, withhold=is_part), apparent=evidence.is_apparent
+        )
 
     whole = of(np.arange(len(evidence.predictions)), is_part=False)
     subgroups = {name: of(rows, is_part=True) for name, rows in evidence.subgroups.items()}

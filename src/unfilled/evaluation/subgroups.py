@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.data import cells
+from unfilled.data import cells, results
 from unfilled.data.cohort import Cohort
 from unfilled.data.frames import series_of
 from unfilled.data.store import ELAPSED
@@ -64,6 +64,8 @@ def subgroups(cohort: Cohort, by: Any) -> list[tuple[str, np.ndarray]]:
 def values_of(cohort: Cohort, name: str) -> pl.Series:
     """An outcome, or a variable that has one value in each sample, as sex has though every visit notes it."""
     store = cohort._store
+    if name == cohort._samples.roles.group and name not in cohort._samples.outcomes:
+        return series_of(cohort.groups.tolist())
     if name not in store.variables:
         return cohort._outcome(name)
     if (stay := cohort._stay) is not None and len(stays := np.unique(stay)) < len(stay) and name != ELAPSED:
@@ -71,6 +73,9 @@ def values_of(cohort: Cohort, name: str) -> pl.Series:
         last = order[np.searchsorted(stay[order], stays, side="right") - 1]
         return values_of(cohort[last], name).gather(np.searchsorted(stays, stay))
     is_own = store.code_variable == store.variables.index(name)
+    words = [word for word, own in zip(store.code_word, is_own, strict=True) if own and word]
+    passed_over = {results.SECOND_WORD} if results.has_plus(words) else {results.SECOND_WORD, results.DASH}
+    is_own &= np.array([word not in passed_over for word in store.code_word], dtype=bool)
     values: list[str | None] = []
     for seen in Window.fit(cohort, "all").visible(cohort):
         done, own = len(values), is_own[seen.code]

@@ -9,29 +9,25 @@ from typing import Any
 import polars as pl
 
 from unfilled.data.cohort import Cohort
+from unfilled.data.identifiers import VALUE_WORDS, VARIABLE_WORDS
 from unfilled.data.roles import FILENAME
 from unfilled.data.table import name_key
 from unfilled.data.windows import Window
-from unfilled.errors import printable, quoted
+from unfilled.errors import printable
 
 _WORDS = {
     "target": r"target|label|outcome|class|classification|died|death|dead|mortality|expire|readmi\w+|status|y|"
     r"(?:boolean|integer|float|categorical) value",
     "id": r"(?:record|patient|subject|stay|pat)?id|mrn|patient|subject|stay|case",
     "time": r"\w*time|timestamp|date|day|hour|minute|week|month|visit",
-    "variable": r"test|variable|parameter|code|item(?:id)?|analyte|measurement",
-    "value": r"value|valuenum|result",
+    "variable": VARIABLE_WORDS,
+    "value": VALUE_WORDS,
 }
 
 
 def _named_like(role: str, names: list[str]) -> list[str]:
     spaced = ((name, name_key(re.sub(r"(?<=[a-z])(?=[A-Z])|-", " ", name))) for name in names)
     return [name for name, words in spaced if re.search(rf"\b(?:{_WORDS[role]})\b", words)]
-
-
-def _named(role: str, names: list[str]) -> list[str]:
-    """By the whole name, so `patient_id` is an id and `length of stay` is none."""
-    return [name for name in names if re.fullmatch(f"(?:{_WORDS[role]})(?: ?(?:id|name))?", name_key(name))]
 
 
 def likely_targets(cohort: Cohort, variables: pl.DataFrame) -> list[str]:
@@ -82,24 +78,6 @@ def likely_roles(cohort: Cohort, variables: pl.DataFrame) -> dict[str, str]:
     roles = {"id": ids[0], "time": max(times, key=lambda name: distinct.get(name, 0))}
     long = [_named_like(role, others) for role in ("variable", "value")]
     return roles | ({"variable": long[0][0], "value": long[1][0]} if all(long) else {})
-
-
-def doubts(cohort: Cohort) -> list[str]:
-    """Roles that were forgotten or swapped, by the names of the columns. A fit would go on regardless."""
-    store, roles = cohort._store, cohort._samples.roles
-    if roles.variable is not None:
-        if _named_like("value", [roles.variable]) and _named_like("variable", [roles.value or ""]):
-            return [f"variable={quoted(roles.variable)} and value={quoted(roles.value)} look swapped."]
-        return []
-    inputs = [name for name in roles.columns if name in store.variables]
-    if store.clock is not None:
-        names, values = (_named(role, inputs) for role in ("variable", "value"))
-        way_out = "are read as two variables. If one names what the other holds, pass variable= and value=."
-        return [f"{quoted(names[0])} and {quoted(values[0])} {way_out}"] if names and values else []
-    return [
-        f"{quoted(name)} looks like an id, but is an input. If it is one, pass id={quoted(name)}."
-        for name in (_named("id", inputs)[:1] if roles.id is None else ())
-    ]
 
 
 def fit_command(cohort: Cohort, window: Window, target: str | None, more: dict[str, Any]) -> str:

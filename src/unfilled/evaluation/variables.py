@@ -8,7 +8,8 @@ import polars as pl
 from unfilled.data import ragged, sentinels
 from unfilled.data.cohort import Cohort
 from unfilled.data.store import AGE, ELAPSED
-from unfilled.data.vocabulary import Variable, Vocabulary
+from unfilled.data.variable_types import Variable
+from unfilled.data.vocabulary import Vocabulary
 from unfilled.data.windows import Window
 
 MOST_DESCRIBED = 20_000

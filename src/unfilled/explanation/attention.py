@@ -8,7 +8,8 @@ import torch
 from sklearn.manifold import TSNE
 
 from unfilled.data.cohort import Cohort
-from unfilled.data.vocabulary import Variable, Vocabulary
+from unfilled.data.variable_types import Variable
+from unfilled.data.vocabulary import Vocabulary
 from unfilled.errors import InputError
 from unfilled.explanation.observed import Observed, user_rows
 from unfilled.nn.packing import pack

@@ -92,13 +92,7 @@ def _respelled(table: Table) -> pl.DataFrame:
             return column
         if (typed := times.typed_if_dates(table, column.name)).dtype != pl.String:
             return typed
-        texts, which = cells.distinct(column)
-        number, bound = table.parse(texts)["number"], texts.str.extract(f"({cells.BOUND})").fill_null("")
-        written = texts.str.replace(cells.BOUND, "").str.strip_chars().cast(pl.Float64, strict=False)
-        changed = (number.is_not_null() & texts.str.contains("[.,]") & number.ne_missing(written)).fill_null(
-            False
-        )
-        return (bound + number.cast(pl.String)).zip_with(changed, texts).gather(which).alias(column.name)
+        return table.with_points(column)
 
     return pl.DataFrame([plain(column) for column in table.frame])
 

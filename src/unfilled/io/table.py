@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.data import cells, selection, sentinels
+from unfilled.data import cells, results, selection, sentinels
 from unfilled.data.cohort import Cohort
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.data.table import ONE_FILE_EACH, Table
 from unfilled.data.tabular import table_cohort
-from unfilled.errors import InputError, counted, quoted, warn
+from unfilled.data.variable_types import FEWEST_GROUPS
+from unfilled.errors import InputError, counted, listed, quoted, warn
 from unfilled.io import keywords, role_columns, sources
 
 _MANY_FILES = 5
@@ -32,6 +33,9 @@ def read_table(
 ) -> pl.DataFrame:
     """Read a table into a polars frame of numbers and text, with null where a value is missing.
 
+    A column of results stays text where a bare number would lose something, as of `3.1 mg/dL`, `120/80` or
+    `NEG`. Models read the numbers in it.
+
     Args:
         source: A path, a glob, a folder, a pandas, polars or Arrow frame, or a list of these, which are
             stacked. A file is delimited text, a workbook, ARFF or Parquet.
@@ -46,15 +50,14 @@ def read_table(
     given, (inherited, vocabulary) = dict(locals()), keywords.remembered(like)
     roles = keywords.roles_from(Roles(missing=inherited.missing), missing=missing)
     declared = () if categorical is None else keywords.names(categorical)
-    wanted = {*roles.named, *declared, *inherited.columns, *vocabulary.names}
+    wanted = {*roles.named, *declared, *inherited.columns, *vocabulary.sources}
     table = sources.load(source, "The table", keywords.spelling_from(inherited, given), wanted)
     selection.check_known({"categorical": declared}, table.columns)
     keywords.check_given(given, roles, inherited, table.columns)
     notes = Notes.of([replace(table, read=())])
-    _warn_of_repeats(table, notes)
     table = sentinels.blanked(table, replace(roles, id=inherited.id, group=inherited.group), notes)
-    kinds: dict[str, str] = {variable.name: variable.kind for variable in vocabulary.variables}
-    kinds |= dict.fromkeys([*table.categorical, *declared], "category")
+    kinds: dict[str, str] = vocabulary.kinds
+    kinds = kinds | dict.fromkeys([*table.categorical, *declared], "category")
     frame = pl.DataFrame([_typed(table, column, kinds.get(column.name), notes) for column in table.frame])
     # A frame cannot carry the summary, so what was changed or set aside is said aloud.
     if notes.quiet:
@@ -62,33 +65,38 @@ def read_table(
     return frame
 
 
-def _warn_of_repeats(table: Table, notes: Notes) -> None:
-    """Equal rows are ordinary where values are few, but not where one column tells all the others apart."""
-    flat = table.frame.select(name for name, dtype in table.frame.schema.items() if dtype != pl.Object)
-    n_distinct = flat.hash_rows().n_unique() if flat.width > 1 else len(table)
-    if 5 <= n_distinct < len(table) and n_distinct in flat.select(pl.all().n_unique()).row(0):
-        notes.warn(
-            f"{table.name}: an earlier row is repeated exactly in {counted(len(table) - n_distinct, 'row')}, as after "
-            "a join. Each counts, so remove them if they are copies."
-        )
-
-
 def _typed(table: Table, column: pl.Series, kind: str | None, notes: Notes) -> pl.Series:
+    """The column in the plainest type that loses nothing. `kind` is that of a model's variable, if any."""
+    # A later file may have only negative results, and the model knows whether a dash is one.
+    keep_dashes = column.name in table.fitted.columns
     if kind == "category":
-        return cells.stripped(column.cast(pl.String)).cast(pl.Categorical)
+        return cells.stripped_labels(column.cast(pl.String), keep_dashes=keep_dashes).cast(pl.Categorical)
     if column.dtype != pl.String and not column.dtype.is_float():
         return column
     exact = cells.typed_losslessly(column)
     if exact.dtype in (pl.Int64, pl.Boolean) or (kind is None and _holds_codes(exact)):
         return exact
-    if exact.dtype == pl.Float64:
-        return table.values(column.name, notes)["number"].alias(column.name)
-    tally = cells.Tally.of(table.parse(column))
-    if kind is None and (tally.words or tally.numbers) and not tally.is_numeric:
-        return cells.stripped_labels(column)
-    if note := tally.note_on_words(column.name):
-        notes.warn(note)
+    if exact.dtype != pl.Float64:
+        tally = cells.Tally.of(table.parse(column))
+        if kind is None and (tally.words or tally.numbers) and not tally.is_numeric:
+            return cells.stripped_labels(column)
+        words = {word: count for word, count in tally.words.items() if not results.is_no_result(word)}
+        if _needs_text(tally, words) or (words and kind is not None):
+            return cells.stripped_labels(table.with_points(column))
+        if words:
+            notes.warn(
+                f"{quoted(column.name)} is numeric, so its words count as missing "
+                f"({counted(sum(words.values()), 'cell')}: {listed(sorted(words), 3)}). "
+                "If it is a category, list it in categorical=."
+            )
     return table.values(column.name, notes)["number"].alias(column.name)
+
+
+def _needs_text(tally: cells.Tally, words: dict[str, int]) -> bool:
+    """Whether a numeric column has a unit, a pair, or `words` that a model would use."""
+    forms = {results.form_key(form) for form in results.forms(list(tally.numbers))} - {results.TEXT}
+    is_used = (results.is_finding(word) or count >= FEWEST_GROUPS for word, count in words.items())
+    return bool(forms - {results.PLAIN}) or any(is_used)
 
 
 def _holds_codes(column: pl.Series) -> bool:
@@ -101,19 +109,18 @@ def read_rows(source: Any, *, like: Any = None, **given: Any) -> Cohort:
     inherited, vocabulary = keywords.remembered(like)
     roles = keywords.roles_from(inherited, **{k: v for k, v in given.items() if k not in keywords.SPELLING})
     table = role_columns.load_main(
-        source, "The table", roles, keywords.spelling_from(inherited, given), vocabulary.names
+        source, "The table", roles, keywords.spelling_from(inherited, given), vocabulary.sources
     )
     keywords.check_given(given, roles, inherited, [*table.columns, *table.set_aside])
     if not len(table):
         raise InputError(f"{table.name} has no rows. Export it again.")
     cohort = table_cohort(table, roles, given | {"source": sources.shown(source)})
-    if roles.id is None:
-        _warn_of_repeats(table, cohort._samples.notes)
-        if like is None and roles.group is None and _MANY_FILES <= len(table.sources) < len(table):
-            cohort._samples.notes.warn(
-                f"Each row of these {len(table.sources):,} files counts as a subject of its own, so one file can be "
-                f"on both sides of a split.{ONE_FILE_EACH}"
-            )
+    is_unlinked = roles.id is None and roles.group is None and not cohort._samples.links
+    if like is None and is_unlinked and _MANY_FILES <= len(table.sources) < len(table):
+        cohort._samples.notes.warn(
+            f"Each row of these {len(table.sources):,} files counts as a subject of its own, so one file can be "
+            f"on both sides of a split.{ONE_FILE_EACH}"
+        )
     names, counts = np.unique(cohort.ids, return_counts=True)
     if roles.group is None and counts.max() > 1:
         raise InputError(

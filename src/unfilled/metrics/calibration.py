@@ -13,6 +13,9 @@ _PULL = 1.0
 _BLEND_PULL = 16.0
 """The same toward the expected blend: as if each weight were known to within a quarter."""
 
+_PRIOR_FREEDOM, _PRIOR_SCALE = 3, 0.2
+"""Of the prior of an `adjustment`. For two classes, it is worth about 17 events."""
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
@@ -29,6 +32,32 @@ class Calibration:
         if not len(targets) or not np.isfinite(outputs).all():
             return cls(1.0, np.zeros(outputs.shape[1])), np.nan
         return _fit(outputs[None], targets, likelihood, np.ones(1))[1:]
+
+    @classmethod
+    def adjustment(cls, outputs: np.ndarray, targets: np.ndarray, likelihood: Likelihood) -> "Calibration":
+        """The map for outputs that were calibrated elsewhere: little evidence changes little, and much is followed.
+
+        The log of the slope and the intercepts, at the mean output, each have a prior of Student's t around no
+        change. Unlike a normal prior, its pull fades once the data clearly shows a large difference.
+        """
+        centre = outputs.mean(axis=0)
+        spread = outputs - centre
+        noise = _noise(outputs[:, 0], targets) if likelihood is of_numbers else 1.0
+
+        def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
+            slope = np.exp(theta[0])
+            loss, residual = likelihood(centre + slope * spread + theta[1] + theta[2:], targets)
+            gradient = np.concatenate(
+                [[slope * (residual * spread).sum(), residual.sum()], residual.sum(axis=0)]
+            )
+            room = _PRIOR_FREEDOM * _PRIOR_SCALE**2 + theta**2
+            loss = loss / noise + (_PRIOR_FREEDOM + 1) / 2 * np.log(room).sum()
+            return loss, gradient / noise + (_PRIOR_FREEDOM + 1) * theta / room
+
+        bounds = [(-6, 6)] + [(None, None)] * (1 + len(centre))
+        theta = minimize(objective, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds).x
+        slope = float(np.exp(theta[0]))
+        return cls(slope, (1 - slope) * centre + theta[1] + theta[2:])
 
     def __call__(self, outputs: np.ndarray) -> np.ndarray:
         return self.slope * outputs.astype(np.float64) + self.biases

@@ -10,11 +10,11 @@ import torch
 from sklearn.base import BaseEstimator
 
 from unfilled.data.cohort import Cohort
+from unfilled.data.fingerprint import sample_hashes
 from unfilled.data.profile import Profile
 from unfilled.data.splits import Split
 from unfilled.data.vocabulary import Vocabulary
 from unfilled.data.windows import Window
-from unfilled.errors import warn
 from unfilled.models import rules
 from unfilled.models.plans import Piece, Plan
 from unfilled.models.tasks import Task
@@ -36,17 +36,9 @@ class View:
     def fit(cls, cohort: Cohort, window: Window, vocabulary: Vocabulary) -> "View":
         return cls(window, vocabulary, Profile.fit(cohort, window, vocabulary))
 
-    def check(self, cohort: Cohort) -> None:
-        """Refuse a cohort that cannot be seen in this way, and warn of how it differs."""
-        for note in self.differences(cohort)[0]:
-            warn(note)
-
-    def differences(self, cohort: Cohort) -> tuple[list[str], dict[str, str]]:
-        """Notes on how `cohort` differs from the training data, and which variables are absent or shifted."""
-        self.window.check(cohort)
-        notes = self.vocabulary.differences(cohort, self.window) + self.window.differences(cohort)
-        more, changes = self.profile.compare(cohort, self.window, self.vocabulary)
-        return notes + more, changes
+    def hashes(self, cohort: Cohort) -> np.ndarray:
+        """A hash of what is seen of each sample."""
+        return sample_hashes(cohort, self.window, self.vocabulary)
 
     def state(self) -> dict[str, Any]:
         return {name: part.state() for name, part in vars(self).items()}

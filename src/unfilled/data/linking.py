@@ -1,0 +1,64 @@
+"""The rows of a table that must stay on one side of a split, although nobody named their groups."""
+
+import numpy as np
+import polars as pl
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from unfilled.data import ids
+from unfilled.data.identifiers import is_id
+from unfilled.data.store import Store
+from unfilled.data.table import Table
+from unfilled.errors import counted, quoted
+
+_SURPRISE = np.log(100)
+"""Equal rows are copies if a table of their size would hold such a pair by chance less than once in 100."""
+
+
+def found_groups(table: Table, store: Store) -> tuple[np.ndarray | None, tuple[str, ...]]:
+    """For each row, the first that shares an id with it or is its copy, and notes; `None` if no two are linked."""
+    inputs = [name for name in table.columns if name in store.columns]
+    if len(table) < 2 or not inputs:
+        return None, ()
+    links, notes, measured = [], [], []
+    for name in inputs:
+        column = table.column(name)
+        if not is_id(name, column.n_unique(), column.count()):
+            measured.append(name)
+        elif (first := _first_alike(ids.keys_of(table, name, "id", needed=False)[1])) is not None:
+            links.append(first)
+            notes.append(f"{quoted(name)} repeats, so the rows of each of its values are one group.")
+    if measured and (first := _first_copies(table.frame[measured])) is not None:
+        links.append(first)
+        n_copies = int((first != np.arange(len(table))).sum())
+        notes.append(f"An earlier row is copied in {counted(n_copies, 'row')}. Copies are one group.")
+    return _joined(links) if links else None, tuple(notes)
+
+
+def _first_alike(keys: np.ndarray) -> np.ndarray | None:
+    """The first row with each row's key, where -1 is like no other; `None` if no key repeats."""
+    rows = np.arange(len(keys))
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    first = np.where(keys < 0, rows, first[which])
+    return None if (first == rows).all() else first
+
+
+def _first_copies(frame: pl.DataFrame) -> np.ndarray | None:
+    """`_first_alike` for equal rows whose values are too rare to be equal by chance."""
+    _, first, which = np.unique(frame.hash_rows().to_numpy(), return_index=True, return_inverse=True)
+    if len(first) == len(frame):
+        return None
+    # The chance that another row has the same value is that value's share among the different rows.
+    different = frame[first]
+    shares = different.select((pl.len().over(name) / len(first)).log().alias(name) for name in frame.columns)
+    log_chance = shares.sum_horizontal().to_numpy() + 2 * np.log(len(first)) - np.log(2)
+    return _first_alike(np.where(log_chance[which] < -_SURPRISE, which, -1))
+
+
+def _joined(links: list[np.ndarray]) -> np.ndarray:
+    """The first row that each row reaches by any chain of `links`."""
+    n_rows, targets = len(links[0]), np.concatenate(links)
+    sources = np.tile(np.arange(n_rows), len(links))
+    graph = coo_array((np.ones(len(targets)), (sources, targets)), shape=(n_rows, n_rows))
+    component = connected_components(graph, directed=False)[1]
+    return np.unique(component, return_index=True)[1][component]
