@@ -48,6 +48,9 @@ SOURCES = {
     "one text": pl.concat([as_text(PULSE, "%F %R"), as_text(CPR[:1], "%F")]),
     "day first": [as_text(PULSE, "%d/%m/%Y %R"), as_text(CPR[:1], "%d.%m.%Y")],
     "text with zeros": as_text(pl.concat([PULSE, CPR]), "%F %T"),
+    "text as R writes it": as_text(pl.concat([PULSE, CPR]), "%F %T").with_columns(
+        pl.col("t").str.strip_suffix(" 00:00:00")
+    ),
     "one typed": pl.concat([PULSE, CPR[:1]]),
     "two typed": [PULSE, CPR[:1].cast({"t": pl.Date})],
     "zoned text": pl.concat([as_text(PULSE, "%FT%TZ"), as_text(CPR[:1], "%F")]),

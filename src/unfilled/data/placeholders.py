@@ -34,6 +34,16 @@ class Found(NamedTuple):
     """Days that may do so, which only the user can know."""
 
 
+class _Others(NamedTuple):
+    """The dates that are not in question, as a mask, since the events' may be too many to copy."""
+
+    times: np.ndarray
+    mask: np.ndarray
+
+    def count_near(self, day: float, reach: float) -> int:
+        return int(np.count_nonzero(self.mask & (self.times > day - reach) & (self.times < day + reach)))
+
+
 def find(
     times: np.ndarray, span: tuple[float, float] | None, stated: Iterable[str] = (), *, births: bool = False
 ) -> Found:
@@ -56,13 +66,15 @@ def find(
     on_day = {day: rows for day, rows in on_day.items() if rows.any()}
     if not on_day:
         return Found(absent, [])
-    others = times[real & ~np.logical_or.reduce(list(on_day.values()))]
+    for rows in on_day.values():
+        real &= ~rows
+    others = _Others(times, real)
     doubtful = []
     for day, rows in on_day.items():
         is_spike = _is_spike(day, int(rows.sum()), others)
         if births:
             is_impossible = span is not None and not -YEAR < span[1] - day < _LIFE
-            is_apart = is_impossible and (is_spike or not (np.abs(others - day) < 2 * YEAR).any())
+            is_apart = is_impossible and (is_spike or not others.count_near(day, 2 * YEAR))
         else:
             is_apart = _is_far(day, others, span)
         if is_apart and day in _USUAL:
@@ -90,15 +102,15 @@ def _is_new_year(time: float) -> bool:
     return bool(np.isfinite(time) and time % DAY == 0 and shown(time).endswith(("-01-01", "-12-31")))
 
 
-def _is_far(day: float, others: np.ndarray, span: tuple[float, float] | None) -> bool:
+def _is_far(day: float, others: _Others, span: tuple[float, float] | None) -> bool:
     if span is not None and span[0] - _FAR < day < span[1] + _FAR:
         return False
-    return (span is not None or len(others) > 0) and not (np.abs(others - day) < _FAR).any()
+    return (span is not None or bool(others.mask.any())) and not others.count_near(day, _FAR)
 
 
-def _is_spike(day: float, count: int, others: np.ndarray) -> bool:
+def _is_spike(day: float, count: int, others: _Others) -> bool:
     """Whether a day is commoner than the months around it together, and far commoner than any other date."""
-    if count < _SPIKE or count <= (np.abs(others - day) < 30 * DAY).sum():
+    if count < _SPIKE or count <= others.count_near(day, 30 * DAY):
         return False
-    counts = np.unique(others, return_counts=True)[1]
+    counts = np.unique(others.times[others.mask], return_counts=True)[1]
     return len(counts) >= _SPIKE and bool(count >= _SPIKE * np.quantile(counts, 0.9))

@@ -28,14 +28,24 @@ def marked(part: Table, name: str) -> Table:
     if column.dtype == pl.Date:
         marks.append(pl.lit(_DATE, pl.Int8).alias(WRITTEN))
     elif is_text:
-        is_date = ~column.str.contains(":", literal=True)
-        if is_date.any():
-            is_date = ~column.str.contains(_MIDNIGHT) & column.str.contains(r"\d")
-        other = _TIME_BESIDE_DATES if is_date.any() else _TIME
-        marks.append(pl.when(is_date).then(_DATE).otherwise(other).cast(pl.Int8).alias(WRITTEN))
+        marks.append(_how_written(column).cast(pl.Int8).alias(WRITTEN))
     if (is_text or column.dtype == pl.Datetime) and (east := minutes_east(column)) is not None:
         marks.append(east.alias(OFFSET))
     return replace(part, frame=part.frame.with_columns(marks)) if marks else part
+
+
+def _how_written(text: pl.Series) -> pl.Expr:
+    """For each of these dates, what its text shows if it is at midnight."""
+    if text.str.contains(":", literal=True).all():
+        return pl.lit(_TIME)
+    is_date = ~text.str.contains(_MIDNIGHT) & text.str.contains(r"\d")
+    if not is_date.any():
+        return pl.lit(_TIME)
+    # R writes a midnight as its date. That shows where the hours on both sides of it are charted, but it never is.
+    hours = dict(text.str.extract(r"[ T](\d\d?):00(?::00)?$").cast(pl.Int8).value_counts().iter_rows())
+    if 0 not in hours and any(min(hours.get(h, 0), hours.get(24 - h, 0)) >= timing.ENOUGH for h in (1, 2, 4)):
+        return pl.lit(_TYPED)
+    return pl.when(is_date).then(_DATE).otherwise(_TIME_BESIDE_DATES)
 
 
 def minutes_east(column: pl.Series) -> pl.Series | None:
@@ -101,9 +111,8 @@ class Hours:
                 east = _westernmost(marks[OFFSET], subject, n_subjects)
                 self._local = time + marks[OFFSET].fill_null(0).to_numpy() * _MINUTE
                 time[is_plain] -= east[subject[is_plain]]
-        self._is_midnight = timing.at_midnight(self._local)
-        self._has_hour = np.isfinite(time) & ~self._is_midnight
-        self.calendar = Calendar(clock, east, bool(self._has_hour.any()))
+        has_hour = np.isfinite(time) & ~timing.at_midnight(self._local)
+        self.calendar = Calendar(clock, east, bool(has_hour.any()))
 
     def without_hour(
         self, table: Table, inputs: EventInputs, fitted: Mapping[str, timing.Timing | None]
@@ -119,14 +128,13 @@ class Hours:
             The rows that are dates whatever their variable; the rows that are dates if their variable is one of
             those that are timed by the day; and those variables.
         """
-        if not self._is_midnight.any():
-            return self._is_midnight, self._is_midnight, set()
-        sure = self._is_midnight & (self._written == _DATE)
-        unsure = self._is_midnight & np.isin(self._written, (_TYPED, _TIME))
+        is_midnight = timing.at_midnight(self._local)
+        sure = is_midnight & (self._written == _DATE)
+        unsure = is_midnight & ~sure & (self._written != _TIME_BESIDE_DATES)
         if not unsure.any():
             return sure, sure, set()
         if len(table.sources) > 1:
-            sure |= self._in_sources_of_dates(table, unsure)
+            sure |= self._in_sources_of_dates(table, unsure, np.isfinite(self._local) & ~is_midnight)
         n_variables = len(inputs.names)
         heaped, always = np.zeros((2, n_variables), dtype=bool)
         for _, variable, rows in inputs.parts():
@@ -142,13 +150,13 @@ class Hours:
         }
         return sure, sure | unsure, by_day
 
-    def _in_sources_of_dates(self, table: Table, rows: np.ndarray) -> np.ndarray:
+    def _in_sources_of_dates(self, table: Table, rows: np.ndarray, has_hour: np.ndarray) -> np.ndarray:
         """Those of `rows` whose source has many times, and all at midnight."""
         befores = [place.before for place in table.sources[1:]]
         edges = [0, *np.searchsorted(table.line_numbers, befores, side="right"), len(table)]
         found = np.zeros(len(table), dtype=bool)
         for part in map(slice, edges, edges[1:]):
-            if rows[part].any() and not self._has_hour[part].any():
+            if rows[part].any() and not has_hour[part].any():
                 moments = pl.DataFrame({"subject": self._subject[part], "time": self._local[part]})
                 found[part] = moments.filter(rows[part]).head(100_000).n_unique() >= timing.ENOUGH
         return found & rows

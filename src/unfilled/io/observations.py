@@ -12,11 +12,12 @@ from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.data.store_builder import StoreBuilder
 from unfilled.data.timing import Timing
-from unfilled.data.windows import CHUNK
 from unfilled.errors import counted, listed
 from unfilled.io.event_inputs import EventInputs
 from unfilled.io.hours import Hours, at_end_of_day
 from unfilled.io.subjects import Joined
+
+_AT_ONCE = 250_000
 
 
 class Observations:
@@ -41,13 +42,14 @@ class Observations:
         """Add the inputs. `hours` is given where dates stand among times of day."""
         inputs, table, time = self._inputs, self._inputs.table, self._time
         subject = self._subject if roles.copies == "keep" else _without(self._subject, self._copies(roles))
-        untimed = np.isinf(time)
-        timed = self._lacking_their_time(untimed, subject)
+        timed = self._lacking_their_time(subject)
         dates, midnights, by_day = self._dates(hours, subject)
         if inputs.long is not None:
-            subject = _without(subject, untimed & inputs.rows_of(timed)) if timed else subject
+            subject = _without(subject, np.isinf(time) & inputs.rows_of(timed)) if timed else subject
             dates = dates | (midnights & inputs.rows_of(by_day)) if by_day else dates
-            inputs.long.add(builder, Joined(table, subject), at_end_of_day(time, dates))
+            time = at_end_of_day(time, dates)
+            del dates, midnights  # Adding the values is the peak of memory.
+            inputs.long.add(builder, Joined(table, subject), time)
             return
         alike = defaultdict(list)
         for column in table.columns:
@@ -55,7 +57,7 @@ class Observations:
             alike[name in timed, name in by_day].append(column)
         for (is_timed, is_by_day), columns in alike.items():
             part = table if len(alike) == 1 else replace(table, frame=table.frame[columns], whole=table)
-            own = _without(subject, untimed) if is_timed else subject
+            own = _without(subject, np.isinf(time)) if is_timed else subject
             known = at_end_of_day(time, midnights if is_by_day else dates)
             selection.add_columns(builder, part, own, known, roles, self._notes)
 
@@ -78,10 +80,10 @@ class Observations:
             )
         return shared
 
-    def _lacking_their_time(self, untimed: np.ndarray, subject: np.ndarray) -> set[str]:
+    def _lacking_their_time(self, subject: np.ndarray) -> set[str]:
         """The variables that have times, but not in all their rows. Every window would see those."""
         inputs = self._inputs
-        if not untimed.any():
+        if not (untimed := np.isinf(self._time)).any():
             return set()
         counts = dict(zip(inputs.names, inputs.count(untimed & (subject >= 0)).tolist(), strict=True))
         shown = inputs.names_in(~untimed)
@@ -124,11 +126,15 @@ def _without(subject: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def _hashes(frame: pl.DataFrame, rows: np.ndarray | None = None) -> np.ndarray:
     """A 64-bit hash of each row, or of those under a mask, made a part at a time to save memory."""
-    hashes = [np.zeros(0, dtype=np.uint64)]
-    for at in range(0, len(frame), CHUNK):
-        part = frame.slice(at, CHUNK)
-        hashes.append((part if rows is None else part.filter(rows[at : at + CHUNK])).hash_rows().to_numpy())
-    return np.concatenate(hashes)
+    hashes = np.empty(len(frame) if rows is None else rows.sum(), dtype=np.uint64)
+    n_done = 0
+    for at in range(0, len(frame), _AT_ONCE):
+        part = frame.slice(at, _AT_ONCE)
+        if rows is not None:
+            part = part.filter(rows[at : at + _AT_ONCE])
+        hashes[n_done : n_done + len(part)] = part.hash_rows().to_numpy()
+        n_done += len(part)
+    return hashes
 
 
 def _are_repeated(hashes: np.ndarray) -> np.ndarray:
@@ -137,4 +143,4 @@ def _are_repeated(hashes: np.ndarray) -> np.ndarray:
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(repeated):
         return np.zeros(len(hashes), dtype=bool)
-    return pl.Series(hashes).is_in(pl.Series(repeated).implode()).to_numpy(writable=True)
+    return np.array(pl.Series(hashes).is_in(pl.Series(repeated).implode()))
