@@ -131,6 +131,7 @@ def forms(*parts):
 def test_rows_dated_by_another_column_are_suspected_and_the_advice_works(own, other, first, second, baseline):
     events = forms(*baseline, {own: first, "sbp": 120}, {other: second, "lactate": 4})
     assert f'time=["{own}", "{other}"]' in suspected(wide(events, time=own))[other]
+    assert isinstance(second, int) or suspected(wide(events, time=own, exclude=other))
     cohort = wide(events, time=[own, other])
     assert not suspected(cohort)
     assert {name for _, time, name, _ in contents(cohort) if time is not None} == {"sbp", "lactate"}

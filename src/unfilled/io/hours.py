@@ -28,16 +28,16 @@ def marked(part: Table, name: str) -> Table:
     if column.dtype == pl.Date:
         marks.append(pl.lit(_DATE, pl.Int8).alias(WRITTEN))
     elif is_text:
-        marks.append(_how_written(column).cast(pl.Int8).alias(WRITTEN))
+        marks.append(_how_written(column, is_typed=part.has_typed_numbers).cast(pl.Int8).alias(WRITTEN))
     if (is_text or column.dtype == pl.Datetime) and (east := minutes_east(column)) is not None:
         marks.append(east.alias(OFFSET))
     return replace(part, frame=part.frame.with_columns(marks)) if marks else part
 
 
-def _how_written(text: pl.Series) -> pl.Expr:
-    """For each of these dates, what its text shows if it is at midnight."""
+def _how_written(text: pl.Series, *, is_typed: bool) -> pl.Expr:
+    """For each of these dates, what its text shows if it is at midnight. A workbook's text `is_typed`."""
     if text.str.contains(":", literal=True).all():
-        return pl.lit(_TIME)
+        return pl.lit(_TYPED if is_typed else _TIME)
     is_date = ~text.str.contains(_MIDNIGHT) & text.str.contains(r"\d")
     if not is_date.any():
         return pl.lit(_TIME)

@@ -27,24 +27,15 @@ class LongForm:
     def __init__(self, table: Table, roles: Roles, notes: Notes, fitted: Collection[str]) -> None:
         """`fitted` are the names of a model's variables, which are found in another case or spacing too."""
         self._notes = notes
-        given = roles
         keys, self.which = ids.keys_of(table, str(roles.variable), "variable")
-        spelled = self._spelled_like(keys.to_list(), fitted, table, roles)
-        pairs = [(key, "") for key in spelled]
-        plain: dict[str, str] = {}
+        names = self._spelled_like(keys.to_list(), fitted, table, roles)
+        self._written = set(names)
+        given = roles
         if code_columns.COLUMN in table.columns:
-            columns = roles.columns_of(roles.variable)
-            place = table.frame[code_columns.COLUMN].to_numpy()
-            kinds, self.which = distinct(pl.Series(self.which * np.int64(len(columns)) + place))
-            placed = [(spelled[kind // len(columns)], columns[kind % len(columns)]) for kind in kinds]
-            names = code_columns.told_apart(placed, roles, fitted, notes)
-            plain = {name: code for name, (code, _) in zip(names, placed, strict=True)}
-            self.which = np.array([*map({name: at for at, name in enumerate(plain)}.get, names)], np.int32)[
-                self.which
-            ]
-            pairs = [(name, "") for name in plain]
-            roles = _for_both_columns(roles, plain)
-        self._plain = set(plain.values())
+            code_of = self._by_column(names, table, roles, fitted)
+            names = list(code_of)
+            roles = _for_both_columns(roles, code_of)
+        pairs = [(name, "") for name in names]
         if roles.unit in table.columns:
             units, unit = ids.keys_of(table, roles.unit, "unit", needed=False)
             kinds, self.which = distinct(pl.Series(self.which * np.int64(len(units) + 1) + unit + 1))
@@ -84,6 +75,20 @@ class LongForm:
         self._warn_of_names()
         self._suspect_spellings()
         self._is_missing = self._missing(table, roles)
+
+    def _by_column(
+        self, keys: list[str], table: Table, roles: Roles, fitted: Collection[str]
+    ) -> dict[str, str]:
+        """Tell apart the codes that two columns share. Returns each name, in the order of `which`, with its code."""
+        columns = roles.columns_of(roles.variable)
+        place = table.frame[code_columns.COLUMN].to_numpy()
+        kinds, kind = distinct(pl.Series(self.which * np.int64(len(columns)) + place))
+        placed = [(keys[each // len(columns)], columns[each % len(columns)]) for each in kinds]
+        names = code_columns.told_apart(placed, roles, fitted, self._notes)
+        code_of = {name: code for name, (code, _) in zip(names, placed, strict=True)}
+        position = {name: at for at, name in enumerate(code_of)}
+        self.which = np.array([position[name] for name in names], dtype=np.int32)[kind]
+        return code_of
 
     def _spelled_like(
         self, keys: list[str], fitted: Collection[str], table: Table, roles: Roles
@@ -143,7 +148,7 @@ class LongForm:
 
     @property
     def known_names(self) -> list[str]:
-        return sorted({name for row in self.rows for name in (row.code, row.name)} | self._plain)
+        return sorted({name for row in self.rows for name in (row.code, row.name)} | self._written)
 
     def is_of(self, name: str | None) -> np.ndarray:
         """Which rows have this code or name."""
@@ -201,11 +206,11 @@ def _is_word(name: str) -> bool:
     return re.search(r"[^\W\d]{4}", name) is not None
 
 
-def _for_both_columns(roles: Roles, plain: dict[str, str]) -> Roles:
+def _for_both_columns(roles: Roles, code_of: dict[str, str]) -> Roles:
     """`roles`, in which a code that is included, excluded or has a sentinel is so under each name that it got."""
 
     def with_own(names: tuple[str, ...]) -> tuple[str, ...]:
-        return (*names, *(name for name, code in plain.items() if code in names))
+        return (*names, *(name for name, code in code_of.items() if code in names))
 
     missing = tuple(
         (name, value) for owner, value in roles.missing for name in (with_own((owner,)) if owner else [None])

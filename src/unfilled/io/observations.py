@@ -71,7 +71,7 @@ class Observations:
             return shared
         shared &= self._inputs.rows_of()
         values = self._inputs.columns if long is None else {str(roles.value)}.intersection(table.columns)
-        frame = frame.with_columns(table.frame[name].alias(str(at)) for at, name in enumerate(values))
+        frame = pl.DataFrame([*frame, *(table.frame[name].alias(str(at)) for at, name in enumerate(values))])
         shared[shared] = ~pl.Series(_hashes(frame, shared)).is_first_distinct().to_numpy()
         if shared.any():
             self._notes.append(

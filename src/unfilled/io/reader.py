@@ -1,9 +1,11 @@
 """From the events, static and labels tables to samples."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 import polars as pl
 
 from unfilled.data import ids, selection, sentinels, times
@@ -40,18 +42,11 @@ class Reader:
         self._tables: list[Table] = [table for table in tables if table is not None]
         self.notes = Notes.of(self._tables)
         events = self._timed(tables[0], roles, fitted_clock)
-        self._marks = events.frame.select(name for name in _MARKS if name in events.columns)
-        events = replace(events, frame=events.frame.drop(_MARKS, strict=False))
+        self._marks = pl.DataFrame([column for column in events.frame if column.name in _MARKS])
+        events = _without(events, _MARKS)
         if roles.day is not None and not self.clock.numeric:
             raise InputError(f"day= is for numeric times, but these are {self.clock.kind}s. Leave it out.")
-        if (
-            self.clock.numeric
-            and (known := self.time[np.isfinite(self.time)]).size
-            and 30_000 < known.min() <= known.max() < 55_000
-        ):
-            self.notes.append(
-                f'If {quoted(roles.time)} holds a spreadsheet\'s dates as numbers, pass time_format="excel".'
-            )
+        self._note_serial_numbers(str(roles.time))
         self._fitted_clock = fitted_clock
         self.long = None
         if roles.variable is not None:
@@ -60,7 +55,7 @@ class Reader:
             )
             has_births = roles.birth is not None or births.MEDS_BIRTH in self.long.known_names
             roles = replace(self.long.roles, birth=self.long.roles.birth if has_births else None)
-            events = replace(events, frame=events.frame.drop(code_columns.COLUMN, strict=False))
+            events = _without(events, [code_columns.COLUMN])
         self._no_dates = self._without_placeholders(events, roles)
         self.time[np.isnan(self.time)] = STATIC
         named = (*roles.outcomes, *roles.at_risk, roles.birth, *map(_column_of, (roles.start, roles.end)))
@@ -99,6 +94,14 @@ class Reader:
             self.time = np.delete(self.time, unread)
         return events
 
+    def _note_serial_numbers(self, name: str) -> None:
+        if not self.clock.numeric or not len(known := self.time[np.isfinite(self.time)]):
+            return
+        if 30_000 < known.min() <= known.max() < 55_000:
+            self.notes.append(
+                f'If {quoted(name)} holds a spreadsheet\'s dates as numbers, pass time_format="excel".'
+            )
+
     def _without_placeholders(self, events: Table, roles: Roles) -> NoDates:
         """Empty the times that stand for no date. Returns what does the same for other columns."""
         no_dates = NoDates(roles, self.notes)
@@ -126,13 +129,7 @@ class Reader:
         groups = self._groups("group" in given)
         roles = self.roles
         inputs = EventInputs(subjects.events.table, roles, self.long)
-        dated = None
-        calendar = hours.Calendar(self.clock, np.zeros(len(subjects.keys) + 1), has_hours=True)
-        if "date" in self.clock.kind:
-            dated = hours.Hours(
-                self._marks, self.time, subjects.events.subject, len(subjects.keys), self.clock
-            )
-            calendar = dated.calendar
+        dated, calendar = self._hours()
         remembered = self._remembered("start" in given)
         anchors = Anchors(
             subjects,
@@ -142,7 +139,7 @@ class Reader:
             may_lack=~subjects.have_events() if self._is_for_model and subjects.labels is None else None,
         )
         if not (calendar.has_hours or "hour" in self._timings().values() or anchors.have_hours()):
-            dated = None
+            dated = None  # Data that has dates alone is read as it is written.
         born = None
         if roles.birth is not None:
             born = births.births(roles.birth, subjects, self.clock, self.time, self.long, self._no_dates)
@@ -186,6 +183,14 @@ class Reader:
             stay=stay,
             onsets=outcomes.onsets,
         )
+
+    def _hours(self) -> tuple[hours.Hours | None, hours.Calendar]:
+        """What the events show of their hours, if they are dates, and of their zones."""
+        n_subjects = len(self.subjects.keys)
+        if "date" not in self.clock.kind:
+            return None, hours.Calendar(self.clock, np.zeros(n_subjects + 1), has_hours=True)
+        dated = hours.Hours(self._marks, self.time, self.subjects.events.subject, n_subjects, self.clock)
+        return dated, dated.calendar
 
     def _watched(self) -> np.ndarray:
         """The time of each row that shows a subject to be watched.
@@ -366,6 +371,11 @@ class Reader:
             *event_checks.of_namesakes(inputs, roles),
             *event_checks.of_swapped_days(inputs.table, self.time, roles),
         ]
+
+
+def _without(table: Table, names: Collection[str]) -> Table:
+    """`table` without these columns. `DataFrame.drop` can copy the others."""
+    return replace(table, frame=pl.DataFrame([column for column in table.frame if column.name not in names]))
 
 
 def _column_of(anchor: Any) -> Any:

@@ -71,15 +71,19 @@ def _in_long_form(part: Table, roles: Roles, suspicions: list[Suspicion] | None)
     lacks_values = roles.value not in part.columns and suspicions is not None
     if lacks_values and (suspicion := event_checks.of_unused_values(part, free, roles)):
         suspicions.append(suspicion)  # type: ignore[union-attr]
-    dates = [name for name in free if part.holds_dates(name)]
-    if dates and filled(part.frame[str(roles.time)]).all():
-        dates = []
+    dates = _may_date_rows(part, unused, roles)
     frame = part.frame.drop(name for name in unused if name not in dates)
     return replace(part, frame=frame, set_aside=tuple(unused))
 
 
 def _may_be_group(name: str, roles: Roles) -> bool:
     return roles.group is None and names_a_patient(name) and not names_a_patient(str(roles.id))
+
+
+def _may_date_rows(part: Table, names: Collection[str], roles: Roles) -> list[str]:
+    """Those of these columns that hold dates, if some event has no time."""
+    dates = [name for name in names if roles.time is not None and part.holds_dates(name)]
+    return dates if dates and not filled(part.frame[str(roles.time)]).all() else []
 
 
 def load_side(
@@ -131,6 +135,7 @@ def _without_excluded(part: Table, roles: Roles, *, is_side: bool = False) -> Ta
     unused = set(roles.exclude).intersection(part.columns) - roles.reserved - set(roles.outcomes)
     if is_side or roles.time is not None:
         unused = {name for name in unused if not _may_be_group(name, roles)}
+    unused -= set(_may_date_rows(part, unused, roles))
     if len(unused) in (0, len(part.columns)):
         return part
     return replace(part, frame=part.frame.drop(unused), set_aside=tuple(sorted(unused)))
