@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import polars as pl
 
 from unfilled.data import ids, selection, sentinels, times
 from unfilled.data.clock import Clock, microseconds
