@@ -16,7 +16,7 @@ def summary(cohort):
 def trained_on(cohort):
     """What a reader takes from a model of `cohort`, without the time that a fit takes."""
     store = cohort._store
-    variables = [SimpleNamespace(name=n, kind="number", timing=t) for n, t in timing.timings(store).items()]
-    vocabulary = SimpleNamespace(variables=variables, names=list(store.variables))
+    variables = [SimpleNamespace(source=n, timing=t) for n, t in timing.timings(store).items()]
+    vocabulary = SimpleNamespace(variables=variables, sources=list(store.variables), kinds={})
     view = SimpleNamespace(window=SimpleNamespace(clock=store.clock))
     return SimpleNamespace(_reading=lambda: (cohort._samples.roles, vocabulary), _view=view)

@@ -18,7 +18,7 @@ FRAME, Y = gappy_table(60)
         (np.array([5, 7], dtype=np.int32)[Y], [5, 7], 7),
         (Y.astype(bool), [False, True], True),
         (Y.astype(float), [0.0, 1.0], 1.0),
-        ([["ckd", "notckd"][y] + "\t" * (i % 3) for i, y in enumerate(Y)], ["ckd", "notckd"], "notckd"),
+        ([["ckd", "notckd"][y] + "\t" * (i % 3) for i, y in enumerate(Y)], ["ckd", "notckd"], "ckd"),
         (pd.Series(np.array(["a", "b"])[Y], dtype=pd.CategoricalDtype(["b", "a"])), ["a", "b"], "b"),
         (pd.Series(Y, dtype="Int64"), [0, 1], 1),
         (pd.Series(Y == 1, dtype="boolean"), [False, True], True),
@@ -123,18 +123,16 @@ def test_a_lone_class_member_ten_rows_and_one_more_than_a_batch_all_train(labels
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
 
 
-def test_a_copy_of_the_target_or_a_telling_row_id_warns_by_name():
-    order = np.argsort(Y)
-    frame = FRAME[order].with_columns(
-        row=pl.int_range(60), copy=pl.Series(np.array(["n", "y"])[Y[order]]), same=1
-    )
-    with pytest.warns(uf.DataWarning, match='almost exactly from "copy", "row" alone'):
-        quick().fit(frame, Y[order])
+def test_a_copy_of_the_target_is_refused_by_name():
+    with pytest.raises(uf.InputError, match='"copy" is the outcome in other words'):
+        quick().fit(FRAME.with_columns(copy=pl.Series(np.array(["n", "y"])[Y])), Y)
 
 
-def test_the_kidney_id_is_found_out_and_no_real_variable_is(real_data):
-    with pytest.warns(uf.DataWarning, match='almost exactly from "id" alone'):
-        quick(max_epochs=1).fit(uf.read_table(real_data / "tables" / "kidney_disease.csv"), "classification")
+def test_the_kidney_id_has_no_say_in_a_risk(real_data):
+    table = uf.read_table(real_data / "tables" / "kidney_disease.csv")
+    model = quick(max_epochs=1).fit(table, "classification")
+    renumbered = table.with_columns(pl.col("id").reverse())
+    np.testing.assert_array_equal(model.predict_proba(renumbered), model.predict_proba(table))
 
 
 def test_a_dash_beside_a_plus_is_a_class():

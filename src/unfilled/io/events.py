@@ -108,11 +108,11 @@ def read_events(
     if codes is not None:
         roles = replace(roles, codes=read_codes(codes, spelling))
     suspicions: list[Suspicion] = []
-    events = role_columns.load_main(source, "The events", roles, spelling, vocabulary.names, suspicions)
+    events = role_columns.load_main(source, "The events", roles, spelling, vocabulary.sources, suspicions)
     sides = [
         None
         if table is None
-        else role_columns.load_side(table, kind, roles, spelling, vocabulary.names, events)
+        else role_columns.load_side(table, kind, roles, spelling, vocabulary.sources, events)
         for kind, table in (("static", static), ("labels", labels))
     ]
     if roles.value is not None:

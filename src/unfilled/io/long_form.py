@@ -223,7 +223,7 @@ def gap_codes(store: Store, fitted: Vocabulary) -> np.ndarray:
     """Which codes are an empty result of a variable that has values. Those start no window."""
     empty = np.array([word == HAPPENED for word in store.code_word], dtype=bool)
     valued = np.isin(np.arange(len(store.variables)), store.code_variable[~empty])
-    known = {variable.name: variable.kind != "event" for variable in fitted.variables}
+    known = {name: kind != "event" for name, kind in fitted.kinds.items()}
     valued = np.array(
         [known.get(name, flag) for name, flag in zip(store.variables, valued, strict=True)], dtype=bool
     )

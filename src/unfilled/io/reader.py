@@ -50,7 +50,7 @@ class Reader:
         self.long = None
         if roles.variable is not None:
             self.long = LongForm(
-                events, replace(roles, birth=roles.birth or births.MEDS_BIRTH), self.notes, vocabulary.names
+                events, replace(roles, birth=roles.birth or births.MEDS_BIRTH), self.notes, vocabulary.sources
             )
             has_births = roles.birth is not None or births.MEDS_BIRTH in self.long.known_names
             roles = replace(self.long.roles, birth=self.long.roles.birth if has_births else None)
@@ -205,7 +205,7 @@ class Reader:
 
     def _timings(self) -> dict[str, Any]:
         """How each variable of a model was timed in training; `None` where the model does not say."""
-        return {variable.name: getattr(variable, "timing", None) for variable in self.vocabulary.variables}
+        return {variable.source: getattr(variable, "timing", None) for variable in self.vocabulary.variables}
 
     def _note_early_labels(self, first_known: np.ndarray) -> None:
         """Count the outcomes that a series misses because it starts at its subject's first observation."""
@@ -283,7 +283,7 @@ class Reader:
         group = self.roles.group
         if group is not None and (is_given or group in self.subjects.columns):
             return patients.named(self.subjects, group)
-        groups = patients.found(self.subjects, self.roles, self.vocabulary.names, self.notes)
+        groups = patients.found(self.subjects, self.roles, self.vocabulary.sources, self.notes)
         if groups is not None:
             self.roles = replace(self.roles, group=groups.column)
         return groups
@@ -333,12 +333,12 @@ class Reader:
 
     def _wants_elapsed(self) -> bool:
         """A model that has it needs it for a single prediction time too."""
-        is_due = self.roles.every is not None or ELAPSED in self.vocabulary.names
+        is_due = self.roles.every is not None or ELAPSED in self.vocabulary.sources
         return is_due and ELAPSED not in self.roles.exclude
 
     def _wants_age(self) -> bool:
         """`exclude="age"` means the data's own column of that name, if it has one."""
-        roles, has_own = self.roles, AGE in self._own_names() or AGE in self.vocabulary.names
+        roles, has_own = self.roles, AGE in self._own_names() or AGE in self.vocabulary.sources
         is_passed_over = roles.birth == births.MEDS_BIRTH and {AGE, roles.birth}.isdisjoint(
             roles.include or [AGE]
         )
