@@ -15,7 +15,6 @@ import unfilled as uf
 from helpers import followed, gappy_table, quick, rounds, ward
 from unfilled.cli import app
 from unfilled.estimators import choosing
-from unfilled.evaluation.predictions import predictions
 
 LISTED = Path(__file__).with_name("surface.txt")
 
@@ -105,7 +104,7 @@ def outputs():
     tables = {
         "members_": models["classifier"][0].members_,
         "stability_": clusterer.stability_,
-        "predict, clusters": predictions(clusterer, clusterer._cohort(frame))[:, :4],
+        "predict, clusters": uf.predict(clusterer, frame)[:, :4],
     }
     for model in (clusterer, *(each[0] for each in models.values())):
         yield from (
@@ -115,7 +114,8 @@ def outputs():
     for record in (evaluation.metrics["auroc"], seconds, uf.datasets.simulate(10)):
         yield f"{type(record).__name__}({', '.join(record._fields)})"
     for name, (model, X, _, more) in models.items():
-        tables[f"predict, {name}"] = predictions(model, model._cohort(X), more.get("horizon"))
+        rows = uf.predict(model, X, more.get("horizon"))
+        tables[f"predict, {name}"], tables["predict, last"] = rows[:, :-2], rows[:, -2:]
     for name, result in results.items():
         yield from members(type(result))
         yield from (f"{name}: key {key}" for key in keys(getattr(result, "to_dict", dict)()))
