@@ -138,3 +138,21 @@ def ward(n, seed=0):
 def rounds(tables, **keywords):
     cohort = tables.read(**{"start": "admitted", "end": "left", "every": 1, "day": 24} | keywords)
     return cohort.with_outcome("soon", event="crash", within=6)
+
+
+def linear(kind=uf.Classifier, **keywords):
+    """The quickest estimator, for tests of what does not depend on the model."""
+    return kind(uf.models.Linear(n_folds=2), random_state=0, **keywords)
+
+
+def clinic(n=300, seed=0, intercept=-1.0):
+    """A sound table, in which the log odds of `died` are `intercept` plus twice the log of `urea`."""
+    rng = np.random.default_rng(seed)
+    urea = rng.lognormal(0, 0.5, n).round(2)
+    died = rng.random(n) < 1 / (1 + np.exp(-intercept - 2 * np.log(urea)))
+    columns = {"age": rng.integers(20, 90, n), "sodium": rng.normal(140, 4, n).round(1)}
+    return pl.DataFrame({"urea": urea, **columns, "ward": rng.choice(["east", "west"], n), "died": died * 1})
+
+
+def risks(model, X):
+    return model.predict_proba(X)[:, 1]

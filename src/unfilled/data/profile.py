@@ -188,8 +188,13 @@ class Profile:
 
     @property
     def most_surprise(self) -> float:
-        """The sum of `surprises` beyond which a sample's gaps are unusual. Under 100 samples cannot show it."""
-        return np.inf if self.norms is None or self.n_samples < 100 else 1.5 * self.norms.surprise + 1
+        """The sum of `surprises` beyond which a sample's gaps are unusual.
+
+        One gap never is, since any variable may have one. And under 100 samples cannot show what is unusual.
+        """
+        if self.norms is None or self.n_samples < 100:
+            return np.inf
+        return 1.5 * max(self.norms.surprise, self.surprises.max())
 
     def shifts(self, cohort: Cohort, window: Window, vocabulary: Vocabulary) -> dict[int, Shift]:
         """The variables in which `cohort` differs beyond doubt, by their positions."""
@@ -230,9 +235,10 @@ class Profile:
 
     def _shift_in_share(self, index: int, share: float, n_groups: int) -> Shift | None:
         was = self.share[index]
-        mean = np.clip((share + was) / 2, 0.05, 0.95)
+        mean = np.clip(was, 0.03, 0.97)
         error = np.sqrt(mean * (1 - mean) * (1 / n_groups + 1 / self.n_samples))
         is_large = abs(share - was) > 0.3 or (was > 0.1 and share < was / _USUAL_RATIO)
+        is_large |= was > 0.99 and share < NEARLY_ALL
         if not is_large or abs(share - was) < _SURE * error:
             return None
         return Shift("rarer" if share < was else "commoner", f"in {share:.0%} of the samples, was {was:.0%}")

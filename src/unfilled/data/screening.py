@@ -86,9 +86,9 @@ def screen(
     """
     findings = Findings(suspicions=list(cohort._samples.notes.suspicions), notes=list(cohort._samples.links))
     findings.suspicions += _mistaken_roles(cohort)
-    rows = _drawn(cohort, window, outcome)
-    group = np.unique((cohort.groups if groups is None else groups)[rows], return_inverse=True)[1]
-    cohort, outcome = cohort[rows], outcome.at(rows)
+    group = np.unique(cohort.groups if groups is None else groups, return_inverse=True)[1]
+    rows = _drawn(cohort, window, outcome, group)
+    cohort, outcome, group = cohort[rows], outcome.at(rows), group[rows]
     vocabulary = Vocabulary.fit(cohort, window, Rules(categorical))[0]
     separating = []
     if cohort._samples.has_names:
@@ -139,11 +139,19 @@ def _mistaken_roles(cohort: Cohort) -> list[Suspicion]:
     return [Suspicion(variables[0], message)]
 
 
-def _drawn(cohort: Cohort, window: Window, outcome: Outcome) -> np.ndarray:
-    """The positions of the samples to judge: one of each subject and class, since its others prove no more."""
-    order = np.random.default_rng(0).permutation(len(cohort))
+def _drawn(cohort: Cohort, window: Window, outcome: Outcome, group: np.ndarray) -> np.ndarray:
+    """The positions of the samples to judge.
+
+    They are one of each subject and class, since its others prove no more. A group with a single class, as a patient
+    has and a centre has not, counts as one subject.
+    """
     kind = np.zeros(len(cohort), dtype=np.int64) if outcome.classes is None else outcome.classes
-    key = cohort._subject * np.int64(kind.max() + 1) + kind
+    subject = cohort._subject
+    if outcome.classes is not None:
+        is_mixed = np.bincount(np.unique(np.column_stack([group, kind]), axis=0)[:, 0]) > 1
+        subject = np.where(is_mixed[group], subject, -1 - group)
+    order = np.random.default_rng(0).permutation(len(cohort))
+    key = subject * np.int64(kind.max() + 1) + kind
     rows = order[np.sort(np.unique(key[order], return_index=True)[1])][:_MOST_SAMPLES]
     n_fitting = np.searchsorted(window.runs(cohort[rows])[1].sum(axis=1).cumsum(), _MOST_OBSERVATIONS)
     return np.sort(rows[: max(n_fitting, 200)])
@@ -168,9 +176,10 @@ def _is_set_aside(each: _Input, cohort: Cohort, categorical: Collection[str], fi
     if not variable.column or not cohort._samples.has_names:
         return False
     n_distinct = len(variable.levels) or len(np.unique(each.last))
+    is_whole = len(each.last) > 0.9 * len(cohort)
     if is_id(name, n_distinct, len(each.last)):
         findings.notes.append(f"{quoted(name)} is an id, so it is no input.")
-    elif variable.kind == "number" and name not in categorical and leaks.is_serial(each.last):
+    elif is_whole and variable.kind == "number" and name not in categorical and leaks.is_serial(each.last):
         findings.warnings.append(
             f"{quoted(name)} numbers the rows, like an id, so it is no input. If it is a measurement, pass "
             f"allow=[{quoted(name)}]."

@@ -94,6 +94,11 @@ def pooled(parts: list[np.ndarray], positions: list[np.ndarray]) -> np.ndarray:
     return np.concatenate(parts)[np.argsort(np.concatenate(positions))]
 
 
+def _led_by(rows: np.ndarray, leader: np.ndarray) -> np.ndarray:
+    """The rows whose leader is among `rows`; these themselves if each row is its own."""
+    return rows if (leader == np.arange(len(leader))).all() else np.flatnonzero(np.isin(leader, rows))
+
+
 def folds_of(
     model: Any, cv: Any, data: labelled.Labelled, random_state: Any
 ) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -114,8 +119,9 @@ def folds_of(
     except ValueError as error:
         raise InputError(str(error)) from None
     if not data.has_repeats:
-        # Nobody named the groups of copied rows, so no splitter could know them.
-        folds = [(train[~np.isin(data.groups[train], data.groups[test])], test) for train, test in folds]
+        # Nobody named the groups of copied rows, so no splitter could know them. Each follows its first row.
+        _, first, which = np.unique(data.groups, return_index=True, return_inverse=True)
+        folds = [(_led_by(train, first[which]), _led_by(test, first[which])) for train, test in folds]
     if any(not set(data.groups[train]).isdisjoint(data.groups[test]) for train, test in folds):
         raise InputError("This splitter puts one group on both sides. Pass a number of folds as cv.")
     if sorted(position for _, test in folds for position in test) != list(range(len(strata))):
