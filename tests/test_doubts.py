@@ -84,7 +84,9 @@ def test_one_odd_cell_marks_its_row_by_variable_and_the_method_warns_once(model,
 
 def test_one_gap_is_ordinary_but_a_row_that_lacks_several_usual_variables_is_marked(model):
     new = NEW.with_columns(NEW["age"].clone().scatter([3, 7], None), NEW["urea"].clone().scatter(7, None))
-    assert uf.predict(model, new)["check"].drop_nulls().to_list() == ["age, urea: missing, though usual in training"]
+    assert uf.predict(model, new)["check"].drop_nulls().to_list() == [
+        "age, urea: missing, though usual in training"
+    ]
 
 
 def test_many_heavy_tailed_variables_of_few_patients_raise_few_false_alarms():
@@ -122,7 +124,7 @@ def test_a_window_that_holds_now_is_withheld_and_refused_by_the_methods():
 @pytest.mark.parametrize("stagger", [0, 50], ids=["one start", "each its own"])
 def test_an_export_that_stops_at_half_the_window_is_withheld_if_it_has_20_subjects(first_day, stagger):
     def half(n):
-        events = LATER.events.filter(HOUR <= 12, ID < n).with_columns(HOUR + ID * stagger)
+        events = LATER.events.filter(HOUR <= 12, n > ID).with_columns(HOUR + ID * stagger)
         stays = LATER.labels[:n].with_columns(began=ID * stagger, due=ID * stagger + 24)
         return uf.predict(first_day, later(first_day, events, labels=stays, start="began", end="due"))
 
@@ -150,7 +152,7 @@ def test_a_renamed_column_is_refused_and_an_absent_one_marks_the_rows(model, old
 
 def test_a_renamed_code_is_refused_but_a_new_one_with_other_values_is_not(first_day):
     renamed = LATER.events.with_columns(TEST.replace("marker", "marker 2"))
-    with pytest.raises(uf.InputError, match='"marker".*"marker 2"'):
+    with pytest.raises(uf.InputError, match=r'"marker".*"marker 2"'):
         first_day.predict(later(first_day, renamed))
     other = renamed.with_columns(pl.col("result") * pl.when(TEST == "marker 2").then(50).otherwise(1))
     assert len(marked(uf.predict(first_day, later(first_day, other)))) == 60

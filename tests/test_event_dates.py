@@ -174,3 +174,13 @@ def test_a_spike_that_could_be_real_is_suspected_and_the_advice_works():
     source = pl.concat([PULSE, events("asthma", [dt.datetime(1950, 1, 1)], 60)])
     assert 'missing={"t": "1950-01-01"}' in suspected(uf.read_events(source, **ROLES))["t"]
     assert known(uf.read_events(source, **ROLES, missing={"t": "1950-01-01"}), "asthma") == [-np.inf]
+
+
+def test_a_saved_model_remembers_how_its_variables_were_timed(tmp_path):
+    training = uf.read_events(pl.concat([PULSE, CPR]), **ROLES, end="2d")
+    uf.Classifier("linear", n_jobs=1).fit(training, [0, 1] * 3).save(tmp_path / "m")
+    later = [events("pulse", [at(24)], 1), CPR[:1]]
+    cohort = uf.read_events(pl.concat(later), like=uf.load(tmp_path / "m"))
+    assert (known(cohort, "pulse"), known(cohort, "cpr")) == ([24], [48])
+    lost = pl.concat([CPR[:1], PULSE[:1].with_columns(t=pl.lit(None, pl.Datetime))])
+    assert uf.read_events(lost, like=uf.load(tmp_path / "m"))._store.variables == ("cpr",)

@@ -151,3 +151,23 @@ def test_a_word_that_only_says_there_is_no_value_is_a_gap(gap):
 )
 def test_codes_are_categories_and_padded_numbers_are_not(name, values, kind):
     assert types(pl.DataFrame({name: values * 10}))[name] == kind
+
+
+def test_a_repeated_name_is_refused_only_where_it_is_used(model, tmp_path):
+    frame = TABLE.to_pandas()
+    frame.insert(0, "Complete?", "yes")
+    frame.insert(3, "Complete?", "no", allow_duplicates=True)
+    frame.insert(4, "age", frame["age"], allow_duplicates=True)
+    frame.to_csv(path := tmp_path / "t.csv", index=False)
+    for X in (frame, uf.read_table(path, like=model)):
+        np.testing.assert_array_equal(risks(model, X), risks(model, TABLE))
+    roles = {"id": "sodium", "time": "age"}
+    assert len(uf.read_events(path, **roles, variable="ward", value="urea")) == TABLE["sodium"].n_unique()
+    assert "Complete?" not in types(uf.read_events(path, **roles, exclude="Complete?"))
+    for use in (
+        lambda: uf.read_events(path, **roles),
+        lambda: uf.read_table(path),
+        lambda: linear().fit(frame, "died"),
+    ):
+        with pytest.raises(uf.InputError, match=r'more than one column named "Complete\?"'):
+            use()

@@ -44,7 +44,7 @@ LEAKS = {
 @pytest.mark.parametrize("values", LEAKS.values(), ids=LEAKS)
 def test_a_column_that_gives_the_class_away_is_refused_and_inspect_says_so(values):
     table = with_column(values)
-    with pytest.raises(uf.InputError, match='^"extra".*exclude=') as refusal:
+    with pytest.raises(uf.InputError, match=r'^"extra".*exclude=') as refusal:
         linear().fit(table, "died")
     assert "extra" in linear(allow=[allow_word(refusal)]).fit(table, "died").variables_
     inspection = uf.inspect(table)

@@ -38,6 +38,7 @@ _FOR_EVENTS = (
     "at_risk",
     "birth",
     "codes",
+    "copies",
     "time_format",
 )
 
@@ -69,6 +70,7 @@ class Reading:
         Several, flag("FILE", "A table of code, name, and any unit, scale, offset, low, high.")
     ] = None
     missing: Annotated[Several, flag("VALUES", "Values that mean missing: -1,999 or COL=-1,999.")] = None
+    copies: Annotated[str | None, flag("WHAT", '"keep" counts each exact copy of an event.')] = None
     on_error: Annotated[
         str | None, flag("WHAT", '"drop" leaves out rows without an id or a readable time.')
     ] = None

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from unfilled.data.cells import distinct
 from unfilled.data.notes import Notes
+from unfilled.data.results import unit_key, units
 from unfilled.data.roles import Roles
 from unfilled.errors import counted, listed
 
@@ -29,11 +31,6 @@ class Code(NamedTuple):
         return self[3:] != (1, 0, None, None)
 
 
-def unit_key(unit: str) -> str:
-    """One spelling for `mg/dL` and `MG/DL`, and for `µg` and `ug`."""
-    return "".join(unit.casefold().split()).replace("\u03bc", "u").replace("mcg", "ug")
-
-
 class Codes:
     def __init__(self, roles: Roles) -> None:
         self._rows = {(row.code, unit_key(row.unit)): row for row in map(Code._make, roles.codes)}
@@ -46,10 +43,32 @@ class Codes:
         return next((self._rows[key] for key in spellings if key in self._rows), None)
 
 
+def _by_stated_units(
+    cells: pl.DataFrame, rows: Sequence[Code], which: np.ndarray | int, roles: Roles
+) -> tuple[pl.DataFrame, Sequence[Code], np.ndarray | int]:
+    """With each cell that states its own unit under the row of `codes=` for that unit, and then without it."""
+    if not roles.codes or not cells["word"].count():
+        return cells, rows, which
+    words, word = distinct(cells["word"])
+    stated, unit = distinct(units(words))
+    if not stated.count():
+        return cells, rows, which
+    kinds, which = distinct(pl.Series(which * np.int64(len(stated)) + unit[word]))
+    lookup, found, is_settled = Codes(roles), [], []
+    with_units = {row.code for row in map(Code._make, roles.codes) if row.unit}
+    for kind in kinds:
+        row, text = rows[kind // len(stated)], stated[kind % len(stated)]
+        found.append(row if text is None or row.unit else lookup.find(row.code, text) or row)
+        is_converted = row.code in with_units or (row.scale, row.offset) != (1, 0)
+        is_settled.append(text is not None and is_converted)
+    return cells.with_columns(cells["word"].set(pl.Series(np.array(is_settled)[which]), None)), found, which
+
+
 def converted(
-    cells: pl.DataFrame, rows: Sequence[Code], which: np.ndarray | int, notes: Notes
+    cells: pl.DataFrame, rows: Sequence[Code], which: np.ndarray | int, roles: Roles, notes: Notes
 ) -> pl.DataFrame:
     """`cells` (number, word) by the row that each is of. One out of bounds gets the number NaN."""
+    cells, rows, which = _by_stated_units(cells, rows, which, roles)
     if not any(row.converts for row in rows):
         return cells
     scale, offset, low, high = np.array([row[3:] for row in rows], dtype=np.float64).T

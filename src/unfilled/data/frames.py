@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 
 from unfilled.data.cells import distinct, without_nan
-from unfilled.data.table import Table, check_names
+from unfilled.data.table import Table, check_width, first_of_each_name
 
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _SHORTEST_KEY = 8
@@ -35,7 +35,7 @@ def table_of(source: Any, name: str) -> Table:
     source = source.collect() if isinstance(source, pl.LazyFrame) else source
     labels = source.columns if is_pandas(source) or isinstance(source, pl.DataFrame) else source.column_names
     names = [str(label).strip() for label in labels]
-    check_names(names, name)
+    check_width(len(names), name)
     if is_pandas(source):
         declared = [dtype.name == "category" for dtype in source.dtypes]
         columns = [_from_pandas(source.iloc[:, i]) for i in range(len(names))]
@@ -47,8 +47,9 @@ def table_of(source: Any, name: str) -> Table:
         declared = [isinstance(column.dtype, pl.Categorical | pl.Enum) for column in columns]
     # Arrow and Parquet keep a pandas index under such a name.
     kept = (pair for pair in zip(names, columns, strict=True) if not pair[0].startswith("__index_level_"))
-    frame = pl.DataFrame({label: _plain(column) for label, column in kept})
-    return Table(frame, name, frozenset(label for label, flag in zip(names, declared, strict=True) if flag))
+    frame, repeated = first_of_each_name(_plain(column).alias(label) for label, column in kept)
+    categorical = frozenset(label for label, flag in zip(names, declared, strict=True) if flag)
+    return Table(frame, name, categorical, repeated)
 
 
 def is_foreign(dtype: pa.DataType) -> bool:

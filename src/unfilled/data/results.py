@@ -15,8 +15,6 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from unfilled.data.codes import unit_key
-
 BOUND = "^(?:[<>]=?|[\u2264\u2265]|(?i:less than|greater than))\\s*"
 
 PLAIN, FIRST, SECOND, TEXT = "", "(first)", "(second)", "(text)"
@@ -106,6 +104,11 @@ def forms(words: Sequence[str | None]) -> list[str]:
     for at, each in zip(with_digits, pl.select(form).to_series(), strict=True):
         found[at] = each
     return found
+
+
+def unit_key(unit: str) -> str:
+    """One spelling for `mg/dL` and `MG/DL`, and for `µg` and `ug`."""
+    return "".join(unit.casefold().split()).replace("\u03bc", "u").replace("mcg", "ug")
 
 
 def is_unit(form: str) -> bool:

@@ -78,11 +78,7 @@ class Roles:
         return {*self.reserved, *self.outcomes, *(self.include or ()), *self.exclude, *with_sentinels}
 
     def state(self) -> dict[str, Any]:
-        """The fields. One that format 1 lacks is left out at its default, since checkpoints are keyed by this."""
-        state = asdict(self)
-        if self.copies == "once":
-            del state["copies"]
-        return state
+        return asdict(self)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Roles":

@@ -58,7 +58,7 @@ def add_columns(
             if re.search(r"\b(?:date|datum|dob|dod)\b", name_key(name)):
                 _warn_if_serial(name, table.parse(table.column(name))["number"].to_numpy(), notes)
             builder.add_column(
-                code.name, subject, time, converted(table.values(name, notes), [code], 0, notes)
+                code.name, subject, time, converted(table.values(name, notes), [code], 0, roles, notes)
             )
     builder.categorical |= {chosen[name].name for name in table.categorical if name in chosen}
 

@@ -62,6 +62,8 @@ class Table:
     name: str
     categorical: frozenset[str] = frozenset()
     """The columns that the source declared to be categories."""
+    repeated: frozenset[str] = frozenset()
+    """The names of several different columns, of which the frame has the first. Using one is refused."""
     lines: np.ndarray | None = None
     """Each row's line in a text file, or its row in another source when some were left out."""
     places: tuple[Place, ...] = ()
@@ -129,6 +131,11 @@ class Table:
             raise InputError(
                 f"{self.name} has no column {quoted(name)}{wanted}. {choices(name, self.columns, more)}"
             )
+        if name in self.repeated:
+            raise InputError(
+                f"{self.name} has more than one column named {quoted(name)}. Rename or remove one. Events, and any "
+                f"file on the command line, can leave them out with exclude={quoted(name)}."
+            )
         return column
 
     def take(self, rows: np.ndarray | slice) -> "Table":
@@ -158,7 +165,8 @@ class Table:
 
     def renamed(self, names: dict[str, str]) -> "Table":
         categorical = frozenset(names.get(name, name) for name in self.categorical)
-        return replace(self, frame=self.frame.rename(names), categorical=categorical)
+        repeated = frozenset(names.get(name, name) for name in self.repeated)
+        return replace(self, frame=self.frame.rename(names), categorical=categorical, repeated=repeated)
 
     def where(self, row: int) -> str:
         """Where a row is, as an error begins."""
@@ -211,6 +219,8 @@ class Table:
         return parsed
 
     def holds_dates(self, name: str) -> bool:
+        if name in self.repeated:
+            return False
         column = self.column(name)
         if column.dtype != pl.String and not column.dtype.is_numeric():
             return column.dtype in (pl.Date, pl.Datetime, pl.Time)
@@ -274,6 +284,17 @@ def check_width(n_columns: int, source: str) -> None:
             f"{source} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Keep fewer, or give the "
             "data in long form, with one row for each value."
         )
+
+
+def first_of_each_name(columns: Iterable[pl.Series]) -> tuple[pl.DataFrame, frozenset[str]]:
+    """A frame with the first column of each name, and the names that a different column has too."""
+    first, repeated = dict[str, pl.Series](), set()
+    for column in columns:
+        if column.name not in first:
+            first[column.name] = column
+        elif not column.equals(first[column.name], check_dtypes=True):
+            repeated.add(column.name)
+    return pl.DataFrame(list(first.values())), frozenset(repeated)
 
 
 def check_names(names: list[str], source: str) -> None:

@@ -1,5 +1,6 @@
 """Cohorts from frames and arrays. A table is a cohort without time, in the order of its rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ def table_cohort(
 ) -> Cohort:
     """One sample for each row. Roles whose columns `table` lacks are passed over."""
     notes, builder, rows = Notes.of([table]), StoreBuilder(), np.arange(len(table))
+    if roles.columns and (unused := table.repeated.difference(roles.columns, roles.named)):
+        table = replace(table, frame=table.frame.drop(unused))  # A model was fitted without them.
     table = sentinels.blanked(table, roles, notes)
     add_columns(builder, table, rows, None, roles, notes)
     names = _named(table, roles.id, "id", table.row_numbers)

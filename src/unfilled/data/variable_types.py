@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -14,6 +14,7 @@ from unfilled.data.cells import Tally, number_text
 from unfilled.data.cohort import Cohort
 from unfilled.data.identifiers import names_codes
 from unfilled.data.store import Store
+from unfilled.data.timing import Timing, timings
 from unfilled.data.windows import Visible, Window
 from unfilled.errors import counted, listed, quoted
 
@@ -38,6 +39,8 @@ class Variable:
     """The data's own name, where its cells make several variables."""
     form: str = results.PLAIN
     """The cells that it takes, as a `results.form_key`: those of one unit, half of a pair, or words."""
+    timing: Timing | None = None
+    """How its events were timed in training, by which later ones are read. Format 1 does not say."""
 
     @property
     def source(self) -> str:
@@ -150,6 +153,9 @@ def find_variables(cohort: Cohort, window: Window, rules: Rules) -> tuple[list[V
         else:
             needed = 1 if name in rules.exempt else fewest
             variables += _category(name, held, column, name in declared, needed, remarks)
+    if store.clock is not None:
+        timing = timings(store)
+        variables = [replace(variable, timing=timing[variable.source]) for variable in variables]
     return sorted(variables, key=lambda variable: variable.name), remarks
 
 

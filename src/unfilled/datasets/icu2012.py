@@ -139,10 +139,10 @@ def _records(path: Path) -> pl.DataFrame:
 
 def _labels(paths: dict[str, Path], local: Path | None) -> pl.DataFrame:
     labels = pl.concat(
-        pl.read_csv(paths[f"{part}_listfile.csv"]).with_columns(split=pl.lit(part))
+        pl.read_csv(paths[f"{part}_listfile.csv"], glob=False).with_columns(split=pl.lit(part))
         for part in ("train", "val", "test")
     ).with_columns(pl.col("SAPS-I", "SOFA", "Length_of_stay", "Survival").replace(-1, None))
     if local and (raindrop := local / "raindrop_splits.csv").is_file():
-        splits = pl.read_csv(raindrop).rename(lambda name: name.replace("split", "raindrop"))
+        splits = pl.read_csv(raindrop, glob=False).rename(lambda name: name.replace("split", "raindrop"))
         labels = labels.join(splits, on="RecordID", how="left", maintain_order="left")
     return labels

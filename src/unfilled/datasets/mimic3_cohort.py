@@ -106,7 +106,7 @@ def _variables(rows: pl.DataFrame, codes: Codes, variables: pl.Enum) -> pl.DataF
         .otherwise(value)
     )
     cells = converted(
-        rows.select(number=number), list(filter(None, found)), rows["which"].to_numpy(), Notes()
+        rows.select(number=number), list(filter(None, found)), rows["which"].to_numpy(), Roles(), Notes()
     )
     kept = rows.select(pl.col("icustay_id", "minute").cast(pl.Int32), "variable", value=cells["number"])
     return kept.filter(value.is_finite())

@@ -37,7 +37,7 @@ class Autoencoder(TransformerMixin, Estimator):
         layout, cohort = self._unsupervised(X, y, groups)
         validation = None if X_val is None else layout.cohort(X_val, "Autoencoder")
         given = [each for each in (cohort, validation) if each is not None]
-        key = cache(lambda: self._key([layout.state(), *map(digest, given)]))
+        key = cache(lambda: self._key([layout.facts(), *map(digest, given)]))
         view, training = self._unsupervised_view(layout, cohort, groups_of(cohort, groups), key)
         if validation is not None:
             check_validation(validation, view)

@@ -100,7 +100,7 @@ class Clusterer(ClusterMixin, Estimator):
         run, model = self._begin(), registry.resolve_unsupervised(self.model, "Clusterer")
         layout, cohort = self._unsupervised(X, y, groups)
         groups = labelled.groups_of(cohort, groups)
-        key = cache(lambda: self._key([layout.state(), digest(cohort), groups.tolist()]))
+        key = cache(lambda: self._key([layout.facts(), digest(cohort), groups.tolist()]))
         view, training = self._unsupervised_view(layout, cohort, groups, key)
         preparation, rows = model._prepare(cohort, view, None)
         run = self._resumable(run, key, view)

@@ -100,6 +100,12 @@ class Layout:
         units += [(code, RARE) for code in n_after if n_after[code] < n_before[code]]
         return replace(self, roles=replace(roles, units=tuple(units)))
 
+    def facts(self) -> dict[str, Any]:
+        """The state, as the key of a kept fit has it. `copies` shows in the data, and format 1 had no such role."""
+        state = self.state()
+        del state["roles"]["copies"]
+        return state
+
     def state(self) -> dict[str, Any]:
         return vars(self) | {"roles": self.roles.state()}
 

@@ -92,7 +92,7 @@ class Labelled:
         """All that a fit on these samples depends on, as JSON values."""
         return [
             digest(self.cohort),
-            self.layout.state(),
+            self.layout.facts(),
             self.target,
             self.outcomes.tolist(),
             self.groups.tolist(),

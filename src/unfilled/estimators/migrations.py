@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from unfilled.data import roles
+
 State = dict[str, Any]
 
 
@@ -14,6 +16,7 @@ def _from_format_1(state: State) -> None:
         "norms": None,
     }
     training["sketches"] = {}
+    state["layout"]["roles"] = roles.from_format_1(state["layout"]["roles"], state["window"]["clock"])
 
 
 _STEPS: list[Callable[[State], None]] = [_from_format_1]

@@ -20,7 +20,7 @@ from unfilled.evaluation.scorers import Other, Scorer, scorer_for
 from unfilled.evaluation.scoring import UNGROUPED, Evidence, evaluation_of
 from unfilled.evaluation.subgroups import names_by, subgroups_of, values_of
 
-_SHAPING = ("start", "end", "include", "exclude", "codes", "missing", "birth")
+_SHAPING = ("start", "end", "include", "exclude", "codes", "missing", "birth", "copies")
 """The reader keywords that change what a model sees."""
 
 

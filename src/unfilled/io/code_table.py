@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 from unfilled.data import cells, ids
-from unfilled.data.codes import Code, unit_key
+from unfilled.data.codes import Code
+from unfilled.data.results import unit_key
 from unfilled.data.table import Table
 from unfilled.errors import InputError, listed, quoted
 from unfilled.io import sources

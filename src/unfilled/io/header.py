@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.roles import Roles
-from unfilled.data.table import Table, check_names
+from unfilled.data.table import Table, first_of_each_name
 from unfilled.errors import InputError, counted, listed, quoted
 from unfilled.io import margins, row_kinds, totals
 from unfilled.io.delimited import Ragged
@@ -186,13 +186,13 @@ def _under(names: list[str], table: Table, where: str, wanted: Collection[str]) 
                 )
             notes.append(f'{table.name}: the first column has no name, so it is named "column_1".')
             kept.append(column.alias("column_1"))
-    check_names([column.name for column in kept], table.name)
     if not kept:
         raise InputError(f"{table.name} has no column with a name. Export it again, with a header.")
     empty = np.zeros(0) if table.empty_lines is None or not len(table) else table.empty_lines
     if len(empty := empty[empty < table.line_numbers[-1]] if len(empty) else empty):
         notes.append(f"{table.name}: {counted(len(empty), 'empty row')} set aside, from line {empty[0]}.")
-    return replace(table, frame=pl.DataFrame(kept)).noting(*notes)
+    frame, repeated = first_of_each_name(kept)
+    return replace(table, frame=frame, repeated=repeated).noting(*notes)
 
 
 def _fitted_names(width: int, name: str, fitted: Roles) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from unfilled.data import codes, ids, selection, sentinels
+from unfilled.data import codes, ids, results, selection, sentinels
 from unfilled.data.cells import distinct
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
@@ -167,7 +167,7 @@ class LongForm:
         empty = cells.select(pl.all_horizontal(pl.all().is_null())).to_series() & pl.Series(chosen)
         if empty.any():
             cells = cells.with_columns(word=cells["word"].set(empty, HAPPENED))
-        cells = codes.converted(cells, self.rows, self.which, self._notes)
+        cells = codes.converted(cells, self.rows, self.which, self.roles, self._notes)
         builder.add(self.names, self.which, events.subject, time, cells, chosen)
 
     def _missing(self, table: Table, roles: Roles) -> np.ndarray:
@@ -196,9 +196,9 @@ class LongForm:
         values = table.frame[str(self.roles.value)].gather(rows)
         if not any(row.converts for row in self.rows if name in (row.code, row.name)):
             return rows, table.typed(values)
-        return rows, codes.converted(table.parse(values), self.rows, self.which[rows], self._notes)[
-            "number"
-        ].fill_nan(None)
+        return rows, codes.converted(
+            table.parse(values), self.rows, self.which[rows], self.roles, self._notes
+        )["number"].fill_nan(None)
 
 
 def _is_word(name: str) -> bool:
@@ -221,7 +221,12 @@ def _for_both_columns(roles: Roles, code_of: dict[str, str]) -> Roles:
 
 def gap_codes(store: Store, fitted: Vocabulary) -> np.ndarray:
     """Which codes are an empty result of a variable that has values. Those start no window."""
-    empty = np.array([word == HAPPENED for word in store.code_word], dtype=bool)
+    words = list(zip(store.code_variable.tolist(), store.code_word, strict=True))
+    signed = {owner for owner, word in words if word and results.has_plus([word])}
+    empty = np.array(
+        [word == HAPPENED or (word == results.DASH and owner not in signed) for owner, word in words],
+        dtype=bool,
+    )
     valued = np.isin(np.arange(len(store.variables)), store.code_variable[~empty])
     known = {name: kind != "event" for name, kind in fitted.kinds.items()}
     valued = np.array(

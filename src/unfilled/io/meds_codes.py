@@ -37,7 +37,7 @@ def as_variables(
     if not all(shard.column(_CODE).dtype == pl.String for shard in shards):
         return shards, given
     named = {*roles.named, *(row[0] for row in roles.codes)}
-    own = {*named, *vocabulary.names}
+    own = {*named, *vocabulary.sources}
     # A model that has a longer form of birth as an event was trained without the age that it gives.
     if not any(name.startswith(MEDS_BIRTH + _JOINT) for name in own):
         shards = _shortened(shards, MEDS_BIRTH, ())

@@ -71,7 +71,7 @@ class Outcomes:
             column = table.typed(times.typed_if_dates(table, name))
         except InputError as error:
             self.unreadable[name] = str(error)
-            return table.column(name)
+            return table.frame[name]
         if column.dtype in (pl.Date, pl.Datetime):
             held, own = times.held(column)
             if self._calendar.aligned(held, own, table.column(name), joined.subject):

@@ -205,7 +205,7 @@ class Reader:
 
     def _timings(self) -> dict[str, Any]:
         """How each variable of a model was timed in training; `None` where the model does not say."""
-        return {variable.source: getattr(variable, "timing", None) for variable in self.vocabulary.variables}
+        return {variable.source: variable.timing for variable in self.vocabulary.variables}
 
     def _note_early_labels(self, first_known: np.ndarray) -> None:
         """Count the outcomes that a series misses because it starts at its subject's first observation."""

@@ -146,7 +146,7 @@ def _merged(table: Table, roles: Roles) -> Table:
     # The values come last, since what is missing there can depend on the variable.
     for name, listed_columns in sorted(roles.alternatives, key=lambda merge: merge[0] == roles.value):
         columns = [
-            filenames.of_rows(table) if each == FILENAME else table.frame[each]
+            filenames.of_rows(table) if each == FILENAME else table.column(each)
             for each in listed_columns
             if each == FILENAME or each in table.columns
         ]

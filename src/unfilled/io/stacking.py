@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data import cells, ids, times
-from unfilled.data.codes import unit_key
+from unfilled.data.results import unit_key
 from unfilled.data.table import Table, check_width
 from unfilled.errors import InputError, counted, listed, quoted
 
@@ -39,6 +39,7 @@ def stack(parts: list[Table], id: str | None) -> Table:
         frame=pl.concat(frames, how="diagonal"),
         name=name,
         categorical=frozenset().union(*(part.categorical for part in parts)),
+        repeated=frozenset().union(*(part.repeated for part in parts)),
         lines=np.concatenate([part.line_numbers + before for part, before in placed]),
         places=tuple(
             at._replace(before=at.before + before) for part, before in placed for at in part.sources

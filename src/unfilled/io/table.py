@@ -58,7 +58,9 @@ def read_table(
     table = sentinels.blanked(table, replace(roles, id=inherited.id, group=inherited.group), notes)
     kinds: dict[str, str] = vocabulary.kinds
     kinds = kinds | dict.fromkeys([*table.categorical, *declared], "category")
-    frame = pl.DataFrame([_typed(table, column, kinds.get(column.name), notes) for column in table.frame])
+    unused = () if like is None else table.repeated.difference(vocabulary.sources, inherited.outcomes)
+    used = (table.column(name) for name in table.columns if name not in unused)
+    frame = pl.DataFrame([_typed(table, column, kinds.get(column.name), notes) for column in used])
     # A frame cannot carry the summary, so what was changed or set aside is said aloud.
     if notes.quiet:
         warn(" ".join(notes.quiet))
