@@ -38,6 +38,7 @@ nav:
       - SUMMIT and AnyNets: papers.md
       - Baselines: baselines.md
   - Results:
+      - Predicting, and what is checked: predicting.md
       - Evaluating: evaluating.md
       - Explaining: explaining.md
       - Comparing and tuning: choosing.md

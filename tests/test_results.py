@@ -171,3 +171,13 @@ def test_a_repeated_name_is_refused_only_where_it_is_used(model, tmp_path):
     ):
         with pytest.raises(uf.InputError, match=r'more than one column named "Complete\?"'):
             use()
+
+
+def test_yes_and_no_are_1_and_0_only_where_training_had_no_other_number():
+    table = TABLE.with_columns(smokes=(pl.col("age") > 60).cast(int))
+    model = linear().fit(table, "died")
+    worded = table.with_columns(pl.col("smokes").replace_strict({0: "No", 1: "YES"}))
+    np.testing.assert_array_equal(risks(model, worded), risks(model, table))
+    assert uf.predict(model, worded[:1].with_columns(age=pl.lit("no")))["check"][0].startswith(
+        "age: unreadable"
+    )

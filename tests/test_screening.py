@@ -286,3 +286,22 @@ def test_many_rare_levels_are_one_level_which_later_ones_join():
 def test_the_positive_class_is_known_by_its_name_even_where_it_is_the_commoner(pair):
     positive, negative = pair.split()
     assert linear().fit(TABLE.drop("died"), np.where(DIED, negative, positive)).pos_label_ == positive
+
+
+def test_classes_that_are_typed_in_two_cases_are_one():
+    clean = np.array(["mild", "moderate", "severe"])[DAYS % 3]
+    typed = np.where(DAYS < 9, np.char.title(clean), clean)
+    np.testing.assert_array_equal(*(linear().fit(TABLE, y).predict_proba(TABLE) for y in (clean, typed)))
+
+
+def test_a_spreadsheets_dates_are_no_input():
+    assert (
+        "Date of discharge"
+        not in linear().fit(with_column(45_000 + DAYS, "Date of discharge"), "died").variables_
+    )
+
+
+def test_the_rows_of_each_of_many_files_are_one_group(tmp_path):
+    for number, part in enumerate(TABLE.iter_slices(25)):
+        part.write_csv(tmp_path / f"{number}.csv")
+    assert uf.inspect(tmp_path).n_groups == 12

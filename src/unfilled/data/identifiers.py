@@ -68,6 +68,10 @@ def names_codes(name: str) -> bool:
     return re.search(last_word, _words(name)) is not None and not names_a_record(name)
 
 
+def names_a_date(name: str) -> bool:
+    return re.search(r"\b(?:date|datum|dob|dod)$|^date\b", _words(name)) is not None
+
+
 def is_id(name: str, n_distinct: int, n_filled: int) -> bool:
     """Whether an input is the id of a record, by its name and by how many different values it has.
 

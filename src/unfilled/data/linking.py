@@ -11,12 +11,14 @@ from unfilled.data.store import Store
 from unfilled.data.table import Table
 from unfilled.errors import counted, quoted
 
+_MANY_FILES = 10
+
 _SURPRISE = np.log(100)
 """Equal rows are copies if a table of their size would hold such a pair by chance less than once in 100."""
 
 
-def found_groups(table: Table, store: Store) -> tuple[np.ndarray | None, tuple[str, ...]]:
-    """For each row, the first that shares an id with it or is its copy, and notes; `None` if no two are linked."""
+def found_groups(table: Table, store: Store, *, has_ids: bool) -> tuple[np.ndarray | None, tuple[str, ...]]:
+    """For each row, the first that shares its id or file or is its copy, and notes; `None` if no two are linked."""
     inputs = [name for name in table.columns if name in store.columns]
     if len(table) < 2 or not inputs:
         return None, ()
@@ -28,6 +30,12 @@ def found_groups(table: Table, store: Store) -> tuple[np.ndarray | None, tuple[s
         elif (first := _first_alike(ids.keys_of(table, name, "id", needed=False)[1])) is not None:
             links.append(first)
             notes.append(f"{quoted(name)} repeats, so the rows of each of its values are one group.")
+    if _MANY_FILES <= len(table.sources) < len(table) and not has_ids:
+        source = np.searchsorted([place.before for place in table.sources], table.line_numbers)
+        links.append(np.searchsorted(source, source))
+        notes.append(
+            f"Each of the {len(table.sources):,} files may be one patient's, so its rows are one group."
+        )
     if measured and (first := _first_copies(table.frame[measured])) is not None:
         links.append(first)
         n_copies = int((first != np.arange(len(table))).sum())

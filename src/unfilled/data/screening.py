@@ -9,7 +9,7 @@ import numpy as np
 from unfilled.data import leaks, ragged, sentinels, silence
 from unfilled.data.cells import number_text
 from unfilled.data.cohort import Cohort
-from unfilled.data.identifiers import VALUE_WORDS, VARIABLE_WORDS, is_id, named, names_a_record
+from unfilled.data.identifiers import VALUE_WORDS, VARIABLE_WORDS, is_id, named, names_a_date, names_a_record
 from unfilled.data.store import ELAPSED
 from unfilled.data.variable_types import Rules, Variable
 from unfilled.data.vocabulary import Vocabulary
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
 @dataclass
 class Findings:
     aside: list[str] = field(default_factory=list)
-    """The inputs that are ids, which a model does not use."""
+    """The inputs that are ids or dates, which a model does not use."""
     leaking: list[str] = field(default_factory=list)
     """The inputs that give the outcome away. Each has a suspicion."""
     suspicions: list[Suspicion] = field(default_factory=list)
@@ -171,7 +171,7 @@ def _inputs(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> Iterator[
 
 
 def _is_set_aside(each: _Input, cohort: Cohort, categorical: Collection[str], findings: Findings) -> bool:
-    """Whether it is an id, by its name or as a row number. If so, `findings` has it."""
+    """Whether it is an id, a row number or a date. If so, `findings` has it."""
     name, variable = each.variable.source, each.variable
     if not variable.column or not cohort._samples.has_names:
         return False
@@ -183,6 +183,15 @@ def _is_set_aside(each: _Input, cohort: Cohort, categorical: Collection[str], fi
         findings.warnings.append(
             f"{quoted(name)} numbers the rows, like an id, so it is no input. If it is a measurement, pass "
             f"allow=[{quoted(name)}]."
+        )
+    elif (
+        variable.kind == "number"
+        and names_a_date(name)
+        and 1_000 < each.values.min() <= each.values.max() < 80_000
+    ):
+        findings.warnings.append(
+            f"{quoted(name)} holds a spreadsheet's dates as numbers, and dates are no inputs. If it is a "
+            f"measurement, pass allow=[{quoted(name)}]."
         )
     else:
         return False

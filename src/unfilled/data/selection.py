@@ -1,6 +1,5 @@
 """Which columns and variables are inputs."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
@@ -9,7 +8,7 @@ from unfilled.data.codes import Codes, converted
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
 from unfilled.data.store_builder import StoreBuilder
-from unfilled.data.table import Table, name_key
+from unfilled.data.table import Table
 from unfilled.errors import InputError, choices, listed, quoted
 
 IN_LABELS = " If it is in another table, give that with the events as labels=."
@@ -55,16 +54,7 @@ def add_columns(
         notes.append(f"{table.name}: dates are not inputs, so set aside: {listed(dates)}.")
     for name, code in chosen.items():
         if name not in dates:
-            if re.search(r"\b(?:date|datum|dob|dod)\b", name_key(name)):
-                _warn_if_serial(name, table.parse(table.column(name))["number"].to_numpy(), notes)
             builder.add_column(
                 code.name, subject, time, converted(table.values(name, notes), [code], 0, roles, notes)
             )
     builder.categorical |= {chosen[name].name for name in table.categorical if name in chosen}
-
-
-def _warn_if_serial(name: str, numbers: np.ndarray, notes: Notes) -> None:
-    if (known := numbers[~np.isnan(numbers)]).size and 1_000 < known.min() <= known.max() < 80_000:
-        notes.warn(
-            f"{quoted(name)} may hold a spreadsheet's dates as numbers. If so, leave it out with exclude=."
-        )

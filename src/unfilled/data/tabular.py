@@ -33,9 +33,11 @@ def table_cohort(
     if roles.id in table.columns and roles.group is not None:
         ids.check_whole_subjects(names, groups, quoted(roles.group))
     outcomes = {name: table.typed(table.column(name)) for name in roles.outcomes if name in table.columns}
-    store, roles = builder.build(len(table), None), table.remembered_in(roles)
-    first_rows, links = (None, ()) if roles.group in table.columns else found_groups(table, store)
     has_ids = roles.id in table.columns
+    store, roles = builder.build(len(table), None), table.remembered_in(roles)
+    first_rows, links = (
+        (None, ()) if roles.group in table.columns else found_groups(table, store, has_ids=has_ids)
+    )
     return Cohort(
         Samples(
             store,

@@ -39,6 +39,8 @@ class Variable:
     """The data's own name, where its cells make several variables."""
     form: str = results.PLAIN
     """The cells that it takes, as a `results.form_key`: those of one unit, half of a pair, or words."""
+    is_binary: bool = False
+    """Whether its numbers were only 0 and 1, so that no and yes mean those."""
     timing: Timing | None = None
     """How its events were timed in training, by which later ones are read. Format 1 does not say."""
 
@@ -146,7 +148,8 @@ def find_variables(cohort: Cohort, window: Window, rules: Rules) -> tuple[list[V
         if not tally.numbers and set(tally.words) <= {results.DASH}:
             variables += [] if column else [Variable(name, "event")]
         elif tally.is_numeric and name not in declared and not is_coded:
-            variables += _numbers(name, held.forms, stated_units.get(name), column)
+            own = _numbers(name, held.forms, stated_units.get(name), column)
+            variables += [replace(each, is_binary=set(tally.numbers) <= {"0", "1"}) for each in own]
             variables += _words_among_numbers(name, held, column, fewest_for_words, remarks)
             if any(re.match(results.BOUND, text) for text in tally.numbers):
                 remarks.bounded.append(name)
@@ -258,12 +261,13 @@ def _values(
 ) -> Iterator[tuple[int, float, int, list[int]]]:
     """Each distinct code and number, with its count and up to `FEWEST_GROUPS` of its groups.
 
-    The numbers of a variable that is not `in_doubt` all count as 0.
+    In a variable that is not `in_doubt`, all numbers but 0 and 1 count as 2.
     """
     apart = in_doubt[store.code_variable[seen.code]] | np.isnan(seen.number)
-    numbers, which = np.unique(np.append(0.0, seen.number[apart]), return_inverse=True)
-    key = seen.code * np.int64(len(numbers)) + which[0]
-    key[apart] += which[1:] - which[0]
+    numbers, which = np.unique(np.append([0.0, 1.0, 2.0], seen.number[apart]), return_inverse=True)
+    position = np.where(seen.number == 0, which[0], np.where(seen.number == 1, which[1], which[2]))
+    position[apart] = which[3:]
+    key = seen.code * np.int64(len(numbers)) + position
     order = np.lexsort((group, key)) if (np.diff(group) < 0).any() else ragged.stable_order(key)
     key, group = key[order], group[order]
     starts, new_groups = ragged.run_starts(key), ragged.run_starts(key, group)

@@ -16,6 +16,7 @@ from unfilled.data.store import HAPPENED, Store
 from unfilled.data.variable_types import RARE, Remarks, Rules, Variable, find_variables
 from unfilled.data.windows import Visible, Window
 
+_ANSWERS = Known(["no", "yes"])
 _LARGEST = 1e100
 """Numbers are held within this, so that their sums and squares stay finite."""
 
@@ -126,6 +127,12 @@ class Translation:
             self._variable[code], self._is_number[code] = fitting[0], True
         elif fitting and (position := self._levels[fitting[0]].position(word)) >= 0:
             self._variable[code], self._constant[code] = fitting[0], position
+        elif (
+            whole
+            and self._vocabulary.variables[whole[0]].is_binary
+            and (answer := _ANSWERS.position(word)) >= 0
+        ):
+            self._variable[code], self._constant[code] = whole[0], answer
         elif word is None or (word != HAPPENED and not results.is_no_result(word)):
             self._variable[code] = (whole or list(by_form.values()))[0]
 

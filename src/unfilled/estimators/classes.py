@@ -64,7 +64,9 @@ def find_classes(labels: np.ndarray) -> np.ndarray:
     if (yes := yes_among(classes)) is not None:  # However it is typed, each answer is one class.
         answers = (np.flatnonzero(np.isin(classes, yes) == each) for each in (False, True))
         classes = classes[sorted(own[counts[own].argmax()] for own in answers if len(own))]
-    elif apart := alike(classes):
+    else:
+        classes = _one_spelling_each(classes, counts)
+    if apart := alike(classes):
         warn(f"Classes kept apart although nearly alike: {listed(apart)}. If they are one, spell it one way.")
     if len(classes) < 2:
         raise InputError(
@@ -75,6 +77,15 @@ def find_classes(labels: np.ndarray) -> np.ndarray:
             f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. Is it the right column?"
         )
     return classes
+
+
+def _one_spelling_each(classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Of words that differ only in case, the commonest. In a symbol, such as the genotype `Aa`, case counts."""
+    commonest: dict[Any, int] = {}
+    for at in np.argsort(-counts, kind="stable").tolist():
+        is_word = isinstance(classes[at], str) and re.search(r"[^\W\d]{3}", classes[at])
+        commonest.setdefault(classes[at].casefold() if is_word else classes[at], at)
+    return classes[sorted(commonest.values())]
 
 
 def positive_class(classes: np.ndarray, numbers: np.ndarray, pos_label: Any) -> int | None:

@@ -11,13 +11,11 @@ from unfilled.data import cells, results, selection, sentinels
 from unfilled.data.cohort import Cohort
 from unfilled.data.notes import Notes
 from unfilled.data.roles import Roles
-from unfilled.data.table import ONE_FILE_EACH, Table
+from unfilled.data.table import Table
 from unfilled.data.tabular import table_cohort
 from unfilled.data.variable_types import FEWEST_GROUPS
 from unfilled.errors import InputError, counted, listed, quoted, warn
 from unfilled.io import keywords, role_columns, sources
-
-_MANY_FILES = 5
 
 
 def read_table(
@@ -117,12 +115,6 @@ def read_rows(source: Any, *, like: Any = None, **given: Any) -> Cohort:
     if not len(table):
         raise InputError(f"{table.name} has no rows. Export it again.")
     cohort = table_cohort(table, roles, given | {"source": sources.shown(source)})
-    is_unlinked = roles.id is None and roles.group is None and not cohort._samples.links
-    if like is None and is_unlinked and _MANY_FILES <= len(table.sources) < len(table):
-        cohort._samples.notes.warn(
-            f"Each row of these {len(table.sources):,} files counts as a subject of its own, so one file can be "
-            f"on both sides of a split.{ONE_FILE_EACH}"
-        )
     names, counts = np.unique(cohort.ids, return_counts=True)
     if roles.group is None and counts.max() > 1:
         raise InputError(
