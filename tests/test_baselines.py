@@ -109,7 +109,7 @@ def test_the_grid_has_the_training_mean_or_mode_in_its_gaps():
         (2, 1, "c", "a"),
     ]
     cohort = uf.read_events(pl.DataFrame(rows, list(LONG.values()), orient="row"), **LONG, start=0)
-    model = uf.Classifier(uf.models.GRUD(scaling="minmax"), window=2, step=1, max_epochs=1).fit(
+    model = uf.Classifier(uf.models.GRUD(scaling="minmax"), window=2, step=1, max_epochs=1, allow="c").fit(
         cohort, [0, 1]
     )
     batch = model._fitted.preparation.transform(cohort).batch(np.array([1]))
@@ -269,7 +269,9 @@ def test_mtan_attends_over_each_variables_own_times():
 
 @pytest.mark.parametrize(("name", "sees"), [("mtan", True), ("strats", True), ("grud", False)])
 def test_only_mtan_and_strats_see_times_within_a_bin(tables, cohort, name, sees):
-    model = uf.Classifier(name, window=24, step=12, max_epochs=1, random_state=0).fit(cohort, "sick")
+    model = uf.Classifier(name, window=24, step=12, max_epochs=1, random_state=0, allow="open").fit(
+        cohort, "sick"
+    )
     hour = pl.col("hour")
     squeezed = tables.read(
         tables.events.with_columns(hour.clip(0, 23.99) // 12 * 12 + hour.clip(0, 23.99) % 12 / 2)

@@ -13,6 +13,7 @@ from sklearn.base import clone
 import unfilled as uf
 from helpers import followed, gappy_table, planted, quick
 from unfilled.estimators import model_file
+from unfilled.estimators.labelled import training_data
 from unfilled.models import AnyNet, Ensemble, STraTS, Summit
 from unfilled.training import trainer
 from unfilled.trees import apart
@@ -126,7 +127,10 @@ def test_mistakes_name_the_way_out(tmp_path):
 
 @pytest.mark.parametrize("name", ["anynet", "boosting"])
 def test_a_trial_that_a_search_cut_short_is_not_taken_for_a_whole_fit(name, tmp_path):
-    model, held = quick(name, max_epochs=8), {"X_val": FRAME[:20], "y_val": Y[:20]}
+    model, held = (
+        quick(name, max_epochs=8),
+        dict(zip(("X_val", "y_val"), gappy_table(20, seed=1), strict=True)),
+    )
     expected = clone(model).fit(FRAME, Y, **held).predict_proba(FRAME)
     found = uf.tune(model.set_params(checkpoint=tmp_path), FRAME, Y, **held, n_trials=2, time_limit=1e-3)
     assert found.model.checkpoint == tmp_path
@@ -161,3 +165,14 @@ def test_the_checkpoints_of_every_format_resume(steps, interrupt, tmp_path):
         assert (len(steps), grown) == (2 * version, [])
         expected = np.loadtxt(STORED / f"format{version}" / "expected.txt")
         np.testing.assert_allclose(model.predict_proba(EVENTS)[:, 1], expected, atol=1e-3)
+
+
+def test_a_checkpoint_of_format_1_ends_with_the_variables_that_it_began_with(tmp_path):
+    """That format stored rare levels, and named its folder by the fit alone."""
+    frame = FRAME.with_columns(FRAME["colour"].clone().scatter(0, "mauve"))
+    model = quick("boosting", checkpoint=tmp_path)
+    data = training_data(frame, Y, None, model._values)
+    assert "mauve" not in model.fit(frame, Y)._view.vocabulary.variables[-1].levels
+    (tmp_path / model._key([data.facts()])).mkdir()
+    with pytest.warns(uf.DataWarning, match="earlier release"):
+        assert "mauve" in model.fit(frame, Y)._view.vocabulary.variables[-1].levels

@@ -190,10 +190,10 @@ def test_a_sample_with_too_many_cells_is_refused_by_name(cohort, fitted, monkeyp
 def test_free_text_is_set_aside_and_levels_are_capped():
     frame, y = gappy_table(3000)
     frame = frame.with_columns(note=pl.format("note {}", pl.int_range(3000)))
-    with pytest.warns(uf.DataWarning, match='"note" has a different text in nearly every row'):
+    with pytest.warns(uf.DataWarning, match='different text in nearly every row.*"note"'):
         assert "note" not in quick(max_epochs=1).fit(frame, y).variables_
-    with pytest.warns(uf.DataWarning, match="all but the commonest 1,000 are missing"):
-        assert quick(max_epochs=1, categorical="note").fit(frame, y)._view.vocabulary.n_levels.max() == 1000
+    kept = quick("linear", categorical="note", allow="note").fit(frame, y)
+    assert kept._view.vocabulary.n_levels.max() == 1000 + 1  # The rest are one level.
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])

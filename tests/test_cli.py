@@ -52,9 +52,9 @@ def test_new_processes_give_the_predictions_and_scores_of_python(files, cohort, 
     expected = uf.Classifier("setgru", window=24, step=6, max_epochs=2, random_state=0).fit(cohort, "sick")
     later = written(new, tmp_path / "later")
     predicted = pl.read_csv(io.StringIO(python("-m", "unfilled", "predict", model, *later[:3])))
-    assert predicted.columns == ["id", "prediction", "p_0", "p_1"]
+    assert predicted.columns == ["id", "prediction", "p_0", "p_1", "n_observed", "check"]
     assert predicted["id"].to_list() == list(range(80))
-    np.testing.assert_array_equal(predicted[:, 2:], expected.predict_proba(new.read()))
+    np.testing.assert_array_equal(predicted[:, 2:4], expected.predict_proba(new.read()))
     scores = json.loads(python("-m", "unfilled", "evaluate", model, *later, "--json"))
     assert scores == uf.evaluate(expected, new.read()).to_dict()
 
@@ -70,6 +70,7 @@ def test_every_reader_keyword_is_a_flag():
     keywords = set(inspect.signature(uf.read_events).parameters) - {"source", "like"} | {
         "id_from_filename",
         "split",
+        "allow",
     }
     assert keywords == {field.name for field in fields(Reading)}
 
@@ -280,7 +281,7 @@ def test_several_files_file_names_sentinels_and_a_split_in_time_are_flags(run, t
         True,
     )
     assert run("predict", model, tmp_path / "?.csv")[1].splitlines()[1][:2] == "0,"
-    assert "No variable is new" in run("inspect", tmp_path / "*.csv", "--like", model)[1]
+    assert "no variable is absent or shifted" in run("inspect", tmp_path / "*.csv", "--like", model)[1]
     assert "also an input" in run("predict", model, tmp_path / "*.csv", "--out", tmp_path / "1.csv")[2]
 
 
@@ -309,10 +310,9 @@ def test_output_can_be_redirected_to_a_string():
         ("{events} {long}", "give that with the events as --labels"),
         ("{events} {long} --static {labels} --start admitted", "give that with the events as --labels"),
         ("{events} {labels} {long}", "Give a table without times as --static or --labels"),
-        ("{events} --labels {labels} --id id --time hour", "pass --variable and --value"),
+        ("{events} --labels {labels} --id id --time hour", 'with --variable "test" and --value "result"'),
         ("{events} --labels {labels} --id id --time hour --variable result --value test", "look swapped"),
-        ("{table} --cv 2", 'looks like an id, but is an input. If it is one, pass --id "id"'),
-        ("{table} --cv 2", "leave it out (--exclude on reading)"),
+        ("{table} --cv 2", '"id" is an id, so it is no input'),
         ("{table} --test-size 20", "--test-size must be a share"),
     ],
 )
@@ -348,6 +348,6 @@ def test_fit_saves_its_threshold_and_later_commands_refuse_what_cannot_work(run,
 
 @pytest.mark.parametrize("flags", [[], ["--time", "hour"], ["--time", "hour", "--id", "patient"]], ids=str)
 def test_a_folder_of_patients_leads_to_the_flag_for_file_names(run, tmp_path, flags):
-    for number in range(6):
+    for number in range(12):
         (tmp_path / f"p{number}.csv").write_text(f"hour,pulse\n1,6{number}\n2,7{number}\n")
     assert "--id-from-filename" in "".join(run("inspect", tmp_path, *flags)[1:])

@@ -71,7 +71,9 @@ def test_workers_give_the_local_result_from_data_that_is_sent_once(client, monke
 def test_warnings_and_errors_come_back_from_workers(client):
     with joblib.parallel_config(backend="dask"):
         with pytest.warns(uf.DataWarning, match="follows almost exactly"):
-            uf.cross_validate(uf.Classifier("linear"), FRAME.with_columns(copy=Y), Y, cv=2)
+            uf.cross_validate(
+                uf.Classifier("linear"), FRAME.with_columns(marker=Y + np.linspace(0, 0.5, len(Y))), Y, cv=2
+            )
         with pytest.raises(uf.InputError, match="window and step apply to events"):
             uf.cross_validate(uf.Classifier("linear", step=2), FRAME, Y, cv=2)
 

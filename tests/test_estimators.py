@@ -117,12 +117,12 @@ def test_anynet_finds_a_signal_in_events():
     assert uf.evaluate(model, planted(500, seed=1).read())["auroc"] >= 0.95
 
 
-def test_a_column_passed_as_groups_is_no_input_and_any_other_repeated_id_warns(estimator, tmp_path):
+def test_a_column_of_ids_is_no_input_whether_or_not_it_is_passed_as_groups(estimator, tmp_path):
     frame = FRAME.with_columns(patient=pl.format("MRN-{}", pl.int_range(60) // 2))
-    estimator.fit(frame, Y, groups=frame["patient"]).save(tmp_path / "m")
-    assert b"MRN" not in (tmp_path / "m").read_bytes()
-    with pytest.warns(uf.DataWarning, match='"patient" has 30 levels.*stored in the model file'):
-        estimator.fit(frame, Y)
+    for groups in (frame["patient"], None):
+        estimator.fit(frame, Y, groups=groups).save(tmp_path / "m")
+        assert b"MRN" not in (tmp_path / "m").read_bytes()
+        assert "patient" not in estimator.variables_
 
 
 @pytest.mark.parametrize("categorical", ["c", [2], [False, False, True, False]])

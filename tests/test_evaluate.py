@@ -104,7 +104,7 @@ def test_evaluate_reports_the_models_own_predictions(fitted):
 def test_a_score_on_the_training_data_warns(tables, fitted, recwarn):
     uf.evaluate(fitted, planted(120, seed=5).read())
     assert not recwarn.list
-    with pytest.warns(uf.DataWarning, match="trained on"):
+    with pytest.warns(uf.DataWarning, match="in its training"):
         uf.evaluate(fitted, tables.read()[::-1])
 
 

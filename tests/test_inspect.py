@@ -68,7 +68,7 @@ def test_likely_sentinels_are_pointed_out_and_ordinary_values_are_not():
     result = uf.inspect(dirty)
     found = result.to_frame()["variable", "likely_sentinels"].rows()
     assert {name: values[0] for name, values in found if values} == codes
-    assert '999 may stand for "missing" in "pulse"' in str(result)
+    assert 'missing={"pulse": [999]}' in str(result)
 
 
 def test_the_suggested_command_runs_and_leaves_out_what_gives_the_target_away(run, tmp_path):
@@ -113,7 +113,7 @@ def test_a_change_of_unit_is_named_by_inspect_and_by_predict(model, n, factor, s
     assert uf.inspect(new, like=model).to_frame().drop_nulls("change")["variable", "change"].rows() == [
         ("urea", "shifted")
     ]
-    with pytest.warns(uf.DataWarning, match=r'Far from the training data: "urea" \(median'):
+    with pytest.warns(uf.DataWarning, match=r'Shifted from the training data: "urea" \(median'):
         model.predict_proba(new)
 
 
@@ -122,7 +122,7 @@ def test_data_like_the_training_data_gives_no_warning_however_few_its_samples(mo
     new = planted(200, seed=2).read()
     for part in (new, new[:20], new[new.labels("sick") == 0], *(new[at] for at in range(40))):
         model.predict_proba(part)
-    assert "No variable is new, absent or shifted" in str(uf.inspect(new, like=model))
+    assert "No sample is doubtful" in str(uf.inspect(new, like=model))
 
 
 def test_new_and_absent_variables_are_named(model, tables):
@@ -131,9 +131,8 @@ def test_new_and_absent_variables_are_named(model, tables):
     )
     changes = uf.inspect(new, like=model).to_frame().drop_nulls("change")["variable", "change"].rows()
     assert changes == [("BUN", "new"), ("urea", "absent"), ("ward", "absent")]
-    with pytest.warns(uf.DataWarning) as said:
+    with pytest.warns(uf.DataWarning, match='"urea", "ward" missing, though usual'):
         model.predict(new)
-    assert any('never observed here: "urea"' in str(warning.message) for warning in said)
 
 
 def test_a_variable_that_every_visit_repeats_divides_the_samples():

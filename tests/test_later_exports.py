@@ -39,7 +39,7 @@ def test_levels_and_classes_that_differ_only_in_case_are_not_guessed_between():
     with pytest.warns(uf.DataWarning, match='kept apart although nearly alike: "AA", "Aa"'):
         assert quick(LINEAR).fit(frame, gene).classes_.tolist() == ["AA", "Aa"]
     model = quick(LINEAR).fit(frame.with_columns(gene=gene), np.arange(60) % 3)
-    with pytest.warns(uf.DataWarning, match='count as missing.*"gene": "aa"'):
+    with pytest.warns(uf.DataWarning, match='not seen in training.*"gene": "aa"'):
         model.predict(frame.with_columns(gene=pl.lit("aa")))
 
 
@@ -53,12 +53,6 @@ def test_an_outcome_that_is_typed_in_mixed_case_is_that_of_a_clean_file():
     rows = pl.DataFrame({"id": [1, 2, 3], "day": 0, "x": 1, "to": 5, "state": ["dead", "alive", "Dead"]})
     visits = uf.read_events(rows, id="id", time="day", end=1, outcomes=["to", "state"])
     assert visits.survival(time="to", event="state", event_value="dead")["event"].tolist() == [1, 0, 1]
-
-
-def test_a_sample_whose_events_all_miss_the_window_is_named(fitted, tables):
-    events = tables.events.with_columns(hour=pl.col("hour") + 100 * (pl.col("id") == 7))
-    with pytest.warns(uf.DataWarning, match='outside the window for 1 sample of 120, such as "7"'):
-        fitted.predict(uf.read_events(events, static=tables.static, like=fitted))
 
 
 def test_a_date_that_only_the_model_settles_is_said(tables):

@@ -16,7 +16,7 @@ DESIGN = np.hstack([np.nan_to_num(SCALED), ~np.isnan(SCALED), FRAME["colour"].to
 
 def outputs(kind, y):
     """Uncalibrated, of a model trained on every row."""
-    model = kind(uf.models.Linear(penalty=2.0, scaling="minmax", n_folds=2))
+    model = kind(uf.models.Linear(penalty=2.0, scaling="minmax", n_folds=2), allow="overlap")
     model.fit(FRAME, y, X_val=FRAME[:50], y_val=y[:50])
     return model, model._outputs(model._cohort(FRAME))
 

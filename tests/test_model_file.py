@@ -48,14 +48,12 @@ def test_settings_of_any_usual_type_survive(tables, tmp_path):
     model = quick(
         settings, window=dt.timedelta(days=1), step=np.timedelta64(6, "h"), categorical=np.array(["age"])
     )
-    with pytest.warns(uf.DataWarning, match="not seen in training"):
-        expected = model.fit(cohort, "sick").predict_proba(cohort)
+    expected = model.fit(cohort, "sick").predict_proba(cohort)
     model.save(tmp_path / "m")
     loaded = uf.load(tmp_path / "m")
     again = uf.read_events(events, static=tables.static, labels=tables.labels, like=loaded)
     assert (loaded.model.n_layers, loaded.n_epochs_, loaded.variables_) == (2, 3, model.variables_)
-    with pytest.warns(uf.DataWarning, match="not seen in training"):
-        np.testing.assert_array_equal(loaded.fit(again, "sick").predict_proba(again), expected)
+    np.testing.assert_array_equal(loaded.fit(again, "sick").predict_proba(again), expected)
 
 
 def test_it_holds_json_and_safetensors_and_no_ids(tables, tmp_path):

@@ -49,3 +49,17 @@ def test_every_format_has_its_files():
     assert {path.parent.name for path in FOLDER.glob("*/*.unfilled")} == {
         f"format{n + 1}" for n in range(MODEL.version)
     }
+
+
+def test_a_model_of_format_1_keeps_types_and_windows_that_a_new_one_would_not_have(tmp_path):
+    """Its pairs and doses are categories, its codes and ids are numbers, and its `start="0h"` is the first event."""
+    folder = FOLDER / "format1" / "retyped"
+    stored = json.loads((folder / "expected.json").read_text())
+    events = pl.DataFrame(stored["events"]).with_columns(pl.duration(hours="hour").alias("hour"))
+    for name, outputs in stored["outputs"].items():
+        uf.load(folder / f"{name}.unfilled").save(tmp_path / "again")
+        for model in (uf.load(folder / f"{name}.unfilled"), uf.load(tmp_path / "again")):
+            X = pl.DataFrame(stored["table"]) if name == "table" else uf.read_events(events, like=model)
+            with pytest.warns(uf.DataWarning) as said:
+                np.testing.assert_allclose(uf.predict(model, X)["p_1"], outputs, atol=1e-7)
+            assert any("format 1" in str(each.message) and "skipped" in str(each.message) for each in said)

@@ -179,7 +179,7 @@ def test_a_pipe_and_a_device_are_written_though_their_folder_is_not_writable(com
     assert command("predict m t.csv --out pipe")[0] == 0
     assert os.read(pipe, 2**16) == Path("predictions/a.csv").read_bytes()
     os.close(pipe)
-    assert command(f"recalibrate m t.csv --out {os.devnull}")[0] == 0
+    assert command(f"recalibrate m t.csv --allow overlap --out {os.devnull}")[0] == 0
 
 
 def test_what_would_be_read_is_what_the_reader_then_finds(tmp_path, monkeypatch):
@@ -287,7 +287,7 @@ def little_room(monkeypatch):
     [
         "predict m t.csv --out predictions/a.csv",
         "predict m t.csv --out predictions/a.parquet",
-        "recalibrate m t.csv --out model/a.unfilled",
+        "recalibrate m t.csv --allow overlap --out model/a.unfilled",
         "evaluate m t.csv --report report/a.html",
         "explain m t.csv --subject 1 --out picture/a.svg",
     ],

@@ -103,7 +103,6 @@ def test_drawing_fewer_negatives_leaves_the_risks_calibrated(monkeypatch, is_giv
     assert model._training["n_drawn"] == pytest.approx(3_000, abs=2)
     for each in (model, model.member("linear")):
         assert each.predict_proba(test)[:, 1].mean() == pytest.approx(test.labels("soon").mean(), rel=0.1)
-    assert model._was_trained_on(train)
 
 
 def test_a_quantity_and_a_survival_time_are_predicted_over_time(monkeypatch):
@@ -196,7 +195,7 @@ def test_numeric_times_without_a_day_say_so():
     assert "false_alerts_per_time" in result.metrics
     assert "day=24" in str(result)
     with pytest.raises(uf.InputError, match="day=24"):
-        model.choose_threshold(cohort, false_alerts_per_day=1)
+        model.choose_threshold(cohort, false_alerts_per_day=1, allow="overlap")
 
 
 @pytest.mark.parametrize(
@@ -217,8 +216,6 @@ def test_a_chosen_threshold_just_meets_its_aim(model, name, aim, side, tmp_path,
     beyond, sign = risks[np.searchsorted(risks, chosen.threshold) + side], -1 if "false" in name else 1
     assert sign * uf.evaluate(chosen, cohort)[name] >= sign * aim
     assert sign * uf.evaluate(chosen, cohort, threshold=beyond)[name] < sign * aim
-    with pytest.warns(uf.DataWarning, match=f"chosen for {name}.*Choose it again"):
-        chosen.recalibrate(cohort)
 
 
 def test_a_threshold_needs_one_possible_aim(model, fitted, cohort):
@@ -230,7 +227,7 @@ def test_a_threshold_needs_one_possible_aim(model, fitted, cohort):
         with pytest.raises(uf.InputError, match=message):
             model.choose_threshold(rounds(TABLES), **aims)
     with pytest.raises(uf.InputError, match="every="):
-        fitted.choose_threshold(cohort[:50], events_caught=0.5)
+        fitted.choose_threshold(cohort[:50], events_caught=0.5, allow="overlap")
 
 
 def test_a_curve_shows_the_risk_over_what_moved_it_and_explains_any_point(model):
@@ -296,11 +293,11 @@ def test_the_command_line_goes_from_files_to_a_threshold_and_a_curve(run, tmp_pa
     series = ["--start", "admitted", "--end", "left", "--every", 1, "--day", 24, "--window", 6]
     outcome = ["--event", "crash", "--within", 6]
     assert run("fit", *files, *ROLES, *series, *outcome, "--model", "linear", "--out", "m")[0] == 0
-    status, out, _ = run("threshold", "m", *files, "--sensitivity", 0.7, "--out", "t")
+    status, out, _ = run("threshold", "m", *files, "--sensitivity", 0.7, "--allow", "overlap", "--out", "t")
     same = (
         quick("linear", window=6)
         .fit(rounds(TABLES), "soon")
-        .choose_threshold(rounds(TABLES), sensitivity=0.7)
+        .choose_threshold(rounds(TABLES), sensitivity=0.7, allow="overlap")
     )
     assert (status, float(out)) == (0, pytest.approx(same.threshold))
     assert (

@@ -67,7 +67,7 @@ def test_commands_see_the_task_and_read_decimal_commas(run, tmp_path):
         assert (status, "taken as a quantity" in err, "RMSE" in out) == (0, True, True)
         outputs.append(pl.read_csv(io.StringIO(run("predict", model, tmp_path / "t.csv")[1])))
     assert outputs[0].equals(outputs[1])
-    assert outputs[0].columns == ["row", "prediction"]
+    assert outputs[0].columns == ["row", "prediction", "n_observed", "check"]
     np.testing.assert_allclose(
         outputs[0]["prediction"], uf.Regressor("linear", random_state=0).fit(FRAME, Y).predict(FRAME)
     )
@@ -78,7 +78,7 @@ def test_commands_compare_and_recalibrate(run, tmp_path):
     FRAME.with_columns(grade=(Y > 1) * 1 + (Y > 3)).write_csv(data)
     FRAME.with_columns(grade=(Y > 1) * 1 + (Y > 3) + 5).write_csv(shifted)
     run("fit", data, "--target", "grade", "--task", "regress", "--model", "linear", "--out", first)
-    assert run("recalibrate", first, shifted, "--out", second)[0] == 0
+    assert run("recalibrate", first, shifted, "--allow", "overlap", "--out", second)[0] == 0
     assert (uf.load(second).predict(FRAME) - uf.load(first).predict(FRAME)).mean() == pytest.approx(
         5, abs=0.6
     )

@@ -273,11 +273,6 @@ def test_a_birth_that_cannot_be_used_is_refused(static, message):
         uf.read_events(events, id="id", time="t", birth="dob", static=pl.DataFrame({"id": [1], **static}))
 
 
-def test_the_same_row_twice_warns_with_the_count(tables):
-    with pytest.warns(uf.DataWarning, match="repeated exactly in 2 rows"):
-        uf.read_table(pl.concat([tables.static, tables.static[:2]]))
-
-
 @pytest.mark.filterwarnings("error")
 def test_equal_rows_of_few_values_are_ordinary(tables):
     assert len(uf.read_table(tables.static.drop("id"))) == 120

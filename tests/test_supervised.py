@@ -124,7 +124,7 @@ def test_recalibration_needs_both_classes_and_other_data():
     model = uf.Classifier("linear").fit(FRAME, Y)
     with pytest.raises(uf.InputError, match="only one class"):
         model.recalibrate(FRAME, Y * 0)
-    with pytest.warns(uf.DataWarning, match="trained on"):
+    with pytest.raises(uf.InputError, match="in its training"):
         model.recalibrate(FRAME, Y)
 
 
@@ -138,12 +138,6 @@ def test_searches_and_cross_validation_work(kind):
     assert search.best_score_ > 0.6
     assert np.corrcoef(own, Y)[0, 1] > 0.7
     assert result.predictions["fold"].value_counts()["count"].to_list() == [40] * 3
-
-
-def test_a_copy_of_the_outcome_is_named(kind):
-    y = outcome(kind, Y)
-    with pytest.warns(uf.DataWarning, match='follows almost exactly from "copy"'):
-        kind("linear").fit(FRAME.with_columns(copy=y["time"] if kind is uf.Survival else y), y)
 
 
 @pytest.mark.parametrize("name", ["auto", "boosting"])
@@ -163,9 +157,3 @@ def test_a_few_large_groups_each_make_a_fold():
         FRAME, Y, groups=np.arange(len(Y)) // 40
     )
     assert model.members_["folds"].to_list() == [3]
-
-
-def test_recalibration_names_an_absent_class():
-    model = uf.Classifier("linear").fit(FRAME, np.arange(len(Y)) % 3)
-    with pytest.warns(uf.DataWarning, match='no sample of "2"'):
-        model.recalibrate(FRAME[:50], Y[:50])

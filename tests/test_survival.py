@@ -203,7 +203,7 @@ def test_commands_equal_python_and_new_data_needs_no_outcome(run, tmp_path):
     y = cohort.survival(time="until", event="status", event_value=2)
     model = uf.Survival("linear", random_state=0).fit(cohort, y)
     predicted = pl.read_csv(io.StringIO(run("predict", path, new, "--horizon", 0.5)[1]))
-    assert predicted.columns == ["id", "prediction_time", "prediction", "risk"]
+    assert predicted.columns == ["id", "prediction_time", "prediction", "risk", "n_observed", "check"]
     assert len(cohort) < len(predicted) == 90
     np.testing.assert_allclose(predicted["risk"].to_numpy()[cohort.ids], model.predict_risk(cohort, 0.5))
     scores = json.loads(run("evaluate", path, data, "--horizon", 0.5, "--json")[1])
@@ -243,7 +243,7 @@ def test_the_date_of_an_event_is_its_time():
 
 def test_new_data_that_is_no_longer_at_risk_warns_and_can_be_kept():
     labels = pl.DataFrame({"id": range(30), "last": np.arange(30) * 5 + 31, "died": [0, 1] * 15})
-    events = pl.DataFrame({"id": range(30), "day": 0, "x": range(30)})
+    events = pl.DataFrame({"id": range(30), "day": 0, "x": np.arange(30) % 7})
     cohort = uf.read_events(
         events, id="id", time="day", static=labels, end=30, at_risk="last", outcomes="died"
     )

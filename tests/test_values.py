@@ -31,7 +31,7 @@ def column(*cells, **keywords):
 
 def test_rows_with_nothing_observed_are_counted_and_predicted(make):
     frame = pl.concat([FRAME.clear(20), FRAME])
-    with pytest.warns(uf.DataWarning, match="Nothing is observed for 20 samples of 80"):
+    with pytest.warns(uf.DataWarning, match="Nothing is observed for 2.*% of the samples"):
         model = make().fit(frame, [0, 1] * 10 + list(Y))
     assert np.isfinite([loss for _, loss in model._fitted.history.losses]).all()
     assert np.isfinite(model.predict_proba(frame)).all()
@@ -52,7 +52,7 @@ def test_gaps_may_differ_between_fit_and_predict(make, model):
 
 
 def test_an_absent_column_is_missing_and_warns_by_name(model):
-    with pytest.warns(uf.DataWarning, match='Absent from this data.*"b"'):
+    with pytest.warns(uf.DataWarning, match='"b" missing, though usual'):
         absent = model.predict_proba(FRAME.drop("b"))
     np.testing.assert_array_equal(absent, model.predict_proba(FRAME.with_columns(b=None)))
     with pytest.raises(uf.InputError, match="none of the model's variables"):
@@ -138,8 +138,10 @@ def test_a_bound_is_its_number_and_is_counted():
 def test_a_few_words_among_numbers_are_missing_and_counted(make):
     with pytest.warns(uf.DataWarning, match='1 cell: "haemolysed"'):
         assert column("4.1", "haemolysed", "3.9", "5.0") == [4.1, None, 3.9, 5.0]
-    dirty = FRAME.with_columns(pl.col("a").cast(pl.String).fill_null("haemolysed"))
-    with pytest.warns(uf.DataWarning, match='"a" is numeric, so its words count as missing'):
+    dirty = FRAME.with_columns(
+        FRAME["a"].cast(pl.String).scatter(FRAME["a"].is_null().arg_true()[:3], "haemolysed")
+    )
+    with pytest.warns(uf.DataWarning, match='Rare words among numbers count as missing.*"a": "haemolysed"'):
         model = make().fit(dirty, Y)
     np.testing.assert_array_equal(model.predict_proba(dirty), make().fit(FRAME, Y).predict_proba(FRAME))
 
@@ -180,10 +182,9 @@ def test_an_unseen_category_is_missing_with_a_warning(model):
     np.testing.assert_array_equal(result, model.predict_proba(FRAME.with_columns(colour=None)))
 
 
-def test_an_unseen_variable_is_missing_with_a_warning(tables, cohort, fitted):
+def test_an_unseen_variable_is_ignored(tables, cohort, fitted):
     extra = tables.events.with_columns(pl.col("hour") / 3, test=pl.lit("troponin"))
-    with pytest.warns(uf.DataWarning, match='does not know.*"troponin"'):
-        result = fitted.predict_proba(tables.read(pl.concat([tables.events, extra])))
+    result = fitted.predict_proba(tables.read(pl.concat([tables.events, extra])))
     np.testing.assert_array_equal(result, fitted.predict_proba(cohort))
 
 

@@ -61,6 +61,8 @@ class Doubts:
     is_open: np.ndarray
     marks: dict[tuple[str, str], list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
     """The positions of the samples that each cause marks in each variable."""
+    unknown: dict[str, str] = field(default_factory=dict)
+    """For each variable that is marked for it, one cell that the model does not know."""
     shifts: dict[str, Shift] = field(default_factory=dict)
     suspicions: list[Suspicion] = field(default_factory=list)
 
@@ -97,6 +99,10 @@ class Doubts:
             )
         counts = f"{is_doubtful.sum():,} of {counted(len(is_doubtful), 'sample')}"
         said = [f"Doubtful, {counts}: {'; '.join(parts)}."] if parts else []
+        if examples := [f"{quoted(name)}: {quoted(cell)}" for name, cell in self.unknown.items()][
+            :_MOST_NAMED
+        ]:
+            said.append(f"Check the spelling of cells such as {'; '.join(examples)}.")
         return " ".join([*said, *self._on_shifts()]) or None
 
     def _marks(self) -> Iterator[tuple[str, str, np.ndarray]]:
@@ -221,6 +227,8 @@ class _Judging:
         for cause, chosen in self._doubtful(variable, value, is_timed):
             for index, where in ragged.by_key(variable[rows := np.flatnonzero(chosen)]):
                 mark(cause, index, count(rows[where]) > 0)
+                if cause in (_UNREAD, _NEW_LEVEL):
+                    self._add_example(index, position[rows[where[0]]])
         # A cell that cannot be read has its own mark, and is not missing as well.
         of_variable = dict(ragged.by_key(np.where(variable < 0, len(self.vocabulary), variable)))
         counts = {index: count(of_variable.get(index, order[:0])) for index in self.watched}
@@ -232,6 +240,11 @@ class _Judging:
             mark(_LACKING, index, (own == 0) & is_surprising & (self.surprises[index] > 0))
             if index in self.shifts:
                 mark(_OF_SHIFTS[self.shifts[index].kind], index, self._shows_shift(index, own))
+
+    def _add_example(self, index: int, position: int) -> None:
+        store = self.cohort._store
+        cell = store.code_word[store.code[position]] or number_text(float(store.number[position]))
+        self.doubts.unknown.setdefault(self.vocabulary.variables[index].source, cell)
 
     def _doubtful(
         self, variable: np.ndarray, value: np.ndarray, is_timed: np.ndarray

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from unfilled.data import ids
 from unfilled.data.identifiers import is_id
 from unfilled.data.store import Store
-from unfilled.data.table import Table
+from unfilled.data.table import ONE_FILE_EACH, Table
 from unfilled.errors import counted, quoted
 
 _MANY_FILES = 10
@@ -34,7 +34,7 @@ def found_groups(table: Table, store: Store, *, has_ids: bool) -> tuple[np.ndarr
         source = np.searchsorted([place.before for place in table.sources], table.line_numbers)
         links.append(np.searchsorted(source, source))
         notes.append(
-            f"Each of the {len(table.sources):,} files may be one patient's, so its rows are one group."
+            f"Each of the {len(table.sources):,} files may be one patient's, so its rows are one group.{ONE_FILE_EACH}"
         )
     if measured and (first := _first_copies(table.frame[measured])) is not None:
         links.append(first)
@@ -56,9 +56,13 @@ def _first_copies(frame: pl.DataFrame) -> np.ndarray | None:
     _, first, which = np.unique(frame.hash_rows().to_numpy(), return_index=True, return_inverse=True)
     if len(first) == len(frame):
         return None
-    # The chance that another row has the same value is that value's share among the different rows.
+    # The chance that another row has the same value is that value's share among the different rows. Gaps
+    # come together, so they prove nothing.
     different = frame[first]
-    shares = different.select((pl.len().over(name) / len(first)).log().alias(name) for name in frame.columns)
+    shares = different.select(
+        pl.when(pl.col(name).is_not_null()).then(pl.len().over(name) / len(first)).log().alias(name)
+        for name in frame.columns
+    )
     log_chance = shares.sum_horizontal().to_numpy() + 2 * np.log(len(first)) - np.log(2)
     return _first_alike(np.where(log_chance[which] < -_SURPRISE, which, -1))
 

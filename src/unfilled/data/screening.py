@@ -90,6 +90,8 @@ def screen(
     rows = _drawn(cohort, window, outcome, group)
     cohort, outcome, group = cohort[rows], outcome.at(rows), group[rows]
     vocabulary = Vocabulary.fit(cohort, window, Rules(categorical))[0]
+    # A user who gives one input alone means it.
+    numbered = set(vocabulary.kinds).difference(categorical) if len(vocabulary) > 1 else set()
     separating = []
     if cohort._samples.has_names:
         # A column of text in which nearly every row differs is no variable, whatever its name.
@@ -98,7 +100,7 @@ def screen(
         findings.notes += [f"{quoted(name)} is an id, so it is no input." for name in findings.aside]
     for each in _inputs(cohort, window, vocabulary):
         name = each.variable.source
-        if name in allowed or name == ELAPSED or _is_set_aside(each, cohort, categorical, findings):
+        if name in allowed or name == ELAPSED or _is_set_aside(each, cohort, numbered, findings):
             continue
         if each.variable.kind == "number" and (codes := sentinels.spikes(each.values, each.variable.column)):
             findings.suspicions.append(_sentinel(name, codes, each.values))
@@ -170,8 +172,11 @@ def _inputs(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> Iterator[
         )
 
 
-def _is_set_aside(each: _Input, cohort: Cohort, categorical: Collection[str], findings: Findings) -> bool:
-    """Whether it is an id, a row number or a date. If so, `findings` has it."""
+def _is_set_aside(each: _Input, cohort: Cohort, numbered: Collection[str], findings: Findings) -> bool:
+    """Whether it is an id, a row number or a date. If so, `findings` has it.
+
+    `numbered` are the inputs that could be row numbers.
+    """
     name, variable = each.variable.source, each.variable
     if not variable.column or not cohort._samples.has_names:
         return False
@@ -179,7 +184,7 @@ def _is_set_aside(each: _Input, cohort: Cohort, categorical: Collection[str], fi
     is_whole = len(each.last) > 0.9 * len(cohort)
     if is_id(name, n_distinct, len(each.last)):
         findings.notes.append(f"{quoted(name)} is an id, so it is no input.")
-    elif is_whole and variable.kind == "number" and name not in categorical and leaks.is_serial(each.last):
+    elif is_whole and variable.kind == "number" and name in numbered and leaks.is_serial(each.last):
         findings.warnings.append(
             f"{quoted(name)} numbers the rows, like an id, so it is no input. If it is a measurement, pass "
             f"allow=[{quoted(name)}]."
@@ -226,6 +231,8 @@ def _leak(each: _Input, outcome: Outcome, group: np.ndarray) -> str | None:
     if len(np.unique(values)) <= leaks.FEW_VALUES:
         return is_recoding if outcome.classes is not None and leaks.tells_the_class(values, classes) else None
     if is_number and leaks.separates(values, classes):
+        if leaks.is_serial(values):
+            return f"numbers the rows of a file that is sorted by the outcome. {if_later}"
         return is_recoding if leaks.has_a_constant_class(values, classes) else None
     # What one group repeats is no evidence, since a split keeps the group together.
     once = np.unique(np.column_stack([values, group[each.samples], classes]), axis=0, return_index=True)[1]

@@ -12,7 +12,7 @@ from unfilled.data.windows import Window
 _FEWEST_SUBJECTS = 20
 """An export of fewer cannot show that it stops short."""
 
-_WELL_SHORT = 0.1
+_WELL_SHORT = 0.15
 """Of a window's length."""
 
 

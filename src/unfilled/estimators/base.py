@@ -234,9 +234,9 @@ class Estimator(BaseEstimator):
         for message in remarks.warnings:
             warn(message)
         view = View.fit(train, window, vocabulary)
-        if (norms := view.profile.norms) is not None and norms.empty > 0:
-            what = "Nothing is observed" if window.clock is None else "No event is in the window"
-            self._notes = [*self._notes, f"{what} for {norms.empty:.1%} of the samples. They are kept."]
+        if (norms := view.profile.norms) is not None and norms.empty > 0 and train._stay is None:
+            what = "No event is in the window" if len(norms.silences) else "Nothing is observed"
+            warn(f"{what} for {norms.empty:.1%} of the samples. They are kept.")
         return view, step
 
     def _categorical(self, layout: Layout, train: Cohort) -> tuple[str, ...]:

@@ -223,6 +223,10 @@ class Supervised(Estimator, ABC, Generic[Kind]):
                 f"The model has seen many of these samples, in its {' and '.join(uses)}, so it is too sure of them "
                 f"and they cannot {purpose}. Give data that was held out."
             )
+            if seen.RECALIBRATION in uses:
+                message += (
+                    " To do both on one set, choose the threshold first: it moves with the calibration."
+                )
             refuse([Suspicion(seen.OVERLAP_WORD, message)], self._allowed)
         return data
 

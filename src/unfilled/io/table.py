@@ -1,5 +1,6 @@
 """`read_table`: from a file with one row for each sample to a typed frame, or to a cohort."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -83,6 +84,10 @@ def _typed(table: Table, column: pl.Series, kind: str | None, notes: Notes) -> p
         words = {word: count for word, count in tally.words.items() if not results.is_no_result(word)}
         if _needs_text(tally, words) or (words and kind is not None):
             return cells.stripped_labels(table.with_points(column))
+        if n_bounds := sum(n for text, n in tally.numbers.items() if re.match(results.BOUND, text)):
+            notes.append(
+                f"{quoted(column.name)}: a bound such as <0.01 counts as its number ({counted(n_bounds, 'cell')})."
+            )
         if words:
             notes.warn(
                 f"{quoted(column.name)} is numeric, so its words count as missing "
