@@ -113,7 +113,7 @@ def test_a_change_of_unit_is_named_by_inspect_and_by_predict(model, n, factor, s
     assert uf.inspect(new, like=model).to_frame().drop_nulls("change")["variable", "change"].rows() == [
         ("urea", "shifted")
     ]
-    with pytest.warns(uf.DataWarning, match=r'Shifted from the training data: "urea" \(median'):
+    with pytest.warns(uf.DataWarning, match=r'Shifted from the training data: "urea" \('):
         model.predict_proba(new)
 
 

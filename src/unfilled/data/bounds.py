@@ -4,7 +4,8 @@ A value can be far above the median, far below it or, in a positive variable, a 
 these sides the groups' largest distances are taken to follow a power law, which is extended to the distance that 1
 group in 10,000 would exceed (Weissman 1978). A dozen values show a tail only roughly, and messy data with many
 variables has many chances of a surprise. So all tails are made at least as heavy as it takes for nearly no training
-group to be out of the bounds that the others give.
+group to be out of the bounds that the others give. A variable that many groups have is spared that: twice its
+largest distance is far.
 """
 
 from collections.abc import Mapping
@@ -23,6 +24,9 @@ _OUT_OF_BOUNDS = 0.002
 
 _UNSEEN = 20
 """Few groups cannot show what is rare, so this over their number is added to the heaviness."""
+
+_MANY = 500
+"""With this many groups, twice the largest distance is far whatever the tail. Fewer need a larger multiple."""
 
 _HEAVIEST = 1.5
 """A value that only a heavier tail would explain is an error."""
@@ -51,7 +55,8 @@ class _Side(NamedTuple):
         distances = self.distances if without is None else np.delete(self.distances, without)
         near, far = distances[_NEAR - 1], distances[_FAR - 1]
         heaviness = min(np.log(near / far) / np.log(_FAR / _NEAR), _HEAVIEST) if far else 0.0
-        return (near or distances[0]) * max(_LEAST_FACTOR, self._stretch ** max(heaviness, least_heaviness))
+        by_law = (near or distances[0]) * max(_LEAST_FACTOR, self._stretch ** max(heaviness, least_heaviness))
+        return min(by_law, distances[0] * 2 * max(1.0, _MANY / self.n_groups) ** 2)
 
     def heaviness_for(self, rank: int) -> float:
         """The least heaviness with which the group of this rank is within the bound of the others."""

@@ -250,7 +250,7 @@ class _Judging:
         self, variable: np.ndarray, value: np.ndarray, is_timed: np.ndarray
     ) -> Iterator[tuple[str, np.ndarray]]:
         """Each cause, with the observations that have it."""
-        vocabulary, profile, norms = self.vocabulary, self.profile, self.profile.norms
+        vocabulary, norms = self.vocabulary, self.profile.norms
         is_unknown = (np.isnan(value) | (value == vocabulary.rare_level[variable])) & (variable >= 0)
         is_unknown &= self._is_always_known()[variable]
         yield _UNREAD, is_unknown & (vocabulary.n_levels[variable] == 0)
@@ -262,9 +262,10 @@ class _Judging:
             ]
             yield _FAR, is_far
             yield _UNTIMED, ~np.isnan(value) & ~is_timed & norms.is_timed[variable]
-        if moved := [index for index, shift in self.shifts.items() if shift.kind == "values"]:
-            is_outside = (value < profile.quantiles[variable, 0]) | (value > profile.quantiles[variable, -1])
-            yield _OF_SHIFTS["values"], is_outside & np.isin(variable, moved) & ~is_far
+        for index, shift in self.shifts.items():
+            if shift.kind == "values":
+                is_outside = (value < shift.usual[0]) | (value > shift.usual[1])
+                yield _OF_SHIFTS["values"], is_outside & (variable == index) & ~is_far
 
     def _shows_shift(self, index: int, counts: np.ndarray) -> np.ndarray:
         """Which samples take part in a variable's shift in frequency, by how often each has it."""

@@ -150,6 +150,8 @@ class Shift(NamedTuple):
     kind: str
     """`"absent"`, `"rarer"`, `"commoner"`, `"less often"`, `"more often"` or `"values"`."""
     text: str
+    usual: tuple[float, float] = (-np.inf, np.inf)
+    """The values that take no part in it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,9 +231,13 @@ class Profile:
         low, high = quantiles[0], quantiles[-1]
         floor = max(2 * low - high, low / 3) if low > 0 else 2 * low - high
         far = np.mean((values < floor) | (values > 2 * high - low)) if high > low else 0.0
-        if distance <= _USUAL_DISTANCE + 1.4 * chance and far <= 0.05 + 0.9 * chance:
-            return None
-        return Shift("values", f"median {np.median(values):.4g}, was {self.medians[index]:.4g}")
+        if distance > _USUAL_DISTANCE + 1.4 * chance:
+            return Shift(
+                "values", f"median {np.median(values):.4g}, was {self.medians[index]:.4g}", (low, high)
+            )
+        if far > 0.05 + 0.9 * chance:
+            return Shift("values", f"{far:.0%} of its values lie far outside", (floor, 2 * high - low))
+        return None
 
     def _shift_in_share(self, index: int, share: float, n_groups: int) -> Shift | None:
         was = self.share[index]
