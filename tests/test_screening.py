@@ -37,6 +37,11 @@ LEAKS = {
     "a copy": DIED,
     "a copy with slips": np.where(np.arange(len(DIED)) < 2, 1 - DIED, DIED),
     "other words": np.where(DIED, "mortuary", np.where(DAYS < 30, "home", "hospice")),
+    "a copy in a quarter of the rows": np.where(DAYS < 15, DIED, np.nan),
+    "zero for the living and a few of the dead": DIED * (DAYS // 6),
+    "one word for the living and a few of the dead": np.array(["none", *["heart", "lung"] * 5])[
+        DIED * (DAYS // 6)
+    ],
     "other codes": np.where(DIED, 4, np.where(DAYS < 30, 1, 6)),
 }
 
@@ -69,6 +74,33 @@ def test_a_copy_of_a_quantity_or_of_a_survival_outcome_is_refused():
     for values in (y["time"] * 365, np.where(y["event"], y["time"], np.nan)):
         with pytest.raises(uf.InputError, match='"extra"'):
             linear(uf.Survival).fit(with_column(values), y)
+
+
+SODIUM = TABLE["sodium"].to_numpy()
+FEW = (np.arange(len(TABLE)) < 5) * 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "y", "values"),
+    [
+        (uf.Classifier, FEW, np.where(FEW, "expired", "alive")),
+        (uf.Classifier, DAYS % 3, DAYS % 3 == 2),
+        (uf.Classifier, DAYS % 3, np.where(DAYS % 3, SODIUM, np.nan)),
+        (uf.Regressor, DAYS % 7, DAYS % 7),
+        (uf.Regressor, DAYS, np.where(DAYS > 21, "long", "short")),
+        (uf.Regressor, SODIUM, SODIUM // 5),
+    ],
+    ids=["five events", "one class of three", "empty for one of three", "a score", "two bands", "bands"],
+)
+def test_a_recoding_of_any_kind_of_outcome_is_refused(kind, y, values):
+    with pytest.raises(uf.InputError, match=r'^"extra"'):
+        linear(kind).fit(with_column(values).select("age", "extra"), y)
+
+
+def test_a_sign_that_only_the_ill_have_and_a_category_with_a_large_effect_are_sound():
+    assert "extra" in linear().fit(with_column(DIED * (DAYS % 3)), "died").variables_
+    y = 10 * DIED + np.random.default_rng(3).normal(size=len(DIED))
+    assert "died" in linear(uf.Regressor).fit(TABLE, y).variables_
 
 
 def test_strong_signals_and_arrays_only_warn():

@@ -5,6 +5,7 @@ chance, since a strong predictor is no leak.
 """
 
 import numpy as np
+from scipy.special import gammaln
 from scipy.stats import chi2_contingency, hypergeom
 
 FEW_VALUES = 12
@@ -14,7 +15,12 @@ _EXCEPTIONS = 0.03
 """The share of what chance would give, up to which a pattern counts as exact. Real copies have slips."""
 
 _FEWEST_BY_CHANCE = 8
-"""With fewer exceptions to be expected by chance, an exact pattern proves nothing."""
+"""With fewer exceptions to be expected by chance, a nearly exact pattern proves nothing."""
+
+_CHANCE = 1e-7
+
+_FEW_CLASSES = 4
+"""Among more, such as diagnoses, one may well have a sign that is all its own."""
 
 
 def is_serial(values: np.ndarray) -> bool:
@@ -45,7 +51,9 @@ def is_filled_for_one_class(filled: np.ndarray, classes: np.ndarray) -> bool:
     is_many = share >= (0.1 if n_all[own] < len(classes) / 2 else 0.5)
     is_exact = share_of_others <= 0.02 * share and n_filled[own] >= 0.95 * len(filled)
     return bool(
-        is_many and is_exact and hypergeom.sf(n_filled[own] - 1, len(classes), n_all[own], len(filled)) < 1e-7
+        is_many
+        and is_exact
+        and hypergeom.sf(n_filled[own] - 1, len(classes), n_all[own], len(filled)) < _CHANCE
     )
 
 
@@ -53,7 +61,22 @@ def tells_the_class(values: np.ndarray, classes: np.ndarray) -> bool:
     """Whether samples with equal values have equal classes, almost without exception."""
     which = np.unique(values, return_inverse=True)[1]
     by_chance = _n_exceptions(which, np.random.default_rng(0).permutation(classes))
-    return by_chance >= _FEWEST_BY_CHANCE and _n_exceptions(which, classes) <= _EXCEPTIONS * by_chance
+    n_exceptions = _n_exceptions(which, classes)
+    if by_chance >= _FEWEST_BY_CHANCE:
+        return n_exceptions <= _EXCEPTIONS * by_chance
+    # A class of a few samples proves it too, if they share their values and no other sample has those.
+    counts = np.bincount(classes)
+    log_n_orders = gammaln(len(classes) + 1) - gammaln(counts + 1).sum()
+    log_n_exact = (which.max() + 1) * np.log(np.count_nonzero(counts))
+    return bool(n_exceptions == 0 and log_n_exact - log_n_orders < np.log(_CHANCE))
+
+
+def tells_one_class(values: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether the values tell who is in one of a few classes, as `died` does of home, hospice and death."""
+    kinds = np.unique(classes)
+    if not 2 < len(kinds) <= _FEW_CLASSES:
+        return tells_the_class(values, classes)
+    return any(tells_the_class(values, (classes == each) * 1) for each in kinds)
 
 
 def _n_exceptions(which: np.ndarray, classes: np.ndarray) -> int:
@@ -78,6 +101,34 @@ def has_a_constant_class(values: np.ndarray, classes: np.ndarray) -> bool:
     """Whether all of one class have one value, as when survivors have 0 days to their death."""
     own = (values[classes == each] for each in np.unique(classes))
     return any(len(each) >= 10 and np.mean(each == np.median(each)) >= 1 - _EXCEPTIONS for each in own)
+
+
+def varies_in_one_class(values: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether one value stands for a gap: nearly all of one class have others, and no other sample has."""
+    distinct, counts = np.unique(values, return_counts=True)
+    filled = np.flatnonzero(values != distinct[counts.argmax()])
+    if len(distinct) < 3 or not is_filled_for_one_class(filled, classes):
+        return False
+    # A sign that only the ill have, such as albumin in the urine, is sound. But many of the ill lack it.
+    return bool(
+        (np.bincount(classes[filled], minlength=classes.max() + 1) > 0.8 * np.bincount(classes)).any()
+    )
+
+
+def is_cut_from(values: np.ndarray, quantities: np.ndarray) -> bool:
+    """Whether a few values are bands of the quantities, or a copy of a few.
+
+    A strong predictor can separate the quantities too, but only where they are sparse.
+    """
+    levels, which = np.unique(quantities, return_inverse=True)
+    if len(levels) <= FEW_VALUES:
+        return tells_the_class(values, which)
+    order = np.lexsort((values, quantities))
+    cuts = np.flatnonzero(np.diff(values[order]))
+    if len(cuts) >= len(np.unique(values)):
+        return False
+    cuts = cuts[(cuts >= 9) & (cuts < len(values) - 10)]
+    return bool((quantities[order][cuts + 5] - quantities[order][cuts - 4] < 0.4 * quantities.std()).any())
 
 
 def is_scattered(values: np.ndarray, classes: np.ndarray) -> bool:

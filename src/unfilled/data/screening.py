@@ -220,16 +220,29 @@ def _leak(each: _Input, outcome: Outcome, group: np.ndarray) -> str | None:
     is_number, is_common = each.variable.kind == "number", len(each.samples) >= 0.3 * len(group)
     if outcome.classes is not None and leaks.is_filled_for_one_class(each.samples, outcome.classes):
         return f"is filled for one outcome only, so it gives the outcome away. {if_later}"
-    quantity = outcome.quantity if is_number and is_common else None
-    if quantity is not None and leaks.is_in_the_order_of(each.last, quantity[each.samples]):
-        return f"is the outcome on another scale. {if_later}"
-    classes = outcome.quarters if outcome.classes is None else outcome.classes
-    if classes is None or not is_common:
+    is_filled = np.bincount(each.samples, minlength=len(group))
+    if outcome.classes is not None and leaks.tells_one_class(is_filled, outcome.classes):
+        return f"is empty for one outcome only, so it gives the outcome away. {if_later}"
+    # Among thousands of rare codes, some tell the outcome of their few samples.
+    if not (is_common or (each.variable.column and len(each.samples) >= 30)):
         return None
-    values, classes = each.last, classes[each.samples]
-    is_recoding = f"is the outcome in other words: each of its values has one outcome. {if_later}"
-    if len(np.unique(values)) <= leaks.FEW_VALUES:
-        return is_recoding if outcome.classes is not None and leaks.tells_the_class(values, classes) else None
+    values, is_few = each.last, len(np.unique(each.last)) <= leaks.FEW_VALUES
+    if outcome.quantity is not None:
+        quantities = outcome.quantity[each.samples]
+        if is_number and leaks.is_in_the_order_of(values, quantities):
+            return f"is the outcome on another scale. {if_later}"
+        if is_few and leaks.is_cut_from(values, quantities):
+            return f"is the outcome in bands or in other words. {if_later}"
+    classes = outcome.quarters if outcome.classes is None else outcome.classes
+    if classes is None or (is_few and outcome.classes is None):
+        return None
+    classes = classes[each.samples]
+    is_recoding = f"is the outcome in other words: its values tell who has which outcome. {if_later}"
+    if is_few:
+        is_told = leaks.tells_one_class(values, classes) or leaks.varies_in_one_class(values, classes)
+        return is_recoding if is_told else None
+    if outcome.classes is not None and leaks.varies_in_one_class(values, classes):
+        return is_recoding
     if is_number and leaks.separates(values, classes):
         if leaks.is_serial(values):
             return f"numbers the rows of a file that is sorted by the outcome. {if_later}"
