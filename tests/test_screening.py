@@ -247,6 +247,19 @@ def test_copies_are_kept_from_training_by_any_splitter_and_rows_alike_by_chance_
     assert uf.inspect(TABLE.select("ward", "age", "died")).n_groups == len(TABLE)
 
 
+@pytest.mark.parametrize("name", ["hosp_no", "Chart No.", "patient_ref", "donor_id", "SSN"])
+def test_an_id_that_repeats_is_the_group_as_a_column_or_as_a_pandas_index(name):
+    table = with_column(np.arange(300) // 3 * 37, name).to_pandas()
+    for X in (table, table.set_index(name)):
+        folds = uf.cross_validate(linear(), X, "died", cv=2).predictions["fold"].to_numpy()
+        assert (np.ptp(folds.reshape(-1, 3), axis=1) == 0).all()
+
+
+@pytest.mark.parametrize("label", [np.arange(640), np.char.add("line ", np.arange(640).astype(str))])
+def test_copies_that_differ_only_in_a_row_number_or_label_are_one_group(label):
+    assert uf.inspect(with_column(label, "X", noise_in("copies", np.random.default_rng(0)))).n_groups == 160
+
+
 def test_groups_can_be_subgroups_and_are_needed_to_leave_one_out():
     table = with_column(np.array(["a", "b", "c"])[DAYS % 3], "centre")
     result = uf.cross_validate(linear(), table, "died", cv=LeaveOneGroupOut(), groups="centre", by="centre")

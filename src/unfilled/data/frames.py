@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 import chardet
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -28,6 +29,14 @@ def is_frame(source: Any) -> bool:
 
 def is_pandas(source: Any) -> bool:
     return hasattr(source, "iloc") and hasattr(source, "columns")
+
+
+def index_keys(source: Any) -> dict[str, np.ndarray]:
+    """For each named level of a pandas frame's index, a number for each row's value, or -1 for a gap."""
+    levels = enumerate(source.index.names) if is_pandas(source) else ()
+    return {
+        name: source.index.get_level_values(at).factorize()[0] for at, name in levels if isinstance(name, str)
+    }
 
 
 def table_of(source: Any, name: str) -> Table:

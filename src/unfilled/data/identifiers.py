@@ -7,16 +7,19 @@ VARIABLE_WORDS = "test|variable|parameter|code|item(?:id)?|analyte|measurement"
 VALUE_WORDS = "value|valuenum|result"
 """For the two columns of events in long form."""
 
-_PATIENT = "patient|pat|pt|subject|subj|person|participant|individual|member|beneficiary|bene"
+_PATIENT = (
+    "patient|pat|pt|subject|subj|person|participant|individual|member|beneficiary|bene"
+    "|respondent|donor|recipient|child|infant|client|paciente"
+)
 _OTHER_RECORD = (
     "stay|icustay|unitstay|healthsystemstay|encounter|enc|admission|adm|hadm|hospitalization|hospitalisation"
     "|episode|visitoccurrence|visitdetail|case|sample|specimen|accession|record|rec|row"
 )
 _QUALIFIER = "(?:unique|uniq|anon|anonymous|anonymi[sz]ed|pseudo|hashed|master|study|hospital|icu|ed)?"
-_ID = "(?:id|ids|uid|uuid|guid|identifier|key|no|nr|nbr|num|number|sn)"
+_ID = "(?:id|ids|uid|uuid|guid|identifier|key|no|nr|nbr|num|number|sn|ref)"
 _NAMES_A_PATIENT = re.compile(
     rf"{_QUALIFIER}(?:(?:{_PATIENT})(?:{_ID}|code)|id(?:{_PATIENT})|(?:patient)?mrn{_ID}?)"
-    r"|patient|subject|person|participant|pid|uniquepid|usubjid|empi|nhs(?:no|number)|medicalrecord(?:no|number)"
+    r"|patient|subject|person|participant|pid|uniquepid|usubjid|empi|ssn|(?:nhs|chart|medicalrecord)(?:id|no|nr|num|number)"
 )
 _NAMES_ANOTHER_RECORD = re.compile(
     rf"{_QUALIFIER}(?:(?:patient)?(?:{_OTHER_RECORD}){_ID}|id(?:{_OTHER_RECORD})|id|uid|uuid|guid|identifier)"
@@ -80,6 +83,9 @@ def is_id(name: str, n_distinct: int, n_filled: int) -> bool:
     """
     if names_a_record(name):
         return n_distinct >= min(10, n_filled)
+    # A hospital's number is the patient's, unless it has as many rows as a centre.
+    if re.fullmatch(r"(?:hosp|hospital|study|registry)(?:no|nr|num|number)|rid", _squeezed(name)):
+        return n_distinct > max(20, n_filled / 10)
     return n_distinct > max(20, n_filled / 2) and bool(re.search(r"(?<!concept) (?:id|key)$", _words(name)))
 
 

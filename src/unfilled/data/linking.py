@@ -1,11 +1,13 @@
 """The rows of a table that must stay on one side of a split, although nobody named their groups."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from unfilled.data import ids
+from unfilled.data import ids, leaks
 from unfilled.data.identifiers import is_id
 from unfilled.data.store import Store
 from unfilled.data.table import ONE_FILE_EACH, Table
@@ -17,17 +19,26 @@ _SURPRISE = np.log(100)
 """Equal rows are copies if a table of their size would hold such a pair by chance less than once in 100."""
 
 
-def found_groups(table: Table, store: Store, *, has_ids: bool) -> tuple[np.ndarray | None, tuple[str, ...]]:
-    """For each row, the first that shares its id or file or is its copy, and notes; `None` if no two are linked."""
+def found_groups(
+    table: Table, store: Store, index: Mapping[str, np.ndarray], *, has_ids: bool
+) -> tuple[np.ndarray | None, tuple[str, ...]]:
+    """For each row, the first that shares its id or file or is its copy, and notes; `None` if no two are linked.
+
+    `index` has the keys of each named level of a pandas index.
+    """
     inputs = [name for name in table.columns if name in store.columns]
     if len(table) < 2 or not inputs:
         return None, ()
     links, notes, measured = [], [], []
+    keys = {name: own for name, own in index.items() if is_id(name, own.max() + 1, len(own))}
     for name in inputs:
         column = table.column(name)
-        if not is_id(name, column.n_unique(), column.count()):
+        if is_id(name, n_distinct := column.n_unique(), column.count()):
+            keys[name] = ids.keys_of(table, name, "id", needed=False)[1]
+        elif n_distinct < len(table) or not _numbers_the_rows(table.typed(column)):
             measured.append(name)
-        elif (first := _first_alike(ids.keys_of(table, name, "id", needed=False)[1])) is not None:
+    for name, own in keys.items():
+        if (first := _first_alike(own)) is not None:
             links.append(first)
             notes.append(f"{quoted(name)} repeats, so the rows of each of its values are one group.")
     if _MANY_FILES <= len(table.sources) < len(table) and not has_ids:
@@ -41,6 +52,11 @@ def found_groups(table: Table, store: Store, *, has_ids: bool) -> tuple[np.ndarr
         n_copies = int((first != np.arange(len(table))).sum())
         notes.append(f"An earlier row is copied in {counted(n_copies, 'row')}. Copies are one group.")
     return _joined(links) if links else None, tuple(notes)
+
+
+def _numbers_the_rows(column: pl.Series) -> bool:
+    """Whether a column without repeats is a row number or a label, which a model does not use and copies differ in."""
+    return not column.dtype.is_numeric() or leaks.is_serial(column.drop_nulls().cast(pl.Float64).to_numpy())
 
 
 def _first_alike(keys: np.ndarray) -> np.ndarray | None:

@@ -20,7 +20,12 @@ from unfilled.errors import quoted
 
 
 def table_cohort(
-    table: Table, roles: Roles, given: dict[str, Any] | None = None, *, has_names: bool = True
+    table: Table,
+    roles: Roles,
+    given: dict[str, Any] | None = None,
+    *,
+    has_names: bool = True,
+    index: dict[str, np.ndarray] | None = None,
 ) -> Cohort:
     """One sample for each row. Roles whose columns `table` lacks are passed over."""
     notes, builder, rows = Notes.of([table]), StoreBuilder(), np.arange(len(table))
@@ -36,7 +41,9 @@ def table_cohort(
     has_ids = roles.id in table.columns
     store, roles = builder.build(len(table), None), table.remembered_in(roles)
     first_rows, links = (
-        (None, ()) if roles.group in table.columns else found_groups(table, store, has_ids=has_ids)
+        (None, ())
+        if roles.group in table.columns
+        else found_groups(table, store, index or {}, has_ids=has_ids)
     )
     return Cohort(
         Samples(

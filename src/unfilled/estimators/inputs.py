@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 
 from unfilled.data import selection, tabular
 from unfilled.data.cohort import Cohort
-from unfilled.data.frames import is_frame, table_of
+from unfilled.data.frames import index_keys, is_frame, table_of
 from unfilled.data.roles import Roles
 from unfilled.data.variable_types import RARE
 from unfilled.data.vocabulary import Vocabulary
@@ -42,7 +42,7 @@ class Layout:
             selection.check_known(
                 {"y": roles.outcomes, "groups": () if group is None else [group]}, table.columns
             )
-            cohort = _said(tabular.table_cohort(table, roles))
+            cohort = _said(tabular.table_cohort(table, roles, index=index_keys(X)))
             return cls(
                 cohort._samples.roles, tuple(n for n in table.columns if n not in (*targets, group))
             ), cohort
@@ -66,7 +66,7 @@ class Layout:
                 others = [name for name in table.columns if name not in targets]
                 self._check_width(len(others), owner)
                 table = table.renamed(dict(zip(others, self.columns, strict=True)))
-            return _said(tabular.table_cohort(table, roles))
+            return _said(tabular.table_cohort(table, roles, index=index_keys(X)))
         array = _array(X)
         if not self.columns:
             raise InputError("The model was fitted on a cohort, so it needs names. Pass a cohort or a frame.")
