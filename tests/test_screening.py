@@ -325,6 +325,9 @@ def test_many_rare_levels_are_one_level_which_later_ones_join():
         "ckd notckd",
         "non-survivor survivor",
         "Y N",
+        "T F",
+        "tested_positive tested_negative",
+        "Presence Absence",
         "+ -",
     ],
 )

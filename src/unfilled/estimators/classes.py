@@ -15,11 +15,14 @@ from unfilled.errors import InputError, listed, warn
 MAX_CLASSES = 1_000
 _EVENT = (
     r"1|y|yes|\+|pos|positive|detected|reactive|present|abnormal|malignant|case|event|sick|ill|disease[ds]?|"
-    r"dead|died?|death|deceased|expired"
+    r"dead|died?|death|deceased|expired|presence|fatal|infected|relapsed?|recurrence|readmitted|tumou?r|cancer"
 )
 _NO_EVENT = (
-    r"0|no|-|neg|negative|absent|none|normal|benign|control|censored|healthy|alive|living|surviv(?:ed?|or|al)"
+    r"0|no|-|neg|negative|absent|absence|none|normal|benign|control|censored|healthy|alive|living|"
+    r"surviv(?:ed?|or|al)"
 )
+_PAIRS = {("t", "f"), ("p", "n"), ("m", "b"), ("d", "a"), ("ja", "nein"), ("oui", "non"), ("high", "low")}
+"""The event and its absence, in words that mean this only beside each other."""
 
 
 def one_dimensional(y: Any) -> np.ndarray:
@@ -97,6 +100,9 @@ def positive_class(classes: np.ndarray, numbers: np.ndarray, pos_label: Any) -> 
     if pos_label is not None:
         return int(class_numbers(np.array([pos_label]), classes, "pos_label")[0])
     first, second = (_plain_words(label) for label in classes)
+    if shared := set(first.split()) & set(second.split()):  # As in "tested positive" and "tested negative".
+        own = [" ".join(word for word in each.split() if word not in shared) for each in (first, second)]
+        first, second = own if all(own) else (first, second)
     if (difference := _interest(second, first) - _interest(first, second)) != 0:
         return int(difference > 0)
     return int(numbers.mean() <= 0.5)
@@ -109,7 +115,7 @@ def _plain_words(label: Any) -> str:
 
 def _interest(label: str, other: str) -> int:
     """Above 0 if a label names the event, and below 0 if it names its absence."""
-    if re.fullmatch(_EVENT, label):
+    if re.fullmatch(_EVENT, label) or (label, other) in _PAIRS:
         return 1
     if re.fullmatch(_NO_EVENT, label):
         return -1
