@@ -158,6 +158,12 @@ def test_a_renamed_code_is_refused_but_a_new_one_with_other_values_is_not(first_
     assert len(marked(uf.predict(first_day, later(first_day, other)))) == 60
 
 
+def test_a_code_under_an_unlike_name_marks_even_one_patient(first_day):
+    own = LATER.events.filter(ID == 0).with_columns(TEST.replace("marker", "4711"))
+    cohort = uf.read_events(own, static=LATER.static[:1], like=first_day)
+    assert uf.predict(first_day, cohort)["check"][0] == "marker: missing, though usual in training"
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

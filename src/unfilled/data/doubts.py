@@ -334,11 +334,24 @@ def _renamings(store: Store, vocabulary: Vocabulary, profile: Profile) -> Iterat
 
 
 def _is_like_name(old: str, new: str) -> bool:
-    """Whether one name is close to the other, a part of it, or its initials."""
+    """Whether one name is close to the other, a part of it, or short for it.
+
+    >>> [_is_like_name(*pair) for pair in (("weight", "wt"), ("creatinine", "serum_creat"), ("urea", "age"))]
+    [True, True, False]
+    """
     short, long = sorted((name_key(old), name_key(new)), key=len)
     is_part = (len(short) >= 3 and short in long) or any(word.startswith(short) for word in long.split())
     is_initials = short == "".join(word[0] for word in long.split())
-    return is_part or is_initials or difflib.SequenceMatcher(None, short, long).ratio() >= 0.7
+    is_stem = any(
+        len(word) >= 4 and one.startswith(word)
+        for one, other in ((short, long), (long, short))
+        if " " not in one
+        for word in other.split()
+    )
+    letters = iter(long)
+    is_contracted = " " not in long and short[:1] == long[:1] and all(letter in letters for letter in short)
+    is_close = difflib.SequenceMatcher(None, short, long).ratio() >= 0.7
+    return is_part or is_initials or is_stem or is_contracted or is_close
 
 
 def _has_like_values(store: Store, name: str, variable: Variable, quantiles: np.ndarray) -> bool:

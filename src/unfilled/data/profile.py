@@ -206,7 +206,11 @@ class Profile:
         has_no_column = [
             each.column and each.source not in cohort._store.columns for each in vocabulary.variables
         ]
-        is_unlikely |= np.array(has_no_column) & (self.share > 0.99)
+        # One gap is ordinary, but not beside a code that is new, which may be the same under another name.
+        store = cohort._store
+        has_new_code = not set(store.variables) <= {*vocabulary.kinds, *store.columns}
+        is_replaced = [has_new_code and each.source not in store.variables for each in vocabulary.variables]
+        is_unlikely |= (np.array(has_no_column) | is_replaced) & (self.share > 0.99)
         lacking = np.flatnonzero(is_unlikely & (self.share > 0.05)).tolist()
         found = {
             index: Shift("absent", f"was in {self.share[index]:.0%} of the samples")
