@@ -184,3 +184,11 @@ def test_a_saved_model_remembers_how_its_variables_were_timed(tmp_path):
     assert (known(cohort, "pulse"), known(cohort, "cpr")) == ([24], [48])
     lost = pl.concat([CPR[:1], PULSE[:1].with_columns(t=pl.lit(None, pl.Datetime))])
     assert uf.read_events(lost, like=uf.load(tmp_path / "m"))._store.variables == ("cpr",)
+
+
+@pytest.mark.parametrize("form", [None, "%F %T"])
+def test_a_time_that_falls_back_on_a_column_of_midnights_is_a_date(form):
+    frame = pl.concat([events("culture", [at(30), at(31)]), events("culture", [at(24), at(50)], n=1)])
+    frame = frame.with_columns(day=pl.col("t").dt.truncate("1d"), t=pl.when(pl.col("t") != at(50)).then("t"))
+    frame = frame.with_columns(pl.col("t", "day").dt.strftime(form)) if form else frame
+    assert known(uf.read_events(frame, **ROLES | {"time": ["t", "day"]}), "culture") == [24, 30, 31, 72]

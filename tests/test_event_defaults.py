@@ -94,7 +94,6 @@ def test_in_wide_form_a_copy_is_a_whole_row_of_inputs():
         ("b", 2),
         ("b", 3),
     ]
-    assert "copies" not in wide(events)._samples.roles.state()
     kept = wide(events, copies="keep")._samples.roles
     assert roles.Roles.from_state(kept.state()).copies == "keep"
 

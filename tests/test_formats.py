@@ -198,3 +198,13 @@ def test_a_linked_folder_is_read_once(tmp_path):
 def test_a_single_partition_keeps_its_column(tmp_path):
     pd.DataFrame({"site": "north", "x": [1, 2]}).to_parquet(tmp_path, partition_cols=["site"])
     assert uf.read_table(tmp_path)["site"].to_list() == ["north", "north"]
+
+
+@pytest.mark.parametrize(
+    ("offset", "midnight"), [("-05:00", "2024-01-02T05:00"), ("+05:30", "2024-01-01T18:30")]
+)
+def test_a_plain_date_is_a_day_at_the_offset_of_the_times(source_of, offset, midnight):
+    times = pa.array([1_704_100_000], pa.timestamp("s", offset))
+    labels = pl.DataFrame({"id": [1], "end": ["2024-01-02"]})
+    cohort = uf.read_events(source_of(id=[1], t=times, x=[1.0]), id="id", time="t", labels=labels, end="end")
+    assert cohort.prediction_times == np.datetime64(midnight)

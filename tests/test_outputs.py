@@ -6,6 +6,7 @@ import itertools
 import os
 import resource
 import shutil
+import subprocess
 import zipfile
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -18,6 +19,8 @@ import unfilled as uf
 from helpers import gappy_table
 from unfilled.cli import app, main
 from unfilled.cli.guard import would_read
+from unfilled.cli.output import as_flags
+from unfilled.cli.reading import Reading
 from unfilled.estimators.supervised import Supervised
 from unfilled.io.atomic import replacing
 from unfilled.io.files import expand
@@ -319,3 +322,33 @@ def test_every_flag_that_takes_one_value_refuses_two(command, workless):
 
 def test_switches_and_lists_may_be_repeated(command, workless):
     assert "The work began" in command("evaluate m t.csv --json --json --by a --by b")[2]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_predictions_that_were_left_beside_data_are_no_patients(made, tmp_path, name):
+    shutil.copy(made / "predictions" / name, tmp_path)
+    assert len(uf.read_table(tmp_path)) == 60
+    shutil.copy(made / "t.csv", tmp_path)
+    with pytest.raises(uf.InputError, match=f"{name} holds predictions"):
+        uf.read_table(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("advice", "keywords"),
+    [
+        ('missing={"t": "1950-01-01"}', {"missing": {"t": ["1950-01-01"]}}),
+        ('missing={"a, b": [-9, 999]}', {"missing": {"a, b": ["-9", "999"]}}),
+        ('missing={"cost $US": -1}', {"missing": {"cost $US": ["-1"]}}),
+        ("missing=-1", {"missing": {None: ["-1"]}}),
+        ('exclude="Glucose, serum"', {"exclude": ["Glucose, serum"]}),
+        ('time=["t", "a,b"]', {"time": ["t", "a,b"]}),
+        ('decimal=","', {"decimal": ","}),
+    ],
+)
+def test_advice_as_flags_can_be_pasted_into_a_shell(advice, keywords):
+    line = f"printf '%s\\n' {as_flags(advice)}"
+    words = subprocess.run(["sh", "-c", line], capture_output=True, text=True, check=True).stdout.splitlines()
+    (keyword,) = keywords
+    assert set(words[::2]) == {f"--{keyword}"}
+    given = words[1] if keyword == "decimal" else words[1::2]
+    assert Reading(**{keyword: given})._keywords() == keywords

@@ -62,6 +62,9 @@ def test_a_patient_of_that_name_stays_and_counts_in_the_totals(read, label):
         patients("Mean;60;1.200,00"),
         patients(";56;1.318,38"),
         "name,died\nAnn,1\nBo,0\nCy,1\nMax,1\n",
+        "name,age,smoker,died\nAnn,50,0,0\nBo,60,1,0\nCy,40,0,1\nDi,44,1,1\nMax,,1,1\n",
+        "state,age,died\nNY,50,0\nCA,60,0\nNY,40,1\nTX,44,0\nSD,,0\n",
+        "diagnosis,wbc,died\nAML,50,0\nCML,60,0\nCLL,40,1\nALL,,0\n",
         "name,a,b\nAnn,1,1\nBo,1,1\nCy,1,1\nDi,3,3\n",
     ],
 )

@@ -181,3 +181,42 @@ def test_yes_and_no_are_1_and_0_only_where_training_had_no_other_number():
     assert uf.predict(model, worded[:1].with_columns(age=pl.lit("no")))["check"][0].startswith(
         "age: unreadable"
     )
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        "kg|kgs|Kilograms|kg.",
+        "g/dL|gm/dl|grams per dL",
+        "x10^9/L|10*9/L|\u00d710\u2079/l|10E9/L",
+        "mL/min/1.73m2|ml/min/1,73 m\u00b2",
+        "mm/h|mm/hr|mm/hour (0-20)|mm/h, H",
+        "\u00b0C|\u00baC|Cel|degrees C",
+        "years|y.o.|y/o|Jahre",
+        "m2|m\u00b2|m^2",
+        "mmHg|mm[Hg]",
+        "Gy",
+        "pack-years|pack years",
+        "ng/mL FEU",
+        "log10 IU/mL",
+    ],
+)
+def test_the_spellings_of_a_unit_make_one_number(spellings):
+    texts = [f"{number}.5 {unit}" for unit in spellings.split("|") for number in range(3)]
+    found = uf.inspect(pl.DataFrame({"x": texts})).to_frame()
+    assert found["variable", "type", "min", "max"].rows() == [("x", "number", 0.5, 2.5)]
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (
+            ["Not detected"] * 50 + [str(37 * n) for n in range(1, 10)],
+            {"x": "number", "x (text)": "category"},
+        ),
+        (["NEG"] * 50 + ["30", "100", "300"] * 5, {"x": "category"}),
+        (["[Not Available]"] * 50 + ["1", "2", "3"], {"x": "number"}),
+    ],
+)
+def test_a_few_numbers_among_many_words_stay_numbers_unless_they_are_steps(texts, expected):
+    assert types(pl.DataFrame({"x": texts})) == expected

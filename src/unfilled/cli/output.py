@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 import re
+import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -16,9 +17,11 @@ from unfilled.io.atomic import is_stream
 _TEXT = r'"[^"]*"'
 _KEYWORD = re.compile(
     rf"{_TEXT}|(?<![\w-])(?P<keyword>[a-z]+(?:_[a-z]+)*)="
-    rf"(?:\[(?P<list>{_TEXT}(?:, {_TEXT})*)\]|\{{(?P<key>{_TEXT}): \[(?P<values>[^\]]*)\]\}}|(?P<truth>True|False))?"
-    r'(?=(?P<value>["\d])?)'
+    rf"(?:(?P<texts>{_TEXT}|\[{_TEXT}(?:, {_TEXT})*\])|(?P<truth>True|False)"
+    rf"|\{{(?P<key>{_TEXT}): (?P<values>\[[^\]]*\]|[^}}]*)\}}|(?=(?P<number>-?\d)))?"
 )
+_OF_NAMES = "id time variable value unit group birth at_risk outcomes include exclude categorical".split()
+"""The keywords whose flags part names at commas."""
 
 _NO_TABLES = (".xlsx", ".xls", ".ods", ".tsv", ".json", ".html", ".gz", ".zip", ".feather", ".png", ".pdf")
 
@@ -50,14 +53,22 @@ def as_flags(message: str) -> str:
         if match["keyword"] is None or message[match.end() :].startswith("model"):
             return match[0]
         name = ("--no-" if match["truth"] == "False" else "--") + match["keyword"].replace("_", "-")
-        if match["list"]:
-            return " ".join(f"{name} {text}" for text in re.findall(_TEXT, match["list"]))
+        if match["texts"]:
+            texts = re.findall(_TEXT, match["texts"])
+            is_parted = match["keyword"] in _OF_NAMES
+            words = (text if is_parted and "," in text else text[1:-1] for text in texts)
+            return " ".join(f"{name} {_for_a_shell(word)}" for word in words)
         if match["key"]:
-            values = match["values"].replace('"', "").replace(", ", ",")
-            return f'{name} {match["key"][:-1]}={values}"'
-        return name + (" " if match["value"] else "")
+            values = match["values"].strip("[]").replace('"', "").replace(", ", ",")
+            return f"{name} " + _for_a_shell(f"{match['key'][1:-1]}={values}")
+        return name + (" " if match["number"] else "")
 
     return _KEYWORD.sub(written, message)
+
+
+def _for_a_shell(word: str) -> str:
+    """In double quotes, which every shell takes, unless a shell would change it there."""
+    return shlex.quote(word) if re.search(r'["$`!]', word) else f'"{word}"'
 
 
 def say(message: str, *, verbatim: bool = False) -> None:

@@ -262,5 +262,9 @@ class Tally:
         """Numbers with a few words among them are numbers. Bands such as `<40`, `>60` are not."""
         words = Counter({word: n for word, n in self.words.items() if not results.is_no_result(word)})
         n_numbers, n_words = self.numbers.total(), words.total()
-        varied = len(self.numbers) > 2 * len(words) and (n_words < n_numbers or len(self.numbers) > 20)
+        # A dipstick has a few steps, but an assay that is mostly negative has many.
+        most_steps = 6 if all(map(results.is_finding, words)) else 20
+        varied = len(self.numbers) > 2 * len(words) and (
+            n_words < n_numbers or len(self.numbers) > most_steps
+        )
         return self.has_plain_number and (4 * n_words <= n_numbers or varied)

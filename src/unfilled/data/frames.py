@@ -16,6 +16,14 @@ from unfilled.data.table import Table, check_width, first_of_each_name
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _SHORTEST_KEY = 8
 """The fewest bytes in a binary id or a hash."""
+_STEADY_ZONES = {f"{hours:+03}:00": f"Etc/GMT{-hours:+}" for hours in range(-12, 15) if hours} | {
+    "+04:30": "Asia/Kabul",
+    "+05:30": "Asia/Kolkata",
+    "+05:45": "Asia/Kathmandu",
+    "+06:30": "Asia/Yangon",
+    "+09:30": "Australia/Darwin",
+}
+"""A zone for each offset, since polars has only named ones. It says where a plain date beside the times begins."""
 
 
 def is_frame(source: Any) -> bool:
@@ -75,7 +83,8 @@ def _from_arrow(column: pa.Array | pa.ChunkedArray) -> pl.Series:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if pa.types.is_timestamp(column.type):
-        return pl.Series(column.cast(pa.timestamp(column.type.unit, "UTC")))
+        zone = _STEADY_ZONES.get(column.type.tz, "UTC")
+        return pl.Series(column.cast(pa.timestamp(column.type.unit, zone)))
     return _from_decimals(column.to_pylist())
 
 

@@ -3,7 +3,7 @@
 `<10 IU/mL`, `5.2 H` and `67 years` each hold one number, and `120/80` holds two. A cell keeps its text beside
 its number, so that a model which takes the variable for a category still finds its level.
 
->>> cells = pl.Series(["<10 IU/mL", "5.2 H", "67years", "120/80 mmHg", "3A", "2 tablets"])
+>>> cells = pl.Series(["<10 IU/mL", "5.2 H", "67years", "120/80 mmHg", "3A", "2 West"])
 >>> number_texts(cells).to_list()
 ['10', '5.2', '67', '120', None, None]
 >>> forms(cells.to_list())
@@ -11,6 +11,7 @@ its number, so that a model which takes the variable for a category still finds 
 """
 
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 
 import polars as pl
@@ -32,33 +33,60 @@ DASH = "-"
 _NUMBER = "[-+\u2212]?(?:\\d{1,3}(?:[ ']\\d{3})+|\\d|[.,]\\d)[\\d.,]*(?:e[-+]?\\d+)?"
 _FLAG_WORD = "hh?|ll?|hi|lo|high|low|a|n|abn|abnormal|normal|crit|critical"
 _FLAG = f"(?:[(\\[]?(?:{_FLAG_WORD}|[*!\u2191\u2193])[*!]*[)\\]]?)"
+_RANGE = r"(?:\s*[(\[](?:[\d.,]+ ?[-\u2013] ?|[<>]=? ?)[\d.,]+[)\]])"
+"""A reference range after a result."""
 _LENGTHS_OF_TIME = {
-    "years": "y|yrs?|years?|yo|y/o|years? old",
-    "months": "mos?|months?",
+    "years": "y|yrs?|years?|y\\.?o|y/o|(?:yrs?|years?) old|jahre?|ans|a[n\u00f1]os",
+    "months": "mos?|mths?|months?",
     "weeks": "wks?|weeks?",
     "days": "d|days?",
     "h": "h|hrs?|hours?",
     "min": "mins?|minutes?",
     "s": "s|secs?|seconds?",
 }
+_SPELLINGS = _LENGTHS_OF_TIME | {
+    "g": "gms?|gram(?:me)?s?",
+    "kg": "kgs|kilo(?:gram(?:me)?)?s?",
+    "mg": "mgs|milligram(?:me)?s?",
+    "l": "lit(?:er|re)s?",
+    "ml": "cc|mls|millilit(?:er|re)s?",
+    "m": "met(?:er|re)s?",
+    "cm": "cms|centimet(?:er|re)s?",
+    "mm": "millimet(?:er|re)s?",
+    "lb": "lbs?|pounds?",
+    "oz": "oz|ounces?",
+    "in": "in|inch(?:es)?",
+    "ft": "ft|feet",
+    "ms": "ms|msecs?",
+    "mmhg": r"mm ?\[?hg\]?",
+    "unit": "units?",
+    "points": "pts|points?",
+    "pack-years": "pack[- ]?(?:years?|yrs?)",
+    "c": "(?:[\u00b0\u00ba] ?|deg(?:rees)? ?)?(?:c|cel(?:sius)?)",
+    "f": "(?:[\u00b0\u00ba] ?|deg(?:rees)? ?)?(?:f|fahrenheit)",
+    "\u00b0": "[\u00b0\u00ba]|deg(?:rees)?",
+}
+"""The units that are written in several ways, by their keys."""
 _AMOUNT = (
-    "[kcdm\u00b5\u03bcunpf]?(?:g|l|m|mol|eq|i?u|osm|pa)|mcg|cc|mm ?hg|cm ?h2o|bpm|lbs?|oz|in|ms|units?|kcal|"
-    "(?:\u00b0 ?|deg ?)?[cf]|%"
+    "[kcdm\u00b5\u03bcunpf]?(?:g%?|l|m(?:\\^?[23\u00b2\u00b3])?|mol|eq|i?u|osm|pa|gy|bq|hz)|[k\u00b5\u03bcum]v|"
+    "mcg|cm ?h2o|torr|[blr]pm|ppm|kcal|db|hu|ratio|inr|tab(?:let)?s?|copies|cells|%"
 )
 _PER = (
-    "/ ?[\\d.]* ?(?:[kdm\u00b5\u03bcun]?(?:g|l|mol)|mcl|cu ?mm|[cm]?m\\^?[23\u00b2\u00b3]|[hl]pf|"
+    "(?:/ ?| per )[\\d.,]* ?(?:[kdm\u00b5\u03bcun]?(?:g|l|mol)|mcl|cu ?mm|[cm]?m\\^?[23\u00b2\u00b3]|[hl]pf|"
     f"{'|'.join(_LENGTHS_OF_TIME.values())})"
 )
 _POWER = "[x\u00d7*]? ?10(?:[\\^*e]\\d+|[\u00b2\u00b3\u00b9\u2070-\u2079]+) ?"
-_UNIT = f"(?:{_POWER})?(?:[a-z\u00b5\u03bc]+\\.?)?(?:{_PER})+|{'|'.join(_LENGTHS_OF_TIME.values())}|{_AMOUNT}"
+_RATE = f"(?:{_POWER}|log(?:10)? )?(?:\\[?[a-z\u00b5\u03bc]+[.\\]]?)?(?:{_PER})+(?: (?:feu|ddu|h2o|cr|creat[a-z]*))?"
+_UNIT = f"{_RATE}|{'|'.join(_SPELLINGS.values())}|{_AMOUNT}"
 _RESULT = (
     f"(?i){BOUND[:-3]}?\\s*(?<number>{_NUMBER})\\s*"
-    f"(?:(?:{_FLAG}\\s+)?\\(?(?<unit>{_UNIT})\\)?(?:(?:\\s+|\\b){_FLAG})?|{_FLAG})$"
+    f"(?:(?:{_FLAG}\\s+)?\\(?(?<unit>{_UNIT})[.)]?(?:(?:,?\\s+|\\b){_FLAG})?{_RANGE}?|"
+    f"{_FLAG}{_RANGE}?|{_RANGE})$"
 )
 _PAIR = f"(?i)^(\\d{{2,3}}) ?/ ?(\\d{{2,3}})(?: ?mm ?hg)?(?:\\s*{_FLAG})?$"
 _STAGE = r"^\d(?:[A-FN]|[a-c])$"
 """Such as `3C`, which is no temperature."""
-_ALSO_A_FLAG = {"l": {"ml", "dl", "cl", "cc"}, "h": {"s", "min", "days", "weeks"}}
+_ALSO_A_FLAG = {"l": {"ml", "dl", "cl"}, "h": {"s", "min", "days", "weeks"}}
 """`L` and `H` mean low and high, except beside these units."""
 _PLUS = re.compile(r"\(?\d?\++\)?|\+/?-|\u00b1")
 _FINDING = re.compile(
@@ -123,10 +151,16 @@ def form_key(form: str, beside: Collection[str] = ()) -> str:
     """
     if not is_unit(form):
         return form
-    lengths = (name for name, pattern in _LENGTHS_OF_TIME.items() if re.fullmatch(pattern, form.lower()))
-    key = next(lengths, re.sub("^(?:\u00b0|deg)|(?<=lb)s$|(?<=unit)s$", "", unit_key(form)))
+    key = "/".join(_part_key(part.strip()) for part in re.split("/(?!o$)| per ", form.lower()))
     is_flag = form in ("L", "H", "l", "h") and _ALSO_A_FLAG[key].isdisjoint(beside) and key not in beside
     return PLAIN if is_flag else key
+
+
+def _part_key(part: str) -> str:
+    """One spelling for what stands on one side of a unit's stroke, such as `hr` and `h`, or `x10^9` and `10*9`."""
+    spelled = (key for key, pattern in _SPELLINGS.items() if re.fullmatch(pattern, part))
+    plain = unit_key(unicodedata.normalize("NFKC", part)).replace(",", ".")
+    return next(spelled, re.sub(r"^[x\u00d7](?=10)|(?<=10)e|[*^\[\]]", "", plain))
 
 
 def has_plus(words: Collection[str]) -> bool:
@@ -141,4 +175,4 @@ def is_finding(word: str) -> bool:
 
 def is_no_result(word: str) -> bool:
     """Whether a word among numbers only says that there is no value."""
-    return word == DASH or bool(_NO_RESULT.fullmatch(word))
+    return word == DASH or bool(_NO_RESULT.fullmatch(word.strip("[]()")))

@@ -1,6 +1,6 @@
 """Dates without an hour, beside times that have one or a zone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,8 @@ import polars as pl
 from unfilled.data import cells, timing
 from unfilled.data.clock import DAY, HOUR, Clock
 from unfilled.data.table import Table
-from unfilled.io.event_inputs import EventInputs
+from unfilled.io.event_inputs import EventInputs, filled
+from unfilled.io.no_dates import dates_in
 
 WRITTEN, OFFSET = "<how the time is written>", "<minutes east of UTC>"
 """Columns that carry what is lost when the times of several sources are given one type."""
@@ -20,18 +21,36 @@ _EAST = r"([+-])(\d\d?):?(\d\d)?$"
 _MINUTE = HOUR / 60
 
 
-def marked(part: Table, name: str) -> Table:
+def marked(part: Table, name: str, merged_from: Sequence[str]) -> Table:
     """One source of events, with the columns `WRITTEN` and `OFFSET` where its column of times shows them."""
     column = part.column(name)
     is_text = column.dtype == pl.String and part.holds_dates(name)
     marks: list[pl.Expr | pl.Series] = []
-    if column.dtype == pl.Date:
-        marks.append(pl.lit(_DATE, pl.Int8).alias(WRITTEN))
-    elif is_text:
-        marks.append(_how_written(column, is_typed=part.has_typed_numbers).cast(pl.Int8).alias(WRITTEN))
+    written = pl.lit(_DATE) if column.dtype == pl.Date else None
+    if is_text:
+        written = _how_written(column, is_typed=part.has_typed_numbers)
+    if (by_day := _from_columns_of_dates(part, merged_from)) is not None:
+        written = pl.when(by_day).then(_DATE).otherwise(_TYPED if written is None else written)
+    if written is not None:
+        marks.append(written.cast(pl.Int8).alias(WRITTEN))
     if (is_text or column.dtype == pl.Datetime) and (east := minutes_east(column)) is not None:
         marks.append(east.alias(OFFSET))
     return replace(part, frame=part.frame.with_columns(marks)) if marks else part
+
+
+def _from_columns_of_dates(part: Table, names: Sequence[str]) -> pl.Series | None:
+    """The rows whose time falls back on a column that is always at midnight, as MIMIC's `chartdate` is."""
+    names = [name for name in names if name in part.columns]
+    if len(names) < 2:
+        return None
+    is_open, found = ~filled(part.frame[names[0]]), np.zeros(len(part), dtype=bool)
+    for name in names[1:]:
+        if is_open.any() and (held := dates_in(part, name)) is not None:
+            known = held[~np.isnan(held)]
+            if len(known) >= timing.ENOUGH and timing.at_midnight(known).all():
+                found |= is_open & ~np.isnan(held)
+        is_open &= ~filled(part.frame[name])
+    return pl.Series(found) if found.any() else None
 
 
 def _how_written(text: pl.Series, *, is_typed: bool) -> pl.Expr:

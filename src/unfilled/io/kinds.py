@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -88,12 +89,21 @@ def kinds_of(file: BinaryIO, suffix: str) -> list[Kind]:
         return [REPORT] if _PAGE_MARK in head or named == [REPORT] else [OTHER]
     if _is_picture(file):
         return [PICTURE]
-    header = ",".join(name.replace(",", " ") for name in _columns(file))
-    if tables := [kind for kind, pattern in _HEADERS if re.fullmatch(pattern, header)]:
+    if tables := _tables_with(_columns(file)):
         return tables
     if head.startswith(_SIGNATURES) or _is_table(head):
         return [OTHER]
     return named or [OTHER]
+
+
+def are_predictions(columns: Sequence[str]) -> bool:
+    """Whether these are surely the columns that `predict` writes, and not a user's own `id` and `prediction`."""
+    return "n_observed" in columns and PREDICTIONS in _tables_with(columns)
+
+
+def _tables_with(columns: Sequence[str]) -> list[Kind]:
+    header = ",".join(name.replace(",", " ") for name in columns)
+    return [kind for kind, pattern in _HEADERS if re.fullmatch(pattern, header)]
 
 
 def _head(file: BinaryIO) -> bytes:

@@ -39,7 +39,7 @@ def load_main(
             if (name := getattr(roles, role)) is not None and name not in part.columns:
                 part.column(roles.columns_of(name)[0], role)
         part = _in_long_form(part, roles, suspicions) if is_long else _without_excluded(part, roles)
-        return part if roles.time is None else hours.marked(part, roles.time)
+        return part if roles.time is None else hours.marked(part, roles.time, roles.columns_of(roles.time))
 
     wanted = {
         *roles.named,

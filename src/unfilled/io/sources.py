@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from unfilled.data.frames import is_frame, table_of
 from unfilled.data.table import Place, Table
 from unfilled.errors import InputError, counted
-from unfilled.io import arff, delimited, excel, files, header, parquet, text
+from unfilled.io import arff, delimited, excel, files, header, kinds, parquet, text
 from unfilled.io.files import File
 from unfilled.io.header import Spelling
 from unfilled.io.stacking import stack
@@ -69,7 +69,14 @@ def _parts(source: Any, title: str, spelling: Spelling, wanted: Collection[str])
         yield source
     elif isinstance(source, str | os.PathLike):
         found, notes = files.expand(source)
+        names: dict[bool, str] = {}
         for part in _in_files(found, spelling, wanted):
+            names.setdefault(kinds.are_predictions(part.columns), part.name)
+            if len(names) > 1:
+                raise InputError(
+                    f"{names[True]} holds predictions, which would be read as more patients beside {names[False]}. "
+                    "Move it out of the folder, or name the data with a narrower pattern."
+                )
             yield part.noting(*notes)
             notes = []
     elif is_frame(source):

@@ -262,12 +262,16 @@ def _against(candidate: _Candidate, columns: list[_Column], body: np.ndarray) ->
     chances = [column.chance(row, body, candidate.statistic) for column in numeric]
     matched = [chance for chance in chances if chance is not None]
     # It is unlike the records if it has a word among numeric ids, or a gap where none of them has one.
-    is_unlike = labels.has_number(body).all() or any(
+    is_among_ids = labels.has_number(body).all()
+    is_unlike = is_among_ids or any(
         column.is_filled[body].all() and not column.is_filled[row] for column in others
     )
     if numeric and len(matched) == len(numeric) and not has_own_text:
         is_average = candidate.is_plain and candidate.statistic is not _total
-        is_sure = np.prod(matched) <= _CHANCE or is_unlike or is_average
+        # A patient named Max can be the first with a gap.
+        is_sure = (
+            np.prod(matched) <= _CHANCE or is_average or (is_unlike if candidate.is_plain else is_among_ids)
+        )
         return _Verdict.TOTAL if is_sure else _Verdict.DOUBT
     is_partly_proved = sum(chance <= _CHANCE for chance in matched) >= max(2, len(numeric) / 2)
     if is_partly_proved and (candidate.is_plain or is_unlike):
