@@ -82,6 +82,7 @@ def test_the_demo_writes_its_files_offline_and_spares_others(run, tmp_path, monk
     monkeypatch.setattr(uf.models.Ensemble, "_n_bagged", lambda *_: 2)
     status, out, err = run("demo", "--out", tmp_path / "a b")
     assert (status, "AUROC" in out, "simulated" in err) == (0, True, True)
+    assert "warning" not in err.lower()
     assert {p.name for p in (tmp_path / "a b").iterdir()} == {
         "events.csv",
         "static.csv",

@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import warnings
 from pathlib import Path
 
 import pytest
@@ -49,7 +50,10 @@ def commands(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_python_runs_and_prints_its_result(page, capsys):
-    exec(blocks(page, "python"), {"__name__": __name__})
+    with warnings.catch_warnings(
+        action="error" if page.name == "README.md" else "ignore", category=UserWarning
+    ):
+        exec(blocks(page, "python"), {"__name__": __name__})
     assert "samples in" in capsys.readouterr().out
 
 
