@@ -188,8 +188,8 @@ def test_a_split_in_time_keeps_a_group_on_the_earlier_side():
 
 def test_serial_numbers_are_pointed_out():
     assert 'time_format="excel"' in str(uf.inspect(uf.read_events(frame([45322.5]), id="id", time="t")))
-    with pytest.warns(uf.DataWarning, match='"death_date" may hold a spreadsheet'):
-        uf.read_events(frame([1, 2]).with_columns(death_date=pl.Series([45322, None])), id="id", time="t")
+    dated = uf.read_events(frame([1, 2]).with_columns(death_date=pl.Series([45322, None])), id="id", time="t")
+    assert '"death_date" holds a spreadsheet' in str(uf.inspect(dated))
 
 
 @pytest.mark.parametrize(

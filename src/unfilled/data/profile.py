@@ -271,8 +271,8 @@ class Profile:
     def from_state(cls, state: dict[str, Any], size: int) -> "Profile":
         share, described = state["share"].reshape(size), state["described"].reshape(size)
         quantiles = state["quantiles"].reshape(size, len(_LEVELS))
-        norms = None if state["norms"] is None else Norms(**state["norms"])
-        if norms is not None:
-            for name in ("low", "high", "log_count", "log_count_spread", "unknown", "is_timed"):
-                getattr(norms, name).reshape(size)
+        if (norms := state["norms"]) is not None:
+            by_variable = ("low", "high", "log_count", "log_count_spread", "unknown", "is_timed")
+            arrays = {name: norms[name].reshape(size) for name in by_variable}
+            norms = Norms(**norms | arrays | {"silences": norms["silences"].ravel()})
         return cls(int(state["n_samples"]), share, quantiles, described, norms)
