@@ -7,7 +7,7 @@ import lightgbm
 import numpy as np
 from scipy.special import expit
 
-from unfilled.data.summaries import Summaries
+from unfilled.features.summaries import Summaries
 
 SETTINGS = {
     "objective": "binary",

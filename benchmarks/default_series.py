@@ -11,8 +11,8 @@ from scipy.special import softmax
 
 import unfilled as uf
 from common import DATA, DEATH, peak_gib, physionet_folder, print_table, remembered
-from unfilled.evaluation.scorers import ClassScorer
-from unfilled.evaluation.scoring import scored
+from unfilled.analysis.evaluation.evidence import scored
+from unfilled.tasks.scoring import ClassScorer
 
 
 @functools.cache

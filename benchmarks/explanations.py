@@ -10,7 +10,7 @@ from scipy.special import logit
 
 import unfilled as uf
 from common import DEATH, horn_split, physionet_folder, print_table, remembered, seconds
-from unfilled.explanation.observed import Observed
+from unfilled.analysis.explanation.observed import Observed
 
 N_STAYS, N_DRAWS = 30, 20
 train, validation, test = horn_split(uf.datasets.physionet2012(physionet_folder()))

@@ -16,7 +16,7 @@ import polars as pl
 
 import unfilled as uf
 from common import DATA, RESULTS, peak_gib, print_table, seconds
-from unfilled.evaluation.result import TITLES, brief
+from unfilled.analysis.evaluation.result import TITLES, brief
 
 FOLDER, LABEL = DATA / "physionet2019", "SepsisLabel"
 PARTS = {"test": [0], "validation": [1], "train": [2, 3, 4]}

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import unfilled as uf
 from common import DATA, DEATH, horn_split, physionet_folder, results_path
-from unfilled.evaluation.result import brief
+from unfilled.analysis.evaluation.result import brief
 from unfilled.models import TCN, Summit, Transformer
 
 

@@ -9,7 +9,7 @@ import sys
 import paper
 
 from common import RESULTS, print_table
-from unfilled.evaluation.result import brief
+from unfilled.analysis.evaluation.result import brief
 
 # AUPRC, AUROC and accuracy, from Table 1 of Huang et al. (2024).
 PUBLISHED = {

@@ -23,10 +23,10 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import unfilled as uf
 from common import DEATH, horn_split, physionet_folder, print_table, remembered, results_path, seconds
-from unfilled.data.summaries import Summaries
-from unfilled.data.vocabulary import Vocabulary
-from unfilled.data.windows import Window
 from unfilled.datasets.icu2012 import tables
+from unfilled.features.summaries import Summaries
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
 
 cohort = uf.datasets.physionet2012(physionet_folder())
 train, validation, test = horn_split(cohort)

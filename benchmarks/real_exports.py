@@ -14,7 +14,7 @@ import polars as pl
 
 import unfilled as uf
 from common import DATA, DEATH, physionet_folder, print_table
-from unfilled.io.table import read_rows
+from unfilled.data.readers.table import read_rows
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from helpers import write_meds

@@ -10,10 +10,10 @@ import paper
 
 import unfilled as uf
 from common import RESULTS, physionet_folder, print_table
+from unfilled.analysis.evaluation.result import brief
 from unfilled.datasets.icu2012 import tables
-from unfilled.evaluation.result import brief
 from unfilled.models import Summit
-from unfilled.nn.joined import KINDS
+from unfilled.nn.summit.ablations import KINDS
 from unfilled.report import style
 
 SHARES, N_DRAWS = [0.0, 0.2, 0.4, 0.6, 0.8], 2

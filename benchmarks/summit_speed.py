@@ -11,15 +11,15 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import unfilled as uf
 from common import DEATH, horn_split, physionet_folder, print_table, seconds
-from unfilled.data.splits import Split
-from unfilled.data.vocabulary import Vocabulary
-from unfilled.data.windows import Window
+from unfilled.data.cohort.splits import Split
 from unfilled.estimators.inputs import Layout
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
+from unfilled.fitting.run import Run
 from unfilled.models import Summit
 from unfilled.models.base import Problem, View
-from unfilled.models.tasks import Classification
-from unfilled.nn import summit
-from unfilled.training.run import Run
+from unfilled.nn.summit import encoder
+from unfilled.tasks import Classification
 
 
 def dense_rate(n_samples=32, n_tokens=1008, empty=0.737, d_feedforward=144):
@@ -94,7 +94,7 @@ def speeds():
 
 def unpadded():
     """The feed-forward block on the tokens that are no padding, at the cost of gathering and scattering them."""
-    encode, feed_forward, kept = summit.SummitEncoder._encode, summit.SummitEncoder._feed_forward, []
+    encode, feed_forward, kept = encoder.SummitEncoder._encode, encoder.SummitEncoder._feed_forward, []
 
     def noting(self, part, *more):
         kept[:] = part.weight.flatten().nonzero().T
@@ -105,20 +105,20 @@ def unpadded():
         own = feed_forward(self, depth, flat.index_select(0, kept[0])[None], masks)[0]
         return torch.zeros_like(flat).index_copy_(0, kept[0], own).view_as(x)
 
-    return mock.patch.multiple(summit.SummitEncoder, _encode=noting, _feed_forward=on_kept)
+    return mock.patch.multiple(encoder.SummitEncoder, _encode=noting, _feed_forward=on_kept)
 
 
 def attempts():
     """They take turns on each of 48 batches of 64 stays, so that all meet the same speed of the machine."""
-    compiled = torch.compile(summit.SummitEncoder._feed_forward, dynamic=True)
+    compiled = torch.compile(encoder.SummitEncoder._feed_forward, dynamic=True)
     ways = {
         "As it is": ({}, nullcontext()),
         "Feed-forward on unpadded tokens": ({}, unpadded()),
-        "Packs of 640 tokens": ({}, mock.patch.object(summit, "_CPU_PACK", 640)),
-        "A whole batch as one pack": ({}, mock.patch.object(summit, "_CPU_PACK", 10**6)),
+        "Packs of 640 tokens": ({}, mock.patch.object(encoder, "_CPU_PACK", 640)),
+        "A whole batch as one pack": ({}, mock.patch.object(encoder, "_CPU_PACK", 10**6)),
         "Feed-forward by torch.compile": (
             {},
-            mock.patch.object(summit.SummitEncoder, "_feed_forward", compiled),
+            mock.patch.object(encoder.SummitEncoder, "_feed_forward", compiled),
         ),
         "Products in bfloat16": ({"mixed_precision": True}, nullcontext()),
     }

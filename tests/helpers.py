@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 from sksurv.util import Surv
 
 import unfilled as uf
-from unfilled.data.vocabulary import Vocabulary
-from unfilled.data.windows import Window
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
 
 LONG = {"id": "id", "time": "hour", "variable": "test", "value": "result"}
 ROLES = [part for role, column in LONG.items() for part in (f"--{role}", column)]

@@ -11,26 +11,26 @@ from unfilled.version import __version__
 
 if TYPE_CHECKING:
     from unfilled import datasets, models
-    from unfilled.data.cohort import Cohort
-    from unfilled.data.roles import FILENAME
+    from unfilled.analysis.evaluation.evaluate import evaluate
+    from unfilled.analysis.explanation.explain import explain
+    from unfilled.analysis.explanation.risk_curve import risk_curve
+    from unfilled.analysis.inspection.inspect import inspect
+    from unfilled.analysis.selection.compare import compare
+    from unfilled.analysis.selection.cross_validate import cross_validate
+    from unfilled.analysis.selection.tune import tune
+    from unfilled.data.cells.roles import FILENAME
+    from unfilled.data.cohort.cohort import Cohort
+    from unfilled.data.readers.events import read_events
+    from unfilled.data.readers.meds import read_meds
+    from unfilled.data.readers.table import read_table
     from unfilled.estimators.autoencoder import Autoencoder
     from unfilled.estimators.classifier import Classifier
     from unfilled.estimators.clusterer import Clusterer
     from unfilled.estimators.loading import load
+    from unfilled.estimators.meds_predictions import write_meds_predictions
+    from unfilled.estimators.predictions import predict
     from unfilled.estimators.regressor import Regressor
     from unfilled.estimators.survival import Survival
-    from unfilled.evaluation.comparison import compare
-    from unfilled.evaluation.cross_validation import cross_validate
-    from unfilled.evaluation.evaluate import evaluate
-    from unfilled.evaluation.inspection import inspect
-    from unfilled.evaluation.meds_predictions import write_meds_predictions
-    from unfilled.evaluation.predictions import predict
-    from unfilled.evaluation.tuning import tune
-    from unfilled.explanation.explain import explain
-    from unfilled.explanation.risk_curve import risk_curve
-    from unfilled.io.events import read_events
-    from unfilled.io.meds import read_meds
-    from unfilled.io.table import read_table
 
 __all__ = [
     "FILENAME",
@@ -66,21 +66,21 @@ _HOMES = {
     "Clusterer": "estimators.clusterer",
     "Regressor": "estimators.regressor",
     "Survival": "estimators.survival",
-    "cross_validate": "evaluation.cross_validation",
-    "compare": "evaluation.comparison",
-    "tune": "evaluation.tuning",
-    "Cohort": "data.cohort",
-    "evaluate": "evaluation.evaluate",
-    "explain": "explanation.explain",
-    "risk_curve": "explanation.risk_curve",
-    "inspect": "evaluation.inspection",
+    "cross_validate": "analysis.selection.cross_validate",
+    "compare": "analysis.selection.compare",
+    "tune": "analysis.selection.tune",
+    "Cohort": "data.cohort.cohort",
+    "evaluate": "analysis.evaluation.evaluate",
+    "explain": "analysis.explanation.explain",
+    "risk_curve": "analysis.explanation.risk_curve",
+    "inspect": "analysis.inspection.inspect",
     "load": "estimators.loading",
-    "predict": "evaluation.predictions",
-    "read_events": "io.events",
-    "read_meds": "io.meds",
-    "read_table": "io.table",
-    "write_meds_predictions": "evaluation.meds_predictions",
-    "FILENAME": "data.roles",
+    "predict": "estimators.predictions",
+    "read_events": "data.readers.events",
+    "read_meds": "data.readers.meds",
+    "read_table": "data.readers.table",
+    "write_meds_predictions": "estimators.meds_predictions",
+    "FILENAME": "data.cells.roles",
 }
 
 

@@ -13,11 +13,11 @@ from typing import Any
 
 import typer
 
-from unfilled.cli import choosing, demo, explaining, fitting, using
+from unfilled.cli import demo, explain, fit, predict, select
 from unfilled.cli.flags import Command
 from unfilled.cli.output import as_flags
 from unfilled.errors import DataWarning, InputError
-from unfilled.training.launch import place
+from unfilled.fitting.launch import place
 from unfilled.version import __version__
 
 app = typer.Typer(
@@ -25,17 +25,17 @@ app = typer.Typer(
 )
 for _command in (
     demo.demo,
-    using.inspect,
-    fitting.fit,
-    using.predict,
-    using.evaluate,
-    explaining.explain,
-    explaining.curve,
-    using.recalibrate,
-    using.threshold,
-    fitting.cluster,
-    choosing.compare,
-    choosing.tune,
+    predict.inspect,
+    fit.fit,
+    predict.predict,
+    predict.evaluate,
+    explain.explain,
+    explain.curve,
+    predict.recalibrate,
+    predict.threshold,
+    fit.cluster,
+    select.compare,
+    select.tune,
 ):
     app.command(cls=Command)(_command)
 

@@ -9,8 +9,8 @@ import typer
 import unfilled as uf
 from unfilled.cli.guard import check_outputs
 from unfilled.cli.output import say
-from unfilled.io import kinds
-from unfilled.io.atomic import replacing, writable_folder
+from unfilled.data.formats import kinds
+from unfilled.data.formats.atomic import replacing, writable_folder
 
 _ROLES = "--id patient --time time --variable test --value result --start admitted"
 

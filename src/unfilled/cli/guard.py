@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from unfilled.data.formats.atomic import check_writable, is_stream
+from unfilled.data.formats.kinds import Kind, check_replaceable
 from unfilled.errors import InputError
-from unfilled.io.atomic import check_writable, is_stream
-from unfilled.io.kinds import Kind, check_replaceable
 
 
 def check_outputs(
@@ -22,7 +22,7 @@ def check_outputs(
         sources: The files, folders and patterns that the command reads as data.
         models: The model files that it reads.
     """
-    from unfilled.io.files import expand
+    from unfilled.data.formats.files import expand
 
     inputs = [file.path for source in sources for file in expand(source)[0]]
     inputs += [model.expanduser() for model in models]
@@ -55,7 +55,7 @@ def would_read(source: str, path: Path) -> bool:
 
 
 def _is_table_in(folder: Path, path: Path) -> bool:
-    from unfilled.io.files import ENDINGS
+    from unfilled.data.formats.files import ENDINGS
 
     if not path.is_relative_to(folder):
         return False

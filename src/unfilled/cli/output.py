@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 from unfilled.cli.flags import flag
+from unfilled.data.formats.atomic import is_stream
 from unfilled.errors import InputError, printable
-from unfilled.io.atomic import is_stream
 
 _TEXT = r'"[^"]*"'
 _KEYWORD = re.compile(
@@ -89,7 +89,7 @@ def print_result(text: str, end: str = "\n") -> None:
 
 def emit(frame: Any, out: Path | None) -> None:
     """Write a table to `out`, or as CSV to stdout."""
-    from unfilled.io.writing import csv_text, write_frame
+    from unfilled.data.formats.writing import csv_text, write_frame
 
     if out is None:
         if isinstance(sys.stdout, io.TextIOWrapper):

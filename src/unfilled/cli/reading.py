@@ -85,7 +85,7 @@ class Reading:
 
     def sources(self, data: list[str]) -> list[str]:
         """Every file, folder and pattern that is read. Of a MEDS folder, that is its shards."""
-        from unfilled.io.meds import is_meds
+        from unfilled.data.readers.meds import is_meds
 
         if len(data) == 1 and is_meds(data[0]):
             data = [str(Path(glob.escape(data[0]), "data", "**", "*.parquet"))]
@@ -95,10 +95,10 @@ class Reading:
         self, data: list[str], *, like: Any = None, outcomes: Sequence[str] = (), quiet: bool = False
     ) -> Any:
         """Read `data`, with `outcomes` among the outcomes, and say what was read."""
-        from unfilled.io.events import read_events
-        from unfilled.io.keywords import remembered
-        from unfilled.io.meds import is_meds, read_meds
-        from unfilled.io.table import read_rows
+        from unfilled.data.readers.events import read_events
+        from unfilled.data.readers.keywords import remembered
+        from unfilled.data.readers.meds import is_meds, read_meds
+        from unfilled.data.readers.table import read_rows
 
         roles, given = remembered(like)[0], self._keywords()
         if outcomes:
@@ -123,8 +123,8 @@ class Reading:
         return list(dict.fromkeys([*(self.allow or ()), *(name_list(self.allow) or ())])) or None
 
     def _keywords(self) -> dict[str, Any]:
-        from unfilled.data.roles import FILENAME
-        from unfilled.io.keywords import ONE_COLUMN
+        from unfilled.data.cells.roles import FILENAME
+        from unfilled.data.readers.keywords import ONE_COLUMN
 
         given = {name: value for name, value in asdict(self).items() if value is not None and name != "allow"}
         given |= {name: name_list(given[name]) for name in _LISTS if name in given}

@@ -33,7 +33,7 @@ class Scoring:
 
     def prepare(self, estimator: Any, cohort: Any, y: Any) -> None:
         """Before a fit: refuse what its scoring would, and have a classifier keep the threshold."""
-        from unfilled.evaluation.evaluate import check_scoring
+        from unfilled.analysis.evaluation.evaluate import check_scoring
 
         check_scoring(estimator, cohort, y, **self.keywords())
         if hasattr(estimator, "threshold"):

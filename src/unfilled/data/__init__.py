@@ -1,1 +1,1 @@
-"""Cohorts, and their way to tokens: windows, vocabulary, bins and scaling. No torch."""
+"""From files and frames to a cohort."""

@@ -8,8 +8,8 @@ import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
+from unfilled.data.formats.atomic import replacing
 from unfilled.errors import InputError
-from unfilled.io.atomic import replacing
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from unfilled.data.cohort import Cohort
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.readers.events import read_events
 from unfilled.datasets.archives import archived
 from unfilled.datasets.download import Remote, cache_folder, fetch
 from unfilled.datasets.tables import Tables
 from unfilled.errors import InputError
-from unfilled.io.events import read_events
 
 _PUBLISHER = "https://physionet.org/files/challenge-2012/1.0.0/"
 _HORN = (

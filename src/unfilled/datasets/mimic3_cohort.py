@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.data.codes import Code, Codes, converted
-from unfilled.data.cohort import Cohort
-from unfilled.data.notes import Notes
-from unfilled.data.roles import Roles
+from unfilled.data.cells.codes import Code, Codes, converted
+from unfilled.data.cells.notes import Notes
+from unfilled.data.cells.roles import Roles
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.formats.header import Spelling
+from unfilled.data.readers.code_table import read_codes
+from unfilled.data.readers.events import read_events
 from unfilled.datasets.mimic3_events import TEXT, TIME, WHOLE, events, table_path
 from unfilled.datasets.streaming import batches
 from unfilled.errors import InputError
-from unfilled.io.code_table import read_codes
-from unfilled.io.events import read_events
-from unfilled.io.header import Spelling
 
 CODES = Path(__file__).with_name("mimic3-codes.csv")
 _LABEL, _DAY = "hospital_expire_flag", pl.duration(hours=24)

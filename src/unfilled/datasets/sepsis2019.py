@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.data.cohort import Cohort
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.formats.files import read_bytes
+from unfilled.data.readers.events import read_events
 from unfilled.datasets.archives import archived
 from unfilled.errors import InputError
-from unfilled.io.events import read_events
-from unfilled.io.files import read_bytes
 from unfilled.metrics.alerts import utility
 
 _STATIC = ["Age", "Gender", "Unit1", "Unit2", "HospAdmTime"]

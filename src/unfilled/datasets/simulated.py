@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from unfilled.data.splits import generator
+from unfilled.data.cohort.splits import generator
 from unfilled.datasets.tables import Tables
 from unfilled.errors import InputError
 

@@ -8,17 +8,17 @@ import polars as pl
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from unfilled.data import cells
-from unfilled.data.fingerprint import digest
-from unfilled.data.frames import is_frame, is_pandas, table_of
-from unfilled.data.variable_types import RARE, Variable
+from unfilled.data.cells import cells
+from unfilled.data.cells.frames import is_frame, is_pandas, table_of
 from unfilled.estimators.base import Estimator
 from unfilled.estimators.labelled import groups_of
-from unfilled.estimators.validation import check_validation
+from unfilled.features.fingerprint import digest
+from unfilled.features.variable_types import RARE, Variable
 from unfilled.models import registry
-from unfilled.models.autoencoding import fit_autoencoder
-from unfilled.models.running import restored
-from unfilled.models.tabular import RowModel
+from unfilled.models.networks.autoencoding import fit_autoencoder
+from unfilled.models.networks.fitted import restored
+from unfilled.models.networks.rows import RowModel
+from unfilled.models.validation import check_validation
 
 
 class Autoencoder(TransformerMixin, Estimator):

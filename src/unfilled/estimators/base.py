@@ -14,30 +14,32 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from unfilled.data import selection, times
-from unfilled.data.cohort import Cohort
-from unfilled.data.doubts import OPEN_WORD, Doubts, judge
-from unfilled.data.fingerprint import fingerprint
-from unfilled.data.notes import Notes
-from unfilled.data.roles import Roles
-from unfilled.data.screening import Outcome, screen
-from unfilled.data.splits import generator
-from unfilled.data.variable_types import Rules
-from unfilled.data.vocabulary import Vocabulary
-from unfilled.data.windows import Window
+from unfilled import rules
+from unfilled.checks.doubts import OPEN_WORD, Doubts, judge
+from unfilled.checks.screening import Outcome, screen
+from unfilled.data.cells import times
+from unfilled.data.cells.notes import Notes
+from unfilled.data.cells.roles import Roles
+from unfilled.data.cohort import selection
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.splits import generator
+from unfilled.data.formats.atomic import writable_folder
+from unfilled.data.readers.keywords import names
 from unfilled.errors import InputError, quoted, refuse, warn
 from unfilled.estimators import model_file
 from unfilled.estimators.checkpoints import CheckpointFolder
 from unfilled.estimators.inputs import Layout
 from unfilled.estimators.keys import check_repeatable, fit_key, hashed
 from unfilled.estimators.labelled import group_column, names_in
-from unfilled.io.atomic import writable_folder
-from unfilled.io.keywords import names
-from unfilled.models import registry, rules
+from unfilled.features.fingerprint import fingerprint
+from unfilled.features.variable_types import Rules
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
+from unfilled.fitting.run import Run
+from unfilled.models import registry
 from unfilled.models.base import Fitted, Model, View
-from unfilled.models.running import FittedNetwork
+from unfilled.models.networks.fitted import FittedNetwork
 from unfilled.training.devices import choose_device, threads
-from unfilled.training.run import Run
 
 
 class Estimator(BaseEstimator):

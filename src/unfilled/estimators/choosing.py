@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from unfilled.data.cells import Tally
-from unfilled.data.cohort import Cohort
-from unfilled.data.frames import series_of
-from unfilled.data.targets import outcome_table
+from unfilled.data.cells.cells import Tally
+from unfilled.data.cells.frames import series_of
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.targets import outcome_table
 from unfilled.errors import InputError, choices, quoted
 from unfilled.estimators.classifier import Classifier
 from unfilled.estimators.regressor import Regressor

@@ -6,18 +6,17 @@ import numpy as np
 from scipy.special import logit, softmax
 from sklearn.base import ClassifierMixin
 
-from unfilled.data.cohort import Cohort
-from unfilled.data.labels import class_numbers
-from unfilled.data.schedules import schedule_of
-from unfilled.data.screening import Outcome
+from unfilled import rules
+from unfilled.checks.screening import Outcome
+from unfilled.data.cells.labels import class_numbers
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.schedules import schedule_of
 from unfilled.errors import InputError, quoted, warn
-from unfilled.estimators import thresholds
-from unfilled.estimators.classes import decide, find_classes, label_array, positive_class
 from unfilled.estimators.supervised import Supervised
+from unfilled.fitting.run import Run
 from unfilled.metrics.calibration import Calibration
-from unfilled.models import rules
-from unfilled.models.tasks import Classification, Task
-from unfilled.training.run import Run
+from unfilled.tasks import Classification, Task, thresholds
+from unfilled.tasks.classes import decide, find_classes, label_array, positive_class
 
 
 class Classifier(ClassifierMixin, Supervised[Classification]):

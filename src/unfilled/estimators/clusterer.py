@@ -9,21 +9,22 @@ import torch
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from unfilled.data.cohort import Cohort
-from unfilled.data.fingerprint import digest
-from unfilled.data.gap_pattern import warn_of_gap_clusters
-from unfilled.data.rows import Rows
+from unfilled import rules
+from unfilled.checks.gap_pattern import warn_of_gap_clusters
+from unfilled.data.cohort.cohort import Cohort
 from unfilled.errors import warn
 from unfilled.estimators import labelled
 from unfilled.estimators.base import Estimator
-from unfilled.models import registry, rules
-from unfilled.models.clustering import Clustering
-from unfilled.models.running import FittedNetwork, Preparation, restored
-from unfilled.models.stability import most_stable, stabilities
-from unfilled.models.tabular import RowModel
+from unfilled.features.fingerprint import digest
+from unfilled.features.rows import Rows
+from unfilled.fitting.run import Run
+from unfilled.models import registry
+from unfilled.models.networks.clustering import Clustering
+from unfilled.models.networks.fitted import FittedNetwork, Preparation, restored
+from unfilled.models.networks.rows import RowModel
+from unfilled.models.networks.stability import most_stable, stabilities
 from unfilled.nn.clusters import ClusterNet
 from unfilled.training.devices import seeded
-from unfilled.training.run import Run
 
 _STABLE = 0.7
 

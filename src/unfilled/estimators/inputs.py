@@ -8,13 +8,13 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-from unfilled.data import selection, tabular
-from unfilled.data.cohort import Cohort
-from unfilled.data.frames import index_keys, is_frame, table_of
-from unfilled.data.roles import Roles
-from unfilled.data.variable_types import RARE
-from unfilled.data.vocabulary import Vocabulary
+from unfilled.data.cells.frames import index_keys, is_frame, table_of
+from unfilled.data.cells.roles import Roles
+from unfilled.data.cohort import from_table, selection
+from unfilled.data.cohort.cohort import Cohort
 from unfilled.errors import InputError, warn
+from unfilled.features.variable_types import RARE
+from unfilled.features.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Layout:
             selection.check_known(
                 {"y": roles.outcomes, "groups": () if group is None else [group]}, table.columns
             )
-            cohort = _said(tabular.table_cohort(table, roles, index=index_keys(X)))
+            cohort = _said(from_table.table_cohort(table, roles, index=index_keys(X)))
             return cls(
                 cohort._samples.roles, tuple(n for n in table.columns if n not in (*targets, group))
             ), cohort
@@ -50,7 +50,7 @@ class Layout:
         if targets or group is not None:
             raise InputError("X is an array, which has no column names. Pass y and groups as arrays too.")
         n_steps = array.shape[1] if array.ndim == 3 else None
-        layout = cls(roles, tuple(tabular.array_names(array.shape[-1])), named=False, n_steps=n_steps)
+        layout = cls(roles, tuple(from_table.array_names(array.shape[-1])), named=False, n_steps=n_steps)
         return layout, layout.cohort(array, "")
 
     def cohort(self, X: Any, owner: str, targets: tuple[str, ...] = ()) -> Cohort:
@@ -66,7 +66,7 @@ class Layout:
                 others = [name for name in table.columns if name not in targets]
                 self._check_width(len(others), owner)
                 table = table.renamed(dict(zip(others, self.columns, strict=True)))
-            return _said(tabular.table_cohort(table, roles, index=index_keys(X)))
+            return _said(from_table.table_cohort(table, roles, index=index_keys(X)))
         array = _array(X)
         if not self.columns:
             raise InputError("The model was fitted on a cohort, so it needs names. Pass a cohort or a frame.")
@@ -74,9 +74,9 @@ class Layout:
         if array.ndim == 3:
             if self.n_steps is not None and array.shape[1] > self.n_steps:
                 warn(f"X has {array.shape[1]:,} steps, and the model sees only the first {self.n_steps:,}.")
-            return _said(tabular.steps_cohort(array[:, : self.n_steps]))
+            return _said(from_table.steps_cohort(array[:, : self.n_steps]))
         return _said(
-            tabular.table_cohort(tabular.array_table(array, list(self.columns)), roles, has_names=False)
+            from_table.table_cohort(from_table.array_table(array, list(self.columns)), roles, has_names=False)
         )
 
     def _check_width(self, width: int, owner: str) -> None:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from unfilled.data.cohort import Cohort
-from unfilled.data.fingerprint import digest
-from unfilled.data.ids import check_whole_subjects
+from unfilled.data.cells.ids import check_whole_subjects
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.readers.keywords import names
 from unfilled.errors import InputError, counted, listed, quoted, warn
 from unfilled.estimators.inputs import Layout
-from unfilled.io.keywords import names
+from unfilled.features.fingerprint import digest
 
 Values = Callable[[Any, Cohort], np.ndarray]
 """An estimator's way from the outcomes that a user gives to one checked array."""

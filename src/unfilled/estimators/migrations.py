@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from unfilled.data import roles
+from unfilled.data.cells import roles
 
 State = dict[str, Any]
 

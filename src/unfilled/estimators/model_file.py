@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors.numpy
 
-from unfilled.data.clock import microseconds
+from unfilled.data.cells.clock import microseconds
+from unfilled.data.formats.atomic import replacing
+from unfilled.data.formats.files import read_bytes
 from unfilled.errors import InputError, printable
 from unfilled.estimators.migrations import migrated
-from unfilled.io.atomic import replacing
-from unfilled.io.files import read_bytes
 from unfilled.version import __version__
 
 _MANIFEST, _ARRAYS = "manifest.json", "arrays.safetensors"

@@ -7,14 +7,14 @@ import polars as pl
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from unfilled.data.cohort import Cohort
-from unfilled.data.frames import series_of
-from unfilled.data.screening import Outcome
-from unfilled.data.targets import numbers_in
+from unfilled.checks.screening import Outcome
+from unfilled.data.cells.frames import series_of
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.targets import numbers_in
 from unfilled.errors import InputError
-from unfilled.estimators.classes import one_dimensional
 from unfilled.estimators.supervised import Supervised
-from unfilled.models.tasks import Regression, Task
+from unfilled.tasks import Regression, Task
+from unfilled.tasks.classes import one_dimensional
 
 _LARGEST = 1e100
 

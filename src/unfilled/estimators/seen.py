@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.stats import binom
 
-from unfilled.data.fingerprint import Sketch, fingerprint, share_alike
 from unfilled.errors import Suspicion, refuse
 from unfilled.estimators.labelled import Labelled
+from unfilled.features.fingerprint import Sketch, fingerprint, share_alike
 from unfilled.models.base import View
 
 TRAINING, VALIDATION, RECALIBRATION = "training", "validation", "recalibration"

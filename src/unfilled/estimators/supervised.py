@@ -12,22 +12,22 @@ import numpy as np
 import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
-from unfilled.data.cohort import Cohort
-from unfilled.data.notes import Notes
-from unfilled.data.screening import Outcome
+from unfilled.checks.screening import Outcome
+from unfilled.data.cells.notes import Notes
+from unfilled.data.cohort.cohort import Cohort
 from unfilled.errors import DataWarning, InputError, Suspicion, choices, counted, quoted, refuse, warn
 from unfilled.estimators import labelled, seen
 from unfilled.estimators.base import Estimator
 from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.thinning import Thinning
-from unfilled.estimators.validation import Validator
+from unfilled.fitting.run import Run
 from unfilled.metrics.calibration import Calibration
 from unfilled.models import registry
 from unfilled.models.base import Model, View
 from unfilled.models.ensemble import Blend
-from unfilled.models.tasks import Hazards, Task
-from unfilled.training.run import Run
-from unfilled.training.team import Team
+from unfilled.models.validation import Validator
+from unfilled.tasks import Hazards, Task
+from unfilled.training.distributed import Team
 
 Kind = TypeVar("Kind", bound=Task)
 

@@ -6,15 +6,15 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from unfilled.data.clock import DAY, microseconds, plain_number
-from unfilled.data.cohort import Cohort
-from unfilled.data.screening import Outcome
-from unfilled.data.survival import NEEDS_END, checked
+from unfilled.checks.screening import Outcome
+from unfilled.data.cells.clock import DAY, microseconds, plain_number
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.survival import NEEDS_END, checked
 from unfilled.errors import InputError, quoted, warn
 from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.supervised import Supervised
 from unfilled.metrics.survival import Concordance
-from unfilled.models.tasks import Hazards, Task
+from unfilled.tasks import Hazards, Task
 
 
 class Survival(Supervised[Hazards]):

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from unfilled.data.cohort import Cohort
-from unfilled.data.splits import spaced
-from unfilled.data.windows import Window
-from unfilled.models.tasks import Classification, Task
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.splits import spaced
+from unfilled.features.windows import Window
+from unfilled.tasks import Classification, Task
 
 _ALL_UP_TO = 100_000
 """A fit draws this many samples, or more where that would leave gaps between their windows."""

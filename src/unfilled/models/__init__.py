@@ -1,16 +1,16 @@
 """Settings objects, to pass as an estimator's `model=` where its name alone is not enough."""
 
 from unfilled.models import registry
-from unfilled.models.anynet import AnyNet
-from unfilled.models.baselines.on_bins import GRUD, TCN, SAnD, Transformer
-from unfilled.models.baselines.on_flat_bins import Forest, XGBoost
-from unfilled.models.baselines.on_points import MTAN, STraTS
 from unfilled.models.boosting import Boosting
 from unfilled.models.ensemble import Ensemble
 from unfilled.models.linear import Linear
-from unfilled.models.mlp import MLP
-from unfilled.models.setgru import SetGRU
-from unfilled.models.summit import Summit
+from unfilled.models.networks.anynet import AnyNet
+from unfilled.models.networks.grid_baselines import GRUD, TCN, SAnD, Transformer
+from unfilled.models.networks.mlp import MLP
+from unfilled.models.networks.point_baselines import MTAN, STraTS
+from unfilled.models.networks.setgru import SetGRU
+from unfilled.models.networks.summit import Summit
+from unfilled.models.tree_baselines import Forest, XGBoost
 
 __all__ = [
     "GRUD",

@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator
 
-from unfilled.data.cohort import Cohort
-from unfilled.data.fingerprint import sample_hashes
-from unfilled.data.profile import Profile
-from unfilled.data.splits import Split
-from unfilled.data.vocabulary import Vocabulary
-from unfilled.data.windows import Window
-from unfilled.models import rules
-from unfilled.models.plans import Piece, Plan
-from unfilled.models.tasks import Task
-from unfilled.training.run import Run
+from unfilled import rules
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.splits import Split
+from unfilled.features.fingerprint import sample_hashes
+from unfilled.features.profile import Profile
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
+from unfilled.fitting.plans import Piece, Plan
+from unfilled.fitting.run import Run
+from unfilled.tasks import Task
 from unfilled.training.trainer import History
 
 _TRANSFORMED_AT_ONCE = 4096

@@ -7,15 +7,15 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from unfilled.data.cohort import Cohort
-from unfilled.data.summaries import Summaries
-from unfilled.models import rules
+from unfilled import rules
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.features.summaries import Summaries
+from unfilled.fitting.progress import progress
+from unfilled.fitting.run import Run
 from unfilled.models.base import BaggedModel, Problem, Validated, View, blocks
-from unfilled.models.tasks import Hazards, Task
-from unfilled.training.progress import progress
-from unfilled.training.run import Run
+from unfilled.tasks import Hazards, Task
 from unfilled.training.trainer import History
-from unfilled.trees import apart
+from unfilled.trees import process
 from unfilled.trees.job import Grown, Job, with_intervals
 from unfilled.trees.nodes import Trees
 
@@ -135,7 +135,11 @@ def _grow(library: str, job: Job, run: Run) -> Grown:
             show(done, status)
             run.watch(None)
 
-        return apart.grow_apart(library, job) if apart.is_needed() else apart.grow_here(library, job, report)
+        return (
+            process.grow_apart(library, job)
+            if process.is_needed()
+            else process.grow_here(library, job, report)
+        )
 
 
 @dataclass

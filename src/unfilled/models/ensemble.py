@@ -8,19 +8,20 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from unfilled.data.cohort import Cohort
+from unfilled import rules
+from unfilled.data.cohort.cohort import Cohort
 from unfilled.errors import InputError
+from unfilled.fitting.plans import Plan, carried_out
+from unfilled.fitting.repeats import while_time_lasts
+from unfilled.fitting.run import Run
+from unfilled.fitting.workers import n_workers
 from unfilled.metrics.calibration import Calibration, blend_weights
-from unfilled.models import registry, rules
+from unfilled.models import registry
 from unfilled.models.base import BaggedModel, Fitted, Model, Problem, Validated, View
 from unfilled.models.linear import Linear
-from unfilled.models.network import NetworkModel
-from unfilled.models.plans import Plan, carried_out
-from unfilled.models.tasks import Hazards, Task
-from unfilled.training.repeats import while_time_lasts
-from unfilled.training.run import Run
+from unfilled.models.networks.base import NetworkModel
+from unfilled.tasks import Hazards, Task
 from unfilled.training.trainer import History
-from unfilled.training.workers import n_workers
 
 _SEVERAL = rules.Rule("a list of models", lambda v: isinstance(v, list | tuple) and 0 < len(v) <= 100)
 

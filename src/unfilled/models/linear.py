@@ -6,15 +6,15 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from unfilled.data.cohort import Cohort
-from unfilled.data.design import Design
-from unfilled.data.rows import RowMaker
-from unfilled.data.scaling import METHODS
-from unfilled.models import rules
+from unfilled import rules
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.features.design import Design
+from unfilled.features.rows import RowMaker
+from unfilled.features.scaling import METHODS
+from unfilled.fitting.run import Run
 from unfilled.models.base import BaggedModel, Problem, Validated, View, blocks
 from unfilled.models.ridge import ridge_path
-from unfilled.models.tasks import Regression, Task
-from unfilled.training.run import Run
+from unfilled.tasks import Regression, Task
 from unfilled.training.trainer import History
 
 

@@ -6,7 +6,7 @@ from sklearn.base import clone
 
 from unfilled.errors import InputError, choices, listed, quoted
 from unfilled.models.base import Model
-from unfilled.models.tabular import RowModel
+from unfilled.models.networks.rows import RowModel
 
 MODELS: dict[str, type[Model]] = {}
 """Filled in `models/__init__.py`, because an ensemble both is a model and looks models up."""

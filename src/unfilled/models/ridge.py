@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from unfilled.data.design import Design
+from unfilled.features.design import Design
+from unfilled.fitting.progress import progress
+from unfilled.fitting.run import Run
 from unfilled.models.base import Problem
-from unfilled.training.progress import progress
-from unfilled.training.run import Run
 from unfilled.training.trainer import History
 
 _RATIO, _N_PENALTIES, _UNVALIDATED = 3.0, 12, 5.0

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from unfilled.nn.features import Slots
-from unfilled.nn.packing import Batch
+from unfilled.nn.summit.packing import Batch
 
 
 def uniform(*shape: int, d_in: int) -> nn.Parameter:

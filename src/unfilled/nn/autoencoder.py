@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from unfilled.nn.anynet import EachLinear, uniform
 from unfilled.nn.features import Slots
 from unfilled.nn.heads import Standardise
-from unfilled.nn.packing import Batch
+from unfilled.nn.summit.packing import Batch
 
 
 class Decoders(nn.Module):

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from unfilled.nn.anynet import uniform
 from unfilled.nn.dropout import dropout
-from unfilled.nn.packing import Batch
+from unfilled.nn.summit.packing import Batch
 
 _N_NOW, _N_HELD = 4, 5
 _MOST_FORECAST = 64

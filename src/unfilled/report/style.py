@@ -12,9 +12,9 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from unfilled.data.formats.atomic import replacing
+from unfilled.data.formats.kinds import PICTURE
 from unfilled.errors import InputError, printable
-from unfilled.io.atomic import replacing
-from unfilled.io.kinds import PICTURE
 
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#666666"
 COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

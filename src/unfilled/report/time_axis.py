@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from unfilled.data.clock import HOUR
+from unfilled.data.cells.clock import HOUR
 from unfilled.report import style
 
 

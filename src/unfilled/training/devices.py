@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from unfilled.errors import InputError, quoted
-from unfilled.training.launch import place
+from unfilled.fitting.launch import place
 
 Net = TypeVar("Net", bound=torch.nn.Module)
 

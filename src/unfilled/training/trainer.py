@@ -13,11 +13,11 @@ import torch
 from torch import Tensor, nn
 
 from unfilled.errors import InputError
-from unfilled.training import snapshots
+from unfilled.fitting.progress import Report, progress
+from unfilled.fitting.run import Run
+from unfilled.fitting.schedule import Schedule
+from unfilled.training import checkpoint
 from unfilled.training.devices import copy_of
-from unfilled.training.progress import Report, progress
-from unfilled.training.run import Run
-from unfilled.training.schedule import Schedule
 
 Net = TypeVar("Net", bound=nn.Module)
 
@@ -199,14 +199,14 @@ class Trainer(Generic[Net]):
                 "is_finished": is_finished,
                 "position": [self.n_epochs, self._n_steps, self._done, self._best_loss],
                 "history": asdict(self.history),
-                "weights": snapshots.arrays_of(self.network.state_dict()),
-                "average": snapshots.arrays_of(self._average.state_dict()),
+                "weights": checkpoint.arrays_of(self.network.state_dict()),
+                "average": checkpoint.arrays_of(self._average.state_dict()),
                 "checks": [
-                    [each.epoch, each.share, snapshots.arrays_of(each.weights)] for each in self.checks
+                    [each.epoch, each.share, checkpoint.arrays_of(each.weights)] for each in self.checks
                 ],
-                "carried": snapshots.arrays_of(self._carried),
-                "moments": snapshots.moments_of(self._optimiser, self.network),
-                "chances": snapshots.chances_of(self.run.rng, self.run.device),
+                "carried": checkpoint.arrays_of(self._carried),
+                "moments": checkpoint.moments_of(self._optimiser, self.network),
+                "chances": checkpoint.chances_of(self.run.rng, self.run.device),
             }
         )
         self._checkpoint_due = began + _WORK_PER_CHECKPOINT * (time.monotonic() - began)
@@ -231,16 +231,16 @@ class Trainer(Generic[Net]):
         vars(self.history).update(vars(History(**state["history"])))
         self.history.losses = [(epoch, loss) for epoch, loss in self.history.losses]
         weights = self.network.state_dict()
-        self.network.load_state_dict(snapshots.tensors_like(state["weights"], weights))
-        self._average.load_state_dict(snapshots.tensors_like(state["average"], weights))
+        self.network.load_state_dict(checkpoint.tensors_like(state["weights"], weights))
+        self._average.load_state_dict(checkpoint.tensors_like(state["average"], weights))
         self.checks = [
-            Check(epoch, share, snapshots.tensors_like(arrays, weights))
+            Check(epoch, share, checkpoint.tensors_like(arrays, weights))
             for epoch, share, arrays in state["checks"]
         ]
-        for name, tensor in snapshots.tensors_like(state["carried"], self._carried).items():
+        for name, tensor in checkpoint.tensors_like(state["carried"], self._carried).items():
             self._carried[name].copy_(tensor)
-        snapshots.set_moments(self._optimiser, self.network, state["moments"])
-        snapshots.set_chances(self.run.rng, self.run.device, state["chances"])
+        checkpoint.set_moments(self._optimiser, self.network, state["moments"])
+        checkpoint.set_chances(self.run.rng, self.run.device, state["chances"])
 
 
 def _adamw(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:

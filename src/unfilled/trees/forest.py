@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-from unfilled.data.splits import Split
+from unfilled.data.cohort.splits import Split
 from unfilled.trees.job import Grown, Job, Report
 from unfilled.trees.nodes import Nodes, Trees
 from unfilled.trees.rounds import grow_rounds

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from unfilled.data.splits import Split
+from unfilled.data.cohort.splits import Split
 from unfilled.trees.nodes import Trees
 
 Report = Callable[[float, str], None]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from unfilled.nn.dropout import dropout
-from unfilled.nn.packing import Batch
+from unfilled.nn.summit.packing import Batch
 
 
 def _decay(rate: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from unfilled.nn.features import Slots
-from unfilled.nn.packing import Batch
+from unfilled.nn.summit.packing import Batch
 
 
 class MlpEncoder(nn.Module):

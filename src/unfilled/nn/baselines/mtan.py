@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from unfilled.nn.dropout import dropout
-from unfilled.nn.packing import Batch
+from unfilled.nn.summit.packing import Batch
 
 
 class MtanEncoder(nn.Module):

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from unfilled.nn.dropout import dropout
-from unfilled.nn.packing import Batch
+from unfilled.nn.summit.packing import Batch
 
 
 def _tanh_network(d_in: int, d_hidden: int, d_out: int) -> nn.Sequential:

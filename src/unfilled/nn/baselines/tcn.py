@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from unfilled.nn.baselines.transformer import with_mask
 from unfilled.nn.dropout import dropout
-from unfilled.nn.packing import Batch
+from unfilled.nn.summit.packing import Batch
 
 
 def covering_kernel(n_bins: int, n_layers: int) -> int:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from unfilled.nn.dropout import Dropout
-from unfilled.nn.packing import Batch
-from unfilled.nn.scane import sinusoids
+from unfilled.nn.summit.packing import Batch
+from unfilled.nn.summit.scane import sinusoids
 
 
 def with_mask(batch: Batch) -> Tensor:

@@ -1,0 +1,1 @@
+"""What is asked of data and of fitted models."""

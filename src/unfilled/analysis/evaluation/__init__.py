@@ -1,0 +1,1 @@
+"""`evaluate`: metrics with intervals, and the report."""

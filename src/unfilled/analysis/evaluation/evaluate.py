@@ -1,0 +1,160 @@
+"""`evaluate`: how well a fitted model predicts on data with known outcomes."""
+
+import copy
+import warnings
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from unfilled.analysis.evaluation.evidence import UNGROUPED, Evidence, evaluation_of
+from unfilled.analysis.evaluation.result import Evaluation
+from unfilled.analysis.inspection.subgroups import names_by, subgroups_of, values_of
+from unfilled.checks.doubts import SKIPPED
+from unfilled.data.cells.notes import Notes
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.targets import numbers_in
+from unfilled.errors import DataWarning, InputError, counted
+from unfilled.estimators.labelled import Labelled, groups_of, names_in, training_data
+from unfilled.estimators.seen import uses_of
+from unfilled.estimators.supervised import Supervised
+from unfilled.tasks.scoring import Other, Scorer, scorer_for
+
+_SHAPING = ("start", "end", "include", "exclude", "codes", "missing", "birth", "copies")
+"""The reader keywords that change what a model sees."""
+
+
+class OnOwnData(NamedTuple):
+    """A model to compare with, and the same samples read in its own way."""
+
+    model: Any
+    X: Any
+
+
+def evaluate(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    threshold: float | None = None,
+    horizon: Any = None,
+    by: Any = None,
+    against: Any = None,
+    groups: Any = None,
+    allow: Any = None,
+    random_state: Any = 0,
+) -> Evaluation:
+    """Score a fitted model, with 95% intervals from 1,000 bootstrap samples of the groups.
+
+    Args:
+        model: A fitted `Classifier`, `Regressor` or `Survival`.
+        X: Data that it has not seen. On any other, the result is labelled as apparent.
+        y: An array or an outcome's name; by default, the name that the model was fitted on.
+        threshold: The risk from which a sample counts as positive, for sensitivity and the like. By default a
+            classifier's own, else 0.5; a survival model has these metrics only with one.
+        horizon: For survival, the time by which risks are judged. By default, the median event time.
+        by: A column to score the subgroups of, or several, or an array in the order of `X`.
+        against: What to compare with, by differences on the same resamples: a second fitted model, an array
+            of scores in the order of `X`, or the name of an outcome that holds them.
+        groups: What the intervals resample, as for `fit`. By default, the groups of `X`.
+        allow: Words that overrule a refusal, for this call.
+        random_state: The seed of the intervals.
+    """
+    check_supervised(model, "evaluate")
+    named = [*names_by(by), *(each for each in (against, groups) if isinstance(each, str))]
+    model, notes = model._allowing(allow), Notes()
+    data, uses = model._against_seen(model._labelled(X, y, named, notes), notes)
+    if groups is not None:
+        data = replace(data, groups=_groups(data, groups))
+    elif model._training.get("has_repeats") and not data.is_grouped:
+        notes.warn(f"{UNGROUPED} Give the data its column of groups or, in Python, pass them as groups.")
+    scorer = scorer_for(model, model._task, data, horizon, threshold)
+    if uses:
+        notes.warn(note_on_seen("The model", uses))
+    if model._view.profile.norms is None:
+        notes.append(SKIPPED)
+    other = None if against is None else _other(against, model, X, data, scorer, notes)
+    parts, fits = subgroups_of(data, by), [(copy.copy(model), np.arange(len(data.cohort)))]
+    predictions = scorer.predictions(model, data.cohort)
+    evidence = Evidence(fits, data, scorer, predictions, random_state, other, parts, is_apparent=bool(uses))
+    return evaluation_of(evidence, notes.lines)
+
+
+def note_on_seen(model: str, uses: list[str]) -> str:
+    return (
+        f"{model} has seen many of these samples, in its {' and '.join(uses)}, so its scores are apparent: "
+        "better than they will be on new patients. Use held-out data."
+    )
+
+
+def _groups(data: Labelled, groups: Any) -> np.ndarray:
+    is_for_all = not isinstance(groups, str) and np.shape(groups) == (data.n_given,)
+    return groups_of(data.cohort, data.select(groups) if is_for_all else groups)
+
+
+def check_scoring(model: Supervised, X: Any, y: Any, *, threshold: Any, horizon: Any, by: Any) -> None:
+    """Refuse, before any time is spent on a fit, what its evaluation would."""
+    if any(each is not None for each in (threshold, horizon, by)):
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            data = training_data(X, y, None, model._values)
+        scorer_for(model, model._fit_task(data.outcomes), data, horizon, threshold)
+        subgroups_of(data, by)
+
+
+def check_supervised(model: Any, function: str) -> None:
+    if not isinstance(model, Supervised):
+        raise InputError(
+            f"{function} takes an unfilled Classifier, Regressor or Survival, not {type(model).__name__}."
+        )
+
+
+def _other_model(
+    other: Supervised, X: Any, model: Supervised, data: Labelled, scorer: Scorer, notes: Notes
+) -> Other:
+    if not other.__sklearn_is_fitted__():
+        raise InputError("against= takes a fitted model. Fit it first.")
+    cohort = other._cohort(X, names_in(data.target))
+    if len(cohort) != data.n_given or (cohort.ids[data.kept] != data.cohort.ids).any():
+        raise InputError(
+            "The two models make different samples of this data, so their scores cannot be paired. "
+            "Give both the same start=, end=, every= and at_risk=."
+        )
+    cohort, fitted, read = cohort[data.kept], other._layout.roles, cohort._samples.roles
+    if isinstance(X, Cohort) and (unlike := [k for k in _SHAPING if getattr(fitted, k) != getattr(read, k)]):
+        notes.warn(f"The other model was fitted with another {unlike[0]}= than this data was read with.")
+    if len({str(target) for target in (other._training["target"], model._training["target"]) if target}) > 1:
+        notes.warn(f"The other model was fitted on another outcome, {other._training['target']}.")
+    if (own := getattr(other, "threshold", None)) not in (None, used := scorer.facts().get("threshold")):
+        notes.warn(f"The other model has a threshold of {own:g}, but both are scored at {used:g}.")
+    if uses := uses_of(other._training, other._view.hashes(cohort)):
+        notes.warn(note_on_seen("The other model", uses))
+    return Other(scorer.predictions(other, cohort))
+
+
+def _other(against: Any, model: Supervised, X: Any, data: Labelled, scorer: Scorer, notes: Notes) -> Other:
+    other, own_X = against if isinstance(against, OnOwnData) else (against, X)
+    if isinstance(other, Supervised) and type(other) is type(model):
+        return _other_model(other, own_X, model, data, scorer, notes)
+    against = other
+    way_out = (
+        f"against= takes a fitted {type(model).__name__}, an array of scores, or the name of an outcome."
+    )
+    if isinstance(against, str):
+        return _checked(numbers_in(values_of(data.cohort, against), data.cohort, way_out), scorer)
+    try:
+        given = np.atleast_1d(np.asarray(against, dtype=np.float64))
+    except (TypeError, ValueError):
+        raise InputError(f"{way_out} It is a {type(against).__name__}.") from None
+    if len(given) != data.n_given:
+        raise InputError(
+            f"against has {counted(len(given), 'score')} for {counted(data.n_given, 'sample')}. Pass one each."
+        )
+    return _checked(given[data.kept], scorer)
+
+
+def _checked(given: np.ndarray, scorer: Scorer) -> Other:
+    if n_missing := int((~np.isfinite(given)).sum()):
+        raise InputError(
+            f"against lacks {counted(n_missing, 'score')}. Compare on the samples that have one."
+        )
+    return scorer.given(given)

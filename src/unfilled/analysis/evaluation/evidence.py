@@ -1,0 +1,108 @@
+"""From predictions to metrics with intervals, for all samples and for each subgroup."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from unfilled.analysis.evaluation.result import Evaluation
+from unfilled.data.cohort.splits import generator
+from unfilled.estimators.labelled import Labelled
+from unfilled.estimators.supervised import Supervised
+from unfilled.metrics.bootstrap import Estimate, intervals
+from unfilled.metrics.decisions import wilson
+from unfilled.tasks.scoring import Other, Scorer
+
+UNGROUPED = "The fit had groups of samples, but the scored data has none, so the intervals may be too narrow."
+_FEWEST = 10
+"""Groups of each kind of outcome. With fewer, percentile intervals are far too narrow."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that an evaluation rests on, which its report draws from."""
+
+    fits: list[tuple[Supervised, np.ndarray]]
+    """Each fitted model, and the samples that it predicted."""
+    data: Labelled
+    scorer: Scorer
+    predictions: np.ndarray
+    random_state: Any
+    other: Other | None = None
+    subgroups: dict[str, np.ndarray] = field(default_factory=dict)
+    is_apparent: bool = False
+
+
+def evaluation_of(evidence: Evidence, notes: list[str]) -> Evaluation:
+    def of(rows: np.ndarray, *, is_part: bool) -> Evaluation:
+        other = evidence.other and evidence.other._replace(predictions=evidence.other.predictions[rows])
+        parts = (evidence.scorer[rows], evidence.predictions[rows], evidence.data.groups[rows])
+        return replace(
+            scored(*parts, evidence.random_state, other, withhold=is_part), apparent=evidence.is_apparent
+        )
+
+    whole = of(np.arange(len(evidence.predictions)), is_part=False)
+    subgroups = {name: of(rows, is_part=True) for name, rows in evidence.subgroups.items()}
+    return replace(whole, notes=(*notes, *whole.notes), subgroups=subgroups, _evidence=evidence)
+
+
+def scored(
+    scorer: Scorer,
+    predictions: np.ndarray,
+    groups: np.ndarray,
+    random_state: Any,
+    other: Other | None = None,
+    *,
+    withhold: bool = False,
+) -> Evaluation:
+    """Where one kind of outcome is scarce it says so, and with `withhold` gives no intervals."""
+    own, theirs = scorer.scores(predictions), other and scorer.scores(other.predictions)
+
+    def scores(weight: np.ndarray) -> dict[tuple[str, str], float]:
+        ours, against = own(weight), theirs(weight) if theirs else {}
+        against = {name: x for name, x in against.items() if other and name in (other.only or against)}
+        parts = {
+            "metrics": ours,
+            "against": against,
+            "differences": {k: ours[k] - x for k, x in against.items()},
+        }
+        return {(part, name): value for part, values in parts.items() for name, value in values.items()}
+
+    fewest, notes = min(len(np.unique(groups[rows])) for rows in scorer.kinds()), []
+    if fewest < _FEWEST:
+        outcome = "there are no intervals" if withhold else "any intervals are too narrow"
+        kind = "have the rarest outcome" if len(scorer.kinds()) > 1 else "are scored"
+        notes.append(f"Fewer than {_FEWEST} groups {kind}, so the values are rough and {outcome}.")
+    if fewest < _FEWEST and withhold:
+        estimates = {
+            name: Estimate(float(x), np.nan, np.nan) for name, x in scores(np.ones(len(groups))).items()
+        }
+    else:
+        estimates = intervals(scores, groups, generator(random_state))
+    found: dict[str, Any] = {}
+    for (part, name), estimate in estimates.items():
+        found.setdefault(part, {})[name] = estimate
+    if (alert := scorer.alerts(predictions)) is not None:
+        cases, controls = scorer.kinds()
+        among = {
+            "sensitivity": cases,
+            "specificity": controls,
+            "ppv": alert,
+            "npv": ~alert,
+            "events_caught": cases,
+        }
+        _widen(
+            found["metrics"], {name: rows for name, rows in among.items() if name in found["metrics"]}, groups
+        )
+    said = (*scorer.notes(found["metrics"]), *notes)
+    return Evaluation(
+        **found, n_samples=len(groups), n_groups=len(np.unique(groups)), notes=said, **scorer.facts()
+    )
+
+
+def _widen(metrics: dict[str, Estimate], among: dict[str, np.ndarray], groups: np.ndarray) -> None:
+    """Resampling cannot show the doubt in a share of 0 or 1, or of a few groups, so those get Wilson's interval."""
+    for name, rows in among.items():
+        (value, low, high), size = metrics[name], len(np.unique(groups[rows]))
+        if size and not np.isnan(low) and (low == high or size < _FEWEST):
+            metrics[name] = Estimate(value, *wilson(value, size))

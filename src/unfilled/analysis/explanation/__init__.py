@@ -1,0 +1,1 @@
+"""`explain` and `risk_curve`: why a model predicts what it does."""

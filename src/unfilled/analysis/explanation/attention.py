@@ -1,0 +1,83 @@
+"""SUMMIT's own views: the rollout of its attention, and its variables' embeddings."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+from sklearn.manifold import TSNE
+
+from unfilled.analysis.explanation.observed import Observed, user_rows
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.errors import InputError
+from unfilled.features.variable_types import Variable
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.nn.summit.encoder import SummitEncoder
+from unfilled.nn.summit.packing import pack
+from unfilled.nn.summit.rollout import rollout
+from unfilled.training.devices import on_device
+
+ENTRY_COUNT = "(entries in the bin)"
+_MOST_CELLS, _MOST_MAPPED = 20_000_000, 2_000
+
+
+def _encoders(model: Any) -> list[SummitEncoder]:
+    """Several, for a member of an ensemble."""
+    return [module for module in model._fitted.network.modules() if isinstance(module, SummitEncoder)]
+
+
+def rolled_out(model: Any, cohort: Cohort, *, n_layers: int | None, revised: bool) -> pl.DataFrame:
+    """A row for each observed cell, or unless `revised` for each cell, with its `bin` and its share of attention."""
+    tokenizer, encoders = model._fitted.preparation, _encoders(model)
+    bins, width, depth = tokenizer.bins, tokenizer.n_variables, len(encoders[0].layers)
+    if n_layers is not None and (not isinstance(n_layers, int) or not 1 <= n_layers <= depth):
+        raise InputError(f"n_layers must be from 1 to the model's {depth}, not {n_layers!r}.")
+    if not revised and len(cohort) * bins.count * width > _MOST_CELLS:
+        raise InputError(
+            f"Plain rollout has a row for every cell, and the limit is {_MOST_CELLS:,}. Explain fewer samples."
+        )
+    cells = tokenizer.cells(cohort)
+    tokens, parts = tokenizer.tokens(cells), []
+    for sample in range(len(cohort)):
+        batch = on_device(tokens.batch(np.array([sample])), torch.device("cpu"))
+        part = pack(batch, n_bins=bins.count, n_variables=width, budget=1)[0][0]
+        shares = [rollout(each, part, n_layers=n_layers or depth, revised=revised) for each in encoders]
+        empty, share = np.split(torch.stack(shares).mean(dim=0).double().numpy(), [bins.count])
+        own = slice(*tokens.offsets[sample : sample + 2])
+        cell, value = cells.bin[own].astype(np.int64) * width + cells.variable[own], cells.value[own]
+        if not revised:
+            grid = np.stack(
+                [
+                    np.full(bins.count * width, np.nan),
+                    (empty / part.weight[0, : bins.count].clamp(1).numpy()).repeat(width),
+                ]
+            )
+            grid[:, cell] = value, share
+            cell, (value, share) = np.arange(bins.count * width), grid
+        parts.append((np.full(len(cell), sample), cell, value, share))
+    samples, cell, value, share = map(np.concatenate, zip(*parts, strict=True))
+    bin, variable = np.divmod(cell, width)
+    vocabulary = Vocabulary((*tokenizer.vocabulary.variables, Variable(ENTRY_COUNT, "number")))
+    seen = Observed.of(cohort, model._view)
+    is_static = ~np.isin(variable, seen.variable[~np.isnan(seen.time)]) & np.isin(variable, seen.variable)
+    time = np.where(is_static, np.nan, cohort._anchor[samples] + bins.beginnings[bin])
+    rows = user_rows(cohort, vocabulary, samples, time, variable, value)
+    return rows.with_columns(attribution=share, bin=bin, observed=~np.isnan(value))
+
+
+def embedding_map(model: Any, rng: np.random.Generator) -> pl.DataFrame:
+    """`variable`, `level`, `x` and `y`: a t-SNE map of SCANE's vectors, before any value scales them."""
+    tokenizer, vectors = model._fitted.preparation, _encoders(model)[0].scane.weight.detach().numpy()
+    names = [
+        (each.name, level)
+        for each in (*tokenizer.vocabulary.variables, Variable(ENTRY_COUNT, "number"))
+        for level in (each.levels if tokenizer.by_level and each.levels else [None])
+    ]
+    shares = np.append(model._view.profile.share, 1.0).repeat(np.diff(tokenizer.first_rows))
+    kept = np.sort(np.argsort(-shares, kind="stable")[:_MOST_MAPPED])
+    tsne = TSNE(
+        perplexity=min(30.0, max((len(kept) - 1) / 3, 1.0)), init="random", random_state=rng.integers(2**31)
+    )
+    x, y = tsne.fit_transform(vectors[kept]).T.astype(np.float64)
+    frame = pl.DataFrame(names, {"variable": pl.String, "level": pl.String}, orient="row")[kept]
+    return frame.with_columns(x=x, y=y, share=shares[kept])

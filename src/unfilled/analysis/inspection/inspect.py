@@ -1,0 +1,179 @@
+"""`inspect`: what was read, each variable's type, counts, range and gaps, and what deserves a look."""
+
+import os
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unfilled.analysis.inspection import suggestion
+from unfilled.analysis.inspection.result import Inspection
+from unfilled.analysis.inspection.subgroups import subgroups, values_of
+from unfilled.analysis.inspection.variables import MOST_DESCRIBED, describe
+from unfilled.checks.doubts import SKIPPED
+from unfilled.checks.screening import Findings, Outcome, screen
+from unfilled.data.cells import cells
+from unfilled.data.cells.frames import is_frame, table_of
+from unfilled.data.cells.roles import Roles
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.from_table import table_cohort
+from unfilled.data.readers import keywords
+from unfilled.data.readers.table import read_rows
+from unfilled.errors import InputError, counted, listed, quoted
+from unfilled.estimators.inputs import Layout
+from unfilled.features.variable_types import Rules
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
+
+
+def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
+    """Summarise a cohort, a frame, an array or a table's file: all that each sample has from its start to its end.
+
+    It shows what a fit would refuse or set aside, points out columns that look like the target, and suggests a
+    `fit` command.
+
+    Args:
+        X: The data.
+        by: A column's name or an array, such as clusters, whose groups are shown side by side.
+        like: A fitted model. What it would see is summarised, with the variables that are new, absent or shifted.
+    """
+    keywords.remembered(like)
+    cohort = _cohort(X, by, like)
+    window = Window.fit(cohort, "all") if like is None else like._view.window
+    window.check(cohort)
+    vocabulary, typing_notes = _vocabulary(cohort, window, like)
+    variables, n_empty = describe(cohort, window, vocabulary)
+    notes = [
+        *cohort._samples.notes.lines,
+        *typing_notes,
+        *_general_notes(cohort, window, vocabulary, n_empty, like),
+    ]
+    command, changes = None, dict[str, str]()
+    if like is None:
+        verdict, command = _as_fit_sees(cohort, window, variables)
+    else:
+        verdict, changes = _as_predict_sees(cohort, like)
+    notes += verdict + _sentinel_notes(variables, verdict)
+    if by is not None and len(vocabulary):
+        variables = pl.concat(
+            describe(cohort[members], window, vocabulary)[0].select(
+                pl.lit(name).alias("group"), pl.lit(len(members), pl.Int64).alias("n_samples"), pl.all()
+            )
+            for name, members in subgroups(cohort, by)
+        )
+    if like is not None:
+        variables = _with_changes(variables, like, changes)
+    return Inspection(len(cohort), len(np.unique(cohort.groups)), tuple(notes), command, variables)
+
+
+def _cohort(X: Any, by: Any, like: Any) -> Cohort:
+    outcomes = (by,) if isinstance(by, str) else ()
+    if isinstance(X, str | os.PathLike):
+        return read_rows(X, like=like, outcomes=[*keywords.remembered(like)[0].outcomes, *outcomes] or None)
+    if like is not None:
+        return like._layout.cohort(X, type(like).__name__, outcomes)
+    if not is_frame(X):
+        return Layout.fit(X)[1]
+    table = table_of(X, "X")
+    return table_cohort(table, Roles(outcomes=tuple(table.column(name, "by").name for name in outcomes)))
+
+
+def _vocabulary(cohort: Cohort, window: Window, like: Any) -> tuple[Vocabulary, list[str]]:
+    """With `like`, its variables keep their types, even those that are absent."""
+    own = Vocabulary.fit(cohort, window)[0]
+    if like is None:
+        remarks = Vocabulary.fit(cohort, window, Rules(is_private=True))[1]
+        return own, [*remarks.warnings, *remarks.notes]
+    fitted = like._view.vocabulary
+    new = (each for each in own.variables if each.source not in fitted.kinds)
+    both = {each.name: each for each in (*new, *fitted.variables)}
+    return Vocabulary(tuple(both[name] for name in sorted(both))), []
+
+
+def _general_notes(
+    cohort: Cohort, window: Window, vocabulary: Vocabulary, n_empty: int, like: Any
+) -> list[str]:
+    notes = []
+    if window.clock is not None:
+        span = "the longest sample spans" if like is None else "the model's window is"
+        notes.append(f"Times are {window.clock.kind}s; {span} {window.clock.spell(window.length)}.")
+    if unused := sorted(set(cohort._store.variables) - set(vocabulary.sources)):
+        notes.append(f"Not observed, or not usable: {listed(unused)}.")
+    if n_empty:
+        notes.append(f"Nothing is observed for {counted(n_empty, 'sample')}.")
+    if outcomes := [*cohort._samples.outcomes, *cohort._samples.unreadable]:
+        notes.append(f"Outcomes and other columns that are never inputs: {listed(outcomes, 20)}.")
+    return notes
+
+
+def _sentinel_notes(variables: pl.DataFrame, said: list[str]) -> list[str]:
+    """Notes on the values that may stand for "missing", beside those for which a fit is `said` to be refused."""
+    found = variables["variable", "likely_sentinels"].explode("likely_sentinels").drop_nulls()
+    text = " ".join(said)
+    found = found.filter(
+        pl.Series([f"missing={{{quoted(name)}" not in text for name in found["variable"]], dtype=pl.Boolean)
+    )
+    return [
+        f'{value:g} may stand for "missing" in {listed(names)}. If so, say so with missing=.'
+        for value, names in found.group_by("likely_sentinels", maintain_order=True).agg("variable").rows()
+    ]
+
+
+def _as_fit_sees(cohort: Cohort, window: Window, variables: pl.DataFrame) -> tuple[list[str], str]:
+    """What a fit on the likely target would say, and a command."""
+    targets, roles = suggestion.likely_targets(cohort, variables), suggestion.likely_roles(cohort, variables)
+    notes: list[str] = []
+    more: dict[str, Any] = dict(roles)
+    if "time" in roles:
+        notes.append(
+            f"{quoted(roles['id'])} repeats, so these look like events. Read them with id= and time=."
+        )
+    if targets:
+        notes.append(f"Looks like the target: {listed(targets, 5)}.")
+    findings = _screened(cohort, window, targets[0] if targets and "time" not in roles else None)
+    notes += [
+        *findings.notes,
+        *findings.warnings,
+        *(f"A fit would refuse: {each}" for each in findings.suspicions),
+    ]
+    if leaking := [name for name in findings.leaking if name not in roles.values()]:
+        more["exclude"] = [*cohort._samples.roles.exclude, *leaking]
+    return notes, suggestion.fit_command(cohort, window, targets[0] if targets else None, more)
+
+
+def _screened(cohort: Cohort, window: Window, target: str | None) -> Findings:
+    """The judgement of the inputs, beside `target` if there is one."""
+    cohort, outcome = cohort._spaced(MOST_DESCRIBED), Outcome()
+    if target is not None and (window.clock is None or target not in cohort._store.variables):
+        values = cells.typed_losslessly(values_of(cohort, target))
+        cohort, values = cohort[values.is_not_null().to_numpy()], values.drop_nulls()
+        if values.n_unique() <= 20:
+            outcome = Outcome(classes=values.rank("dense").to_numpy().astype(np.int64) - 1)
+        elif values.dtype.is_numeric():
+            outcome = Outcome(quantity=values.to_numpy())
+    allowed = [] if target is None else [target]
+    return screen(cohort, window, outcome, allowed=allowed, is_whole_record=not window.backward)
+
+
+def _as_predict_sees(cohort: Cohort, like: Any) -> tuple[list[str], dict[str, str]]:
+    """What a prediction would say, and the word for each variable that is absent or shifted."""
+    try:
+        doubts = like._doubts(cohort)
+    except InputError as refusal:
+        return [f"A prediction would refuse: {refusal}"], dict.fromkeys(like.variables_, "absent")
+    notes = [f"A prediction would refuse: {each}" for each in doubts.suspicions]
+    notes.append(doubts.summary() or "No sample is doubtful, and no variable is absent or shifted.")
+    changes = {
+        name: "absent" if shift.kind == "absent" else "shifted" for name, shift in doubts.shifts.items()
+    }
+    return notes + [SKIPPED] * (like._view.profile.norms is None), changes
+
+
+def _with_changes(variables: pl.DataFrame, like: Any, changes: dict[str, str]) -> pl.DataFrame:
+    names, name = like._view.vocabulary.names, pl.col("variable")
+    medians = dict(zip(names, like._view.profile.medians.tolist(), strict=True))
+    changes = changes | dict.fromkeys(set(variables["variable"]) - set(names), "new")
+    return variables.with_columns(
+        change=name.replace_strict(changes, default=None, return_dtype=pl.String),
+        fitted_median=name.replace_strict(medians, default=None, return_dtype=pl.Float64).fill_nan(None),
+    )

@@ -1,0 +1,94 @@
+"""Dividing samples by a column or an array."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unfilled.data.cells import cells, results
+from unfilled.data.cells.frames import series_of
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.store import ELAPSED
+from unfilled.errors import InputError, counted, quoted
+from unfilled.estimators.labelled import Labelled
+from unfilled.features.windows import Window
+
+MAX_SUBGROUPS, _MOST_COLUMNS = 50, 10
+
+
+def names_by(by: Any) -> list[str]:
+    """The columns that `by` names. A longer list of texts than a report could show is an array of subgroups."""
+    is_list = (
+        isinstance(by, list | tuple)
+        and len(by) <= _MOST_COLUMNS
+        and all(isinstance(each, str) for each in by)
+    )
+    return [by] if isinstance(by, str) else list(by) if is_list else []
+
+
+def subgroups_of(data: Labelled, by: Any) -> dict[str, np.ndarray]:
+    """The positions of each subgroup among the samples that have an outcome."""
+    if by is None:
+        return {}
+    if (names := names_by(by)) and not (len(names) == data.n_given and len(set(names)) < len(names)):
+        found = [(name, *each) for name in names for each in subgroups(data.cohort, name)]
+        return {label if isinstance(by, str) else f"{name}: {label}": rows for name, label, rows in found}
+    if np.size(by) != data.n_given:
+        raise InputError(
+            f"by has {counted(np.size(by), 'value')} for {counted(data.n_given, 'sample')}. Pass one each."
+        )
+    return dict(subgroups(data.cohort, data.select(by)))
+
+
+def subgroups(cohort: Cohort, by: Any) -> list[tuple[str, np.ndarray]]:
+    """The name and the positions of each subgroup, in order, with the samples that have no value last."""
+    values = values_of(cohort, by) if isinstance(by, str) else series_of(np.asarray(by).ravel().tolist())
+    if len(values) != len(cohort):
+        raise InputError(
+            f"by has {counted(len(values), 'value')} for {counted(len(cohort), 'sample')}. Pass one each."
+        )
+    values = cells.typed_losslessly(values.fill_nan(None) if values.dtype.is_float() else values)
+    distinct = values.unique().sort(nulls_last=True)
+    if len(distinct) > MAX_SUBGROUPS:
+        raise InputError(
+            f"by= makes {len(distinct):,} subgroups, and the limit is {MAX_SUBGROUPS}. Cut it into bands first."
+        )
+    names = cells.as_names(distinct)
+    names = names.fill_null("(no value)" if "missing" in names else "missing")
+    return [
+        (name, values.eq_missing(value).arg_true().to_numpy())
+        for name, value in zip(names, distinct, strict=True)
+    ]
+
+
+def values_of(cohort: Cohort, name: str) -> pl.Series:
+    """An outcome, or a variable that has one value in each sample, as sex has though every visit notes it."""
+    store = cohort._store
+    if name == cohort._samples.roles.group and name not in cohort._samples.outcomes:
+        return series_of(cohort.groups.tolist())
+    if name not in store.variables:
+        return cohort._outcome(name)
+    if (stay := cohort._stay) is not None and len(stays := np.unique(stay)) < len(stay) and name != ELAPSED:
+        order = np.lexsort((cohort._anchor, stay))
+        last = order[np.searchsorted(stay[order], stays, side="right") - 1]
+        return values_of(cohort[last], name).gather(np.searchsorted(stays, stay))
+    is_own = store.code_variable == store.variables.index(name)
+    words = [word for word, own in zip(store.code_word, is_own, strict=True) if own and word]
+    passed_over = {results.SECOND_WORD} if results.has_plus(words) else {results.SECOND_WORD, results.DASH}
+    is_own &= np.array([word not in passed_over for word in store.code_word], dtype=bool)
+    values: list[str | None] = []
+    for seen in Window.fit(cohort, "all").visible(cohort):
+        done, own = len(values), is_own[seen.code]
+        values += [None] * seen.n_samples
+        for sample, code, number in zip(
+            seen.sample[own], seen.code[own], seen.number[own].tolist(), strict=True
+        ):
+            word = store.code_word[code]
+            value = cells.number_text(number) if word is None else word or "yes"
+            if values[done + sample] not in (None, value):
+                raise InputError(
+                    f"{quoted(name)} has times and changes within subject {quoted(cohort.ids[done + sample])}, so it "
+                    "has no one value for a sample. Give that in a column of the static or labels table."
+                )
+            values[done + sample] = value
+    return pl.Series(values, dtype=pl.String)

@@ -1,0 +1,144 @@
+"""What `inspect` guesses from names and contents: the target, the other roles, and a `fit` command with them."""
+
+import csv
+import io
+import re
+import shlex
+from typing import Any
+
+import polars as pl
+
+from unfilled.data.cells.identifiers import VALUE_WORDS, VARIABLE_WORDS
+from unfilled.data.cells.roles import FILENAME
+from unfilled.data.cells.table import name_key
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.errors import printable
+from unfilled.features.windows import Window
+
+_WORDS = {
+    "target": r"target|label|outcome|class|classification|died|death|dead|mortality|expire|readmi\w+|status|y|"
+    r"(?:boolean|integer|float|categorical) value",
+    "id": r"(?:record|patient|subject|stay|pat)?id|mrn|patient|subject|stay|case",
+    "time": r"\w*time|timestamp|date|day|hour|minute|week|month|visit",
+    "variable": VARIABLE_WORDS,
+    "value": VALUE_WORDS,
+}
+
+
+def _named_like(role: str, names: list[str]) -> list[str]:
+    spaced = ((name, name_key(re.sub(r"(?<=[a-z])(?=[A-Z])|-", " ", name))) for name in names)
+    return [name for name, words in spaced if re.search(rf"\b(?:{_WORDS[role]})\b", words)]
+
+
+def likely_targets(cohort: Cohort, variables: pl.DataFrame) -> list[str]:
+    """Those named like one; else the outcomes, or the last column of a table, with few values."""
+    samples = cohort._samples
+    if made := [each.name for each in samples.roles.upcoming if each.event in samples.outcomes]:
+        return made
+    outcomes = {
+        name: values.drop_nulls().n_unique()
+        for name, values in samples.outcomes.items()
+        if name not in samples.roles.reserved
+        and not values.dtype.is_temporal()
+        and not values.dtype.is_nested()
+    }
+    counts = dict(
+        variables.filter(pl.col("variable").is_in(list(samples.store.columns)))["variable", "distinct"].rows()
+    )
+    counts = {name: n for name, n in (outcomes or counts).items() if n > 1}
+    if named := _named_like("target", list(counts)):
+        return sorted(named, key=lambda name: counts[name] > 20)
+    if outcomes:
+        return (
+            sorted(counts, key=lambda name: counts[name])[:1]
+            if len(counts) == 1
+            else [n for n in counts if counts[n] == 2]
+        )
+    return [name for name in samples.roles.columns[-1:] if counts.get(name, 99) <= 20]
+
+
+def likely_roles(cohort: Cohort, variables: pl.DataFrame) -> dict[str, str]:
+    """For a table read without roles: its id and, where that repeats beside times, the roles of events."""
+    samples = cohort._samples
+    if samples.store.clock is not None or samples.roles.id is not None:
+        return {}
+    names = [
+        name for name in samples.roles.columns if name not in (*samples.outcomes, *samples.roles.exclude)
+    ]
+    distinct = dict(variables["variable", "distinct"].rows())
+    if not (ids := _named_like("id", names)):
+        return {}
+    if distinct.get(ids[0], len(cohort)) == len(cohort):
+        return {"id": ids[0]}
+    others = [name for name in names if name not in ids[:1]]
+    dates = [name for name in others if name not in samples.store.variables]
+    if not (times := dates or _named_like("time", [name for name in others if distinct.get(name, 0) > 1])):
+        return {"id": ids[0], "group": ids[0]}
+    # A time that is the same in all rows of a subject, such as the end of follow-up, has few values.
+    roles = {"id": ids[0], "time": max(times, key=lambda name: distinct.get(name, 0))}
+    long = [_named_like(role, others) for role in ("variable", "value")]
+    return roles | ({"variable": long[0][0], "value": long[1][0]} if all(long) else {})
+
+
+def fit_command(cohort: Cohort, window: Window, target: str | None, more: dict[str, Any]) -> str:
+    """Capitals stand for what the user must fill in."""
+    samples = cohort._samples
+    given = samples.given | more
+    words = ["unfilled", "fit", *(_path(each) for each in given.pop("source", None) or ["DATA"])]
+    if target is not None and "outcomes" in given:
+        given["outcomes"] = [name for name in samples.roles.outcomes if name != target]
+    for name, value in given.items():
+        words += _flag(name, value)
+    words += _outcome_flags(cohort, target)
+    if (window.clock is not None or "time" in given) and cohort._end is None:
+        words += ["--window", "LENGTH"]
+    words += [*(["--cv", "5"] if len(cohort) <= 2_000 else ["--test-size", "0.2"]), "--out", "model.unfilled"]
+    return shlex.join(printable(word, 10_000) for word in words)
+
+
+def _outcome_flags(cohort: Cohort, target: str | None) -> list[str]:
+    """In a series, a column with gaps and many values is more likely an event's time than a quantity."""
+    if rule := cohort._upcoming(target):
+        flags = {"target": rule.name, "event": rule.event, "within": rule.within, "until": rule.until}
+        return [
+            word for name, value in flags.items() if value is not None for word in (f"--{name}", str(value))
+        ]
+    samples = cohort._samples
+    values = (
+        None if samples.stay is None or target in samples.changing else samples.outcomes.get(target or "")
+    )
+    if values is not None and values.has_nulls() and values.n_unique() > 3:
+        return ["--event", values.name, "--within", "LENGTH"]
+    return ["--target", target or "COLUMN"]
+
+
+def _path(path: str) -> str:
+    return f"./{path}" if path.startswith("-") else path
+
+
+def _flag(name: str, value: Any) -> list[str]:
+    flag = "--" + name.replace("_", "-")
+    if name in ("static", "labels", "codes"):
+        return [word for path in value or [name.upper()] for word in (flag, path)]
+    if isinstance(value, bool):
+        return [flag if value else f"--no-{name}"]
+    if isinstance(value, dict):
+        return [
+            word
+            for key, each in value.items()
+            for word in (flag, f"{key}={_joined(each)}" if key else _joined(each))
+        ]
+    values = list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+    named = [each for each in values if each != FILENAME]
+    if name in ("time_format", "decimal"):
+        return [flag, value]
+    return ([flag, _joined(named)] if named else []) + (
+        ["--id-from-filename"] if len(named) < len(values) else []
+    )
+
+
+def _joined(values: Any) -> str:
+    """As the flags that take several names read them."""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(values if isinstance(values, list | tuple) else [values])
+    return line.getvalue()

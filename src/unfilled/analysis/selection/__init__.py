@@ -1,0 +1,1 @@
+"""`cross_validate`, `compare` and `tune`: jobs of many fits."""

@@ -1,0 +1,156 @@
+"""What `compare` returns."""
+
+import math
+import os
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from unfilled.analysis.evaluation import provenance
+from unfilled.analysis.evaluation.result import TITLES, Evaluation, brief, shown, written
+from unfilled.errors import InputError, choices, quoted
+from unfilled.metrics.bootstrap import Estimate
+from unfilled.report.text import Grid, Shown, number
+
+_LOWER_IS_BETTER = ("log_loss", "brier", "rmse", "mae", "false_alerts_per_day", "false_alerts_per_time")
+_NO_RANK = ("calibration_slope", "calibration_intercept", "observed_over_expected")
+_BESIDE = ("auprc", "auroc", "c_index", "log_loss", "rmse", "mae", "r2", "brier")
+"""The first two of these that are not the ranking metric are shown beside it."""
+_CHOSEN = "The best was picked on these same samples, so its lead is on average a little too large."
+
+
+class Seconds(NamedTuple):
+    fit: float
+    predict: float
+
+
+def ranking_metric(metric: str | None, names: list[str]) -> str:
+    """The user's choice among `names`, or the usual one."""
+    able = [name for name in names if name not in _NO_RANK]
+    if metric is not None and metric not in able:
+        raise InputError(f"These models cannot be ranked by {quoted(metric)}. {choices(metric, able)}")
+    if "log_loss" in names and "sensitivity" not in names:  # More than two classes.
+        return metric or "log_loss"
+    return metric or next(name for name in ("c_index", "auprc", "rmse") if name in names)
+
+
+def sort_key(metric: str, value: float) -> float:
+    return math.inf if math.isnan(value) else value if metric in _LOWER_IS_BETTER else -value
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Comparison(Shown):
+    """Models from best to worst. It prints as a table, and `result["summit"]` is one model's evaluation."""
+
+    metric: str
+    evaluations: dict[str, Evaluation]
+    """Each but the best has `differences`: its metrics less the best's, on the same resamples."""
+    seconds: dict[str, Seconds]
+    models: dict[str, Any] = field(compare=False)
+    """The fitted estimators, where there was a test set."""
+    failures: dict[str, str]
+    """Why each model that is left out did not finish."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def best(self) -> str:
+        return next(iter(self.evaluations))
+
+    def __getitem__(self, label: str) -> Evaluation:
+        if label not in self.evaluations:
+            cause = self.failures.get(label) or choices(label, self.evaluations)
+            raise KeyError(f"There is no result for {quoted(label)}. {cause}")
+        return self.evaluations[label]
+
+    def _difference(self, label: str) -> Estimate:
+        return self[label].differences.get(self.metric, Estimate(0.0, 0.0, 0.0))
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each `model`: each metric and the `difference`, with `_low` and `_high`; seconds; any `error`."""
+        rows: list[dict[str, Any]] = []
+        for label, each in self.evaluations.items():
+            estimates = {
+                self.metric: each.metrics[self.metric],
+                "difference": self._difference(label),
+            } | each.metrics
+            ends = ("", "_low", "_high")
+            cells = {
+                name + end: x for name, own in estimates.items() for end, x in zip(ends, own, strict=True)
+            }
+            seconds = dict(zip(("fit_seconds", "predict_seconds"), self.seconds[label], strict=True))
+            rows.append({"model": label} | cells | seconds | {"error": None})
+        rows += [{"model": label, "error": cause} for label, cause in self.failures.items()]
+        return pl.DataFrame(rows, schema_overrides={"error": pl.String}).fill_nan(None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that JSON can hold."""
+        models = {
+            label: each.to_dict() | {"seconds": self.seconds[label]._asdict()}
+            for label, each in self.evaluations.items()
+        }
+        return {"metric": self.metric, "best": self.best, "models": models, "failures": dict(self.failures)}
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
+        """Each model's metric and its difference to the best, with intervals, and its time to fit. A `Figure`."""
+        from unfilled.report import comparison_plot, style
+
+        rows = [
+            comparison_plot.Row(
+                label, each.metrics[self.metric], self._difference(label), self.seconds[label].fit
+            )
+            for label, each in self.evaluations.items()
+        ]
+        return style.save(comparison_plot.draw(TITLES[self.metric], rows), path)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
+        """Write one page that needs no network and holds no ids or rows; without a `path`, return it."""
+        return written(path, self._page)
+
+    def _page(self) -> str:
+        from unfilled.report import pages, style
+
+        best, heading, table, *notes = self[self.best], *self._parts()
+        caption = "Bars are 95% intervals. A difference whose bar crosses 0 may be chance."
+        picture = pages.Picture("The models side by side", caption, style.data_uri(self.plot()))
+        sections = [
+            pages.Section("Ranking", [f"{heading}.", table, [picture], *notes]),
+            *(
+                pages.Section(label, [each._table(other=self.best), provenance.how_made(each._evidence)])
+                for label, each in self.evaluations.items()
+            ),
+        ]
+        title = f"Comparison of models of {provenance.outcome_name(best._evidence.data.target)}"
+        lead = (
+            f"{quoted(self.best)} is first by {TITLES[self.metric]}, at {brief(best.metrics[self.metric])}."
+        )
+        return pages.page(title, f"{lead} This is research software, not a medical device.", sections)
+
+    def _parts(self) -> list[Any]:
+        best = self[self.best]
+        beside = [name for name in _BESIDE if name in best.metrics and name != self.metric][:2]
+        rows = [
+            [
+                "Model",
+                TITLES[self.metric],
+                "Difference to the best",
+                *map(TITLES.__getitem__, beside),
+                "Fit (s)",
+                "Predict (s)",
+            ]
+        ]
+        for label, each in self.evaluations.items():
+            difference = "" if each is best else brief(self._difference(label), "+")
+            others = [shown(each.metrics[name])[0] for name in beside]
+            rows.append(
+                [
+                    label,
+                    brief(each.metrics[self.metric]),
+                    difference,
+                    *others,
+                    *map(number, self.seconds[label]),
+                ]
+            )
+        failures = [f"{quoted(label)} is left out. {cause}" for label, cause in self.failures.items()]
+        method = f"{best._method()} Differences are on the same resamples. {_CHOSEN}"
+        return [best._heading(), Grid(rows, "<<<" + ">" * (len(beside) + 2)), *failures, method, *self.notes]

@@ -1,0 +1,136 @@
+"""`cross_validate`: an evaluation in which every sample is predicted by a model that never saw its group."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import LeaveOneGroupOut, LeavePGroupsOut, check_cv
+
+from unfilled.analysis.evaluation.evaluate import check_supervised
+from unfilled.analysis.evaluation.evidence import Evidence, evaluation_of
+from unfilled.analysis.evaluation.result import CrossValidation
+from unfilled.analysis.inspection.subgroups import subgroups_of
+from unfilled.analysis.selection.comparison import Seconds
+from unfilled.analysis.selection.fits import Fits
+from unfilled.data.cohort.splits import GroupFolds
+from unfilled.errors import InputError, counted
+from unfilled.estimators import labelled
+from unfilled.estimators.predictions import per_sample
+from unfilled.estimators.supervised import Supervised
+from unfilled.fitting.workers import Shared
+from unfilled.tasks.scoring import Scorer, scorer_for
+
+
+def cross_validate(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = 5,
+    groups: Any = None,
+    threshold: float | None = None,
+    horizon: Any = None,
+    by: Any = None,
+    random_state: Any = 0,
+) -> CrossValidation:
+    """Score copies of `model` on pooled out-of-fold predictions, which the result has as `.predictions`.
+
+    `cv` is a number of folds, stratified and by group, or a scikit-learn splitter that tests each sample once.
+    `threshold`, `horizon` and `by` are those of `evaluate`. `random_state` seeds the folds and the intervals, and the
+    fits too if the model has no seed of its own.
+    """
+    check_supervised(model, "cross_validate")
+    data = labelled.training_data(X, y, groups, model._values)
+    task = model._fit_task(data.outcomes)
+    scorer = scorer_for(model, task, data, horizon, threshold, pooled=True)
+    subgroups, folds = subgroups_of(data, by), folds_of(model, cv, data, random_state)
+    course = Course(
+        [(Fits(data[train], random_state=random_state), test) for train, test in folds], data, scorer
+    )
+    laps = list(Shared(course).map(partial(Course.lap, estimator=model, at=at) for at in range(len(folds))))
+    fits, predictions = course.pooled(laps)
+    tested = [test for _, test in folds]
+    fold = pooled([np.full(len(rows), number) for number, rows in enumerate(tested)], tested)
+    note = f"Predictions are out of fold, pooled over {counted(len(folds), 'fold')}."
+    result = evaluation_of(Evidence(fits, data, scorer, predictions, random_state, None, subgroups), [note])
+    table = per_sample(data.cohort, {"fold": fold} | scorer.columns(predictions))
+    return CrossValidation(**vars(result), predictions=table)
+
+
+class Lap(NamedTuple):
+    """One fit, and its predictions for the samples that it is tested on."""
+
+    model: Supervised
+    predictions: np.ndarray
+    seconds: Seconds
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    splits: list[tuple[Fits, np.ndarray]]
+    """What to fit on, and the positions in `tested` to predict."""
+    tested: labelled.Labelled
+    scorer: Scorer
+
+    def lap(self, estimator: Supervised, at: int) -> Lap:
+        fits, rows = self.splits[at]
+        model, seconds = fits.fitted(estimator)
+        began = time.perf_counter()
+        predictions = self.scorer.predictions(model, self.tested.cohort[rows])
+        return Lap(model, predictions, Seconds(seconds, time.perf_counter() - began))
+
+    def pooled(self, laps: list[Lap]) -> tuple[list[tuple[Supervised, np.ndarray]], np.ndarray]:
+        """Each model with the positions that it predicted, and all predictions in sample order."""
+        tested = [rows for _, rows in self.splits]
+        fits = [(lap.model, rows) for lap, rows in zip(laps, tested, strict=True)]
+        return fits, pooled([lap.predictions for lap in laps], tested)
+
+
+def pooled(parts: list[np.ndarray], positions: list[np.ndarray]) -> np.ndarray:
+    """The folds' results in sample order."""
+    return np.concatenate(parts)[np.argsort(np.concatenate(positions))]
+
+
+def _led_by(rows: np.ndarray, leader: np.ndarray) -> np.ndarray:
+    """The rows whose leader is among `rows`; these themselves if each row is its own."""
+    return rows if (leader == np.arange(len(leader))).all() else np.flatnonzero(np.isin(leader, rows))
+
+
+def folds_of(
+    model: Any, cv: Any, data: labelled.Labelled, random_state: Any
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The training and test positions of each fold."""
+    task = model._fit_task(data.outcomes)
+    strata = task.strata(model._targets(task, data.outcomes))
+    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        cv = GroupFolds(cv, random_state)
+    # scikit-learn's splitters warn when they are handed groups that they do not use.
+    groups = data.groups if "Group" in type(cv).__name__ else None
+    if isinstance(cv, LeaveOneGroupOut | LeavePGroupsOut) and not data.has_repeats:
+        raise InputError(
+            f"{type(cv).__name__} would fit once for each sample, since none share a group. Pass groups=, such as "
+            "the column of centres, or a number of folds as cv."
+        )
+    try:
+        folds = [(np.asarray(a), np.asarray(b)) for a, b in check_cv(cv).split(data.cohort, strata, groups)]
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if not data.has_repeats:
+        # Nobody named the groups of copied rows, so no splitter could know them. Each follows its first row.
+        _, first, which = np.unique(data.groups, return_index=True, return_inverse=True)
+        folds = [(_led_by(train, first[which]), _led_by(test, first[which])) for train, test in folds]
+    if any(not set(data.groups[train]).isdisjoint(data.groups[test]) for train, test in folds):
+        raise InputError("This splitter puts one group on both sides. Pass a number of folds as cv.")
+    if sorted(position for _, test in folds for position in test) != list(range(len(strata))):
+        raise InputError(
+            "This splitter does not test each sample exactly once. Pass a number of folds as cv."
+        )
+    for number, (train, _) in enumerate(folds, 1):
+        if lack := model._lacks(data.outcomes[train]):
+            raise InputError(
+                f"Fold {number} leaves {lack} to train on. Each outcome needs at least two groups."
+            )
+    return folds

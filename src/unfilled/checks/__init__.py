@@ -1,0 +1,1 @@
+"""Judging the inputs before a fit, and the samples before a prediction."""

@@ -1,0 +1,134 @@
+"""`unfilled explain` and `curve`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import unfilled as uf
+from unfilled.cli.flags import flag, name_list, with_flag_groups
+from unfilled.cli.guard import check_outputs
+from unfilled.cli.outcome import Horizon
+from unfilled.cli.output import emit, say, show
+from unfilled.cli.reading import Data, ModelFile, Reading
+from unfilled.data.formats import kinds
+from unfilled.data.formats.atomic import is_stream
+from unfilled.errors import InputError, counted
+
+Out = Annotated[Path | None, flag("FILE", "A table (.csv, .parquet) or a plot (.png, .svg, .pdf).")]
+
+
+@with_flag_groups
+def explain(
+    model: ModelFile,
+    data: Data,
+    reading: Reading,
+    subject: Annotated[
+        list[str] | None, flag("ID", "Whom to explain: an id, or a table's row number.")
+    ] = None,
+    at: Annotated[str | None, flag("WHEN", "Of its prediction times, the last by then.")] = None,
+    method: Annotated[
+        str, flag("M", "attribution, rollout, plain-rollout, embeddings or influence.")
+    ] = "attribution",
+    member: Annotated[str | None, flag("NAME", "Explain one member of an ensemble.")] = None,
+    per: Annotated[str | None, flag("WHAT", "observation (with --subject) or variable (without).")] = None,
+    n_samples: Annotated[int, flag("N", "Without --subject, how many to draw at random.")] = 100,
+    n_permutations: Annotated[int | None, flag("N", "How many orders of removal to average.")] = None,
+    n_layers: Annotated[int | None, flag("N", "Roll out the first N layers.")] = None,
+    seed: Annotated[int, flag("N", "The seed of the draws.", min=0)] = 0,
+    out: Out = None,
+) -> None:
+    """Show which observations move one subject's prediction, or which variables matter in a cohort."""
+    _check_out(out, kinds.EXPLANATION, reading.sources(data), model)
+    if at is not None and not subject:
+        raise InputError("--at chooses among one subject's prediction times. Give --subject too.")
+    estimator = uf.load(model).set_params(verbose=True)._allowing(reading.allowed)
+    if member is not None and not hasattr(estimator, "member"):
+        raise InputError(f"{model} has no members. Leave out --member.")
+    estimator = estimator if member is None else estimator.member(member)
+    cohort = reading.cohort(data, like=estimator)
+    is_costly = not isinstance(estimator, uf.Clusterer) and method != "embeddings"
+    cohort = (
+        _of_subjects(cohort, subject, at)
+        if subject
+        else _drawn(cohort, n_samples, seed)
+        if is_costly
+        else cohort
+    )
+    per = per or ("observation" if subject else "variable")
+    result = uf.explain(
+        estimator,
+        cohort,
+        method=method,
+        per=per,
+        n_permutations=n_permutations,
+        n_layers=n_layers,
+        random_state=seed,
+    )
+    _write(result, out)
+
+
+@with_flag_groups
+def curve(
+    model: ModelFile,
+    data: Data,
+    reading: Reading,
+    subject: Annotated[str | None, flag("ID", "Whose risk to show.")] = None,
+    horizon: Horizon = None,
+    out: Out = None,
+) -> None:
+    """Show one subject's risk at each prediction time, over their observations."""
+    _check_out(out, kinds.CURVE, reading.sources(data), model)
+    estimator = uf.load(model)._allowing(reading.allowed)
+    _write(
+        uf.risk_curve(estimator, reading.cohort(data, like=estimator), subject=subject, horizon=horizon), out
+    )
+
+
+def _check_out(out: Path | None, table: kinds.Kind, sources: list[str], model: Path) -> None:
+    """Check `out` as a picture or as this kind of `table`, whichever its name asks for."""
+    if out is None:
+        return
+    is_picture = out.suffix.lower() in kinds.PICTURE.suffixes
+    check_outputs({"--out": (out, kinds.PICTURE if is_picture else table)}, sources, [model])
+    if not is_picture and not is_stream(out) and out.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(
+            "--out must end in .csv or .parquet for a table, or in .png, .svg or .pdf for a plot."
+        )
+
+
+def _write(result: Any, out: Path | None) -> None:
+    show(result)
+    if out is not None and out.suffix.lower() in kinds.PICTURE.suffixes:
+        result.plot(out)
+        say(f"Wrote {out}.", verbatim=True)
+    elif out is not None:
+        frame = result.to_frame()
+        emit(frame.drop("without", strict=False) if out.suffix.lower() != ".parquet" else frame, out)
+
+
+def _of_subjects(cohort: Any, subjects: list[str], at: str | None) -> Any:
+    """One sample of each: the last, or the last by `at`."""
+    from unfilled.analysis.explanation.picking import of_subject, sample_at
+
+    known = set(cohort.ids.astype(str).tolist())
+    wanted = [
+        name for text in subjects for name in ([text] if text in known else name_list([text]) or [text])
+    ]
+    parts = [of_subject(cohort, name) for name in dict.fromkeys(wanted)]
+    if cohort._end is not None or at is not None:
+        if at is None and any(len(rows) > 1 for rows in parts):
+            say("Of several prediction times, the last is explained. Choose another with --at.")
+        parts = [rows[[sample_at(cohort[rows], at)]] for rows in parts]
+    return cohort[sorted(row for rows in parts for row in rows)]
+
+
+def _drawn(cohort: Any, n_samples: int, seed: int) -> Any:
+    from unfilled.data.cohort.splits import generator
+
+    if n_samples < 1:
+        raise InputError("--n-samples must be at least 1.")
+    if len(cohort) <= n_samples:
+        return cohort
+    say(
+        f"Explaining {counted(n_samples, 'sample')} of {len(cohort):,}, drawn at random. Choose one with --subject."
+    )
+    return cohort[sorted(generator(seed).permutation(len(cohort))[:n_samples])]

@@ -1,0 +1,172 @@
+"""`unfilled inspect`, `predict`, `evaluate`, `recalibrate` and `threshold`."""
+
+import json
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+import unfilled as uf
+from unfilled.cli.flags import flag, with_flag_groups
+from unfilled.cli.guard import check_outputs
+from unfilled.cli.outcome import Horizon, Outcome
+from unfilled.cli.output import TableOut, emit, print_result, save_model, show
+from unfilled.cli.reading import Data, ModelFile, Reading
+from unfilled.cli.scoring import Scoring
+from unfilled.data.formats import kinds
+from unfilled.errors import InputError
+
+
+@with_flag_groups
+def inspect(
+    data: Data,
+    reading: Reading,
+    by: Annotated[str | None, flag("COL", "Show the groups of this column side by side.")] = None,
+    like: Annotated[
+        Path | None, flag("MODEL", "Read as this model does, and compare with its training data.")
+    ] = None,
+) -> None:
+    """Show what was read, each variable's type, range and gaps, and a command to fit it."""
+    model = None if like is None else uf.load(like)
+    with warnings.catch_warnings(action="ignore", category=uf.DataWarning):  # The summary has them all.
+        cohort = reading.cohort(data, like=model, outcomes=[by] if by else [], quiet=True)
+    show(uf.inspect(cohort, by=by, like=model))
+
+
+@with_flag_groups
+def predict(
+    model: ModelFile,
+    data: Data,
+    reading: Reading,
+    horizon: Horizon = None,
+    now: Annotated[
+        str | None, flag("WHEN", "The present, if not the real one. Windows that hold it are open.")
+    ] = None,
+    out: TableOut = None,
+    strict: Annotated[bool, Option("--strict", help="Exit with 3 if any row has a check.")] = False,
+    meds: Annotated[
+        bool, Option("--meds", help="Write --out as Parquet in the MEDS evaluation schema.")
+    ] = False,
+) -> None:
+    """Write each sample's prediction, and what is doubtful about it. The model remembers how to read the files."""
+    from unfilled.estimators.meds_predictions import meds_frame
+
+    check_outputs({"--out": (out, kinds.PREDICTIONS)}, reading.sources(data), [model])
+    estimator = uf.load(model)
+    if isinstance(estimator, uf.Autoencoder):
+        raise InputError(f"{model} is an Autoencoder, which predicts nothing. Use its transform in Python.")
+    if meds and (out is None or out.suffix.lower() != ".parquet"):
+        raise InputError("--meds writes Parquet. Give --out a name that ends in .parquet.")
+    cohort = reading.cohort(data, like=estimator)
+    rows = uf.predict(estimator, cohort, horizon, now, allow=reading.allowed)
+    emit(meds_frame(estimator, cohort, rows) if meds else rows, out)
+    if strict and rows["check"].count():
+        raise Exit(3)
+
+
+@with_flag_groups
+def evaluate(
+    model: ModelFile,
+    data: Data,
+    reading: Reading,
+    outcome: Outcome,
+    scoring: Scoring,
+    against: Annotated[
+        str | None, flag("MODEL", "A second model's file, or a column of scores, to compare with.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
+) -> None:
+    """Score a model on data with known outcomes, with 95% intervals."""
+    from unfilled.analysis.evaluation.evaluate import OnOwnData
+
+    is_file = against is not None and (Path(against).exists() or against.endswith(".unfilled"))
+    models = [model, Path(str(against))] if is_file else [model]
+    check_outputs({"--report": (scoring.report, kinds.REPORT)}, reading.sources(data), models)
+    beside = [*scoring.columns, *([against] if against and not is_file else [])]
+    estimator, cohort = _with_outcomes(model, data, reading, outcome, beside)
+    other: Any = against
+    if is_file:
+        second: Any = uf.load(str(against))._allowing(reading.allowed)
+        is_alike = second._layout.roles == estimator._layout.roles
+        own = cohort if is_alike else outcome.read(reading, data, like=second, quiet=True)
+        other = OnOwnData(second, own)
+    result = uf.evaluate(
+        estimator, cohort, outcome.named(), against=other, allow=reading.allowed, **scoring.keywords()
+    )
+    if as_json:
+        print_result(json.dumps(result.to_dict(), indent=2))
+    else:
+        show(result)
+    scoring.write_report(result)
+
+
+@with_flag_groups
+def recalibrate(
+    model: ModelFile,
+    data: Data,
+    reading: Reading,
+    outcome: Outcome,
+    out: Annotated[Path, flag("MODEL", "Where to save the recalibrated model.")],
+) -> None:
+    """Fit a model's calibration again, on labelled data from where it is to be used."""
+    check_outputs({"--out": (out, kinds.MODEL)}, reading.sources(data), [model])
+    estimator, cohort = _with_outcomes(model, data, reading, outcome)
+    save_model(estimator.recalibrate(cohort, outcome.named(), allow=reading.allowed), out)
+
+
+@with_flag_groups
+def threshold(
+    model: ModelFile,
+    data: Data,
+    reading: Reading,
+    outcome: Outcome,
+    out: Annotated[Path, flag("MODEL", "Where to save the model with its threshold.")],
+    sensitivity: Annotated[
+        float | None, flag("SHARE", "Alert on this share of the positive samples.")
+    ] = None,
+    specificity: Annotated[
+        float | None, flag("SHARE", "Be silent on this share of the negative ones.")
+    ] = None,
+    events_caught: Annotated[
+        float | None, flag("SHARE", "With --every, catch this share of the events.")
+    ] = None,
+    false_alerts_per_day: Annotated[
+        float | None, flag("N", "With --every, at most this many for a patient.")
+    ] = None,
+) -> None:
+    """Choose a classifier's threshold for one aim, on validation data."""
+    from unfilled.tasks.thresholds import one_aim
+
+    check_outputs({"--out": (out, kinds.MODEL)}, reading.sources(data), [model])
+    aims = {"sensitivity": sensitivity, "specificity": specificity, "events_caught": events_caught}
+    name, aim = one_aim(aims | {"false_alerts_per_day": false_alerts_per_day})
+    estimator, cohort = _with_outcomes(model, data, reading, outcome)
+    if not isinstance(estimator, uf.Classifier):
+        raise InputError(f"{model} is a {type(estimator).__name__}, and only a classifier keeps a threshold.")
+    estimator.choose_threshold(cohort, outcome.named(), allow=reading.allowed, **{name: aim})
+    print_result(str(estimator.threshold))
+    save_model(estimator, out)
+
+
+def _with_outcomes(
+    model: Path, data: list[str], reading: Reading, outcome: Outcome, beside: Sequence[str] = ()
+) -> tuple[Any, Any]:
+    estimator = uf.load(model)
+    if not hasattr(estimator, "recalibrate"):
+        raise InputError(
+            f"{model} ({type(estimator).__name__}) predicts no outcome. Give a model that `fit` wrote."
+        )
+    if outcome.named() is None and estimator._training["target"] is None:
+        flags = "--duration and --event" if isinstance(estimator, uf.Survival) else "--target"
+        raise InputError(f"The model was fitted on an array of outcomes. Name them here with {flags}.")
+    if outcome.named() is not None and isinstance(outcome.named(), dict) != isinstance(
+        estimator, uf.Survival
+    ):
+        raise InputError(
+            f"{model} is a {type(estimator).__name__}. --duration and --event name the outcome of a survival "
+            "model, and --target that of any other."
+        )
+    kept = [name for name in beside if name not in estimator._view.vocabulary.kinds]
+    return estimator, outcome.read(reading, data, like=estimator, beside=kept)

@@ -1,0 +1,106 @@
+"""From a source's codes and units to variables: selected, merged, converted, bounded, and kept apart by unit."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from unfilled.data.cells.cells import distinct
+from unfilled.data.cells.notes import Notes
+from unfilled.data.cells.results import unit_key, units
+from unfilled.data.cells.roles import Roles
+from unfilled.errors import counted, listed
+
+
+class Code(NamedTuple):
+    """A row of `codes=`. A value becomes `value * scale + offset`, and must then lie from `low` to `high`."""
+
+    code: str
+    name: str
+    unit: str = ""
+    """The only unit that this row is for; empty for any other."""
+    scale: float = 1.0
+    offset: float = 0.0
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def converts(self) -> bool:
+        return self[3:] != (1, 0, None, None)
+
+
+class Codes:
+    def __init__(self, roles: Roles) -> None:
+        self._rows = {(row.code, unit_key(row.unit)): row for row in map(Code._make, roles.codes)}
+
+    def find(self, code: str, unit: str = "") -> Code | None:
+        """The row for a code in a unit. Without `codes=`, every code stands for itself."""
+        if not self._rows:
+            return Code(code, code)
+        spellings = [(c, u) for c in (code, code.removesuffix(".0")) for u in (unit_key(unit), "")]
+        return next((self._rows[key] for key in spellings if key in self._rows), None)
+
+
+def _by_stated_units(
+    cells: pl.DataFrame, rows: Sequence[Code], which: np.ndarray | int, roles: Roles
+) -> tuple[pl.DataFrame, Sequence[Code], np.ndarray | int]:
+    """With each cell that states its own unit under the row of `codes=` for that unit, and then without it."""
+    if not roles.codes or not cells["word"].count():
+        return cells, rows, which
+    words, word = distinct(cells["word"])
+    stated, unit = distinct(units(words))
+    if not stated.count():
+        return cells, rows, which
+    kinds, which = distinct(pl.Series(which * np.int64(len(stated)) + unit[word]))
+    lookup, found, is_settled = Codes(roles), [], []
+    with_units = {row.code for row in map(Code._make, roles.codes) if row.unit}
+    for kind in kinds:
+        row, text = rows[kind // len(stated)], stated[kind % len(stated)]
+        found.append(row if text is None or row.unit else lookup.find(row.code, text) or row)
+        is_converted = row.code in with_units or (row.scale, row.offset) != (1, 0)
+        is_settled.append(text is not None and is_converted)
+    return cells.with_columns(cells["word"].set(pl.Series(np.array(is_settled)[which]), None)), found, which
+
+
+def converted(
+    cells: pl.DataFrame, rows: Sequence[Code], which: np.ndarray | int, roles: Roles, notes: Notes
+) -> pl.DataFrame:
+    """`cells` (number, word) by the row that each is of. One out of bounds gets the number NaN."""
+    cells, rows, which = _by_stated_units(cells, rows, which, roles)
+    if not any(row.converts for row in rows):
+        return cells
+    scale, offset, low, high = np.array([row[3:] for row in rows], dtype=np.float64).T
+    number = cells["number"].to_numpy(writable=True)
+    number *= scale[which]
+    number += offset[which]
+    # With some slack, so that a converted bound is still within the range.
+    low, high = low - 1e-9 * np.abs(low), high + 1e-9 * np.abs(high)
+    if (outside := (number < low[which]) | (number > high[which])).any():
+        names = sorted({rows[at].name for at in np.unique(np.broadcast_to(which, len(number))[outside])})
+        notes.append(
+            f"Outside low and high, {counted(int(outside.sum()), 'value')} of {listed(names)} set aside."
+        )
+    return cells.with_columns(number=pl.Series(number).fill_nan(None).set(pl.Series(outside), np.nan))
+
+
+def by_unit(
+    pairs: Iterable[tuple[str, str]], fitted: Iterable[tuple[str, str]]
+) -> tuple[dict[tuple[str, str], str], tuple[tuple[str, str], ...]]:
+    """The unit to add to the name of each (code, unit) that is kept apart, and the units for a model to keep.
+
+    A code with one unit has its plain name in that unit, and so has a row without a unit. A model's units
+    decide for the codes that it knows, so that a file wholly in another unit is not taken for the same.
+    """
+    pairs, known = sorted(pair for pair in pairs if pair[1]), defaultdict[str, dict[str, str]](dict)
+    for code, unit in fitted:
+        known[code][unit_key(unit)] = unit
+    for code, unit in [pair for pair in pairs if pair[0] not in known]:
+        known[code].setdefault(unit_key(unit), unit)
+    apart = {
+        (code, unit): known[code].get(unit_key(unit), unit)
+        for code, unit in pairs
+        if list(known[code]) != [unit_key(unit)]
+    }
+    return apart, tuple((code, unit) for code, units in known.items() for unit in units.values())

@@ -1,0 +1,112 @@
+"""What each column of a source is for. A model keeps this, so later files need no keywords."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
+
+from unfilled.data.cells.clock import is_lone_m, microseconds
+
+Anchor = str | float | tuple[str, str | float]
+
+FILENAME = "<file name>"
+"""As `id=`: take each row's id from the name of its file."""
+FIRST_EVENT = "first event"
+"""In a shifted `start=` or `end=`, such as `("first event", "2h")`: the time of each subject's first observation."""
+
+
+class Upcoming(NamedTuple):
+    """The arguments of `Cohort.with_outcome`."""
+
+    name: str
+    event: str
+    within: str | float
+    until: str | None
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The reader keywords that a model keeps."""
+
+    id: str | None = None
+    time: str | None = None
+    variable: str | None = None
+    value: str | None = None
+    unit: str | None = None
+    start: Anchor | None = None
+    end: Anchor | None = None
+    every: str | float | None = None
+    day: float | None = None
+    at_risk: tuple[str, ...] = ()
+    group: str | None = None
+    birth: str | None = None
+    alternatives: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """For a role over several columns: the name under which they are merged, and those columns."""
+    outcomes: tuple[str, ...] = ()
+    upcoming: tuple[Upcoming, ...] = ()
+    include: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    missing: tuple[tuple[str | None, str], ...] = ()
+    """A column or variable, or `None` for all, and a value that means "missing" there."""
+    codes: tuple[tuple[Any, ...], ...] = ()
+    """The fields of each `codes.Code`."""
+    on_error: str = "raise"
+    units: tuple[tuple[str, str], ...] = ()
+    """Each code with each unit that it had at fit."""
+    columns: tuple[str, ...] = ()
+    """The columns of the main table at fit, which name those of a later file without a header."""
+    time_format: str | None = None
+    day_first: bool | None = None
+    decimal: str | None = None
+    """These three settle only what a later file leaves open."""
+    copies: str = "once"
+
+    @property
+    def reserved(self) -> set[str]:
+        """The columns with a role, which are no inputs. An anchor's text may name one."""
+        anchors = (spec[0] if isinstance(spec, tuple) else spec for spec in (self.start, self.end))
+        own = (self.id, self.time, self.variable, self.value, self.unit, self.group, self.birth, *anchors)
+        listed = (column for _, columns in self.alternatives for column in columns)
+        return {name for name in (*own, *self.at_risk, *listed) if isinstance(name, str)}
+
+    def columns_of(self, name: str | None) -> tuple[str, ...]:
+        """The user's columns behind the name of a role."""
+        return () if name is None else dict(self.alternatives).get(name, (name,))
+
+    @property
+    def named(self) -> set[str]:
+        """Every column or variable that a keyword names."""
+        with_sentinels = (name for name, _ in self.missing if name is not None)
+        return {*self.reserved, *self.outcomes, *(self.include or ()), *self.exclude, *with_sentinels}
+
+    def state(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Roles":
+        roles = cls(**{name: _tupled(value) for name, value in state.items()})
+        return replace(roles, upcoming=tuple(map(Upcoming._make, roles.upcoming)))
+
+
+def from_format_1(state: dict[str, Any], clock: str | None) -> dict[str, Any]:
+    """The state of a format-1 model's roles, respelled so that it means what it meant.
+
+    `clock` is the kind of the model's clock. A duration as `start` counted from the first event on a clock of
+    durations too, and a lone `m` was minutes.
+
+    >>> from_format_1({"start": "30m", "end": "1d", "every": None, "upcoming": []}, "duration")
+    {'start': ['first event', '30min'], 'end': '1d', 'every': None, 'upcoming': []}
+    """
+
+    def in_minutes(length: Any) -> Any:
+        if isinstance(length, list | tuple):
+            return [length[0], in_minutes(length[1])]
+        return length.rstrip() + "in" if is_lone_m(length) else length
+
+    state = state | {key: in_minutes(state[key]) for key in ("start", "end", "every") if key in state}
+    state["upcoming"] = [[*rule[:2], in_minutes(rule[2]), rule[3]] for rule in state.get("upcoming", ())]
+    if clock == "duration" and microseconds(state.get("start")) is not None:
+        state["start"] = [FIRST_EVENT, state["start"]]
+    return state
+
+
+def _tupled(value: Any) -> Any:
+    return tuple(map(_tupled, value)) if isinstance(value, list) else value

@@ -1,0 +1,1 @@
+"""The store of observations, the samples that point into it, their outcomes and their splits."""

@@ -1,0 +1,60 @@
+"""Which columns and variables are inputs."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+import numpy as np
+
+from unfilled.data.cells.codes import Codes, converted
+from unfilled.data.cells.notes import Notes
+from unfilled.data.cells.roles import Roles
+from unfilled.data.cells.table import Table
+from unfilled.data.cohort.store_builder import StoreBuilder
+from unfilled.errors import InputError, choices, listed, quoted
+
+IN_LABELS = " If it is in another table, give that with the events as labels=."
+
+
+def is_input(name: str, roles: Roles) -> bool:
+    return (
+        name not in roles.outcomes
+        and name not in roles.exclude
+        and (roles.include is None or name in roles.include)
+    )
+
+
+def check_known(given: Mapping[str, Iterable[str] | None], known: Collection[str]) -> None:
+    """Refuse a name in `include=`, `exclude=` or `outcomes=` that the data lacks: it may be a typing slip."""
+    for keyword, names in given.items():
+        for name in names or ():
+            if name not in known:
+                role, more = (
+                    ("an outcome", IN_LABELS) if keyword in ("y", "outcomes") else (f"{keyword}=", "")
+                )
+                raise InputError(
+                    f"{quoted(name)} (for {role}) is not in the data. {choices(name, known, more)}"
+                )
+
+
+def add_columns(
+    builder: StoreBuilder,
+    table: Table,
+    subject: np.ndarray,
+    time: np.ndarray | None,
+    roles: Roles,
+    notes: Notes,
+) -> None:
+    """Add as a variable each column of `table` that has no other role. `codes=` is for columns with times."""
+    reserved, codes = roles.reserved, Codes(Roles() if time is None else roles)
+    free = [name for name in table.columns if name not in reserved]
+    found = {name: codes.find(name) for name in free if name not in (*roles.exclude, *roles.outcomes)}
+    if unlisted := [name for name, code in found.items() if code is None]:
+        notes.append(f"{table.name}: not in codes=, so set aside: {listed(unlisted)}.")
+    chosen = {name: code for name, code in found.items() if code is not None and is_input(code.name, roles)}
+    if dates := [name for name in chosen if table.holds_dates(name)]:
+        notes.append(f"{table.name}: dates are not inputs, so set aside: {listed(dates)}.")
+    for name, code in chosen.items():
+        if name not in dates:
+            builder.add_column(
+                code.name, subject, time, converted(table.values(name, notes), [code], 0, roles, notes)
+            )
+    builder.categorical |= {chosen[name].name for name in table.categorical if name in chosen}

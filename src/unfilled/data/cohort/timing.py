@@ -1,0 +1,65 @@
+"""How precisely each variable is timed: not at all, by the day, or by the hour."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from unfilled.data.cells.clock import DAY
+from unfilled.data.cohort.store import Store
+
+Timing = Literal["none", "day", "hour"]
+
+ENOUGH = 5
+"""So many times at midnight, and hardly any at another time, are no chance."""
+_HEAP = 4
+"""Midnight stands out where it is this many times as common as any other time of day."""
+_LEAST_SHARE = 0.05
+_AT_ONCE = 1_000_000
+
+
+class Midnights(NamedTuple):
+    """For each variable, what its times of day show."""
+
+    always: np.ndarray
+    """It has times, and all are at midnight."""
+    heaped: np.ndarray
+    """Far more are at midnight than chance would put there, so they are dates without an hour."""
+
+
+def at_midnight(time: np.ndarray) -> np.ndarray:
+    """Which of some held dates are at midnight."""
+    found = np.empty(len(time), dtype=bool)
+    for at in range(0, len(time), _AT_ONCE):
+        part = time[at : at + _AT_ONCE]
+        found[at : at + _AT_ONCE] = (np.rint(part / DAY) * DAY == part) & np.isfinite(part)
+    return found
+
+
+def midnights(variable: np.ndarray, time: np.ndarray, counted: np.ndarray, n_variables: int) -> Midnights:
+    """Tally the times of the rows under the mask `counted`, each of which is of one `variable`."""
+    is_midnight = at_midnight(time)
+    has_hour = counted & np.isfinite(time) & ~is_midnight
+    n_midnight = np.bincount(variable[counted & is_midnight], minlength=n_variables)
+    n_other = np.bincount(variable[has_hour], minlength=n_variables)
+    heaped = (n_midnight >= ENOUGH) & (n_midnight > _LEAST_SHARE * n_other)
+    if (in_doubt := heaped & (n_midnight <= _HEAP * n_other)).any():
+        rows = has_hour & in_doubt[variable]
+        others = pl.DataFrame({"variable": variable[rows], "hour": time[rows] % DAY})
+        peaks = others.group_by("variable", "hour").len().group_by("variable").agg(pl.col("len").max())
+        peaked = peaks["variable"].to_numpy()
+        heaped[peaked] = n_midnight[peaked] > _HEAP * peaks["len"].to_numpy()
+    return Midnights((n_midnight > 0) & (n_other == 0), heaped)
+
+
+def timings(store: Store) -> dict[str, Timing]:
+    """How each variable is timed. A model keeps this, since one patient's rows are too few to show it."""
+    n_variables = len(store.variables)
+    variable = store.code_variable.astype(np.min_scalar_type(n_variables))[store.code]
+    is_timed = np.isfinite(store.time)
+    kinds = np.full(n_variables, "none")
+    kinds[variable[is_timed]] = "hour"
+    if store.clock is not None and "date" in store.clock.kind:
+        found = midnights(variable, store.time, is_timed, n_variables)
+        kinds[found.always | found.heaped] = "day"
+    return dict(zip(store.variables, kinds.tolist(), strict=True))

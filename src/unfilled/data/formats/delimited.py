@@ -1,0 +1,164 @@
+"""Delimited text, as rows of text cells.
+
+polars parses it. Since polars pads a short row in silence and knows no line numbers, each row is measured too.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from unfilled.data.cells.table import Place, Table, check_width, place_of
+from unfilled.data.formats.row_kinds import ASIDE
+from unfilled.data.formats.separators import separated
+from unfilled.errors import InputError
+
+Ragged = dict[int, int]
+"""The number of fields in each line that has not the usual one."""
+
+_BLOCK = 2**23
+"""Text is split about this many characters at a time, which bounds the working memory."""
+_SAMPLE_ROWS = 60
+_QUOTE = ord('"')
+_NEWLINE = ord("\n")
+
+
+class _Block(NamedTuple):
+    """Whole rows of text, with the line on which each begins, its number of fields, and where it ends in `data`."""
+
+    data: bytes
+    lines: np.ndarray
+    widths: np.ndarray
+    ends: np.ndarray
+
+    def row(self, at: int) -> str:
+        return self.data[self.ends[at - 1] + 1 if at else 0 : self.ends[at]].decode()
+
+
+def split(text: str, name: str, places: tuple[Place, ...]) -> tuple[Table, Ragged]:
+    """Every row but blank lines, the header too, padded or cut to the usual width."""
+    text, separator = separated(text)
+    frames, lines, ragged = [], [], Ragged()
+    width = 0
+    for block in _blocks(text, separator, places):
+        if not width:
+            width = _usual_width(block)
+            check_width(width, name)
+            block = _with_header_mended(block, separator, width, places)
+        frame = _parsed(block.data, separator, width)
+        # In a table of one column, a blank line is an empty cell.
+        is_blank = (block.widths == 1) & (width > 1)
+        if is_blank.any():
+            is_blank &= ~frame.to_series().str.contains(r"\S").fill_null(False).to_numpy()
+            frame = frame.filter(~is_blank)
+        is_odd = (block.widths != width) & ~is_blank
+        ragged.update(zip(block.lines[is_odd].tolist(), block.widths[is_odd].tolist(), strict=True))
+        frames.append(frame)
+        lines.append(block.lines[~is_blank])
+    table = Table(pl.concat(frames), name, lines=np.concatenate(lines), places=places, separator=separator)
+    return table, ragged
+
+
+def _parsed(data: bytes, separator: str, width: int) -> pl.DataFrame:
+    names = separator.join(f'"column_{index}"' for index in range(width)) + "\n"
+    return pl.read_csv(
+        names.encode() + data, separator=separator, infer_schema=False, truncate_ragged_lines=True
+    )
+
+
+def _blocks(text: str, separator: str, places: Sequence[Place]) -> Iterator[_Block]:
+    line = 1
+    for part in _parts(text if text.endswith("\n") else text + "\n"):
+        yield _measured(part, separator, places, line)
+        line += part.count("\n")
+
+
+def _parts(text: str) -> Iterator[str]:
+    """Whole lines, never parted inside quotes."""
+    end = 0
+    while end < len(text):
+        begin = end
+        end = text.find("\n", begin + _BLOCK) + 1 or len(text)
+        n_quotes = text.count('"', begin, end)
+        while n_quotes % 2 and end < len(text) and end - begin < 2 * _BLOCK:
+            line_begin = end
+            end = text.find("\n", end) + 1
+            n_quotes += text.count('"', line_begin, end)
+        yield text[begin:end]
+
+
+def _measured(text: str, separator: str, places: Sequence[Place], first_line: int) -> _Block:
+    """The rows of `text`, which ends with a newline and begins at `first_line`."""
+    data = text.encode()
+    if '"' in text and not _has_standard_quotes(data, separator):
+        data = _requoted(text, separator, places, first_line).encode()
+    codes = np.frombuffer(data, np.uint8)
+    newlines = np.flatnonzero(codes == _NEWLINE)
+    is_separator = codes == ord(separator)
+    last_lines = np.arange(len(newlines))
+    if '"' in text:
+        is_outside = ~np.logical_xor.accumulate(codes == _QUOTE)
+        is_separator &= is_outside
+        last_lines = last_lines[is_outside[newlines]]
+    ends = newlines[last_lines]
+    widths = np.diff(np.searchsorted(np.flatnonzero(is_separator), ends), prepend=0) + 1
+    return _Block(data, first_line + np.append(0, last_lines[:-1] + 1), widths, ends)
+
+
+def _has_standard_quotes(data: bytes, separator: str) -> bool:
+    """Whether each quote opens a field, closes one, or is doubled inside one."""
+    codes = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(codes == _QUOTE)
+    beside = np.append(codes[quotes[::2] - 1], codes[quotes[1::2] + 1])
+    return len(quotes) % 2 == 0 and bool(np.isin(beside, [ord(separator), _NEWLINE, _QUOTE]).all())
+
+
+def _requoted(text: str, separator: str, places: Sequence[Place], first_line: int) -> str:
+    """With standard quotes for what people type and polars refuses: `5'11"`, and a space before `"Lee, J"`."""
+
+    def standard(field: re.Match[str]) -> str:
+        if field["quoted"]:
+            return field["quoted"]
+        if field[0].lstrip().startswith('"') and field[0].count('"') % 2:
+            line = first_line + text.count("\n", 0, field.start())
+            raise InputError(
+                f"{place_of(places, line)}: a quote is left open or stands inside a field. Close it, or double it."
+            )
+        return '"' + field[0].replace('"', '""') + '"'
+
+    ends = re.escape(separator) + r"\n"
+    padding = "" if separator == " " else " *"
+    quoted = rf'{padding}(?P<quoted>"(?:[^"]++|"")*+"){padding}(?=[{ends}])'
+    return re.sub(rf'(?<![^{ends}])(?:{quoted}|[^{ends}"]*+"[^{ends}]*)', standard, text)
+
+
+def _usual_width(block: _Block) -> int:
+    """The commonest width of the first rows. Comments, and titles of one field, count only where all are such."""
+    wide = np.flatnonzero(block.widths > 1)
+    rows = wide[: 10 * _SAMPLE_ROWS].tolist()
+    rows = [at for at in rows if not re.match(ASIDE, block.row(at))] or rows
+    counts = Counter(block.widths[rows[:_SAMPLE_ROWS]].tolist())
+    if not counts:
+        return 1
+    width = counts.most_common(1)[0][0]
+    return width + 1 if len(rows) == 2 and _has_row_names(block, width + 1) else width
+
+
+def _has_row_names(block: _Block, width: int) -> bool:
+    """Whether the rows have quoted names and the quoted header has no field for them, as from R's write.table."""
+    if block.widths[:2].tolist() != [width - 1, width]:
+        return False
+    header, first = block.row(0), block.row(1)
+    return header[:1] == header[-1:] == first[:1] == '"' and first[-1] not in ",;\t|"
+
+
+def _with_header_mended(block: _Block, separator: str, width: int, places: Sequence[Place]) -> _Block:
+    """With a field above R's names of rows, and without a last separator that only the header has."""
+    if _has_row_names(block, width):
+        return _measured('""' + separator + block.data.decode(), separator, places, 1)
+    if block.widths[0] == width + 1 and block.row(0).rstrip(" ").endswith(separator):
+        return block._replace(widths=np.append(width, block.widths[1:]))
+    return block

@@ -1,0 +1,50 @@
+"""Parquet files."""
+
+import io
+from dataclasses import replace
+from urllib.parse import unquote
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from unfilled.data.cells.frames import is_foreign, table_of
+from unfilled.data.cells.table import Place, Table, check_names
+from unfilled.data.formats.files import File
+from unfilled.errors import InputError, printable
+
+MAX_CELLS = 2_000_000_000
+
+
+def is_parquet(data: bytes, file: File) -> bool:
+    return data.startswith(b"PAR1") and (data.endswith(b"PAR1") or file.path.suffix == ".parquet")
+
+
+def table(data: bytes, file: File) -> Table:
+    """The folders of a partitioned data set, named `column=value`, give their columns back."""
+    try:
+        metadata = pq.read_metadata(io.BytesIO(data))
+        schema = metadata.schema.to_arrow_schema()
+        check_names(schema.names, file.name)
+        if metadata.num_rows * metadata.num_columns > MAX_CELLS:
+            raise InputError(f"{file.name} has more than {MAX_CELLS:,} cells, which is the limit. Split it.")
+        is_arrows = any(map(is_foreign, schema.types))
+        found = table_of(
+            pq.read_table(pa.BufferReader(data)) if is_arrows else pl.read_parquet(data), file.name
+        )
+    except (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        pa.ArrowException,
+        OSError,
+        UnicodeError,
+    ) as error:
+        raise InputError(
+            f"{file.name} is a damaged Parquet file ({printable(error, 200)}). Export it again."
+        ) from None
+    frame = found.frame
+    for name, _, value in (part.partition("=") for part in file.name.split("/")[:-1] if "=" in part):
+        if name not in frame.columns:
+            known = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+            frame = frame.with_columns(pl.lit(known, pl.String).alias(name))
+    return replace(found, frame=frame, places=(Place(0, file.name, "row", file.stem),))

@@ -1,0 +1,155 @@
+"""From a source (a path, a glob, a folder, a frame, or a list of these) to one table."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from itertools import accumulate, groupby
+from typing import Any, NamedTuple
+
+from unfilled.data.cells.frames import is_frame, table_of
+from unfilled.data.cells.table import Place, Table
+from unfilled.data.formats import arff, delimited, excel, files, header, kinds, parquet, text
+from unfilled.data.formats.files import File
+from unfilled.data.formats.header import Spelling
+from unfilled.data.formats.stacking import stack
+from unfilled.errors import InputError, counted
+
+
+class _Text(NamedTuple):
+    file: File
+    content: str
+    encoding: str
+
+
+def load(
+    source: Any,
+    title: str,
+    spelling: Spelling,
+    wanted: Collection[str] = (),
+    prepare: Callable[[Table], Table] = lambda table: table,
+    verbatim: Collection[str | None] = (),
+    id: str | None = None,
+) -> Table:
+    """The rows of all that `source` holds. Its first notes, `read`, say what each part was.
+
+    Args:
+        wanted: Names that a column gets if it differs only in case or spacing, or is a level of a pandas index.
+        prepare: Applied to each part before they are stacked.
+        verbatim: See `Table`.
+        id: The column whose values are matched between parts, though some have lost their leading zeros.
+    """
+    sources = list(source) if isinstance(source, list | tuple) else [source]
+    if not sources:
+        raise InputError(f"{title} is an empty list. Give a file or a frame.")
+    parts: list[Table] = []
+    spellings = set(wanted)
+    for number, each in enumerate(sources, 1):
+        for part in _parts(each, title if len(sources) == 1 else f"{title} ({number})", spelling, wanted):
+            part = _settled(replace(part.spelled_like(spellings), verbatim=verbatim), spelling)
+            spellings.update(part.columns)
+            parts.append(prepare(replace(part, header=tuple(part.columns))))
+    return stack(parts, id)
+
+
+def _settled(part: Table, spelling: Spelling) -> Table:
+    """A decimal comma is meant for the main file. Beside it, a file of commas without any has decimal points."""
+    is_exempt = spelling.is_side and spelling.decimal == part.separator == "," and not part.shows_commas
+    decimal = "." if is_exempt else spelling.decimal
+    return replace(part, decimal=decimal, time_format=spelling.time_format, fitted=spelling.fitted)
+
+
+def shown(source: Any) -> list[str] | None:
+    """The paths in a source as they were given, or `None` if it has a frame."""
+    sources = source if isinstance(source, list | tuple) else [source]
+    return [str(each) for each in sources] if all(isinstance(s, str | os.PathLike) for s in sources) else None
+
+
+def _parts(source: Any, title: str, spelling: Spelling, wanted: Collection[str]) -> Iterator[Table]:
+    if isinstance(source, Table):
+        yield source
+    elif isinstance(source, str | os.PathLike):
+        found, notes = files.expand(source)
+        names: dict[bool, str] = {}
+        for part in _in_files(found, spelling, wanted):
+            names.setdefault(kinds.are_predictions(part.columns), part.name)
+            if len(names) > 1:
+                raise InputError(
+                    f"{names[True]} holds predictions, which would be read as more patients beside {names[False]}. "
+                    "Move it out of the folder, or name the data with a narrower pattern."
+                )
+            yield part.noting(*notes)
+            notes = []
+    elif is_frame(source):
+        levels = getattr(getattr(source, "index", None), "names", ())
+        if levels := [level for level in levels if level and level in wanted and level not in source.columns]:
+            source = source.reset_index(levels)
+        yield _described(table_of(source, title), "a frame")
+    else:
+        raise InputError(
+            f"{title} must be a path or a pandas, polars or Arrow frame, or a list of these, "
+            f"not {type(source).__name__}."
+        )
+
+
+def _in_files(found: list[File], spelling: Spelling, wanted: Collection[str]) -> Iterator[Table]:
+    """Neighbours that begin with the same header are read as one text, which is far quicker for many small ones."""
+    opened = (_open(file, spelling, wanted) for file in found)
+    for line, run in groupby(
+        opened, lambda each: _first_line(each.content) if isinstance(each, _Text) else None
+    ):
+        group: list[Any] = list(run)
+        if line is None:
+            yield from group
+            continue
+        first = _delimited(group[:1], spelling, wanted)
+        if len(group) > 1 and _opens_with_header(first, line):
+            yield _delimited(group, spelling, wanted)
+        else:
+            yield first
+            yield from (_delimited([each], spelling, wanted) for each in group[1:])
+
+
+def _first_line(content: str) -> str:
+    return content[: max(content.find("\n"), 0) or len(content)]
+
+
+def _opens_with_header(table: Table, line: str) -> bool:
+    return len(table.columns) > 1 and all(name in line for name in table.columns)
+
+
+def _open(file: File, spelling: Spelling, wanted: Collection[str]) -> Table | _Text:
+    data = files.unpacked(file)
+    if excel.is_workbook(data):
+        return _described(header.named(excel.rows(data, file), {}, spelling, wanted), "a workbook")
+    if file.sheet is not None:
+        raise InputError(
+            f"{file.path.name} is no workbook, so it has no sheets. Give its name without the #."
+        )
+    if parquet.is_parquet(data, file):
+        return _described(parquet.table(data, file), "Parquet")
+    content, encoding = text.decode(data, file.name, spelling.encoding)
+    if arff.is_arff(content):
+        return _described(
+            arff.table(content, Place(0, file.name, "line", file.stem)), f"{encoding} text, ARFF"
+        )
+    return _Text(file, content, encoding)
+
+
+def _delimited(texts: list[_Text], spelling: Spelling, wanted: Collection[str]) -> Table:
+    name, content = texts[0].file.name, texts[0].content
+    befores: Any = [0]
+    if len(texts) > 1:
+        contents = [each.content.removesuffix("\n") for each in texts]
+        befores = accumulate((each.count("\n") + 1 for each in contents), initial=0)
+        name, content = f"{name} and {counted(len(texts) - 1, 'more file')}", "\n".join(contents)
+    places = tuple(
+        Place(at, each.file.name, "line", each.file.stem) for at, each in zip(befores, texts, strict=False)
+    )
+    table = header.named(*delimited.split(content, name, places), spelling, wanted)
+    encodings = " and ".join(sorted({each.encoding for each in texts}))
+    return _described(table, f"{encodings} text, separated by {table.separator!r}")
+
+
+def _described(table: Table, form: str) -> Table:
+    size = f"{counted(len(table), 'row')}, {counted(len(table.columns), 'column')}"
+    return replace(table, read=(f"{table.name}: {size} ({form}).",))

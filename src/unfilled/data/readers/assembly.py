@@ -1,0 +1,382 @@
+"""From the events, static and labels tables to samples."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unfilled.data.cells import ids, sentinels, times
+from unfilled.data.cells.clock import Clock, microseconds
+from unfilled.data.cells.identifiers import names_a_patient
+from unfilled.data.cells.notes import Notes
+from unfilled.data.cells.roles import FIRST_EVENT, Roles
+from unfilled.data.cells.table import Table
+from unfilled.data.cohort import selection
+from unfilled.data.cohort.cohort import Samples
+from unfilled.data.cohort.store import AGE, ELAPSED, STATIC, Store
+from unfilled.data.cohort.store_builder import StoreBuilder
+from unfilled.data.readers import births, code_columns, event_checks, hours, patients
+from unfilled.data.readers.anchors import Anchors
+from unfilled.data.readers.event_inputs import EventInputs, filled
+from unfilled.data.readers.long_form import LongForm, gap_codes
+from unfilled.data.readers.no_dates import NoDates
+from unfilled.data.readers.observations import Observations
+from unfilled.data.readers.outcomes import Outcomes, Placed, check_one_row_per_sample
+from unfilled.data.readers.rounds import Rounds
+from unfilled.data.readers.subjects import join
+from unfilled.errors import InputError, counted, listed, quoted
+from unfilled.features.vocabulary import Vocabulary
+
+_MARKS = (hours.WRITTEN, hours.OFFSET)
+
+
+class Reader:
+    def __init__(
+        self, tables: list[Any], roles: Roles, vocabulary: Vocabulary, fitted_clock: Clock | None
+    ) -> None:
+        """`tables` are the events, and the static and labels tables or `None`."""
+        self.vocabulary = vocabulary
+        self._is_for_model = fitted_clock is not None
+        self._tables: list[Table] = [table for table in tables if table is not None]
+        self.notes = Notes.of(self._tables)
+        events = self._timed(tables[0], roles, fitted_clock)
+        self._marks = pl.DataFrame([column for column in events.frame if column.name in _MARKS])
+        events = _without(events, _MARKS)
+        if roles.day is not None and not self.clock.numeric:
+            raise InputError(f"day= is for numeric times, but these are {self.clock.kind}s. Leave it out.")
+        self._note_serial_numbers(str(roles.time))
+        self._fitted_clock = fitted_clock
+        self.long = None
+        if roles.variable is not None:
+            self.long = LongForm(
+                events, replace(roles, birth=roles.birth or births.MEDS_BIRTH), self.notes, vocabulary.sources
+            )
+            has_births = roles.birth is not None or births.MEDS_BIRTH in self.long.known_names
+            roles = replace(self.long.roles, birth=self.long.roles.birth if has_births else None)
+            events = _without(events, [code_columns.COLUMN])
+        self._no_dates = self._without_placeholders(events, roles)
+        self.time[np.isnan(self.time)] = STATIC
+        named = (*roles.outcomes, *roles.at_risk, roles.birth, *map(_column_of, (roles.start, roles.end)))
+        of_times = {name for name in named if isinstance(name, str) and name != roles.time}
+        events = self._no_dates.emptied(events, of_times)
+        static, labels = tables[1:]
+        if static is not None:
+            static = self._no_dates.emptied(self._blanked(static, roles), of_times)
+        if labels is not None:
+            labels = self._no_dates.emptied(self._blanked(labels, roles), set(labels.columns) - {roles.id})
+        is_labelled = static is not None and not set(roles.outcomes).isdisjoint(static.columns)
+        self.subjects = join(
+            events,
+            static,
+            labels,
+            id=str(roles.id),
+            with_static=is_labelled or self._is_for_model,
+            notes=self.notes,
+        )
+        self.roles = roles
+
+    def _blanked(self, table: Table, roles: Roles) -> Table:
+        """`table` without the values of `missing=`. Like any id, a patient's can be 999."""
+        patient = next((name for name in table.columns if name != roles.id and names_a_patient(name)), None)
+        return sentinels.blanked(table, replace(roles, group=roles.group or patient), self.notes)
+
+    def _timed(self, events: Table, roles: Roles, fitted_clock: Clock | None) -> Table:
+        """Read `time` and `clock`. Returns the events without sentinels, and without rows that cannot be timed."""
+        name = str(roles.time)
+        events = self._blanked(events, roles)
+        self.time, clock = times.read_times(events, name, lenient=roles.on_error == "drop")
+        self.clock = clock or fitted_clock or Clock("number")
+        if len(unread := np.flatnonzero(np.isinf(self.time))):
+            events = events.dropping(unread, f"no readable time in {quoted(name)}")
+            self.notes.warn(events.warnings[-1])
+            self.time = np.delete(self.time, unread)
+        return events
+
+    def _note_serial_numbers(self, name: str) -> None:
+        if not self.clock.numeric or not len(known := self.time[np.isfinite(self.time)]):
+            return
+        if 30_000 < known.min() <= known.max() < 55_000:
+            self.notes.append(
+                f'If {quoted(name)} holds a spreadsheet\'s dates as numbers, pass time_format="excel".'
+            )
+
+    def _without_placeholders(self, events: Table, roles: Roles) -> NoDates:
+        """Empty the times that stand for no date. Returns what does the same for other columns."""
+        no_dates = NoDates(roles, self.notes)
+        if "date" not in self.clock.kind:
+            return no_dates
+        is_birth = self.long.is_of(roles.birth) if self.long and roles.birth else None
+        own = self.time if is_birth is None else np.where(is_birth, np.nan, self.time)
+        absent = no_dates.among(own, str(roles.time), events.name)
+        self.time[absent] = np.nan
+        own[absent] = np.nan
+        if np.isnan(own).all():
+            return no_dates
+        return replace(no_dates, span=(np.nanmin(own), np.nanmax(own)))
+
+    def known_names(self) -> list[str]:
+        return self._own_names() + [AGE] * (self.roles.birth is not None) + [ELAPSED] * bool(self.roles.every)
+
+    def _own_names(self) -> list[str]:
+        aside = [name for table in self._tables for name in table.set_aside]
+        coded = [row[1] for row in self.roles.codes]
+        return [*self.subjects.columns, *aside, *coded, *(self.long.known_names if self.long else ())]
+
+    def samples(self, given: dict[str, Any]) -> Samples:
+        subjects, subject = self.subjects, self.subjects.of_sample
+        groups = self._groups("group" in given)
+        roles = self.roles
+        inputs = EventInputs(subjects.events.table, roles, self.long)
+        dated, calendar = self._hours()
+        remembered = self._remembered("start" in given)
+        anchors = Anchors(
+            subjects,
+            calendar,
+            remembered,
+            may_go_on=roles.every is not None and "end" not in given,
+            may_lack=~subjects.have_events() if self._is_for_model and subjects.labels is None else None,
+        )
+        if not (calendar.has_hours or "hour" in self._timings().values() or anchors.have_hours()):
+            dated = None  # Data that has dates alone is read as it is written.
+        born = None
+        if roles.birth is not None:
+            born = births.births(roles.birth, subjects, self.clock, self.time, self.long, self._no_dates)
+        store = self._store(born, inputs, dated)
+        first_known = store.first_times(subject, gap_codes(store, self.vocabulary))
+        start, end = anchors.resolve(first_known)
+        self._check_events(inputs, np.fmin(first_known, start))
+        order = anchors.usable(np.lexsort((start, start if end is None else end, subject)), self.notes)
+        if groups is not None and "group" in given:
+            order = self._with_groups(order, groups)
+        check_one_row_per_sample(subjects, order, start, end)
+        if born is not None:
+            births.check_born(born, start if end is None or roles.every else end, subjects, self.clock)
+        # From here on, `row` is the row of `subjects.of_sample` that each sample comes from.
+        row, end = order, None if end is None else end[order]
+        if roles.every is not None:
+            self._note_open_stays(end)
+            rounds = Rounds(subjects, store, self._watched(), first_known, self.notes, self._is_for_model)
+            row, end = rounds.place(roles.every, order, start, end)
+            self._note_early_labels(first_known)
+        row, end = self._at_risk(row, end, anchors, "at_risk" in given)
+        stays, stay = (row, None) if roles.every is None else np.unique(row, return_inverse=True)
+        placed = Placed(row, end, stays, None if roles.start is None else start, has_series=stay is not None)
+        outcomes = Outcomes(subjects, self.time, placed, calendar, self.notes)
+        outcomes.read(roles, self.long)
+        names = ids.shown(subjects.keys, subjects.events.table.column(str(roles.id)).dtype)[subject]
+        own_ids = names[row]
+        return Samples(
+            store,
+            subject[row],
+            own_ids,
+            own_ids if groups is None else groups.of_sample[row],
+            start[row],
+            end,
+            outcomes.values,
+            outcomes.unreadable,
+            remembered,
+            self.notes,
+            changing=frozenset(outcomes.changing),
+            given=given,
+            stay=stay,
+            onsets=outcomes.onsets,
+        )
+
+    def _hours(self) -> tuple[hours.Hours | None, hours.Calendar]:
+        """What the events show of their hours, if they are dates, and of their zones."""
+        n_subjects = len(self.subjects.keys)
+        if "date" not in self.clock.kind:
+            return None, hours.Calendar(self.clock, np.zeros(n_subjects + 1), has_hours=True)
+        dated = hours.Hours(self._marks, self.time, self.subjects.events.subject, n_subjects, self.clock)
+        return dated, dated.calendar
+
+    def _watched(self) -> np.ndarray:
+        """The time of each row that shows a subject to be watched.
+
+        In long form an outcome's row does not, or only those with the event would have samples so late.
+        """
+        is_timed = np.isfinite(self.time)
+        return np.where(
+            is_timed if self.long is None else is_timed & self.long.is_input[self.long.which],
+            self.time,
+            np.nan,
+        )
+
+    def _timings(self) -> dict[str, Any]:
+        """How each variable of a model was timed in training; `None` where the model does not say."""
+        return {variable.source: variable.timing for variable in self.vocabulary.variables}
+
+    def _note_early_labels(self, first_known: np.ndarray) -> None:
+        """Count the outcomes that a series misses because it starts at its subject's first observation."""
+        if self.roles.start is not None:
+            return
+        events = self.subjects.events
+        first = np.full(len(self.subjects.keys) + 1, -np.inf)  # The last is for those not in the cohort.
+        first[self.subjects.of_sample] = np.nan_to_num(first_known, nan=np.inf)
+        is_labelled = np.zeros(len(self.time), dtype=bool)
+        for name in self.roles.outcomes:
+            if name in events.table.columns:
+                is_labelled |= filled(events.table.frame[name])
+            elif self.long is not None:
+                is_labelled |= self.long.is_of(name)
+        rows = np.flatnonzero(is_labelled & np.isfinite(self.time))
+        rows = rows[self.time[rows] < first[events.subject[rows]]]
+        if len(rows):
+            count = pl.DataFrame({"subject": events.subject[rows], "time": self.time[rows]}).n_unique()
+            self.notes.append(
+                f"{counted(count, 'labelled time')} before a subject's first value, left out. A series begins "
+                "there, unless start= says otherwise."
+            )
+
+    def _note_open_stays(self, end: np.ndarray | None) -> None:
+        """Usual for patients who are still there, but not where their outcomes are known."""
+        if end is not None and (is_open := np.isnan(end)).any():
+            roles = self.roles
+            outcomes = {*roles.outcomes, *(each.event for each in roles.upcoming)}
+            is_odd = is_open.all() and not outcomes.isdisjoint(self._own_names())
+            column = _column_of(roles.end)
+            (self.notes.warn if is_odd else self.notes.append)(
+                f"{counted(int(is_open.sum()), 'stay')} without {quoted(column)}, so predicted up to the last event. "
+                "If they have ended, say when with end=."
+            )
+
+    def _remembered(self, has_own_start: bool) -> Roles:
+        """The roles, with what the tables showed of their spelling."""
+        roles = self._tables[0].remembered_in(self.roles)
+        fitted = self._fitted_clock or self.clock
+        is_moved = (fitted.kind == "duration") != (self.clock.kind == "duration") and not self.clock.numeric
+        if is_moved and not has_own_start and microseconds(roles.start) is not None:
+            if fitted.kind == "duration":
+                raise InputError(
+                    f"The model starts at {quoted(roles.start)} on a clock of durations, but these times are dates. "
+                    "Name the column of that moment with start=."
+                )
+            roles = replace(roles, start=(FIRST_EVENT, str(roles.start)))
+        orders = {times.day_first_in(table) for table in self._tables if "date" in self.clock.kind} - {None}
+        return replace(roles, day_first=orders.pop()) if len(orders) == 1 else roles
+
+    def _at_risk(
+        self, row: np.ndarray, end: np.ndarray | None, anchors: Anchors, asked: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Those of the samples that are still followed. New data need not say."""
+        if not (columns := tuple(name for name in self.roles.at_risk if name in self.subjects.columns)):
+            return row, end
+        if end is None:
+            raise InputError("at_risk= keeps those still followed at the prediction time, so it needs end=.")
+        if (gone := anchors.followed_to(columns)[row] <= end).all():
+            way_out = (
+                "Choose an earlier end=." if asked else 'To predict for them all the same, pass at_risk="".'
+            )
+            raise InputError(f"By {listed(columns)}, no sample is still followed at its end. {way_out}")
+        if gone.any():
+            count = counted(int(gone.sum()), "sample")
+            note = f"{count} no longer followed at the prediction time, by {listed(columns)}, set aside."
+            if asked:
+                self.notes.append(note)
+            else:
+                self.notes.warn(f'{note} To predict for them too, pass at_risk="".')
+        return row[~gone], end[~gone]
+
+    def _groups(self, is_given: bool) -> patients.Groups | None:
+        """The groups that `group=` names or, without it, those of a patient column, which then has that role."""
+        group = self.roles.group
+        if group is not None and (is_given or group in self.subjects.columns):
+            return patients.named(self.subjects, group)
+        groups = patients.found(self.subjects, self.roles, self.vocabulary.sources, self.notes)
+        if groups is not None:
+            self.roles = replace(self.roles, group=groups.column)
+        return groups
+
+    def _with_groups(self, order: np.ndarray, groups: patients.Groups) -> np.ndarray:
+        """Those of the samples whose group is known. Others are refused, unless the user allows that."""
+        if not len(lacking := np.flatnonzero(groups.unknown)):
+            return order
+        cause = (
+            f"{quoted(groups.column)} is empty for {self.subjects.name(lacking[0])} ({len(lacking):,} in all)"
+        )
+        if self.roles.on_error != "drop" or groups.unknown[order].all():
+            raise InputError(
+                f'{cause}, but every sample needs its group. Fill it in, or pass on_error="drop" to leave them out.'
+            )
+        self.notes.warn(f"{cause}, set aside.")
+        return order[~groups.unknown[order]]
+
+    def _store(self, born: np.ndarray | None, inputs: EventInputs, dated: hours.Hours | None) -> Store:
+        builder, subjects, roles = StoreBuilder(), self.subjects, self.roles
+        if subjects.static is not None:
+            selection.add_columns(
+                builder, subjects.static.table, subjects.static.subject, None, roles, self.notes
+            )
+            self._note_shared_names(subjects.static.table)
+        observations = Observations(inputs, subjects.events.subject, self.time, self._timings(), self.notes)
+        observations.add_to(builder, roles, dated)
+        labelled = [] if subjects.labels is None else subjects.labels.table.columns
+        if both := sorted(builder.variables.intersection(labelled)):
+            raise InputError(
+                f"{listed(both)} would be both an outcome, as a column of the labels table, and an input. "
+                "Remove it from the labels table, or from the inputs with exclude=."
+            )
+        if born is not None and not np.isnan(born).all() and self._wants_age():
+            if AGE in builder.variables:
+                raise InputError(
+                    f'birth= makes the variable "{AGE}", which the data has already. Leave out birth=, or that '
+                    f'variable with exclude="{AGE}".'
+                )
+            builder.add_computed(AGE, born)
+            self.notes.append(
+                f'"{AGE}" is from {quoted(roles.birth)}, at each sample\'s end or else its start.'
+            )
+        if ELAPSED not in builder.variables and self._wants_elapsed():
+            builder.add_computed(ELAPSED, np.zeros(len(subjects.keys)))
+        return builder.build(len(subjects.keys), self.clock)
+
+    def _wants_elapsed(self) -> bool:
+        """A model that has it needs it for a single prediction time too."""
+        is_due = self.roles.every is not None or ELAPSED in self.vocabulary.sources
+        return is_due and ELAPSED not in self.roles.exclude
+
+    def _wants_age(self) -> bool:
+        """`exclude="age"` means the data's own column of that name, if it has one."""
+        roles, has_own = self.roles, AGE in self._own_names() or AGE in self.vocabulary.sources
+        is_passed_over = roles.birth == births.MEDS_BIRTH and {AGE, roles.birth}.isdisjoint(
+            roles.include or [AGE]
+        )
+        return not (is_passed_over or roles.birth in roles.exclude or (AGE in roles.exclude and not has_own))
+
+    def _note_shared_names(self, static: Table) -> None:
+        roles = self.roles
+        if taken := [
+            name for name in (roles.time, roles.variable, roles.value, roles.unit) if name in static.columns
+        ]:
+            self.notes.append(
+                f"{static.name}: named like a role of the events, so set aside: {listed(taken)}."
+            )
+        timed = set(self.long.names if self.long else self.subjects.events.table.columns) - roles.reserved
+        if both := [n for n in static.columns if n in timed and selection.is_input(n, roles)]:
+            self.notes.append(
+                f"{static.name}: also in the events, so one variable with them: {listed(both)}."
+            )
+
+    def _check_events(self, inputs: EventInputs, begins: np.ndarray) -> None:
+        """`begins` is the earlier of each sample's start and first observation."""
+        subjects, roles = self.subjects, self.roles
+        begun = np.full(len(subjects.keys), np.nan)
+        np.fmin.at(begun, subjects.of_sample, begins)
+        self.notes.suspicions += [
+            *event_checks.of_other_dates(
+                inputs, subjects.events.subject, self.time, begun, roles, self.clock
+            ),
+            *event_checks.of_namesakes(inputs, roles),
+            *event_checks.of_swapped_days(inputs.table, self.time, roles),
+        ]
+
+
+def _without(table: Table, names: Collection[str]) -> Table:
+    """`table` without these columns. `DataFrame.drop` can copy the others."""
+    return replace(table, frame=pl.DataFrame([column for column in table.frame if column.name not in names]))
+
+
+def _column_of(anchor: Any) -> Any:
+    return anchor[0] if isinstance(anchor, tuple) else anchor

@@ -1,0 +1,141 @@
+"""`read_events`: from tables of timed measurements to a cohort."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from unfilled.data.cells.roles import Roles
+from unfilled.data.cells.table import ONE_FILE_EACH
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.formats import sources
+from unfilled.data.readers import keywords, role_columns
+from unfilled.data.readers.assembly import Reader
+from unfilled.data.readers.code_table import read_codes
+from unfilled.errors import InputError, Suspicion
+
+Columns = str | Sequence[str] | None
+_SOURCES = ("source", "static", "labels", "codes")
+
+
+def read_events(
+    source: Any,
+    *,
+    id: Columns = None,
+    time: Columns = None,
+    variable: Columns = None,
+    value: Columns = None,
+    unit: Columns = None,
+    static: Any = None,
+    labels: Any = None,
+    start: Any = None,
+    end: Any = None,
+    every: Any = None,
+    day: float | None = None,
+    at_risk: Columns = None,
+    group: Columns = None,
+    birth: Columns = None,
+    outcomes: Columns = None,
+    include: Columns = None,
+    exclude: Columns = None,
+    codes: Any = None,
+    missing: Any = None,
+    copies: str | None = None,
+    on_error: str | None = None,
+    time_format: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    columns: Sequence[str] | None = None,
+    like: Any = None,
+) -> Cohort:
+    """Read timed measurements into a cohort, sorted by id, then `end`, then `start`.
+
+    A role may list several columns: in each row, the first that is filled counts.
+
+    Args:
+        source: A path, a glob, a folder, a pandas, polars or Arrow frame, or a list of these, which are
+            stacked. So are `static`, `labels` and `codes`. A workbook's sheet is `"book.xlsx#name"`.
+        id: The column that names the subject, in every table, or `FILENAME`.
+        time: The column of times: numbers, dates or durations. A variable that never has one is static, and
+            other rows without one are set aside. Among times of day, a date is known from the end of its day.
+        variable: In long form, the column that names what was measured. Without it, the form is wide: each
+            other column is a variable.
+        value: In long form, the column of results. A variable that never has one means "happened".
+        unit: In long form, the column of units. A variable in several units is kept apart.
+        static: Tables with one row for each subject, whose columns are inputs without a time.
+        labels: A table with one row for each sample. Its columns are outcomes, never inputs.
+        start: Where a sample's period begins: a column, a point on the events' clock, or a shifted column such as
+            `("admitted", "-24h")` or `("first event", "2h")`. Beside dates, a duration counts from the first
+            event. By default, the first timed event.
+        end: The prediction time, in the same forms; a duration counts from `start`.
+        every: Make a sample at `start` and at each multiple of this length after it, from the subject's first
+            timed event. `end` then only stops the series, and is by default the last event. The input
+            `"time since start"` is added.
+        day: For numeric times, the length of a day, such as 24 for hours. Alerts are counted by it.
+        at_risk: The column of when follow-up ended, or several. Samples for which that is at or before `end`
+            are left out. It becomes an outcome.
+        group: The column that names the patient, where `id` names a stay. Splits keep a group together.
+            By default, a column with a name such as `subject_id` or `mrn`.
+        birth: The column or variable that says when a subject was born. It becomes the input `"age"`.
+        outcomes: Columns or variables to keep as outcomes, and not as inputs.
+        include: The only variables to use.
+        exclude: Variables not to use.
+        codes: A table of `code` and `name`, and optionally `unit`, `scale`, `offset`, `low` and `high`, that
+            selects, merges, converts and bounds the variables of the events. Or a dict from code to name.
+        missing: A value that means "missing", such as -1; a list of them; or a dict of them by variable.
+        copies: `"keep"` counts each exact copy of an event. By default (`"once"`) they count as one.
+        on_error: `"drop"` leaves out and counts the rows without an id or a readable time, and the samples
+            without their start, end or group. By default (`"raise"`) they are refused.
+        time_format: For dates that do not show their order or century, a format such as `"%d/%m/%y %H:%M"`.
+            `"excel"` reads a spreadsheet's serial numbers.
+        encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+        decimal: The decimal mark, `"."` or `","`, for a file that does not show it.
+        header: Whether a text file's first line holds the column names, where that is in doubt.
+        columns: The column names of a file without a header. By default `column_1`, `column_2`, ...
+        like: A fitted model, whose roles and variable types are reused. A keyword overrides them.
+
+    >>> import polars as pl
+    >>> labs = pl.DataFrame({"id": [2, 1, 1], "hour": [0, 0, 5], "pH": [7.4, None, 7.2]})
+    >>> read_events(labs, id="id", time="hour")
+    <Cohort: 2 samples in 2 groups, 1 variable>
+    """
+    given = {name: each for name, each in locals().items() if each is not None and name != "like"}
+    inherited, vocabulary = keywords.remembered(like)
+    spelling = keywords.spelling_from(inherited, given)
+    roles = keywords.roles_from(
+        inherited, **{k: v for k, v in given.items() if k not in (*_SOURCES, *keywords.SPELLING)}
+    )
+    _check(roles)
+    if codes is not None:
+        roles = replace(roles, codes=read_codes(codes, spelling))
+    suspicions: list[Suspicion] = []
+    events = role_columns.load_main(source, "The events", roles, spelling, vocabulary.sources, suspicions)
+    sides = [
+        None
+        if table is None
+        else role_columns.load_side(table, kind, roles, spelling, vocabulary.sources, events)
+        for kind, table in (("static", static), ("labels", labels))
+    ]
+    if roles.value is not None:
+        events.column(
+            roles.value if roles.value in events.columns else roles.columns_of(roles.value)[0], "value"
+        )
+    reader = Reader([events, *sides], roles, vocabulary, like and like._view.window.clock)
+    reader.notes.suspicions.extend({each.word: each for each in suspicions}.values())
+    keywords.check_given(given, roles, inherited, reader.known_names())
+    return Cohort(
+        reader.samples(given | {name: sources.shown(given[name]) for name in _SOURCES if name in given})
+    )
+
+
+def _check(roles: Roles) -> None:
+    if roles.id is None or roles.time is None:
+        raise InputError(
+            "Events need id= and time=: the columns that say whose each row is, and from when."
+            + ("" if roles.id else ONE_FILE_EACH)
+        )
+    for role in ("value", "unit"):
+        if getattr(roles, role) is not None and roles.variable is None:
+            raise InputError(
+                f"{role}= needs variable=, the column that says what each value is a measurement of."
+            )

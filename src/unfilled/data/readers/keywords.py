@@ -1,0 +1,136 @@
+"""From a reader's keywords, and those that a model remembers, to roles."""
+
+import datetime as dt
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from unfilled.data.cells.clock import microseconds, plain_number, storable
+from unfilled.data.cells.roles import FILENAME, Anchor, Roles
+from unfilled.data.cohort.selection import check_known
+from unfilled.data.formats.header import Spelling
+from unfilled.errors import InputError
+from unfilled.features.vocabulary import Vocabulary
+
+SPELLING = ("encoding", "decimal", "header", "columns")
+ONE_COLUMN = ("id", "time", "variable", "value", "unit", "group", "birth")
+
+
+def remembered(like: Any) -> tuple[Roles, Vocabulary]:
+    """The roles and variable types of a fitted model; empty ones for `None`."""
+    if like is None:
+        return Roles(), Vocabulary(())
+    if not hasattr(like, "_reading"):
+        raise InputError(f"like= takes a fitted model, such as load(path) gives, not {type(like).__name__}.")
+    return like._reading()
+
+
+def roles_from(inherited: Roles, **keywords: Any) -> Roles:
+    """`inherited`, with each keyword that is not `None` in its place."""
+    given = {name: _normal(name, value) for name, value in keywords.items() if value is not None}
+    merges = {name: value for name, value in given.items() if isinstance(value, _Several)}
+    merged = {role: several.name(role) for role, several in merges.items()}
+    replaced = [getattr(inherited, role) for role in given]
+    kept = [(name, columns) for name, columns in inherited.alternatives if name not in replaced]
+    alternatives = (*kept, *((merged[role], tuple(several)) for role, several in merges.items()))
+    if "at_risk" in given:  # The end of follow-up is no input, even where it no longer selects.
+        given["outcomes"] = tuple(
+            dict.fromkeys([*given.get("outcomes", inherited.outcomes), *inherited.at_risk])
+        )
+    given.update(merged)
+    return replace(inherited, **given, alternatives=alternatives)
+
+
+def spelling_from(fitted: Roles, given: dict[str, Any]) -> Spelling:
+    """From those of the keywords that describe a file."""
+    own = {name: given.get(name) for name in SPELLING}
+    columns = None if own["columns"] is None else names(own["columns"])
+    return Spelling(**own | {"columns": columns}, time_format=given.get("time_format"), fitted=fitted)  # type: ignore[arg-type]
+
+
+def check_given(given: dict[str, Any], roles: Roles, inherited: Roles, known: list[str]) -> None:
+    """The names that the user gave must be in the data. Those that a model remembers need not be."""
+    asked = {name: getattr(roles, name) for name in ("outcomes", "include", "exclude", "at_risk")}
+    asked |= {role: roles.columns_of(getattr(roles, role)) for role in ONE_COLUMN}
+    asked |= {
+        role: columns
+        for role in ("start", "end")
+        if (columns := dict(roles.alternatives).get(getattr(roles, role)))
+    }
+    asked["missing"] = tuple(name for name, _ in roles.missing if name is not None)
+    asked = {name: value for name, value in asked.items() if given.get(name) is not None}
+    asked["id"] = tuple(name for name in asked.get("id", ()) if name != FILENAME)
+    check_known(asked, [*known, *inherited.outcomes])
+
+
+def names(value: Any) -> tuple[str, ...]:
+    """One name or several, as a tuple."""
+    return tuple(
+        str(name).strip()
+        for name in (value if isinstance(value, Iterable) and not isinstance(value, str) else [value])
+    )
+
+
+class _Several(tuple[str, ...]):
+    """The columns of one role."""
+
+    def name(self, role: str) -> str:
+        """An id keeps a plain name, which results show."""
+        columns = [column for column in self if column != FILENAME]
+        return (columns or ["id"])[0] if role == "id" else " or ".join(columns)
+
+
+def _normal(keyword: str, value: Any) -> Any:
+    if keyword in ("outcomes", "include", "exclude", "at_risk"):
+        return () if keyword == "at_risk" and isinstance(value, str) and not value else names(value)
+    if keyword in ("start", "end"):
+        return _anchor(keyword, value)
+    if keyword == "every" and (value := storable(given := value)) is None and given != "":
+        raise InputError(
+            f'every= takes a duration such as "4h", or a number for numeric times, not {given!r}.'
+        )
+    if keyword == "day" and (value := plain_number(value) or 0) <= 0:
+        raise InputError("day= takes the length of a day in the unit of the times, such as 24 for hours.")
+    if keyword == "missing":
+        pairs = value.items() if isinstance(value, Mapping) else [(None, value)]
+        return tuple((name and str(name).strip(), each) for name, values in pairs for each in names(values))
+    if keyword == "on_error" and value not in ("raise", "drop"):
+        raise InputError(f'on_error must be "raise" or "drop", not {value!r}.')
+    if keyword == "copies" and value not in ("once", "keep"):
+        raise InputError(f'copies must be "once" or "keep", not {value!r}.')
+    if keyword not in ONE_COLUMN:
+        return value
+    columns = value if isinstance(value, list | tuple) else [value]
+    if not columns or not all(isinstance(column, str | int) for column in columns):
+        raise InputError(f"{keyword}= takes the name of a column, or a list of names, not {value!r}.")
+    if FILENAME in columns and keyword != "id":
+        raise InputError(f"FILENAME can be the id, but not the {keyword}. Name a column.")
+    return _Several(names(columns)) if len(columns) > 1 or FILENAME in columns else names(columns)[0]
+
+
+def _anchor(keyword: str, value: Any) -> Anchor | _Several:
+    """An anchor in a form that a model file can hold."""
+    if isinstance(value, tuple | list) and value and all(_is_name(each) for each in value):
+        return _Several(names(value)) if len(value) > 1 else names(value)[0]
+    if isinstance(value, tuple | list) and len(value) == 2 and isinstance(value[0], str):
+        shift = _anchor(keyword, value[1])
+        if not isinstance(shift, tuple):
+            return value[0], shift
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, np.datetime64):
+        return str(value.astype("datetime64[us]"))
+    if isinstance(value, dt.date):
+        return value.isoformat()
+    if (length := storable(value)) is not None:
+        return length
+    raise InputError(
+        f'{keyword}= takes a column, a number, a date, a duration or a pair such as ("admitted", "-24h"), '
+        f"not {value!r}."
+    )
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str) and microseconds(value) is None and plain_number(value) is None

@@ -1,0 +1,236 @@
+"""Events in long form: each row names its variable."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from unfilled.data.cells import codes, ids, results, sentinels
+from unfilled.data.cells.cells import distinct
+from unfilled.data.cells.notes import Notes
+from unfilled.data.cells.roles import Roles
+from unfilled.data.cells.table import Table, name_key, respellings
+from unfilled.data.cohort import selection
+from unfilled.data.cohort.store import HAPPENED, Store, check_variable_count
+from unfilled.data.cohort.store_builder import StoreBuilder
+from unfilled.data.readers import code_columns
+from unfilled.data.readers.subjects import Joined
+from unfilled.errors import InputError, Suspicion, counted, listed, quoted
+from unfilled.features.vocabulary import Vocabulary
+
+
+class LongForm:
+    """Each row is of one kind: a code in a unit. `which` says of which, and the other fields have one entry each."""
+
+    def __init__(self, table: Table, roles: Roles, notes: Notes, fitted: Collection[str]) -> None:
+        """`fitted` are the names of a model's variables, which are found in another case or spacing too."""
+        self._notes = notes
+        keys, self.which = ids.keys_of(table, str(roles.variable), "variable")
+        names = self._spelled_like(keys.to_list(), fitted, table, roles)
+        self._written = set(names)
+        given = roles
+        if code_columns.COLUMN in table.columns:
+            code_of = self._by_column(names, table, roles, fitted)
+            names = list(code_of)
+            roles = _for_both_columns(roles, code_of)
+        pairs = [(name, "") for name in names]
+        if roles.unit in table.columns:
+            units, unit = ids.keys_of(table, roles.unit, "unit", needed=False)
+            kinds, self.which = distinct(pl.Series(self.which * np.int64(len(units) + 1) + unit + 1))
+            texts = ["", *units]
+            pairs = [
+                (pairs[code][0], texts[unit])
+                for code, unit in zip(*np.divmod(kinds.to_numpy(), len(texts)), strict=True)
+            ]
+        self.which = self.which.astype(np.min_scalar_type(len(pairs)))
+        lookup = codes.Codes(roles)
+        found = [lookup.find(*pair) for pair in pairs]
+        self.rows = [row or codes.Code(code, code) for (code, _), row in zip(pairs, found, strict=True)]
+        self.is_input = np.array(
+            [
+                row is not None
+                and selection.is_input(row.name, roles)
+                and row.code not in (*roles.exclude, *roles.outcomes, roles.birth)
+                for row in found
+            ],
+            dtype=bool,
+        )
+        check_variable_count(int(self.is_input.sum()), table.name)
+        self._note_unlisted(
+            table, [code for (code, _), row in zip(pairs, found, strict=True) if not row], roles
+        )
+        open_pairs = (
+            pair
+            for pair, row, used in zip(pairs, self.rows, self.is_input, strict=True)
+            if used and not row.unit
+        )
+        apart, units_kept = codes.by_unit(open_pairs, roles.units)
+        self.names = [
+            f"{row.name} [{apart[pair]}]" if pair in apart and not row.unit else row.name
+            for pair, row in zip(pairs, self.rows, strict=True)
+        ]
+        self.roles = replace(given, units=units_kept)
+        self._warn_of_names()
+        self._suspect_spellings()
+        self._is_missing = self._missing(table, roles)
+
+    def _by_column(
+        self, keys: list[str], table: Table, roles: Roles, fitted: Collection[str]
+    ) -> dict[str, str]:
+        """Tell apart the codes that two columns share. Returns each name, in the order of `which`, with its code."""
+        columns = roles.columns_of(roles.variable)
+        place = table.frame[code_columns.COLUMN].to_numpy()
+        kinds, kind = distinct(pl.Series(self.which * np.int64(len(columns)) + place))
+        placed = [(keys[each // len(columns)], columns[each % len(columns)]) for each in kinds]
+        names = code_columns.told_apart(placed, roles, fitted, self._notes)
+        code_of = {name: code for name, (code, _) in zip(names, placed, strict=True)}
+        position = {name: at for at, name in enumerate(code_of)}
+        self.which = np.array([position[name] for name in names], dtype=np.int32)[kind]
+        return code_of
+
+    def _spelled_like(
+        self, keys: list[str], fitted: Collection[str], table: Table, roles: Roles
+    ) -> list[str]:
+        if not fitted or table.exact_codes:
+            return keys
+        inputs = [row[0] for row in roles.codes] or fitted
+        changes, said = respellings(keys, [*inputs, *roles.outcomes, *roles.exclude], table.name)
+        for note in said:
+            self._notes.append(note)
+        # A file can also hold the model's spelling and another.
+        known = {name_key(name): name for name in inputs}
+        counts = Counter(map(name_key, inputs))
+        own = {*inputs, *roles.named, *changes}
+        others = [key for key in keys if key not in own and counts[name_key(key)] == 1 and _is_word(key)]
+        if second := {key: known[name_key(key)] for key in others}:
+            self._notes.append(f"{table.name}: {listed(second)} taken as {listed(second.values())}.")
+        return [changes.get(key) or second.get(key, key) for key in keys]
+
+    def _note_unlisted(self, table: Table, unlisted: list[str], roles: Roles) -> None:
+        if len(unlisted) == len(self.rows) > 0 and not table.fitted.codes:
+            raise InputError(
+                f"{table.name} has none of the codes in codes=: it has {listed(unlisted, 3)}, and they are "
+                f"{listed((row[0] for row in roles.codes), 3)}. Spell them alike."
+            )
+        if unlisted := sorted(set(unlisted) - {*roles.outcomes, *roles.exclude, roles.birth}):
+            self._notes.append(f"{table.name}: {counted(len(unlisted), 'code')} not in codes=, set aside.")
+
+    def _warn_of_names(self) -> None:
+        used = [
+            (row.name, name)
+            for row, name, flag in zip(self.rows, self.names, self.is_input, strict=True)
+            if flag
+        ]
+        if apart := sorted({name for base, name in used if base != name}):
+            self._notes.warn(
+                f"Kept apart by unit: {listed(apart)}. To merge units, give each its scale in a codes= table."
+            )
+        keys = {base: base.lower().rstrip(".") for base, _ in sorted(used)}
+        counts = Counter(keys.values())
+        if alike := [base for base, key in keys.items() if counts[key] > 1]:
+            self._notes.warn(
+                f"Kept apart although nearly alike: {listed(alike)}. If they are one variable, spell it one way."
+            )
+
+    def _suspect_spellings(self) -> None:
+        """An input that is another spelling of an outcome, or of what is excluded, brings that back in."""
+        for keyword in ("outcomes", "exclude"):
+            named = {name_key(name): name for name in getattr(self.roles, keyword)}
+            for row, is_input in zip(self.rows, self.is_input, strict=True) if named else ():
+                if is_input and _is_word(row.code) and (other := named.pop(name_key(row.code), None)):
+                    message = (
+                        f"{quoted(row.code)} is an input, but {quoted(other)} is in {keyword}=. If they are one "
+                        "variable, spell it one way."
+                    )
+                    self._notes.suspicions.append(Suspicion(row.code, message))
+
+    @property
+    def known_names(self) -> list[str]:
+        return sorted({name for row in self.rows for name in (row.code, row.name)} | self._written)
+
+    def is_of(self, name: str | None) -> np.ndarray:
+        """Which rows have this code or name."""
+        return np.array([name in (row.code, row.name) for row in self.rows], dtype=bool)[self.which]
+
+    def add(self, builder: StoreBuilder, events: Joined, time: np.ndarray) -> None:
+        """A row without a value is kept as "happened". A model finds whether that is an event or a gap."""
+        table, value = events.table, self.roles.value
+        chosen = self.is_input[self.which] & (events.subject >= 0) & ~self._is_missing
+        if value in table.columns:
+            frame = table.frame[value].to_frame()
+            frame = frame if chosen.all() else frame.select(pl.when(pl.Series(chosen)).then(pl.first()))
+            cells = replace(table, frame=frame, whole=table).values(value, self._notes)
+        else:
+            cells = pl.DataFrame(schema={"number": pl.Float64, "word": pl.String}).clear(len(table))
+        empty = cells.select(pl.all_horizontal(pl.all().is_null())).to_series() & pl.Series(chosen)
+        if empty.any():
+            cells = cells.with_columns(word=cells["word"].set(empty, HAPPENED))
+        cells = codes.converted(cells, self.rows, self.which, self.roles, self._notes)
+        builder.add(self.names, self.which, events.subject, time, cells, chosen)
+
+    def _missing(self, table: Table, roles: Roles) -> np.ndarray:
+        """The rows whose value `missing=` names."""
+        found, counts = np.zeros(len(table), dtype=bool), defaultdict[str, int](int)
+        kinds_by_values = defaultdict(list)
+        for at, row in enumerate(self.rows if roles.missing and roles.value in table.columns else ()):
+            if values := frozenset(
+                value for owner, value in roles.missing if owner in (None, row.name, row.code)
+            ):
+                kinds_by_values[values].append(at)
+        for values, kinds in kinds_by_values.items():
+            rows = np.flatnonzero(np.isin(self.which, kinds))
+            found[rows] = sentinels.marked(table, table.frame[str(roles.value)].gather(rows), list(values))
+        for at, count in enumerate(np.bincount(self.which[found]).tolist()):
+            if count:
+                counts[self.rows[at].name] += count
+        sentinels.note(counts, self._notes)
+        return found
+
+    def values_of(self, name: str, table: Table) -> tuple[np.ndarray, pl.Series]:
+        """The rows of a variable that is an outcome, and their values."""
+        rows = np.flatnonzero(self.is_of(name) & ~self._is_missing)
+        if self.roles.value not in table.columns:
+            return rows, pl.Series(name, [None] * len(rows), pl.Boolean)
+        values = table.frame[str(self.roles.value)].gather(rows)
+        if not any(row.converts for row in self.rows if name in (row.code, row.name)):
+            return rows, table.typed(values)
+        return rows, codes.converted(
+            table.parse(values), self.rows, self.which[rows], self.roles, self._notes
+        )["number"].fill_nan(None)
+
+
+def _is_word(name: str) -> bool:
+    """In a word, unlike a code or a symbol, case makes no difference."""
+    return re.search(r"[^\W\d]{4}", name) is not None
+
+
+def _for_both_columns(roles: Roles, code_of: dict[str, str]) -> Roles:
+    """`roles`, in which a code that is included, excluded or has a sentinel is so under each name that it got."""
+
+    def with_own(names: tuple[str, ...]) -> tuple[str, ...]:
+        return (*names, *(name for name, code in code_of.items() if code in names))
+
+    missing = tuple(
+        (name, value) for owner, value in roles.missing for name in (with_own((owner,)) if owner else [None])
+    )
+    include = roles.include and with_own(roles.include)
+    return replace(roles, include=include, exclude=with_own(roles.exclude), missing=missing)
+
+
+def gap_codes(store: Store, fitted: Vocabulary) -> np.ndarray:
+    """Which codes are an empty result of a variable that has values. Those start no window."""
+    words = list(zip(store.code_variable.tolist(), store.code_word, strict=True))
+    signed = {owner for owner, word in words if word and results.has_plus([word])}
+    empty = np.array(
+        [word == HAPPENED or (word == results.DASH and owner not in signed) for owner, word in words],
+        dtype=bool,
+    )
+    valued = np.isin(np.arange(len(store.variables)), store.code_variable[~empty])
+    known = {name: kind != "event" for name, kind in fitted.kinds.items()}
+    valued = np.array(
+        [known.get(name, flag) for name, flag in zip(store.variables, valued, strict=True)], dtype=bool
+    )
+    return empty & valued[store.code_variable]

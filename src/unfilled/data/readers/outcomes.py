@@ -1,0 +1,154 @@
+"""The value of each outcome for each sample."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from unfilled.data.cells import times
+from unfilled.data.cells.labels import yes_among
+from unfilled.data.cells.notes import Notes
+from unfilled.data.cells.roles import Roles
+from unfilled.data.cohort import ragged
+from unfilled.data.readers.hours import Calendar
+from unfilled.data.readers.long_form import LongForm
+from unfilled.data.readers.subjects import Joined, Subjects
+from unfilled.errors import InputError, quoted
+
+
+class Placed(NamedTuple):
+    """The samples and their stays, by their rows in `Subjects.of_sample`."""
+
+    row: np.ndarray
+    end: np.ndarray | None
+    stays: np.ndarray
+    start: np.ndarray | None
+    """Of every row, where the user gave one. What is earlier belongs to another stay."""
+    has_series: bool
+
+
+class Outcomes:
+    """Outcomes come from the labels table, a column of another table, or a variable of long-form events."""
+
+    def __init__(
+        self, subjects: Subjects, time: np.ndarray, placed: Placed, calendar: Calendar, notes: Notes
+    ) -> None:
+        self._calendar = calendar
+        self.subjects, self.time, self.placed, self.notes = subjects, time, placed, notes
+        self.values: dict[str, pl.Series] = {}
+        self.unreadable: dict[str, str] = {}
+        self.changing: set[str] = set()
+        self.onsets: dict[str, np.ndarray] = {}
+
+    def read(self, roles: Roles, long: LongForm | None) -> None:
+        labels, events = self.subjects.labels, self.subjects.events
+        if labels is not None:
+            stays = self.placed.stays
+            self.values = {name: self._typed(labels, name).gather(stays) for name in labels.table.columns}
+        for name in dict.fromkeys([*roles.outcomes, *roles.at_risk, *([roles.group] if roles.group else [])]):
+            if name in self.values:
+                continue
+            if name in self.subjects.columns:
+                joined = self.subjects.holder(name, "outcomes")
+                time = self.time if joined is events else np.full(len(joined.subject), -np.inf)
+                self._from_rows(name, typed := self._typed(joined, name), joined.subject, time)
+                self._find_onsets(name, typed, joined.subject, time, may_repeat=name in self.changing)
+            elif long is not None and name in long.known_names:
+                rows, values = long.values_of(name, events.table)
+                self._from_rows(name, values, events.subject[rows], self.time[rows])
+                happened = pl.repeat(True, len(rows), eager=True) if values.is_null().all() else values
+                self._find_onsets(name, happened, events.subject[rows], self.time[rows], may_repeat=True)
+            elif long is None and (
+                coded := [row[0] for row in roles.codes if row[1] == name and row[0] in events.table.columns]
+            ):
+                raise InputError(
+                    f"Outcome {quoted(name)} is a name from codes=. Name its column, {quoted(coded[0])}."
+                )
+
+    def _typed(self, joined: Joined, name: str) -> pl.Series:
+        """A column in its own type. Dates with and without a zone are put on the events' clock where they can be."""
+        table = joined.table
+        try:
+            column = table.typed(times.typed_if_dates(table, name))
+        except InputError as error:
+            self.unreadable[name] = str(error)
+            return table.frame[name]
+        if column.dtype in (pl.Date, pl.Datetime):
+            held, own = times.held(column)
+            if self._calendar.aligned(held, own, table.column(name), joined.subject):
+                return self._calendar.clock.to_series(held).alias(name)
+        return column
+
+    def _from_rows(self, name: str, column: pl.Series, subject: np.ndarray, time: np.ndarray) -> None:
+        """A subject's one value or, where any subject's changes, the latest at each prediction time."""
+        rows = np.flatnonzero((subject >= 0) & column.is_not_null().to_numpy())
+        rows = rows[np.lexsort((time[rows], subject[rows]))]
+        column, subject, time = column.gather(rows), subject[rows], time[rows]
+        changes = (column != column.shift()).fill_null(False).to_numpy()[1:] & (subject[1:] == subject[:-1])
+        offsets = ragged.offsets_of(np.bincount(subject, minlength=len(self.subjects.keys)))
+        end, own = (
+            self.placed.end,
+            self.subjects.of_sample[self.placed.row if changes.any() else self.placed.stays],
+        )
+        low, high = offsets[own], offsets[own + 1]
+        unsettled = changes if end is None else changes & (time[1:] == time[:-1])
+        if unsettled.any():
+            at = int(unsettled.argmax())
+            self.unreadable[name] = (
+                f"Outcome {quoted(name)} is both {quoted(column[at])} and {quoted(column[at + 1])} for subject "
+                f"{quoted(self.subjects.keys[int(subject[at])])}. Correct it"
+                + (
+                    " or, if it changes over time, pass end= or every=."
+                    if end is None
+                    else ": both have the same time."
+                )
+            )
+            return
+        if end is not None and changes.any():
+            self.changing.add(name)
+            self.notes.append(
+                f"Outcome {quoted(name)} changes over time, so each sample has its latest value by its end."
+            )
+            high = ragged.search(time, low, high, end, after=True)
+            if self.placed.has_series and (start := self.placed.start) is not None:
+                first = np.full(len(self.subjects.keys), np.inf)
+                np.fmin.at(first, self.subjects.of_sample, start)
+                start = start[self.placed.row]
+                low = ragged.search(
+                    time, low, high, np.where(start > first[own], start, -np.inf), after=False
+                )
+        self.values[name] = column.gather(pl.Series(high - 1).set(pl.Series(high == low), None)).alias(name)
+
+    def _find_onsets(
+        self, name: str, column: pl.Series, subject: np.ndarray, time: np.ndarray, *, may_repeat: bool
+    ) -> None:
+        """A column that only repeats a subject's yes on each of its rows does not say when."""
+        if (yes := yes_among(column.drop_nulls().unique().head(7))) is None:
+            return
+        is_yes = column.is_in(pl.Series(yes, dtype=column.dtype).implode()).fill_null(False).to_numpy()
+        rows = np.flatnonzero(is_yes & (subject >= 0))
+        if np.isinf(time[rows]).any() or not (may_repeat or len(np.unique(subject[rows])) == len(rows)):
+            return
+        rows, own = rows[np.lexsort((time[rows], subject[rows]))], self.subjects.of_sample[self.placed.stays]
+        first, following = (np.searchsorted(subject[rows], own, side) for side in ("left", "right"))
+        if self.placed.start is not None:
+            first = ragged.search(
+                time[rows], first, following, self.placed.start[self.placed.stays], after=False
+            )
+        self.onsets[name] = np.where(first < following, np.append(time[rows], np.nan)[first], np.nan)
+
+
+def check_one_row_per_sample(subjects: Subjects, order: np.ndarray, *anchors: np.ndarray | None) -> None:
+    """Refuse two rows of the labels table for one id and period. `order` sorts the samples."""
+    keys = [subjects.of_sample, *(np.nan_to_num(anchor) for anchor in anchors if anchor is not None)]
+    same = np.logical_and.reduce([key[order][1:] == key[order][:-1] for key in keys])
+    if subjects.labels is None or not same.any():
+        return
+    table, at = subjects.labels.table, int(same.argmax())
+    one, other = (int(row) for row in order[at : at + 2])
+    name = next(column.name for column in table.frame if column[one] != column[other])
+    raise InputError(
+        f"{table.where(other)}: {subjects.name(other)} has two rows for one prediction time, with "
+        f"{quoted(name)} both {quoted(table.frame[one, name])} and {quoted(table.frame[other, name])}. "
+        "Keep one, or tell them apart with start= or end=."
+    )

@@ -1,0 +1,250 @@
+"""Loading a table so that each role is one column: merged from several, or taken from the names of the files."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unfilled.data.cells import cells, ids, placeholders, sentinels, times
+from unfilled.data.cells.identifiers import names_a_patient
+from unfilled.data.cells.roles import FILENAME, Roles
+from unfilled.data.cells.table import Table
+from unfilled.data.formats import sources
+from unfilled.data.formats.header import Spelling
+from unfilled.data.formats.stacking import of_one_type
+from unfilled.data.readers import code_columns, event_checks, filenames, hours
+from unfilled.data.readers.event_inputs import filled
+from unfilled.data.readers.no_dates import dates_in
+from unfilled.errors import Suspicion, counted, listed, quoted
+
+
+def load_main(
+    source: Any,
+    title: str,
+    roles: Roles,
+    spelling: Spelling,
+    known: Collection[str],
+    suspicions: list[Suspicion] | None = None,
+) -> Table:
+    """The events, or a table without times.
+
+    `known` are the variables of a model. What is suspect in one source of events is added to `suspicions`.
+    """
+    is_long = roles.variable is not None
+
+    def prepare(part: Table) -> Table:
+        part = _merged(part, roles)
+        for role in ("id", "time", "variable") if roles.time else ():
+            if (name := getattr(roles, role)) is not None and name not in part.columns:
+                part.column(roles.columns_of(name)[0], role)
+        part = _in_long_form(part, roles, suspicions) if is_long else _without_excluded(part, roles)
+        return part if roles.time is None else hours.marked(part, roles.time, roles.columns_of(roles.time))
+
+    wanted = {
+        *roles.named,
+        *spelling.fitted.columns,
+        *(() if is_long else [*known, *(row[0] for row in roles.codes)]),
+    }
+    table = sources.load(source, title, spelling, wanted, prepare, _verbatim(roles), roles.id)
+    if is_long:
+        names = {roles.variable, roles.unit}.intersection(table.columns) - {
+            roles.id,
+            roles.value,
+            roles.group,
+            *roles.outcomes,
+        }
+        table = replace(
+            table, frame=table.frame.with_columns(cells.packed(table.frame[str(n)]) for n in names)
+        )
+    return _with_ids(table, roles)
+
+
+def _in_long_form(part: Table, roles: Roles, suspicions: list[Suspicion] | None) -> Table:
+    """Without the columns that have no role, except those that may name the patient or date a row."""
+    used = {*roles.reserved, *roles.outcomes, code_columns.COLUMN}
+    unused = [name for name in part.columns if name not in used and not _may_be_group(name, roles)]
+    if not unused:
+        return part
+    part = part.noting(f"{part.name}: columns without a role, set aside: {listed(unused)}.")
+    free = [name for name in unused if name not in roles.exclude]
+    lacks_values = roles.value not in part.columns and suspicions is not None
+    if lacks_values and (suspicion := event_checks.of_unused_values(part, free, roles)):
+        suspicions.append(suspicion)  # type: ignore[union-attr]
+    dates = _may_date_rows(part, unused, roles)
+    frame = part.frame.drop(name for name in unused if name not in dates)
+    return replace(part, frame=frame, set_aside=tuple(unused))
+
+
+def _may_be_group(name: str, roles: Roles) -> bool:
+    return roles.group is None and names_a_patient(name) and not names_a_patient(str(roles.id))
+
+
+def _may_date_rows(part: Table, names: Collection[str], roles: Roles) -> list[str]:
+    """Those of these columns that hold dates, if some event has no time."""
+    dates = [name for name in names if roles.time is not None and part.holds_dates(name)]
+    return dates if dates and not filled(part.frame[str(roles.time)]).all() else []
+
+
+def load_side(
+    source: Any, kind: str, roles: Roles, spelling: Spelling, known: Collection[str], events: Table
+) -> Table:
+    """The static or the labels table. The roles that only events have do not apply."""
+    own = {roles.time, roles.variable, roles.value, roles.unit}
+    merges = tuple((name, columns) for name, columns in roles.alternatives if name not in own)
+    roles = replace(roles, time=None, variable=None, value=None, unit=None, alternatives=merges)
+
+    def prepare(part: Table) -> Table:
+        if FILENAME in roles.columns_of(roles.id) and set(roles.columns_of(roles.id)).isdisjoint(
+            part.columns
+        ):
+            part = filenames.matched(part, str(roles.id), events)
+        else:
+            part = _merged(part, replace(roles, alternatives=_without_filename(merges)))
+        part.column(str(roles.id), "id")
+        return _without_excluded(part, roles, is_side=True) if kind == "static" else part
+
+    wanted = {*roles.named, *known}
+    return _with_ids(
+        sources.load(
+            source,
+            f"The {kind} table",
+            spelling.for_side_tables(),
+            wanted,
+            prepare,
+            _verbatim(roles),
+            roles.id,
+        ),
+        roles,
+    )
+
+
+def _without_filename(
+    merges: tuple[tuple[str, tuple[str, ...]], ...],
+) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    return tuple((name, tuple(each for each in columns if each != FILENAME)) for name, columns in merges)
+
+
+def _verbatim(roles: Roles) -> set[str]:
+    names = (roles.id, roles.variable, roles.unit, roles.group)
+    return {name for role in names if role is not None for name in (role, *roles.columns_of(role))}
+
+
+def _without_excluded(part: Table, roles: Roles, *, is_side: bool = False) -> Table:
+    """So that what is not used cannot be in the way, as a `row_id` that differs between two static tables."""
+    unused = set(roles.exclude).intersection(part.columns) - roles.reserved - set(roles.outcomes)
+    if is_side or roles.time is not None:
+        unused = {name for name in unused if not _may_be_group(name, roles)}
+    unused -= set(_may_date_rows(part, unused, roles))
+    if len(unused) in (0, len(part.columns)):
+        return part
+    return replace(part, frame=part.frame.drop(unused), set_aside=tuple(sorted(unused)))
+
+
+def _merged(table: Table, roles: Roles) -> Table:
+    """With a column for each role over several: the first of them that is filled, in each row."""
+    # The values come last, since what is missing there can depend on the variable.
+    for name, listed_columns in sorted(roles.alternatives, key=lambda merge: merge[0] == roles.value):
+        columns = [
+            filenames.of_rows(table) if each == FILENAME else table.column(each)
+            for each in listed_columns
+            if each == FILENAME or each in table.columns
+        ]
+        if not columns:
+            continue
+        columns = [_where(column, ~_is_missing(table, column, roles)) for column in columns]
+        is_time = name in (roles.time, roles.start, roles.end) and FILENAME not in listed_columns
+        if is_time and len(columns) == 2 and (both := times.joined(table, *columns)) is not None:
+            columns = [both]
+        if len(columns) > 1:
+            columns = [_filled(table, column, is_code=name == roles.variable) for column in columns]
+        if name == roles.variable:
+            places = (pl.when(each.is_not_null()).then(listed_columns.index(each.name)) for each in columns)
+            place = pl.coalesce(places).cast(pl.Int16).alias(code_columns.COLUMN)
+            table = replace(table, frame=table.frame.with_columns(place))
+        if len(columns) > 1 and (is_time or name in (roles.value, roles.birth)):
+            table, columns = _passing_over_gaps(table, name, columns, roles)
+        if len({column.dtype for column in columns}) > 1 and name == roles.time:
+            # As text, a date still shows that it has no hour.
+            columns = [each.cast(pl.String) if each.dtype == pl.Date else each for each in columns]
+        merged = pl.coalesce(of_one_type(columns, table.name)).alias(name)
+        table = replace(table, frame=table.frame.with_columns(merged))
+    return table
+
+
+def _where(column: pl.Series, kept: np.ndarray) -> pl.Series:
+    return (
+        column
+        if kept.all()
+        else pl.select(pl.when(pl.Series(kept)).then(column)).to_series().alias(column.name)
+    )
+
+
+def _is_missing(table: Table, column: pl.Series, roles: Roles) -> np.ndarray:
+    """Which cells hold a value that `missing=` names for this very column."""
+    if values := [value for owner, value in roles.missing if owner == column.name]:
+        return sentinels.marked(table, column, values).to_numpy()
+    return np.zeros(len(column), dtype=bool)
+
+
+def _passing_over_gaps(
+    table: Table, name: str, columns: list[pl.Series], roles: Roles
+) -> tuple[Table, list[pl.Series]]:
+    """The columns of one role, emptied where a cell stands for "missing" and a later column is filled.
+
+    A gap with nothing after it stays, and is counted with all the others.
+    """
+    if name == roles.value:
+        gaps = [_missing_values(table, column, roles) for column in columns[:-1]]
+    else:
+        gaps = _no_dates(table, columns, roles, births=name == roles.birth)[:-1]
+    has_later = np.zeros(len(table), dtype=bool)
+    columns = list(columns)
+    for at in reversed(range(len(gaps))):
+        has_later |= columns[at + 1].is_not_null().to_numpy()
+        if (passed := gaps[at] & has_later).any():
+            columns[at] = _where(columns[at], ~passed)
+            table = table.noting(
+                f"{table.name}: {quoted(columns[at].name)} stands for missing in {counted(int(passed.sum()), 'row')}, "
+                "so the next column counts."
+            )
+    return table, columns
+
+
+def _missing_values(table: Table, column: pl.Series, roles: Roles) -> np.ndarray:
+    """Which values `missing=` names for all variables, or for that of their row."""
+    found = np.zeros(len(table), dtype=bool)
+    for owner in dict.fromkeys(owner for owner, _ in roles.missing if owner not in table.columns):
+        marked = sentinels.marked(table, column, [value for each, value in roles.missing if each == owner])
+        if owner is not None and marked.any() and roles.variable in table.columns:
+            keys, which = ids.keys_of(table, roles.variable, "variable", needed=False)
+            is_own = keys.is_in([owner, *(row[0] for row in roles.codes if row[1] == owner)])
+            marked &= pl.Series(np.append(is_own.to_numpy(), False)[which])
+        found |= marked.to_numpy()
+    return found
+
+
+def _no_dates(table: Table, columns: list[pl.Series], roles: Roles, *, births: bool) -> list[np.ndarray]:
+    """Which cells of each column stand for no date, judged by the dates of all these columns."""
+    held = [dates_in(table, column.name) for column in columns]
+    joint = np.concatenate([np.full(len(table), np.nan) if each is None else each for each in held])
+    stated = [value for column in columns for value in sentinels.for_name(roles, column.name)]
+    return np.split(placeholders.find(joint, None, stated, births=births).absent, len(columns))
+
+
+def _filled(table: Table, column: pl.Series, *, is_code: bool) -> pl.Series:
+    if column.dtype != pl.String:
+        return column
+    texts, which = cells.distinct(column)
+    is_empty = cells.tidied(texts) == "" if is_code else cells.stripped_labels(texts).is_null()
+    return texts.set(is_empty.fill_null(True), None).gather(which)
+
+
+def _with_ids(table: Table, roles: Roles) -> Table:
+    """Without the rows that lack an id or a variable's name, if the user allows that."""
+    for role in ("id", "variable") if roles.on_error == "drop" else ():
+        if (name := getattr(roles, role)) in table.columns:
+            empty = np.flatnonzero(ids.keys_of(table, name, role, needed=False)[1] < 0)
+            table = table.dropping(empty, f"no {role} in {quoted(name)}")
+    return table

@@ -1,1 +1,0 @@
-"""Judging models and looking at data."""

@@ -1,0 +1,113 @@
+"""Tokens whose gaps take the training mean or mode, for the SUMMIT paper's baselines and its ablation."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from unfilled.data.cohort import ragged
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.errors import InputError
+from unfilled.features.tokens import Tokenizer, Tokens
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
+
+MAX_GRID = 100_000
+"""The most bins times columns in one sample."""
+
+
+@dataclass(frozen=True, eq=False)
+class Filler:
+    """A tokenizer, and the token that stands for each variable in a gap."""
+
+    tokenizer: Tokenizer
+    row: np.ndarray
+    value: np.ndarray
+    light: ClassVar[bool] = False
+
+    @classmethod
+    def fit(cls, tokenizer: Tokenizer, tokens: Tokens) -> Self:
+        row, value = tokenizer.first_rows[:-1].copy(), np.zeros(tokenizer.n_variables, dtype=np.float32)
+        is_category = np.append(tokenizer.vocabulary.n_levels > 0, False)
+        for variable, where in ragged.by_key(tokenizer.variable_of_row[tokens.row]):
+            value[variable] = tokens.value[where].mean(dtype=np.float64)
+            if is_category[variable]:
+                # A level is told by its row or by its value, and the other is constant.
+                level = tokens.row[where] + tokens.value[where].astype(np.int64)
+                mode = where[np.argmax(level == np.bincount(level).argmax())]
+                row[variable], value[variable] = tokens.row[mode], tokens.value[mode]
+        return cls(tokenizer, row, value)
+
+    def state(self) -> dict[str, Any]:
+        return self.tokenizer.state() | {"fill_row": self.row, "fill_value": self.value}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], window: Window, vocabulary: Vocabulary) -> Self:
+        tokenizer = Tokenizer.from_state(state, window, vocabulary)
+        if not np.array_equal(tokenizer.variable_of_row[state["fill_row"]], np.arange(tokenizer.n_variables)):
+            raise ValueError("its fill values do not match the variables")
+        return cls(tokenizer, state["fill_row"], state["fill_value"].reshape(tokenizer.n_variables))
+
+    def transform(self, cohort: Cohort) -> "Filled":
+        return Filled(self, self.tokenizer.transform(cohort))
+
+    def filled(self, batch: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Tokens, with one more for each empty cell of a category. A number's mean is 0, which is no token."""
+        tokenizer, categories = self.tokenizer, np.flatnonzero(self.tokenizer.vocabulary.n_levels)
+        n_samples, variable = len(batch["lengths"]), tokenizer.variable_of_row[batch["row"]]
+        sample, own = np.arange(n_samples).repeat(batch["lengths"]), np.isin(variable, categories)
+        empty = np.ones((n_samples, tokenizer.bins.count, len(categories)), dtype=bool)
+        empty[sample[own], batch["bin"][own], np.searchsorted(categories, variable[own])] = False
+        more, bin, which = np.nonzero(empty)
+        added = {"bin": bin, "row": self.row[categories[which]], "value": self.value[categories[which]]}
+        order = np.argsort(np.concatenate([sample, more]), kind="stable")
+        tokens = {name: np.concatenate([batch[name], part])[order] for name, part in added.items()}
+        return tokens | {"lengths": batch["lengths"] + empty.sum(axis=(1, 2))}
+
+
+class GridMaker(Filler):
+    """Gives each sample as a grid of bins by columns. A column is a number, a level, or the entry count."""
+
+    def __init__(self, tokenizer: Tokenizer, row: np.ndarray, value: np.ndarray) -> None:
+        super().__init__(tokenizer, row, value)
+        if self.n_bins * self.n_columns > MAX_GRID:
+            raise InputError(
+                f"This model fills a grid of {self.n_bins:,} bins by {self.n_columns:,} variables and levels, and the "
+                f'limit is {MAX_GRID:,} cells. Use a longer step, fewer variables, or a model such as "setgru".'
+            )
+
+    @property
+    def n_bins(self) -> int:
+        return self.tokenizer.bins.count
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.tokenizer.first_rows[-1])
+
+    def filled(self, batch: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """`value` and `observed`, each (samples, bins, columns)."""
+        n_samples, variable = len(batch["lengths"]), self.tokenizer.variable_of_row
+        sample, fill = np.arange(n_samples).repeat(batch["lengths"]), np.zeros(self.n_columns, np.float32)
+        fill[self.row] = self.value
+        observed = np.zeros((n_samples, self.n_bins, self.tokenizer.n_variables), np.float32)
+        observed[sample, batch["bin"], variable[batch["row"]]] = 1
+        observed = observed.take(variable, axis=2)
+        value = (1 - observed) * fill
+        value[sample, batch["bin"], batch["row"]] = batch["value"]
+        return {"value": value, "observed": observed}
+
+
+@dataclass(frozen=True, eq=False)
+class Filled:
+    """Gaps are filled a batch at a time, so memory follows the observed cells, and hidden ones are filled too."""
+
+    filler: Filler
+    tokens: Tokens
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def batch(
+        self, samples: np.ndarray, hide: float = 0.0, rng: np.random.Generator | None = None
+    ) -> dict[str, np.ndarray]:
+        return self.filler.filled(self.tokens.batch(samples, hide, rng))

@@ -1,0 +1,77 @@
+"""Summaries or a table as scaled rows, for the networks that take one row for each sample."""
+
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any, ClassVar
+
+import numpy as np
+
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.features.scaling import Scaling
+from unfilled.features.summaries import Summaries
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    table: np.ndarray
+    """(samples, features): a scaled number or a level's position; NaN where missing."""
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def batch(
+        self, samples: np.ndarray, hide: float = 0.0, rng: np.random.Generator | None = None
+    ) -> dict[str, np.ndarray]:
+        """`shown` marks the observed cells less a random share `hide`. A missing `value` is a 0 to be masked."""
+        value = self.table[samples]
+        shown = observed = ~np.isnan(value)
+        if rng is not None and hide:
+            # Each row has its own rate, so that training meets complete rows as well as nearly empty ones.
+            rate = hide + min(hide, 1 - hide) * rng.uniform(-1, 1, (len(value), 1))
+            shown = observed & (rng.random(value.shape, dtype=np.float32) >= rate)
+        return {"value": np.where(observed, value, np.float32(0)), "observed": observed, "shown": shown}
+
+
+@dataclass(frozen=True, eq=False)
+class RowMaker:
+    """The fitted way from a cohort to rows."""
+
+    summaries: Summaries
+    scaling: Scaling
+    light: ClassVar[bool] = True
+
+    @classmethod
+    def fit_transform(
+        cls, cohort: Cohort, window: Window, vocabulary: Vocabulary, *, scaling: str
+    ) -> tuple["RowMaker", Rows]:
+        summaries = Summaries.fit(cohort, window, vocabulary)
+        table = summaries.transform(cohort)
+        # A summary that training never saw, such as the slope of single values, would have an untrained encoder.
+        seen = ~np.isnan(table).all(axis=0) | (window.clock is None)
+        if not seen.all():
+            summaries, table = (
+                replace(summaries, features=tuple(compress(summaries.features, seen))),
+                table[:, seen],
+            )
+        columns = (column[~np.isnan(column)] for column in table.T)
+        fitted = cls(summaries, Scaling.fit(enumerate(columns), summaries.n_levels == 0, scaling))
+        return fitted, fitted._rows(table)
+
+    def transform(self, cohort: Cohort) -> Rows:
+        return self._rows(self.summaries.transform(cohort))
+
+    def _rows(self, table: np.ndarray) -> Rows:
+        scaled = np.empty(table.shape, dtype=np.float32)
+        for index, column in enumerate(table.T):
+            scaled[:, index] = self.scaling.apply(index, column)
+        return Rows(scaled)
+
+    def state(self) -> dict[str, Any]:
+        return {"summaries": self.summaries.state(), "scaling": self.scaling.state()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], window: Window, vocabulary: Vocabulary) -> "RowMaker":
+        summaries = Summaries.from_state(state["summaries"], window, vocabulary)
+        return cls(summaries, Scaling.from_state(state["scaling"], len(summaries.columns)))

@@ -1,0 +1,85 @@
+"""How long records are silent before their windows end: stays that ended early, and windows that are still open."""
+
+import datetime as dt
+
+import numpy as np
+
+from unfilled.data.cohort import ragged
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
+
+_FEWEST_SUBJECTS = 20
+"""An export of fewer cannot show that it stops short."""
+
+_WELL_SHORT = 0.15
+"""Of a window's length."""
+
+
+def edges(cohort: Cohort, window: Window) -> np.ndarray:
+    """When each sample's window ends, on the events' clock."""
+    return cohort._anchor + (0.0 if window.backward else window.length)
+
+
+def lengths(cohort: Cohort, window: Window) -> np.ndarray:
+    """The time from each window's last observation to its end; NaN for a window without a timed one."""
+    begin, counts = window.runs(cohort)
+    silent = np.full(len(cohort), np.nan)
+    filled = np.flatnonzero(counts[:, 1])
+    last = begin[filled, 1] + counts[filled, 1] - 1
+    silent[filled] = edges(cohort, window)[filled] - cohort._store.time[last]
+    return silent
+
+
+def _goes_on(cohort: Cohort, window: Window) -> np.ndarray:
+    """Whether each subject is observed again within one more window after the sample's."""
+    store, edge = cohort._store, edges(cohort, window)
+    first, following = (store.locate(cohort._subject, edge + x, after=True) for x in (0, window.length))
+    return following > first
+
+
+def has_ended(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> np.ndarray:
+    """Which records stop within their window: they are silent far longer than their own gaps, and stay so."""
+    longest, done = np.zeros(len(cohort)), 0
+    for seen in vocabulary.observations(cohort, window):
+        gaps = np.nan_to_num(np.diff(seen.time)) * (np.diff(seen.sample) == 0)
+        np.maximum.at(longest, seen.sample[1:] + done, gaps)
+        done += seen.n_samples
+    if not longest.any():
+        return np.zeros(len(cohort), dtype=bool)
+    # A short record shows few gaps, so those of a typical one count too.
+    own_gap = np.maximum(longest, np.median(longest[longest > 0]))
+    return (lengths(cohort, window) > 3 * own_gap) & ~_goes_on(cohort, window)
+
+
+def holding(cohort: Cohort, window: Window, now: float | None) -> np.ndarray:
+    """Which windows hold `now`, by default the present on a clock of dates. Later ones have shifted dates."""
+    clock = cohort._store.clock
+    if now is None and clock is not None and "date" in clock.kind:
+        present = dt.datetime.now(dt.UTC if clock.kind == "zoned date" else None).replace(tzinfo=None)
+        now = float(np.datetime64(present, "us").astype(np.int64))
+    if now is None or clock is None:
+        return np.zeros(len(cohort), dtype=bool)
+    edge = edges(cohort, window)
+    return (edge - window.length <= now) & (now < edge)
+
+
+def cut_short(cohort: Cohort, window: Window, usual: np.ndarray) -> np.ndarray:
+    """Which windows reach well past where the export stops, given the sorted silences of the training data."""
+    store, is_open = cohort._store, np.zeros(len(cohort), dtype=bool)
+    if not len(usual) or cohort._stay is not None or len(store.offsets) <= _FEWEST_SUBJECTS:
+        return is_open
+    silent = np.where(_goes_on(cohort, window), 0.0, lengths(cohort, window))
+    known, slack = silent[~np.isnan(silent)], _WELL_SHORT * window.length
+    # Each record was cut at the same time after its own start.
+    limit = max(np.quantile(usual, 0.75), np.median(usual) + slack)
+    if len(np.unique(cohort._subject[silent >= 0])) >= _FEWEST_SUBJECTS and np.quantile(known, 0.05) > limit:
+        return silent > limit
+    # All records were cut at one moment, which the latest windows reach past.
+    ends = store.offsets[1:][np.diff(store.offsets) > 0] - 1
+    shortfall = edges(cohort, window) - store.time[ends].max(initial=-np.inf)
+    late = np.flatnonzero((shortfall > max(np.median(usual), slack)) & ~np.isnan(silent))
+    each = shortfall[late[ragged.run_starts(cohort._subject[late])]]
+    chance = (len(usual) - np.searchsorted(usual, each) + 0.5) / (len(usual) + 1)
+    is_open[late] = np.log(chance).sum() < np.log(1e-4) or (each > 2 * usual[-1]).any()
+    return is_open

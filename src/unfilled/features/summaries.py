@@ -1,0 +1,174 @@
+"""Events as a table: summaries of each variable over the window, from the observations themselves."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.errors import counted, warn
+from unfilled.features.stretches import Distinct, Stretches
+from unfilled.features.variable_types import Variable
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
+
+MAX_SUMMARIES = 2_000
+_RECENT = {"half": 1 / 2, "sixth": 1 / 6}
+_BASIC = ("count", "mean", "min", "max")
+_STATISTICS = {
+    "number": [
+        *("last", *_BASIC, "first", "std", "slope", "time since last"),
+        *(f"{statistic}, latest {part}" for part in _RECENT for statistic in _BASIC),
+    ],
+    "event": ["count", "time since last", *(f"count, latest {part}" for part in _RECENT)],
+    "category": ["last"],
+}
+"""The summaries of each kind of variable. The first is the one to keep when there is room for no more."""
+
+
+class Feature(NamedTuple):
+    variable: int
+    statistic: str
+    """`"value"` for a variable without times, and `"level"` for the count of one level of a category."""
+    level: int = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Summaries:
+    """The fitted columns. For a table, they are its variables."""
+
+    window: Window
+    vocabulary: Vocabulary
+    features: tuple[Feature, ...]
+
+    @classmethod
+    def fit(cls, cohort: Cohort, window: Window, vocabulary: Vocabulary) -> "Summaries":
+        if window.clock is None:
+            return cls(window, vocabulary, tuple(Feature(index, "value") for index in range(len(vocabulary))))
+        n_having, timed = np.zeros(len(vocabulary), dtype=int), np.zeros(len(vocabulary), dtype=bool)
+        for seen in vocabulary.observations(cohort, window, once=cohort._stay is not None):
+            pairs = np.unique(seen.sample.astype(np.int64) * len(vocabulary) + seen.variable)
+            n_having += np.bincount(pairs % len(vocabulary), minlength=len(vocabulary))
+            timed[seen.variable[~np.isnan(seen.time)]] = True
+        commonest = np.argsort(-n_having, kind="stable").tolist()
+        wanted = [list(_features(i, vocabulary.variables[i], timed[i])) for i in commonest]
+        return cls(window, vocabulary, tuple(sorted(_capped(wanted))))
+
+    @cached_property
+    def columns(self) -> list[Variable]:
+        """The name and type of each column."""
+        return [_column(feature, self.vocabulary.variables[feature.variable]) for feature in self.features]
+
+    @cached_property
+    def n_levels(self) -> np.ndarray:
+        return np.array([len(column.levels) for column in self.columns], dtype=np.int64)
+
+    def transform(self, cohort: Cohort, dtype: type = np.float64) -> np.ndarray:
+        """(samples, columns), with a level as its position and NaN for what was not observed."""
+        table: np.ndarray = np.empty((len(cohort), len(self.features)), dtype)
+        done, largest = 0, np.finfo(dtype).max / 4
+        for seen in Stretches.of(cohort, self.window, self.vocabulary, len(self.features)):
+            block = np.empty((len(self.features), len(seen.cohort)))
+            for statistic, values in self._statistics(seen):
+                block[self._columns_of[statistic][0]] = values
+            table[done : (done := done + len(seen.cohort))] = block.clip(-largest, largest, out=block).T
+        return table
+
+    @cached_property
+    def _columns_of(self) -> dict[str, np.ndarray]:
+        """For each statistic in use, three rows: its columns, and their variables and levels."""
+        found = defaultdict(list)
+        for column, (variable, statistic, level) in enumerate(self.features):
+            found[statistic].append((column, variable, level))
+        return {statistic: np.array(rows).T for statistic, rows in found.items()}
+
+    def _statistics(self, seen: Stretches) -> Iterator[tuple[str, np.ndarray]]:
+        """Each statistic in use, as (its columns, samples)."""
+        used, clock = self._columns_of, self.window.clock
+        if "level" in used:
+            yield "level", seen.counts(*used["level"][1:])
+        for part, share in {"": None, **_RECENT}.items():
+            names = [name for name in used if name != "level" and name.partition(", latest ")[2] == part]
+            if not names:
+                continue
+            variables = np.unique(np.concatenate([used[name][1] for name in names]))
+            latest = share and clock and share * self.window.length * (1 + clock.tolerance)
+            runs = seen.distinct(variables, latest or None)
+            results = self._of_runs(runs, whole=not part)
+            for name in names:
+                statistic = name.partition(",")[0]
+                padded = np.append(results[statistic], 0 if statistic == "count" else np.nan)
+                values = padded[runs.which[np.searchsorted(variables, used[name][1])]]
+                yield name, (seen.edge - values) / self._unit if statistic == "time since last" else values
+
+    @property
+    def _unit(self) -> float:
+        return self.window.clock.shown_unit if self.window.clock else 1.0
+
+    def _of_runs(self, runs: Distinct, *, whole: bool) -> dict[str, Any]:
+        """Each result depends on its own run alone, to the last bit, which running sums would not give."""
+        value, time, starts, _ = runs
+        count = np.diff(starts, append=len(value))
+        last = starts + count - 1
+        if self.window.clock is None:
+            return {"value": value[last]}
+        mean = np.add.reduceat(value, starts) / count
+        low, high = np.minimum.reduceat(value, starts), np.maximum.reduceat(value, starts)
+        found = {"count": count, "mean": mean.clip(low, high), "min": low, "max": high}
+        if not whole:
+            return found
+        dx, dt = value - found["mean"].repeat(count), (time - time[last].repeat(count)) / self._unit
+        dt -= (np.add.reduceat(dt, starts) / count).repeat(count)
+        xx, xt, tt = (np.add.reduceat(a * b, starts) for a, b in ((dx, dx), (dx, dt), (dt, dt)))
+        return found | {
+            "value": value[last],
+            "last": value[last],
+            "first": value[starts],
+            "std": np.sqrt(xx / np.where(count > 1, count - 1, np.nan)),
+            "slope": xt / np.where(time[starts] < time[last], tt, np.nan),
+            "time since last": time[last],
+        }
+
+    def state(self) -> list[list[Any]]:
+        return [list(feature) for feature in self.features]
+
+    @classmethod
+    def from_state(cls, state: list[list[Any]], window: Window, vocabulary: Vocabulary) -> "Summaries":
+        return cls(window, vocabulary, tuple(Feature(*feature) for feature in state))
+
+
+def _features(index: int, variable: Variable, timed: bool) -> Iterator[Feature]:
+    if not timed:
+        yield Feature(index, "value")
+        return
+    yield from (Feature(index, statistic) for statistic in _STATISTICS[variable.kind])
+    yield from (Feature(index, "level", level) for level in range(len(variable.levels)))
+
+
+def _capped(wanted: list[list[Feature]]) -> list[Feature]:
+    """All of them if they fit. Else the commonest variables get all theirs, and the next ones one each."""
+    n_variables = min(len(wanted), MAX_SUMMARIES // 2)
+    if sum(map(len, wanted)) <= MAX_SUMMARIES:
+        return [feature for features in wanted for feature in features]
+    chosen = [features[0] for features in wanted[:n_variables]]
+    for features in wanted[:n_variables]:
+        if len(chosen) + len(features) - 1 <= MAX_SUMMARIES:
+            chosen += features[1:]
+    rest = f", and {counted(len(wanted) - n_variables, 'variable')} none" if wanted[n_variables:] else ""
+    warn(
+        f"Summaries are capped at {MAX_SUMMARIES:,} columns, so rarer variables get only one{rest}. "
+        "To choose for yourself, read with include=."
+    )
+    return chosen
+
+
+def _column(feature: Feature, variable: Variable) -> Variable:
+    if feature.statistic == "value":
+        return variable
+    if feature.statistic == "level":
+        return Variable(f"{variable.name}: count of {variable.levels[feature.level]}", "number")
+    name = f"{variable.name}: {feature.statistic}"
+    return Variable(name, "category", variable.levels) if variable.levels else Variable(name, "number")

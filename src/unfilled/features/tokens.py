@@ -1,0 +1,130 @@
+"""Binned, scaled cells as tokens. Memory follows the observed cells, never bins times variables."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from unfilled.data.cohort import ragged
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.errors import InputError, quoted
+from unfilled.features.bins import Bins, Cells
+from unfilled.features.scaling import Scaling
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
+
+MAX_TOKENS = 20_000
+"""The most observed cells in one sample: attention takes time in their square."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """The tokens of many samples, end to end. Each is `value` times the embedding `row`, in a `bin`."""
+
+    offsets: np.ndarray
+    bin: np.ndarray
+    row: np.ndarray
+    value: np.ndarray
+    count_row: int
+    """The row of the entry count, which is never hidden."""
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def batch(
+        self, samples: np.ndarray, hide: float = 0.0, rng: np.random.Generator | None = None
+    ) -> dict[str, np.ndarray]:
+        """The tokens of `samples`, less a random share `hide` of them."""
+        sample, position = ragged.gathered(self.offsets, samples)
+        if rng is not None and hide:
+            kept = (rng.random(len(position)) >= hide) | (self.row[position] == self.count_row)
+            position, sample = position[kept], sample[kept]
+        return {
+            "lengths": np.bincount(sample, minlength=len(samples)),
+            "bin": self.bin[position].astype(np.int64),
+            "row": self.row[position].astype(np.int64),
+            "value": self.value[position],
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Tokenizer:
+    """The fitted way from a cohort to tokens."""
+
+    bins: Bins
+    vocabulary: Vocabulary
+    scaling: Scaling
+    mode: bool
+    """Whether a bin holds a category's commonest level, and not its last."""
+    by_level: bool
+    """Whether each level has a row of its own. If not, the level's number from 1 is the value."""
+    light: ClassVar[bool] = False
+
+    @classmethod
+    def fit_transform(
+        cls, cohort: Cohort, bins: Bins, vocabulary: Vocabulary, *, scaling: str, mode: bool, by_level: bool
+    ) -> tuple["Tokenizer", Tokens]:
+        cells = _cells(cohort, bins, vocabulary, mode)
+        numeric = np.append(vocabulary.n_levels == 0, True)
+        values = ((index, cells.value[where]) for index, where in ragged.by_key(cells.variable))
+        fitted = cls(bins, vocabulary, Scaling.fit(values, numeric, scaling), mode, by_level)
+        return fitted, fitted.tokens(cells)
+
+    def transform(self, cohort: Cohort) -> Tokens:
+        return self.tokens(self.cells(cohort))
+
+    def cells(self, cohort: Cohort) -> Cells:
+        return _cells(cohort, self.bins, self.vocabulary, self.mode)
+
+    @property
+    def n_variables(self) -> int:
+        """The number of cells in a bin, with the entry count."""
+        return len(self.vocabulary) + 1
+
+    @property
+    def first_rows(self) -> np.ndarray:
+        """The first embedding row of each variable, and after them the number of rows."""
+        n_levels = np.append(self.vocabulary.n_levels, 0)
+        return ragged.offsets_of(np.maximum(n_levels * self.by_level, 1))
+
+    @property
+    def variable_of_row(self) -> np.ndarray:
+        return np.arange(self.n_variables).repeat(np.diff(self.first_rows))
+
+    def tokens(self, cells: Cells) -> Tokens:
+        first_rows = self.first_rows.astype(np.int32)
+        row, value = first_rows[cells.variable], self.scaling.transform(cells.variable, cells.value)
+        category = np.append(self.vocabulary.n_levels > 0, False)[cells.variable]
+        if self.by_level:
+            row[category] += value[category].astype(np.int32)
+        value[category] = 1.0 if self.by_level else value[category] + 1
+        return Tokens(ragged.offsets_of(cells.lengths), cells.bin, row, value, int(first_rows[-2]))
+
+    def state(self) -> dict[str, Any]:
+        return self.bins.state() | {
+            "scaling": self.scaling.state(),
+            "mode": self.mode,
+            "by_level": self.by_level,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], window: Window, vocabulary: Vocabulary) -> "Tokenizer":
+        bins = Bins.from_state(state, window)
+        scaling = Scaling.from_state(state["scaling"], len(vocabulary) + 1)
+        return cls(bins, vocabulary, scaling, state["mode"], state["by_level"])
+
+
+def _cells(cohort: Cohort, bins: Bins, vocabulary: Vocabulary, mode: bool) -> Cells:
+    parts = [
+        bins.summarise(seen, vocabulary, mode=mode) for seen in vocabulary.observations(cohort, bins.window)
+    ]
+    cells = Cells(
+        *(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True))
+    )
+    if cells.lengths.max() > MAX_TOKENS:
+        raise InputError(
+            f"Subject {quoted(cohort.ids[cells.lengths.argmax()])} has {cells.lengths.max():,} observed cells "
+            f"in its window, and the limit is {MAX_TOKENS:,}. Use a longer step, a shorter window or fewer "
+            "variables."
+        )
+    return cells

@@ -1,0 +1,164 @@
+"""The variables and category levels that a model knows, and any store's observations in their terms."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from unfilled.data.cells import results
+from unfilled.data.cells.cells import number_text
+from unfilled.data.cells.labels import Known
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.store import HAPPENED, Store
+from unfilled.features.variable_types import RARE, Remarks, Rules, Variable, find_variables
+from unfilled.features.windows import Visible, Window
+
+_ANSWERS = Known(["no", "yes"])
+_LARGEST = 1e100
+"""Numbers are held within this, so that their sums and squares stay finite."""
+
+
+@dataclass(frozen=True)
+class Observations:
+    """`Visible` in a vocabulary's terms: `value` is the number, the level's position, or 1 for an event."""
+
+    n_samples: int
+    sample: np.ndarray
+    time: np.ndarray
+    variable: np.ndarray
+    value: np.ndarray
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Variables in order of name, each with its type."""
+
+    variables: tuple[Variable, ...]
+
+    def __len__(self) -> int:
+        return len(self.variables)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [variable.name for variable in self.variables]
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        """The type of each column or code of the data that the variables come from."""
+        return {each.source: "number" if each.part_of else each.kind for each in self.variables}
+
+    @property
+    def sources(self) -> list[str]:
+        """The names of those columns and codes."""
+        return list(self.kinds)
+
+    @cached_property
+    def n_levels(self) -> np.ndarray:
+        """The number of levels of each variable: 0 unless it is a category."""
+        return np.array([len(variable.levels) for variable in self.variables], dtype=np.int64)
+
+    @cached_property
+    def rare_level(self) -> np.ndarray:
+        """The position of `RARE` among each variable's levels, or NaN."""
+        return np.array([v.levels.index(RARE) if RARE in v.levels else np.nan for v in self.variables])
+
+    @classmethod
+    def fit(cls, cohort: Cohort, window: Window, rules: Rules | None = None) -> tuple["Vocabulary", Remarks]:
+        """Type every variable that the windows of `cohort` hold, and say what that did to the data."""
+        variables, remarks = find_variables(cohort, window, rules or Rules())
+        return cls(tuple(variables)), remarks
+
+    def observations(self, cohort: Cohort, window: Window, *, once: bool = False) -> Iterator[Observations]:
+        """What `Window.visible` gives of the known variables."""
+        translate = Translation(self, cohort._store)
+        for seen in window.visible(cohort, once=once):
+            variable, value = translate(seen)
+            known = ~np.isnan(value)
+            yield Observations(
+                seen.n_samples, seen.sample[known], seen.time[known], variable[known], value[known]
+            )
+
+    def state(self) -> list[dict[str, Any]]:
+        return [asdict(variable) for variable in self.variables]
+
+    @classmethod
+    def from_state(cls, state: list[dict[str, Any]]) -> "Vocabulary":
+        return cls(tuple(replace(Variable(**each), levels=tuple(each["levels"])) for each in state))
+
+
+class Translation:
+    """From the observations of one store to a vocabulary's variables and values.
+
+    The value is NaN where a model cannot use the observation. The variable is then -1 if that is harmless, as
+    for a gap or a variable that the model does not know, and otherwise the one whose cell could not be read.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, store: Store) -> None:
+        self._vocabulary = vocabulary
+        self._levels = {at: Known(v.levels) for at, v in enumerate(vocabulary.variables) if v.levels}
+        by_form: dict[str, dict[str, int]] = defaultdict(dict)
+        for at, variable in enumerate(vocabulary.variables):
+            by_form[variable.source][variable.form] = at
+        self._variable = np.full(len(store.code_word), -1, dtype=np.int32)
+        self._constant = np.full(len(store.code_word), np.nan)
+        self._is_number = np.zeros(len(store.code_word), dtype=bool)
+        self._is_numbered_level = np.zeros(len(store.code_word), dtype=bool)
+        for code, owner in enumerate(store.code_variable.tolist()):
+            if (name := store.variables[owner]) not in by_form:
+                continue
+            if vocabulary.kinds[name] == "number":
+                self._add_result(code, store.code_word[code], store.code_form[code], by_form[name])
+            else:
+                self._add_level(code, store.code_word[code], by_form[name][results.PLAIN])
+
+    def _add_result(self, code: int, word: str | None, form: str, by_form: dict[str, int]) -> None:
+        """Route a code of a numeric variable to the part of it that takes cells of this form."""
+        key = results.form_key(form, by_form) if form else form
+        whole = [at for at in by_form.values() if self._vocabulary.variables[at].part_of is None]
+        # A bare number is in the variable's one unit, and any unit is that of a variable that stated none.
+        has_no_unit = not any(map(results.is_unit, by_form))
+        fitting = [by_form[key]] if key in by_form else []
+        if key == results.PLAIN or (results.is_unit(key) and has_no_unit):
+            fitting += whole
+        if fitting and key != results.TEXT:
+            self._variable[code], self._is_number[code] = fitting[0], True
+        elif fitting and (position := self._levels[fitting[0]].position(word)) >= 0:
+            self._variable[code], self._constant[code] = fitting[0], position
+        elif (
+            whole
+            and self._vocabulary.variables[whole[0]].is_binary
+            and (answer := _ANSWERS.position(word)) >= 0
+        ):
+            self._variable[code], self._constant[code] = whole[0], answer
+        elif word is None or (word != HAPPENED and not results.is_no_result(word)):
+            self._variable[code] = (whole or list(by_form.values()))[0]
+
+    def _add_level(self, code: int, word: str | None, at: int) -> None:
+        """Route a code of a category, or of an event."""
+        if word == results.SECOND_WORD:
+            return
+        if at not in self._levels:
+            self._variable[code], self._constant[code] = at, 1.0
+        elif word is None:
+            self._variable[code], self._is_numbered_level[code] = at, True
+        elif word not in (HAPPENED, results.DASH) or self._levels[at].position(word) >= 0:
+            self._variable[code], self._constant[code] = at, self._level(at, word)
+
+    def _level(self, variable: int, text: str) -> float:
+        position = self._levels[variable].position(text)
+        return self._vocabulary.rare_level[variable] if position < 0 else position
+
+    def __call__(self, seen: Visible) -> tuple[np.ndarray, np.ndarray]:
+        variable, number = self._variable[seen.code], seen.number.clip(-_LARGEST, _LARGEST)
+        value = np.where(self._is_number[seen.code], number, self._constant[seen.code])
+        if (numbered := self._is_numbered_level[seen.code]).any():
+            numbers, which = np.unique(seen.number[numbered], return_inverse=True)
+            keys, which = np.unique(variable[numbered] * np.int64(len(numbers)) + which, return_inverse=True)
+            pairs = zip(*np.divmod(keys, len(numbers)), strict=True)
+            value[numbered] = np.array([self._level(v, number_text(float(numbers[n]))) for v, n in pairs])[
+                which
+            ]
+        return variable, value

@@ -1,0 +1,137 @@
+"""The period that a model may see, and the observations that fall in it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from unfilled.data.cells.clock import YEAR, Clock
+from unfilled.data.cohort import ragged
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.errors import InputError
+
+CHUNK = 1_000_000
+"""How many observations are gathered at a time, which bounds the working memory."""
+
+
+@dataclass(frozen=True)
+class Visible:
+    """The observations in the windows of consecutive samples, in order of sample and time."""
+
+    n_samples: int
+    sample: np.ndarray
+    """Counted from the first sample of this chunk."""
+    time: np.ndarray
+    """From the anchor: at most 0 before an `end`, else at least 0 after `start`. NaN when static."""
+    code: np.ndarray
+    number: np.ndarray
+    position: np.ndarray
+    """In the store."""
+
+
+@dataclass(frozen=True)
+class Window:
+    """A length of time after each sample's start or, when `backward`, before its end."""
+
+    clock: Clock | None
+    length: float = 0.0
+    backward: bool = False
+
+    @classmethod
+    def fit(cls, cohort: Cohort, window: Any) -> "Window":
+        """The window that the user asked for; with `None` or `"all"`, the longest span in `cohort`."""
+        clock, backward = cohort._store.clock, cohort._end is not None
+        if clock is None:
+            return cls(None)
+        if window is None or (isinstance(window, str) and window == "all"):
+            return cls(clock, _longest_span(cohort) or (1.0 if clock.numeric else 1e6), backward)
+        return cls(clock, clock.positive_length(window, "window"), backward)
+
+    def check(self, cohort: Cohort) -> None:
+        """Refuse a cohort whose time is not laid out like that of the training data."""
+        clock = cohort._store.clock
+        if self.clock is None and clock is not None:
+            raise InputError("The model was fitted on a table, but this data has times. Pass a table.")
+        if self.clock is None:
+            return
+        if clock is None:
+            raise InputError(
+                "The model was fitted on events, but this is a table. "
+                "Read the data with read_events(..., like=model)."
+            )
+        if clock.numeric != self.clock.numeric:
+            raise InputError(
+                f"The model was fitted on times that are {self.clock.kind}s, but these are {clock.kind}s. "
+                "Give the times in the same form."
+            )
+        if self.backward != (cohort._end is not None):
+            fitted, given = ("with", "none") if self.backward else ("without", "one")
+            raise InputError(
+                f"The model was fitted {fitted} a prediction time (end=), but this data has {given}. "
+                f"Read it {'with end= or' if self.backward else 'without end= and'} every=, as like=model does."
+            )
+
+    def visible(self, cohort: Cohort, *, once: bool = False) -> Iterator[Visible]:
+        """The static observations of each sample and those in its window, a chunk at a time.
+
+        With `once`, an observation in several windows is given for only one of them.
+        """
+        begin, lengths = self.runs(cohort)
+        if once:
+            begin, lengths = (x.reshape(-1, 2) for x in ragged.unshared(begin.ravel(), lengths.ravel()))
+        for part in ragged.chunks(lengths.sum(axis=1) + 1, CHUNK):
+            yield self.gather(cohort[part], begin[part], lengths[part])
+
+    def runs(self, cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
+        """Where each sample's static and timed runs begin in the store, and their lengths, as (samples, 2)."""
+        store, subject, start, end = cohort._store, cohort._subject, cohort._start, cohort._end
+        timed = store.first_timed(subject)
+        if self.clock is None or start is None:
+            low, high = timed, timed
+        else:
+            reach = self.length * (1 + self.clock.tolerance)
+            earliest, latest = (start, start + reach) if end is None else (np.fmax(start, end - reach), end)
+            low = np.maximum(store.locate(subject, earliest, after=False), timed)
+            high = np.maximum(store.locate(subject, latest, after=True), low)
+        first = store.offsets[subject]
+        return np.stack([first, low], axis=1), np.stack([timed - first, high - low], axis=1)
+
+    def gather(self, cohort: Cohort, begin: np.ndarray, lengths: np.ndarray) -> Visible:
+        """Some of the `runs` of these samples, as they see them."""
+        store, anchor = cohort._store, cohort._anchor
+        position = ragged.spans(begin.ravel(), lengths.ravel())
+        sample = np.repeat(np.arange(len(cohort), dtype=np.int32), lengths.sum(axis=1))
+        time = store.time[position] - anchor[sample]
+        time[np.isinf(time)] = np.nan
+        seen = Visible(len(cohort), sample, time, store.code[position], store.number[position], position)
+        if store.clock is None or (store.birth_code is None and store.elapsed_code is None):
+            return seen
+        codes = (-1 if code is None else code for code in (store.birth_code, store.elapsed_code))
+        born, elapsed = (np.flatnonzero(seen.code == code) for code in codes)
+        seen.number[born] = (anchor[sample[born]] - seen.number[born]) / (
+            1.0 if store.clock.numeric else YEAR
+        )
+        seen.number[elapsed] = (anchor - cohort._start)[sample[elapsed]] / store.clock.shown_unit
+        rows = np.concatenate([born, elapsed])
+        if not len(unknown := rows[np.isnan(seen.number[rows])]):
+            return seen
+        parts = (sample, time, seen.code, seen.number, position)
+        return Visible(len(cohort), *(np.delete(part, unknown) for part in parts))
+
+    def state(self) -> dict[str, Any]:
+        return {"clock": self.clock and self.clock.kind, "length": self.length, "backward": self.backward}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Window":
+        return cls(state["clock"] and Clock(state["clock"]), float(state["length"]), bool(state["backward"]))
+
+
+def _longest_span(cohort: Cohort) -> float:
+    store, start, end = cohort._store, cohort._start, cohort._end
+    if end is None:
+        following = store.offsets[cohort._subject + 1]
+        timed = store.first_timed(cohort._subject) < following
+        end = np.full(len(cohort), np.nan)
+        end[timed] = store.time[following[timed] - 1]
+    return float(np.nanmax(end - start, initial=0.0))

@@ -1,1 +1,0 @@
-"""The settings of the models that the SUMMIT paper compares against, and of GRU-D."""

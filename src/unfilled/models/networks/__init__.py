@@ -1,0 +1,1 @@
+"""The models that are neural networks. Importing one imports torch."""

@@ -1,0 +1,219 @@
+"""Fitting any network. A subclass says what goes in and which network it is."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from unfilled import rules
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.splits import Split, spaced
+from unfilled.fitting.plans import Piece, Plan, carried_out
+from unfilled.fitting.run import Run
+from unfilled.fitting.schedule import Schedule
+from unfilled.models.base import Model, Problem, Validated, View
+from unfilled.models.networks.fitted import (
+    FittedNetwork,
+    Inputs,
+    OnDemand,
+    Preparation,
+    feeder,
+    restored,
+    run_on,
+    settler,
+)
+from unfilled.nn.heads import Bag, Predictor, Standardise
+from unfilled.tasks import Task
+from unfilled.training.devices import seeded
+from unfilled.training.trainer import Check, History, Trainer
+
+_FEW = 2_000
+"""Up to this many samples, one fold is too small to stop by, so all folds stop by their pooled loss."""
+_PER_STAY = 2
+_PREPARED_ON = 10_000
+"""Of overlapping windows, this many settle the bins and the scaling."""
+
+
+def _n_in_epoch(cohort: Cohort) -> int:
+    """Under `every=`, an epoch is a fresh draw of a few samples for each stay, and so is a check."""
+    if cohort._stay is None:
+        return len(cohort)
+    return min(len(cohort), max(_PER_STAY * len(np.unique(cohort._stay)), _FEW))
+
+
+class NetworkModel(Model):
+    learning_rate: float
+    weight_decay: float
+    batch_size: int | None
+    hide: float
+    focal_gamma: float
+
+    _takes_rows: ClassVar[bool] = False
+    _settles_hidden: ClassVar[bool] = False
+    """Whether the head is standardised as in training, with cells hidden. A sum needs that; a mean does not."""
+
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "learning_rate": rules.POSITIVE,
+        "weight_decay": rules.NOT_NEGATIVE,
+        "batch_size": rules.COUNT.or_none(),
+        "hide": rules.SHARE,
+        "focal_gamma": rules.NOT_NEGATIVE,
+    }
+
+    @abstractmethod
+    def _prepare(self, cohort: Cohort, view: View, step: Any) -> tuple[Any, Inputs]:
+        """A `Preparation` fitted on `cohort`, and that cohort's inputs."""
+
+    @abstractmethod
+    def _restore_preparation(self, state: dict[str, Any], view: View) -> Preparation: ...
+
+    @abstractmethod
+    def _predictor(self, preparation: Any, d_out: int) -> Predictor: ...
+
+    @abstractmethod
+    def _schedule(self, n_samples: int) -> Schedule: ...
+
+    def _loss(self, network: Predictor, batch: dict[str, Tensor], targets: Tensor, task: Task) -> Tensor:
+        return task.loss(network(batch), targets, focus=self.focal_gamma)
+
+    def _pretrain(self, encoder: Any, inputs: Inputs, samples: np.ndarray, run: Run) -> None:
+        """Train the encoder on these samples without their outcomes, before it is trained with them."""
+
+    def _criterion(self, task: Task, outputs: np.ndarray, targets: np.ndarray, records: np.ndarray) -> float:
+        """What training stops by; lower is better. It may keep two `records` from one check to the next."""
+        return task.held_out_loss(outputs, targets)
+
+    def _inputs(self, problem: Problem) -> tuple[Any, Inputs, Inputs]:
+        """A fitted `Preparation`, and the inputs to train and to validate on."""
+        train, validation = problem.train, problem.validation
+        fitted_on = train if self._takes_rows else train._spaced(_PREPARED_ON)
+        preparation, inputs = self._prepare(fitted_on, problem.view, problem.step)
+        if train._stay is not None and not self._takes_rows:
+            return preparation, OnDemand(preparation, train), OnDemand(preparation, validation)
+        return preparation, inputs, inputs if validation is train else preparation.transform(validation)
+
+    def _fit(self, problem: Problem, run: Run) -> Validated:
+        return next(carried_out([self._plan(problem, run)], problem, run))
+
+    def _plan(self, problem: Problem, run: Run) -> Plan:
+        """Each fold has a seed of its own, so that it is the same wherever and whenever it is trained."""
+        n_folds, runs = len(problem.splits), [run]
+        if n_folds > 1:
+            runs = [
+                replace(run.of(f"fold {number}"), rng=rng, title=f"{run.title}, fold {number} of {n_folds}")
+                for number, rng in enumerate(run.rng.spawn(n_folds), 1)
+            ]
+        folds = _Folds(
+            self, problem.validation is problem.train and n_folds > 1 and len(problem.train) <= _FEW
+        )
+        pieces = [Piece(partial(folds.fit, at), own) for at, own in enumerate(runs)]
+        return Plan(pieces, partial(folds.joined, problem, run))
+
+    def _trainer(
+        self,
+        problem: Problem,
+        preparation: Any,
+        inputs: Inputs,
+        held_out: Inputs,
+        split: Split,
+        run: Run,
+        keep_checks: bool = False,
+    ) -> Trainer[Predictor]:
+        task, device, records = problem.task, run.device, torch.zeros(2, dtype=torch.float64)
+        targets = torch.from_numpy(problem.targets)
+        targets = (targets.float() if targets.is_floating_point() else targets).to(device)
+        n_samples, checked = _n_in_epoch(problem.train[split.train]), split.held
+        checked = checked[spaced(len(checked), _n_in_epoch(problem.validation[checked]))]
+        settle = settler(inputs, run, self.hide if self._settles_hidden else 0.0, split.train)
+        feed = feeder(inputs, device)
+
+        def loss(network: Predictor, positions: np.ndarray) -> Tensor:
+            samples = (
+                split.train[positions]
+                if n_samples == len(split.train)
+                else run.rng.choice(split.train, len(positions))
+            )
+            return self._loss(network, feed(samples, self.hide, run.rng), targets[samples], task)
+
+        def validate(network: Predictor) -> float | None:
+            if isinstance(network.standardise, Standardise):
+                settle(network.standardise, network.encoder)
+            if keep_checks or not len(split.held):
+                return None
+            outputs = run_on(network, held_out, device, checked).cpu().numpy()
+            return self._criterion(task, outputs, problem.validation_targets[checked], records.numpy())
+
+        network = self._predictor(preparation, task.d_out).to(device)
+        self._pretrain(network.encoder, inputs, split.train[spaced(len(split.train), n_samples)], run)
+        schedule = self._schedule(n_samples)
+        return Trainer(
+            network,
+            n_samples=n_samples,
+            loss=loss,
+            validate=validate,
+            schedule=schedule,
+            run=run,
+            keep_checks=keep_checks,
+            carried={"records": records},
+        )
+
+    def _restore(self, state: dict[str, Any], view: View, task: Task) -> FittedNetwork:
+        preparation = self._restore_preparation(state["preparation"], view)
+
+        def build() -> nn.Module:
+            n_bagged = Bag.size_of(state["weights"])
+            networks = [self._predictor(preparation, task.d_out) for _ in range(n_bagged or 1)]
+            return Bag(networks) if n_bagged else networks[0]
+
+        return restored(state, preparation, build)
+
+
+class _Fold(NamedTuple):
+    preparation: Preparation
+    network: Predictor
+    history: History
+    checks: list[Check]
+    outputs: list[np.ndarray]
+    """For the samples that it held out, at each check."""
+
+
+@dataclass(eq=False)
+class _Folds:
+    model: NetworkModel
+    together: bool
+    """Whether all stop at one check, by their pooled loss."""
+    _prepared: tuple[Any, Inputs, Inputs] | None = None
+
+    def fit(self, at: int, problem: Problem, run: Run) -> _Fold:
+        self._prepared = self._prepared or self.model._inputs(problem)
+        (preparation, _, held_out), split, outputs = self._prepared, problem.splits[at], []
+        with seeded(run.rng, run.device):
+            trainer = self.model._trainer(problem, *self._prepared, split, run, self.together)
+            trainer.fit()
+        network, history = trainer.network, trainer.history
+        for check in trainer.checks if len(split.held) else ():
+            check.rewind(network, history)
+            outputs.append(run_on(network, held_out, run.device, split.held).cpu().numpy())
+        checks = [
+            c._replace(weights={name: x.cpu() for name, x in c.weights.items()}) for c in trainer.checks
+        ]
+        return _Fold(preparation, network.cpu(), history, checks, outputs)
+
+    def joined(self, problem: Problem, run: Run, folds: list[_Fold]) -> Validated:
+        def outputs(check: int) -> np.ndarray:
+            return problem.held_out(fold.outputs[: check + 1][-1] for fold in folds if fold.outputs)
+
+        best = 0
+        if self.together:
+            best = run.team.agreed(
+                min(range(len(folds[0].checks)), key=lambda at: problem.loss_of(outputs(at)))
+            )
+        for fold in folds:
+            fold.checks[: best + 1][-1].rewind(fold.network, fold.history)
+        network = Bag(fold.network for fold in folds).eval() if folds[1:] else folds[0].network
+        fitted = FittedNetwork(folds[0].preparation, network, folds[0].history)
+        return Validated(fitted, outputs(best), [fold.history for fold in folds])

@@ -1,0 +1,147 @@
+"""Deep embedded clustering on an autoencoder, with the reconstruction term kept."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+from torch import Tensor
+
+from unfilled.errors import InputError, counted
+from unfilled.features.rows import Rows
+from unfilled.fitting.repeats import while_time_lasts
+from unfilled.fitting.run import Run
+from unfilled.models.networks.autoencoding import pretrain
+from unfilled.models.networks.fitted import run_on, settler
+from unfilled.models.networks.mixture import responsibilities
+from unfilled.models.networks.rows import RowModel
+from unfilled.nn.autoencoder import AutoencoderNet
+from unfilled.nn.clusters import ClusterNet, balanced_axes, divergence, memberships, sharpened
+from unfilled.training.devices import copy_of, on_device
+from unfilled.training.trainer import History, Trainer
+
+_AXES_FROM = 2_000
+_N_REFRESHES = 5
+"""How many times the target P is computed during the clustering phase."""
+
+
+def k_means(latent: np.ndarray, n_clusters: int, rng: np.random.Generator) -> KMeans:
+    check_enough_rows(latent, n_clusters)
+    return KMeans(n_clusters, n_init=10, random_state=int(rng.integers(2**31))).fit(latent)
+
+
+def check_enough_rows(table: np.ndarray, n_clusters: int) -> None:
+    if (n_distinct := len(np.unique(np.nan_to_num(table, nan=np.inf), axis=0))) < n_clusters:
+        raise InputError(
+            f"{n_clusters} clusters cannot be made from {counted(n_distinct, 'distinct row')} "
+            f"({counted(len(table), 'sample')}). Ask for fewer."
+        )
+
+
+def axes_of(model: RowModel, autoencoder: AutoencoderNet, rows: Rows, run: Run) -> Tensor:
+    """The map from the latent space to the one in which clusters are sought."""
+    if not model.balance_latent:
+        return torch.eye(model.d_latent, device=run.device)
+    latent = run_on(autoencoder.embed, rows, run.device, run.rng.permutation(len(rows))[:_AXES_FROM])
+    with torch.no_grad():
+        return balanced_axes(latent, autoencoder.decoders(latent)).to(run.device)
+
+
+@dataclass(frozen=True)
+class Start:
+    network: ClusterNet
+    history: History
+    labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class Clustering:
+    model: RowModel
+    preparation: Any
+    rows: Rows
+    run: Run
+    n_clusters: int
+    init: str
+    gamma: float
+
+    def fit(self, n_init: int) -> Start:
+        """Of several starts, the one that agrees best with the others, with its clusters in order of size."""
+        check_enough_rows(self.rows.table, self.n_clusters)
+        runs = (self.run.of(f"{self.n_clusters} clusters").of(f"start {n + 1}") for n in range(n_init))
+        starts = while_time_lasts(map(self._start, runs), self.run)
+        agreement = [sum(adjusted_rand_score(one.labels, other.labels) for other in starts) for one in starts]
+        best = starts[int(np.argmax(agreement))]
+        order = np.argsort(-np.bincount(best.labels), kind="stable")
+        best.network.centres.data = best.network.centres.data[order]
+        return replace(best, labels=np.argsort(order)[best.labels])
+
+    def _start(self, run: Run) -> Start:
+        rows = self.rows
+        autoencoder, history = pretrain(self.model, self.preparation, rows, run.with_time(0.5))
+        axes = axes_of(self.model, autoencoder, rows, run)
+        found = k_means(
+            (run_on(autoencoder.embed, rows, run.device) @ axes).cpu().numpy(), self.n_clusters, run.rng
+        )
+        network = ClusterNet(autoencoder, axes, torch.from_numpy(found.cluster_centers_).to(run.device))
+        start = Start(network, history, self._labels(network))
+        if self.init == "mixture":
+            target = responsibilities(
+                rows.table, self.preparation.summaries.n_levels, found.labels_, self.n_clusters
+            )
+            start = self._continued(
+                start, run.with_time(0.5).of("mixture"), 1.0, torch.from_numpy(target).float().to(run.device)
+            )
+        return self._continued(start, run.of("sharpening"), self.gamma, None) if self.gamma else start
+
+    def _labels(self, network: ClusterNet) -> np.ndarray:
+        return run_on(network, self.rows, self.run.device).argmax(dim=1).cpu().numpy()
+
+    def _continued(self, start: Start, run: Run, weight: float, fixed: Tensor | None) -> Start:
+        """`start` after a further phase of training, unless that would leave a cluster empty."""
+        if (before := start.history).stopped == "interrupted":
+            return start
+        network = copy_of(start.network)
+        later = self._train(network, run, weight, fixed)
+        history = replace(
+            later, n_epochs=before.n_epochs + later.n_epochs, n_planned=before.n_planned + later.n_planned
+        )
+        labels = self._labels(network)
+        if len(np.unique(labels)) < self.n_clusters:
+            return replace(start, history=history)
+        return Start(network, history, labels)
+
+    def _train(self, network: ClusterNet, run: Run, weight: float, fixed: Tensor | None) -> History:
+        """Minimise reconstruction + weight KL(P || Q), where P is `fixed` or else Q sharpened now and then."""
+        rows, hide = self.rows, self.model.hide_unsupervised
+        settle = settler(rows, run, hide)
+        target = sharpened(run_on(network, rows, run.device)) if fixed is None else fixed
+
+        def loss(network: ClusterNet, samples: np.ndarray) -> Tensor:
+            batch = on_device(rows.batch(samples, hide, run.rng), run.device)
+            latent = network.autoencoder.embed(batch)
+            q = memberships(latent @ network.axes, network.centres)
+            return network.autoencoder.loss(latent, batch) + weight * divergence(target[samples], q)
+
+        def refresh(network: ClusterNet) -> None:
+            settle(network.autoencoder.standardise, network.autoencoder.body)
+            if fixed is None:
+                target.copy_(sharpened(run_on(network, rows, run.device)))
+
+        schedule = self.model._schedule(len(rows))
+        # A target that follows the network needs a gentle rate, or the two drift away together.
+        rate = schedule.learning_rate / (5 if fixed is None else 1)
+        schedule = replace(
+            schedule, n_epochs=max(schedule.n_epochs // 3, 1), learning_rate=rate, n_checks=_N_REFRESHES
+        )
+        trainer = Trainer(
+            network,
+            n_samples=len(rows),
+            loss=loss,
+            validate=refresh,
+            schedule=schedule,
+            run=run,
+            carried={"target": target},
+        )
+        return trainer.fit("Clustering")

@@ -1,0 +1,137 @@
+"""What a network is fed, and running and restoring a fitted one."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.features.tokens import Tokens
+from unfilled.fitting.run import Run
+from unfilled.models.base import blocks
+from unfilled.nn.heads import Standardise
+from unfilled.nn.summit.packing import Batch
+from unfilled.training.devices import on_device
+from unfilled.training.resident import Resident
+from unfilled.training.trainer import History
+
+_PREDICTED_AT_ONCE = 256
+_SETTLED_ON = 512
+"""How many training samples set the head's standardisation."""
+
+
+class Inputs(Protocol):
+    """Samples in the form that one network takes."""
+
+    def __len__(self) -> int: ...
+
+    def batch(
+        self, samples: np.ndarray, hide: float = 0.0, rng: np.random.Generator | None = None
+    ) -> dict[str, np.ndarray]: ...
+
+
+class Preparation(Protocol):
+    """The fitted way from a cohort to `Inputs`."""
+
+    light: ClassVar[bool]
+    """Whether its inputs are so small that a network's work on them hardly counts."""
+
+    def transform(self, cohort: Cohort) -> Inputs: ...
+
+    def state(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class OnDemand:
+    """Inputs that are made from the store a batch at a time, so that overlapping windows take no memory."""
+
+    preparation: Preparation
+    cohort: Cohort
+
+    def __len__(self) -> int:
+        return len(self.cohort)
+
+    def batch(
+        self, samples: np.ndarray, hide: float = 0.0, rng: np.random.Generator | None = None
+    ) -> dict[str, np.ndarray]:
+        return self.preparation.transform(self.cohort[samples]).batch(np.arange(len(samples)), hide, rng)
+
+
+def feeder(inputs: Inputs, device: torch.device) -> Callable[[np.ndarray, float, np.random.Generator], Batch]:
+    """Makes training batches, as `Inputs.batch` does but on the device. Tokens are moved there only once."""
+    if isinstance(inputs, Tokens) and device.type == "cuda":
+        arrays = {"bin": inputs.bin, "row": inputs.row, "value": inputs.value}
+        return Resident(inputs.offsets, arrays, inputs.row == inputs.count_row, device).batch
+    return lambda samples, hide, rng: on_device(inputs.batch(samples, hide, rng), device)
+
+
+def run_on(
+    function: Callable[[dict[str, Tensor]], Tensor],
+    inputs: Inputs,
+    device: torch.device,
+    samples: np.ndarray | None = None,
+) -> Tensor:
+    """`function` of the samples, or of them all, a batch at a time and without gradients."""
+    samples = np.arange(len(inputs)) if samples is None else samples
+    parts = np.split(samples, range(_PREDICTED_AT_ONCE, len(samples), _PREDICTED_AT_ONCE))
+    with torch.no_grad():
+        return torch.cat([function(on_device(inputs.batch(part), device)) for part in parts])
+
+
+def settler(
+    inputs: Inputs, run: Run, hide: float, samples: np.ndarray | None = None
+) -> Callable[[Standardise, nn.Module], None]:
+    """Sets a standardisation from what an encoder gives for some fixed ones of the training samples."""
+    order = run.rng.permutation(len(inputs) if samples is None else samples)
+    # A small set is repeated, so that the chance of which cells are hidden averages out.
+    typical = np.resize(order, _SETTLED_ON) if hide else order[:_SETTLED_ON]
+    batch = on_device(inputs.batch(typical, hide, run.rng), run.device)
+    return lambda standardise, encoder: standardise.settle(encoder(batch))
+
+
+@dataclass
+class FittedNetwork:
+    """The network rests on the CPU, so it pickles and saves alike wherever it was trained."""
+
+    preparation: Preparation
+    network: nn.Module
+    history: History
+
+    def outputs(self, cohort: Cohort, device: torch.device) -> np.ndarray:
+        return self._run("forward", cohort, device)
+
+    def embed(self, cohort: Cohort, device: torch.device) -> np.ndarray:
+        return self._run("embed", cohort, device)
+
+    def _run(self, method: str, cohort: Cohort, device: torch.device) -> np.ndarray:
+        # Where it costs little, double precision keeps a sample's result from rounding with its batch.
+        dtype = torch.float64 if self.preparation.light and device.type == "cpu" else torch.float32
+        as_it_rests = dtype == torch.float32 and device.type == "cpu"
+        network = self.network if as_it_rests else copy.deepcopy(self.network).to(device, dtype)
+
+        def function(batch: dict[str, Tensor]) -> Tensor:
+            return getattr(network, method)(
+                {k: x.to(dtype) if x.is_floating_point() else x for k, x in batch.items()}
+            )
+
+        parts = [run_on(function, self.preparation.transform(b), device).cpu() for b in blocks(cohort)]
+        return torch.cat(parts).numpy()
+
+    def state(self) -> dict[str, Any]:
+        weights = {name: tensor.numpy() for name, tensor in self.network.state_dict().items()}
+        return {"preparation": self.preparation.state(), "weights": weights, "history": asdict(self.history)}
+
+
+def restored(
+    state: dict[str, Any], preparation: Preparation, build: Callable[[], nn.Module]
+) -> FittedNetwork:
+    # On the meta device a network takes no memory and no random numbers, whatever sizes the file declares.
+    with torch.device("meta"):
+        network = build()
+    weights = {name: torch.tensor(array, dtype=torch.float32) for name, array in state["weights"].items()}
+    network.load_state_dict(weights, assign=True)
+    return FittedNetwork(preparation, network.eval(), History(**state["history"]))

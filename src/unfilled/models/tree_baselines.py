@@ -1,0 +1,184 @@
+"""The baseline trees. They take the imputed bins and their mask, flattened into one row for each sample."""
+
+import time
+from abc import abstractmethod
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+
+from unfilled import rules
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.errors import InputError, require
+from unfilled.features.filling import Filled, GridMaker
+from unfilled.fitting.run import Run
+from unfilled.models.base import Model, Problem, Validated, View, blocks
+from unfilled.models.boosting import grown_by
+from unfilled.models.networks.grid_baselines import fit_grid
+from unfilled.tasks import Classification, Task
+from unfilled.training.trainer import History
+from unfilled.trees.job import Job
+from unfilled.trees.nodes import Trees
+
+MAX_TABLE = 500_000_000
+"""The most cells in the flattened table, which is 2 GB."""
+_FLATTENED_AT_ONCE = 256
+_LEAST_VOTE = 0.005
+"""Added to a forest's shares of the vote, so that a class with none has a finite logit."""
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class FlatBaseline(Model):
+    n_trees: int = 100
+
+    _survives: ClassVar[bool] = False
+    _grower: ClassVar[str]
+    _rules: ClassVar[dict[str, rules.Rule]] = {"n_trees": rules.between(1, 10_000)}
+
+    @abstractmethod
+    def _parameters(self) -> dict[str, Any]:
+        """In the library's own names."""
+
+    def _votes(self, task: Task) -> bool:
+        """Whether the trees add up to shares of a vote, and not to the outputs."""
+        return False
+
+    @property
+    def _imputes(self) -> bool:
+        return True
+
+    def _is_quick(self, n_samples: int) -> bool:
+        return n_samples <= 2_000
+
+    def _fit(self, problem: Problem, run: Run) -> Validated:
+        maker, inputs = fit_grid(problem.train, problem.view, problem.step, "zscore")
+        if (n_cells := len(inputs) * _width(maker)) > MAX_TABLE:
+            raise InputError(
+                f"The flattened bins would have {n_cells:,} cells, and the limit is {MAX_TABLE:,}. Use a longer "
+                'step, fewer variables, or the model "boosting".'
+            )
+        table, objective = _flattened(maker, inputs), problem.task.objective(problem.targets)
+        shared = {
+            "n_trees": self.n_trees,
+            "seed": int(run.rng.integers(2**30)),
+            "n_jobs": torch.get_num_threads(),
+        }
+        parameters, seconds = self._parameters() | shared, run.deadline - time.monotonic()
+        job = Job(table, np.zeros(table.shape[1]), objective, None, problem.splits, parameters, seconds)
+        trees, history = grown_by(self._grower, job, run)
+        fitted = FittedFlat(maker, trees, objective.start, self._votes(problem.task), history)
+        if problem.validation is not problem.train:
+            table = _flattened(maker, maker.transform(problem.validation))
+        outputs = (
+            fitted.linked(len(trees) * own(table[split.held], len(fitted.start)))
+            for own, split in zip(trees, problem.splits, strict=True)
+        )
+        return Validated(fitted, problem.held_out(outputs), [history] * len(trees))
+
+    def _restore(self, state: dict[str, Any], view: View, task: Task) -> "FittedFlat":
+        maker = GridMaker.from_state(state["preparation"], view.window, view.vocabulary)
+        trees = [Trees.from_state(each, _width(maker), task.d_out) for each in state["trees"]]
+        start = state["start"].reshape(task.d_out)
+        return FittedFlat(maker, trees, start, self._votes(task), History(**state["history"]))
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Forest(FlatBaseline):
+    """A random forest (Breiman 2001), with scikit-learn's defaults.
+
+    Args:
+        n_trees: How many trees vote.
+        min_leaf_size: The fewest samples in a leaf.
+        column_share: The share of the columns that each split may use. By default their square root for classes,
+            and all for a number.
+    """
+
+    min_leaf_size: int = 1
+    column_share: float | None = None
+
+    _grower: ClassVar[str] = "forest"
+    _rules: ClassVar[dict[str, rules.Rule]] = FlatBaseline._rules | {
+        "min_leaf_size": rules.COUNT,
+        "column_share": rules.PART.or_none(),
+    }
+
+    def _parameters(self) -> dict[str, Any]:
+        share = {"max_features": float(self.column_share)} if self.column_share else {}
+        return {"min_samples_leaf": self.min_leaf_size} | share
+
+    def _votes(self, task: Task) -> bool:
+        return isinstance(task, Classification)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class XGBoost(FlatBaseline):
+    """XGBoost (Chen and Guestrin 2016), with its defaults. Fitting needs the `xgboost` extra, and predicting does not.
+
+    Args:
+        n_trees: Rounds of boosting.
+        learning_rate: The step of each round.
+        max_depth: The most splits from a tree's root to a leaf.
+        column_share: The share of the columns that each tree may use.
+        row_share: The share of the samples that each tree learns from.
+        l2: The penalty on a leaf's value.
+    """
+
+    learning_rate: float = 0.3
+    max_depth: int = 6
+    column_share: float = 1.0
+    row_share: float = 1.0
+    l2: float = 1.0
+
+    _grower: ClassVar[str] = "xgboost"
+    _rules: ClassVar[dict[str, rules.Rule]] = FlatBaseline._rules | {
+        "learning_rate": rules.POSITIVE,
+        "max_depth": rules.between(1, 30),
+        **dict.fromkeys(["column_share", "row_share"], rules.PART),
+        "l2": rules.NOT_NEGATIVE,
+    }
+
+    def _parameters(self) -> dict[str, Any]:
+        require("xgboost", extra="xgboost", purpose='The model "xgboost"')
+        shares = {"colsample_bytree": self.column_share, "subsample": self.row_share}
+        return {"eta": self.learning_rate, "max_depth": self.max_depth, "lambda": self.l2} | shares
+
+
+def _width(maker: GridMaker) -> int:
+    return 2 * maker.n_bins * maker.n_columns
+
+
+def _flattened(maker: GridMaker, inputs: Filled) -> np.ndarray:
+    table = np.empty((len(inputs), _width(maker)), dtype=np.float32)
+    for rows in np.split(np.arange(len(inputs)), range(_FLATTENED_AT_ONCE, len(inputs), _FLATTENED_AT_ONCE)):
+        table[rows] = np.concatenate(list(inputs.batch(rows).values()), axis=2).reshape(len(rows), -1)
+    return table
+
+
+@dataclass
+class FittedFlat:
+    preparation: GridMaker
+    trees: list[Trees]
+    start: np.ndarray
+    votes: bool
+    history: History
+
+    def outputs(self, cohort: Cohort, device: torch.device) -> np.ndarray:
+        tables = (_flattened(self.preparation, self.preparation.transform(block)) for block in blocks(cohort))
+        d_out = len(self.start)
+        return np.concatenate([self.linked(sum(each(t, d_out) for each in self.trees)) for t in tables])
+
+    def linked(self, sums: Any) -> np.ndarray:
+        """The outputs. A forest has trees for all classes but the first, which has the rest of the vote."""
+        if not self.votes:
+            return self.start + sums
+        return np.log(np.column_stack([1 - sums.sum(axis=1), sums[:, 1:]]).clip(0) + _LEAST_VOTE)
+
+    def state(self) -> dict[str, Any]:
+        trees, history = [each.state() for each in self.trees], asdict(self.history)
+        return {
+            "preparation": self.preparation.state(),
+            "trees": trees,
+            "start": self.start,
+            "history": history,
+        }

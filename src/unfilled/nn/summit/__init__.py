@@ -1,0 +1,1 @@
+"""The layers of SUMMIT, and the forms of them that make use of gaps for speed."""

@@ -1,0 +1,147 @@
+"""SUMMIT (Huang et al. 2024): a Transformer encoder over every cell of a bins-by-variables grid.
+
+This is the fast path. It gives the outputs and gradients of `dense.dense_summit` from the observed tokens and
+one stand-in per bin (`packing`), with the first layer factorised (`factorised`) where that costs less.
+
+    batch   see `packing`
+    result  (samples, d_model): the mean over all cells, the empty ones too
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
+
+from unfilled.nn.dropout import mask
+from unfilled.nn.summit.ablations import Joined
+from unfilled.nn.summit.attention import LONGEST_PLAIN, attend
+from unfilled.nn.summit.factorised import Factorised, factorising_pays
+from unfilled.nn.summit.packing import Batch, Pack, pack
+from unfilled.nn.summit.scane import Scane
+
+_CPU_PACK, _DEVICE_PACK = 2560, 65536
+"""Tokens in a pack. On a CPU, small packs have little padding, and their memory is reused without page faults."""
+_MOST_KEPT = 200_000
+"""Past this many tokens times layers in a batch, activations are recomputed for the backward pass."""
+
+
+class SummitEncoder(nn.Module):
+    def __init__(
+        self,
+        *,
+        n_rows: int,
+        n_variables: int,
+        n_bins: int,
+        d_model: int,
+        d_feedforward: int,
+        n_heads: int,
+        n_layers: int,
+        dropout: float = 0.0,
+        bias: bool = False,
+        n_masked: int = 1,
+        embedding: str = "scane",
+        mixed_precision: bool | None = None,
+    ) -> None:
+        """Empty cells are no keys in the first `n_masked` layers. `embedding` may name a kind of `Joined`."""
+        super().__init__()
+        self.n_variables, self.n_bins, self.n_heads, self.d_model = n_variables, n_bins, n_heads, d_model
+        self.d_feedforward, self.dropout, self.n_masked = d_feedforward, dropout, n_masked
+        self.mixed_precision = mixed_precision
+        sizes = {"n_rows": n_rows, "n_bins": n_bins, "d_model": d_model}
+        self.scane = Scane(bias=bias, **sizes) if embedding == "scane" else Joined(embedding, **sizes)
+        # Torch's own layers hold the weights, so the dense reference can simply call them.
+        self.layers = nn.ModuleList(
+            nn.TransformerEncoderLayer(d_model, n_heads, d_feedforward, 0.0, "gelu", batch_first=True)
+            for _ in range(n_layers)
+        )
+
+    def forward(self, batch: Batch, *, factorise: bool | None = None) -> Tensor:
+        """`factorise` overrides the choice by cost, which does not change the result."""
+        n_tokens, n_samples = len(batch["value"]), len(batch["lengths"])
+        on_cpu = batch["value"].device.type == "cpu"
+        if factorise is None and on_cpu and isinstance(self.scane, Scane):
+            factorise = factorising_pays(
+                rank=self.scane.rank,
+                d_model=self.d_model,
+                n_heads=self.n_heads,
+                n_tokens=n_tokens / n_samples,
+            )
+        first = None
+        if factorise and isinstance(self.scane, Scane):
+            first = Factorised.of(self._layers[0].self_attn, self.scane.basis(), n_bins=self.n_bins)
+        is_large = torch.is_grad_enabled() and n_tokens * len(self.layers) > _MOST_KEPT
+        encode = self._recomputed if is_large else self._encode
+        packs, position = pack(
+            batch,
+            n_bins=self.n_bins,
+            n_variables=self.n_variables,
+            budget=_CPU_PACK if on_cpu else _DEVICE_PACK,
+        )
+        masks = None
+        if self.training and self.dropout and on_cpu:
+            # Drawing is dear here, so the packs of a step share their dropout masks.
+            shape = len(self.layers), max(part.value.numel() for part in packs), self.d_feedforward
+            masks = mask(shape, self.dropout, batch["value"])
+        return torch.cat([encode(part, first, masks) for part in packs])[position]
+
+    @property
+    def _layers(self) -> list[nn.TransformerEncoderLayer]:
+        return [layer for layer in self.layers if isinstance(layer, nn.TransformerEncoderLayer)]
+
+    def key_weight(self, part: Pack, depth: int) -> Tensor:
+        """A stand-in for c equal keys takes c times the attention of one, so log c joins its logit."""
+        return part.observed if depth < self.n_masked else part.weight
+
+    def _recomputed(self, part: Pack, *more: Any) -> Tensor:
+        """Torch replays a GPU's dropout only if one of the arguments is a tensor on it."""
+        return checkpoint(lambda _: self._encode(part, *more), part.value, use_reentrant=False)
+
+    def _encode(self, part: Pack, first: Factorised | None, masks: Tensor | None) -> Tensor:
+        layers = self._layers
+        # Masked stand-ins come first, so they are simply left out of the keys.
+        weights = [
+            self.key_weight(part, at)[:, self.n_bins * (at < self.n_masked) :] for at in range(len(layers))
+        ]
+        if first is not None and isinstance(self.scane, Scane) and weights[0].shape[1] <= LONGEST_PLAIN:
+            x = first(*self.scane.entries(part), weights[0])
+        else:
+            x = self._attend(0, self.scane(part), weights[0])
+        for at, layer in enumerate(layers[:-1]):
+            x = self._attend(at + 1, layer.norm2(self._feed_forward(at, x, masks)), weights[at + 1])
+        # The last normalisation's gain and bias commute with the mean, so they apply once for each sample.
+        last = layers[-1].norm2
+        x = F.layer_norm(self._feed_forward(-1, x, masks), last.normalized_shape, eps=last.eps)
+        share = part.weight / (self.n_bins * self.n_variables)
+        return (share[:, None] @ x)[:, 0] * last.weight + last.bias
+
+    def _is_mixed(self, device: torch.device) -> bool:
+        """Only products are then rounded. The residuals, norms and mean keep the small differences of samples."""
+        if self.mixed_precision is None:
+            return (
+                self.training and device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+            )
+        return self.training and self.mixed_precision
+
+    def _precision(self, device: torch.device) -> AbstractContextManager[Any]:
+        return torch.autocast(device.type, torch.bfloat16) if self._is_mixed(device) else nullcontext()
+
+    def _attend(self, depth: int, x: Tensor, weight: Tensor) -> Tensor:
+        with self._precision(x.device):
+            return attend(self._layers[depth].self_attn, x, weight.log())
+
+    def _feed_forward(self, depth: int, x: Tensor, masks: Tensor | None = None) -> Tensor:
+        """All of a layer that lies between its attention and its second normalisation."""
+        layer = self._layers[depth]
+        flat = layer.norm1(x).flatten(0, 1)
+        with self._precision(x.device):
+            hidden = F.gelu(layer.linear1(flat))
+            if masks is None:
+                hidden = F.dropout(hidden, self.dropout, self.training)
+            else:
+                hidden.mul_(masks[depth, : len(flat)])
+            if hidden.dtype != flat.dtype:
+                return (flat + layer.linear2(hidden)).view_as(x)
+        return (flat + layer.linear2.bias).addmm_(hidden, layer.linear2.weight.T).view_as(x)

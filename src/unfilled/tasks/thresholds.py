@@ -1,0 +1,54 @@
+"""The threshold at which a classifier's alerts meet a stated aim."""
+
+from bisect import bisect_left
+
+import numpy as np
+
+from unfilled import rules
+from unfilled.errors import InputError, listed, warn
+from unfilled.metrics.alerts import AlertScores, Schedule
+from unfilled.metrics.decisions import decision_scores
+
+_AIMS = {
+    "sensitivity": rules.PART,
+    "specificity": rules.PART,
+    "events_caught": rules.PART,
+    "false_alerts_per_day": rules.NOT_NEGATIVE,
+}
+
+
+def one_aim(aims: dict[str, float | None]) -> tuple[str, float]:
+    given = [(name, value) for name, value in aims.items() if value is not None]
+    if len(given) != 1:
+        raise InputError(f"State one aim for the threshold: {', '.join(f'{name}=' for name in _AIMS)}.")
+    name, value = given[0]
+    if not _AIMS[name].holds(value):
+        raise InputError(f"{name}= must be {_AIMS[name].expected}, not {value!r}.")
+    return name, value
+
+
+def threshold_for(
+    name: str, aim: float, risk: np.ndarray, is_case: np.ndarray, schedule: Schedule | None
+) -> float:
+    """The highest that finds enough of the cases, or the lowest that gives few enough false alerts."""
+    ones, case = np.ones(len(risk)), is_case * 1.0
+
+    def score(threshold: float) -> float:
+        scores = decision_scores(alert := risk >= threshold, case, 1 - case, len(risk), 0.5)
+        if name not in scores and schedule is not None:
+            scores = AlertScores(schedule, is_case, alert)(ones)
+        if name not in scores:
+            way_out = "every=" if schedule is None else "day=, such as day=24 if the times are hours"
+            raise InputError(f"{name}= counts alerts over time. Read the data with {way_out}.")
+        return scores[name]
+
+    risks = np.append(np.unique(risk), np.nextafter(risk.max(), 1))
+    if name in ("sensitivity", "events_caught"):
+        return float(risks[bisect_left(risks, True, key=lambda each: score(each) < aim) - 1])
+    sign = 1 if name == "specificity" else -1
+    at = bisect_left(risks[:-1], True, key=lambda each: sign * score(each) >= sign * aim)
+    if at == len(risks) - 1:
+        warn(
+            f"Only a threshold above every risk here meets {listed([name])}, so it gives no alert. Ask for less."
+        )
+    return float(risks[at])

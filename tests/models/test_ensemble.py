@@ -1,0 +1,118 @@
+"""The default: its blend, its members, and what a time limit or Ctrl-C leaves of it."""
+
+import itertools
+import time
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+import unfilled as uf
+from helpers import gappy_table
+from unfilled.metrics.calibration import blend_weights
+from unfilled.metrics.likelihoods import of_classes, of_hazards, of_numbers
+from unfilled.models import Ensemble, Linear
+from unfilled.tasks import Classification
+
+FRAME, Y = gappy_table(150)
+EQUAL = np.full(3, 1 / 3)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return uf.Classifier(random_state=0, max_epochs=20).fit(FRAME, Y)
+
+
+@pytest.mark.parametrize("likelihood", [of_classes, of_numbers, of_hazards])
+def test_gradients_match_finite_differences(likelihood):
+    rng = np.random.default_rng(0)
+    outputs = rng.normal(size=(5, 1 if likelihood is of_numbers else 3))
+    targets = {
+        of_classes: rng.integers(3, size=5),
+        of_numbers: rng.random(5),
+        of_hazards: rng.random((5, 2, 3)),
+    }
+    step = 1e-6 * rng.normal(size=outputs.shape)
+    (before, gradient), (after, _) = (likelihood(z, targets[likelihood]) for z in (outputs, outputs + step))
+    assert after - before == pytest.approx((gradient * step).sum(), rel=1e-4)
+
+
+@pytest.mark.parametrize(("n", "expected", "within"), [(20_000, [0.75, 0.25, 0], 0.03), (4, EQUAL, 0.15)])
+def test_weights_follow_the_evidence_and_stay_equal_without_it(n, expected, within):
+    rng = np.random.default_rng(0)
+    outputs = rng.normal(size=(3, n, 2))
+    truth = softmax(1.5 * outputs[0] + 0.5 * outputs[1] - 0.3 * outputs[2], axis=1)
+    weights = blend_weights(outputs, rng.multinomial(1, truth).argmax(axis=1), of_classes, EQUAL)
+    np.testing.assert_allclose(weights, expected, atol=within)
+    assert weights.min() >= 0
+
+
+def test_it_is_the_weighted_sum_of_its_members(model):
+    members, cohort = model.members_, model._cohort(FRAME)
+    assert members.columns == ["name", "weight", "folds", "loss", "auroc"]
+    assert members["name"].to_list() == ["linear", "boosting", "anynet"]
+    each = [weight * model.member(name)._outputs(cohort) for name, weight in members[:, :2].iter_rows()]
+    np.testing.assert_allclose(model._outputs(cohort), sum(each), atol=1e-9)
+    assert uf.evaluate(model, *gappy_table(500, seed=1))["auroc"] > 0.98
+
+
+def test_scores_are_held_out():
+    """Members can learn random labels by heart, so only a score on their own rows would be high."""
+    rng = np.random.default_rng(0)
+    model = uf.Classifier(random_state=0, max_epochs=20).fit(
+        rng.normal(size=(300, 30)), rng.integers(2, size=300)
+    )
+    assert model.members_["auroc"].max() < 0.62
+
+
+@pytest.mark.parametrize("name", ["linear", "boosting", "anynet"])
+def test_a_member_works_and_saves_alone(model, name, tmp_path):
+    alone, (X, y) = model.member(name), gappy_table(300, seed=1)
+    alone.save(tmp_path / "m")
+    np.testing.assert_array_equal(uf.load(tmp_path / "m").predict_proba(X), alone.predict_proba(X))
+    assert alone.score(X, y) > 0.9
+    assert not hasattr(alone, "members_")
+
+
+def test_what_only_one_network_has_is_refused_with_the_way_out(model):
+    assert not hasattr(model, "n_epochs_")
+    with pytest.raises(uf.InputError, match=r"\.member\(name\)"):
+        model.embed(FRAME)
+    with pytest.raises(uf.InputError, match='Did you mean "anynet"'):
+        model.member("anynets")
+
+
+def test_members_can_be_chosen_and_repeated(tmp_path):
+    members = [Linear(penalty=1.0), "linear", Linear(bend=1.0)]
+    uf.Classifier(Ensemble(members=members, n_folds=3)).fit(FRAME, Y).save(tmp_path / "m")
+    loaded = uf.load(tmp_path / "m")
+    assert loaded.members_.select("name", "folds").rows() == [("linear", 3), ("linear 2", 3), ("linear 3", 3)]
+    assert loaded.model.members[2].bend == 1.0
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [([], "list of models"), ("linear", "list of models"), (["auto"], "member of another")],
+)
+def test_bad_members_are_refused(members, message):
+    with pytest.raises(uf.InputError, match=message):
+        uf.Classifier(Ensemble(members=members)).fit(FRAME, Y)
+
+
+@pytest.mark.parametrize("limit", [1, 30, 300, 1000])
+def test_a_time_limit_drops_work_and_never_the_result(monkeypatch, limit):
+    """On a clock that ticks whenever it is read, which is once or twice a step."""
+    ticks = itertools.count()
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
+    model = uf.Classifier(time_limit=limit, random_state=0).fit(FRAME, Y)
+    assert next(ticks) < 1.2 * limit + 20
+    assert model.members_["folds"].sum() < 24
+    assert model.score(*gappy_table(300, seed=1)) > 0.85
+
+
+def test_ctrl_c_keeps_the_members_so_far(interrupt):
+    interrupt(Classification, "loss", at=2)
+    with pytest.warns(uf.DataWarning, match="interrupted"):
+        model = uf.Classifier(random_state=0).fit(FRAME, Y)
+    assert model.members_["weight"][:2].sum() > 0.8
+    assert model.score(*gappy_table(300, seed=1)) > 0.9
