@@ -22,7 +22,7 @@ def read(folder):
     elapsed = seconds(lambda: cohorts.append(uf.datasets.mimic3(folder)))
     cohort = cohorts[0]
     counts = [len(cohort), len(np.unique(cohort.groups)), int(cohort.labels("hospital_expire_flag").sum())]
-    print(json.dumps([*counts, len(cohort._store.time), f"{elapsed:.1f}", peak_gib()]))
+    print(json.dumps([*counts, len(cohort._data.store.time), f"{elapsed:.1f}", peak_gib()]))
 
 
 def padded(folder, times):

@@ -51,7 +51,7 @@ def read_and_train(folder, model):
     reading = time.perf_counter() - began
     if model:
         estimator.fit(cohort, DEATH)
-    sizes = [len(cohort), len(cohort._store.time), len(cohort._store.variables)]
+    sizes = [len(cohort), len(cohort._data.store.time), len(cohort._data.store.variables)]
     return [*sizes, reading, time.perf_counter() - began, peak_gib()]
 
 

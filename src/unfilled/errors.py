@@ -5,9 +5,10 @@ import importlib.util
 import os
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from contextvars import ContextVar
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _PACKAGE = os.path.dirname(__file__) + os.sep  # noqa: PTH120
 _MOST_SUSPICIONS = 8
@@ -21,6 +22,54 @@ class DataWarning(UserWarning):
     """The job went on, but something about it deserves a look."""
 
 
+def in_python(keyword: str, value: Any = None) -> str:
+    """A keyword as it is typed in Python, with its value if there is one."""
+
+    def literal(value: Any) -> str:
+        if isinstance(value, dict):
+            return "{" + ", ".join(f"{literal(key)}: {literal(each)}" for key, each in value.items()) + "}"
+        if isinstance(value, list):
+            return f"[{', '.join(map(literal, value))}]"
+        return quoted(value) if isinstance(value, str) else str(value)
+
+    return f"{keyword}={'' if value is None else literal(value)}"
+
+
+KEYWORD_SPELLING: ContextVar[Callable[[str, Any], str]] = ContextVar("keyword spelling", default=in_python)
+"""How messages write a keyword and its value. The command line sets it to write its flags."""
+
+
+class _Keyword(NamedTuple):
+    name: str
+
+    def __call__(self, value: Any) -> str:
+        return KEYWORD_SPELLING.get()(self.name, value)
+
+    def __str__(self) -> str:
+        return self(None)
+
+
+class _Keywords:
+    """Keywords for messages, written as the user would type them: in Python, or on the command line as flags.
+
+    The spelling is that of the moment, so a message with a keyword cannot be a module's constant.
+
+    >>> print(f"Pass {kw.end}, or {kw.window('all')}, and {kw('missing')({'age': [-9, 999]})}.")
+    Pass end=, or window="all", and missing={"age": [-9, 999]}.
+    """
+
+    def __call__(self, name: str) -> _Keyword:
+        return _Keyword(name)
+
+    def __getattr__(self, name: str) -> _Keyword:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return _Keyword(name)
+
+
+kw = _Keywords()
+
+
 class Suspicion(NamedTuple):
     """A likely fault in the data, for which a model refuses it unless `allow=` has `word`."""
 
@@ -30,7 +79,7 @@ class Suspicion(NamedTuple):
     """The cause, and each way out other than `allow=`."""
 
     def __str__(self) -> str:
-        return f"{self.message} If the data is right as it is, pass allow=[{quoted(self.word)}]."
+        return f"{self.message} If the data is right as it is, pass {kw.allow([self.word])}."
 
 
 def refuse(suspicions: Iterable[Suspicion], allowed: Collection[str]) -> None:

@@ -151,5 +151,5 @@ def test_the_command_tunes_without_its_test_rows(run, tmp_path):
 
     frame = FRAME.with_columns(y=Y)
     expected = tuned(frame)
-    held = uf.io.table.read_rows(tmp_path / "t.csv", outcomes=["y"]).split(0.25, stratify="y")[1]._rows
+    held = uf.io.table.read_rows(tmp_path / "t.csv", outcomes=["y"]).split(0.25, stratify="y")[1]._data.rows
     assert tuned(frame.with_columns(frame["a"].clone().scatter(held, 99.0))) == expected

@@ -97,7 +97,7 @@ def test_the_real_files_have_the_published_counts(real_data):
     split, died = cohort.labels("split"), cohort.labels("In-hospital_death")
     counts = [((split == part).sum(), died[split == part].sum()) for part in ("train", "val", "test")]
     assert counts == [(7671, 1093), (1917, 273), (2400, 341)]
-    assert len(cohort._store.variables) == 41
+    assert len(cohort._data.store.variables) == 41
     assert np.unique(cohort.labels("raindrop5")).tolist() == ["test", "train", "val"]
 
 

@@ -12,7 +12,7 @@ from unfilled.data.cells.cells import number_text
 from unfilled.data.cells.labels import Known
 from unfilled.data.cells.table import name_key
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import ELAPSED, Store
 from unfilled.errors import InputError, Suspicion, counted, listed, printable, quoted
 from unfilled.features import silence
@@ -137,7 +137,7 @@ class Doubts:
 
 
 def judge(
-    cohort: Cohort,
+    cohort: CohortData,
     window: Window,
     vocabulary: Vocabulary,
     profile: Profile,
@@ -155,7 +155,7 @@ def judge(
         now: The present on the events' clock; by default the real one, if they have dates.
         may_be_open: False to take every window as closed.
     """
-    store, norms = cohort._store, profile.norms
+    store, norms = cohort.store, profile.norms
     window.check(cohort)
     # One patient may well have only tests that the model does not know.
     is_telling = len(store.columns) > 0 or (len(store.variables) > 0 and len(store.offsets) > 2)
@@ -169,7 +169,7 @@ def judge(
         is_open = silence.holding(cohort, window, now)
         is_open |= norms is not None and silence.cut_short(cohort, window, norms.silences)
     doubts = Doubts(np.zeros(len(cohort), dtype=np.int64), np.zeros(len(cohort), dtype=bool), is_open)
-    doubts.suspicions += [*cohort._samples.notes.suspicions, *_renamings(store, vocabulary, profile)]
+    doubts.suspicions += [*cohort.notes.suspicions, *_renamings(store, vocabulary, profile)]
     shifts = {} if is_open.all() else profile.shifts(cohort[~is_open], window, vocabulary)
     doubts.shifts = {vocabulary.names[index]: shift for index, shift in shifts.items()}
     judging = _Judging(cohort, window, vocabulary, profile, shifts, doubts)
@@ -185,7 +185,7 @@ class _Judging:
 
     def __init__(
         self,
-        cohort: Cohort,
+        cohort: CohortData,
         window: Window,
         vocabulary: Vocabulary,
         profile: Profile,
@@ -194,11 +194,11 @@ class _Judging:
     ) -> None:
         self.cohort, self.window, self.vocabulary = cohort, window, vocabulary
         self.profile, self.shifts, self.doubts = profile, shifts, doubts
-        self.translate = Translation(vocabulary, cohort._store)
+        self.translate = Translation(vocabulary, cohort.store)
         self.is_elapsed = np.array([name == ELAPSED for name in vocabulary.names])
         self.n_timed = np.zeros(len(cohort), dtype=np.int64)
         self.has_times = np.zeros(len(vocabulary), dtype=bool)
-        self.stand_ins = _in_other_units(cohort._store, vocabulary)
+        self.stand_ins = _in_other_units(cohort.store, vocabulary)
         self.surprises = profile.surprises
         watched = {*np.flatnonzero(self.surprises).tolist(), *shifts}
         self.watched = sorted(watched)
@@ -234,7 +234,7 @@ class _Judging:
         of_variable = dict(ragged.by_key(np.where(variable < 0, len(self.vocabulary), variable)))
         counts = {index: count(of_variable.get(index, order[:0])) for index in self.watched}
         for stand_in, index in self.stand_ins.items():
-            mark(_OTHER_UNIT, index, count(self.cohort._store.code_variable[code] == stand_in) > 0)
+            mark(_OTHER_UNIT, index, count(self.cohort.store.code_variable[code] == stand_in) > 0)
         surprise = sum((own == 0) * self.surprises[index] for index, own in counts.items())
         is_surprising = surprise > self.profile.most_surprise
         for index, own in counts.items():
@@ -243,7 +243,7 @@ class _Judging:
                 mark(_OF_SHIFTS[self.shifts[index].kind], index, self._shows_shift(index, own))
 
     def _add_example(self, index: int, position: int) -> None:
-        store = self.cohort._store
+        store = self.cohort.store
         cell = store.code_word[store.code[position]] or number_text(float(store.number[position]))
         self.doubts.unknown.setdefault(self.vocabulary.variables[index].source, cell)
 

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.metrics import cohen_kappa_score
 from sklearn.tree import DecisionTreeClassifier
 
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import listed, warn
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
@@ -15,7 +15,7 @@ _MOSTLY = 0.6
 
 
 def warn_of_gap_clusters(
-    cohort: Cohort, window: Window, vocabulary: Vocabulary, clusters: np.ndarray
+    cohort: CohortData, window: Window, vocabulary: Vocabulary, clusters: np.ndarray
 ) -> None:
     """Warn if a small tree, shown only which variables each sample has, can guess the clusters of others."""
     chosen = np.random.default_rng(0).permutation(len(cohort))[:_MOST_SAMPLES]

@@ -18,7 +18,7 @@ from unfilled.data.cells.identifiers import (
     names_a_record,
 )
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import ELAPSED
 from unfilled.errors import Suspicion, counted, listed, quoted
 from unfilled.features import silence
@@ -74,7 +74,7 @@ class _Input(NamedTuple):
 
 
 def screen(
-    cohort: Cohort,
+    cohort: CohortData,
     window: Window,
     outcome: Outcome,
     *,
@@ -94,7 +94,7 @@ def screen(
         allowed: The words of `allow=`. These variables are not judged.
         is_whole_record: Whether the user chose `window="all"`, so that there is no prediction time.
     """
-    findings = Findings(suspicions=list(cohort._samples.notes.suspicions), notes=list(cohort._samples.links))
+    findings = Findings(suspicions=list(cohort.notes.suspicions), notes=list(cohort.samples.links))
     findings.suspicions += _mistaken_roles(cohort)
     group = np.unique(cohort.groups if groups is None else groups, return_inverse=True)[1]
     rows = _drawn(cohort, window, outcome, group)
@@ -103,9 +103,9 @@ def screen(
     # A user who gives one input alone means it.
     numbered = set(vocabulary.kinds).difference(categorical) if len(vocabulary) > 1 else set()
     separating = []
-    if cohort._samples.has_names:
+    if cohort.samples.has_names:
         # A column of text in which nearly every row differs is no variable, whatever its name.
-        unused = cohort._store.columns.difference(vocabulary.kinds, allowed)
+        unused = cohort.store.columns.difference(vocabulary.kinds, allowed)
         findings.aside += sorted(filter(names_a_record, unused))
         findings.notes += [f"{quoted(name)} is an id, so it is no input." for name in findings.aside]
     for each in _inputs(cohort, window, vocabulary):
@@ -117,7 +117,7 @@ def screen(
         # An event within the window was known by the prediction time, however much it foretells. And an array
         # is no raw export: whoever made it chose its columns.
         is_foretelling = each.variable.kind == "event" and each.is_timed and not is_whole_record
-        if (cause := _leak(each, outcome, group)) and cohort._samples.has_names and not is_foretelling:
+        if (cause := _leak(each, outcome, group)) and cohort.samples.has_names and not is_foretelling:
             findings.suspicions.append(Suspicion(name, f"{quoted(name)} {cause}."))
             findings.leaking.append(name)
         elif cause or _separates(each, outcome):
@@ -132,9 +132,9 @@ def screen(
     return findings
 
 
-def _mistaken_roles(cohort: Cohort) -> list[Suspicion]:
+def _mistaken_roles(cohort: CohortData) -> list[Suspicion]:
     """A suspicion if the names of the columns show that long form was read as wide, or the wrong way round."""
-    store, roles = cohort._store, cohort._samples.roles
+    store, roles = cohort.store, cohort.roles
     if named(VALUE_WORDS, [roles.variable]) and named(VARIABLE_WORDS, [roles.value]):
         variable, value = quoted(roles.value), quoted(roles.variable)
         message = f"The columns of events look swapped. If so, read them with variable={variable} and value={value}."
@@ -151,14 +151,14 @@ def _mistaken_roles(cohort: Cohort) -> list[Suspicion]:
     return [Suspicion(variables[0], message)]
 
 
-def _drawn(cohort: Cohort, window: Window, outcome: Outcome, group: np.ndarray) -> np.ndarray:
+def _drawn(cohort: CohortData, window: Window, outcome: Outcome, group: np.ndarray) -> np.ndarray:
     """The positions of the samples to judge.
 
     They are one of each subject and class, since its others prove no more. A group with a single class, as a patient
     has and a centre has not, counts as one subject.
     """
     kind = np.zeros(len(cohort), dtype=np.int64) if outcome.classes is None else outcome.classes
-    subject = cohort._subject
+    subject = cohort.subject
     if outcome.classes is not None:
         is_mixed = np.bincount(np.unique(np.column_stack([group, kind]), axis=0)[:, 0]) > 1
         subject = np.where(is_mixed[group], subject, -1 - group)
@@ -169,7 +169,7 @@ def _drawn(cohort: Cohort, window: Window, outcome: Outcome, group: np.ndarray) 
     return np.sort(rows[: max(n_fitting, 200)])
 
 
-def _inputs(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> Iterator[_Input]:
+def _inputs(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> Iterator[_Input]:
     parts, done = [], 0
     for seen in vocabulary.observations(cohort, window):
         parts.append((seen.variable, seen.value, seen.sample + done, ~np.isnan(seen.time)))
@@ -182,13 +182,13 @@ def _inputs(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> Iterator[
         )
 
 
-def _is_set_aside(each: _Input, cohort: Cohort, numbered: Collection[str], findings: Findings) -> bool:
+def _is_set_aside(each: _Input, cohort: CohortData, numbered: Collection[str], findings: Findings) -> bool:
     """Whether it is an id, a row number or a date. If so, `findings` has it.
 
     `numbered` are the inputs that could be row numbers.
     """
     name, variable = each.variable.source, each.variable
-    if not variable.column or not cohort._samples.has_names:
+    if not variable.column or not cohort.samples.has_names:
         return False
     n_distinct = len(variable.levels) or len(np.unique(each.last))
     is_whole = len(each.last) > 0.9 * len(cohort)
@@ -276,9 +276,11 @@ def _separates(each: _Input, outcome: Outcome) -> bool:
     )
 
 
-def _early_ends(cohort: Cohort, window: Window, vocabulary: Vocabulary, outcome: Outcome) -> list[Suspicion]:
+def _early_ends(
+    cohort: CohortData, window: Window, vocabulary: Vocabulary, outcome: Outcome
+) -> list[Suspicion]:
     """A suspicion if records that stop within the window tell the outcome, and nothing says who was still there."""
-    roles, clock = cohort._samples.roles, window.clock
+    roles, clock = cohort.roles, window.clock
     classes = outcome.quarters if outcome.classes is None else outcome.classes
     is_survival = outcome.classes is not None and outcome.quantity is not None
     is_followed = roles.at_risk or roles.every or is_survival or any(each.until for each in roles.upcoming)

@@ -14,9 +14,9 @@ from typing import Any
 import typer
 
 from unfilled.cli import demo, explain, fit, predict, select
-from unfilled.cli.flags import Command
+from unfilled.cli.flags import Command, as_flag
 from unfilled.cli.output import as_flags
-from unfilled.errors import DataWarning, InputError
+from unfilled.errors import KEYWORD_SPELLING, DataWarning, InputError
 from unfilled.fitting.launch import place
 from unfilled.version import __version__
 
@@ -54,6 +54,9 @@ def _unfilled(
     ),
 ) -> None:
     """Predict from data with gaps, without imputing. Start with: unfilled demo"""
+    commands = context.command.commands.values()  # type: ignore[attr-defined]
+    options = {each.name: each for command in commands for each in command.params if each.opts[0][0] == "-"}
+    context.call_on_close(partial(KEYWORD_SPELLING.reset, KEYWORD_SPELLING.set(partial(as_flag, options))))
     if place().size > 1 and context.invoked_subcommand != "fit":
         raise InputError(f"Only fit runs under torchrun. Run {context.invoked_subcommand} without it.")
 

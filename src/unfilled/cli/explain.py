@@ -108,13 +108,15 @@ def _write(result: Any, out: Path | None) -> None:
 def _of_subjects(cohort: Any, subjects: list[str], at: str | None) -> Any:
     """One sample of each: the last, or the last by `at`."""
     from unfilled.analysis.explanation.picking import of_subject, sample_at
+    from unfilled.data.cohort.cohort import data_of
 
+    cohort = data_of(cohort)
     known = set(cohort.ids.astype(str).tolist())
     wanted = [
         name for text in subjects for name in ([text] if text in known else name_list([text]) or [text])
     ]
     parts = [of_subject(cohort, name) for name in dict.fromkeys(wanted)]
-    if cohort._end is not None or at is not None:
+    if cohort.end is not None or at is not None:
         if at is None and any(len(rows) > 1 for rows in parts):
             say("Of several prediction times, the last is explained. Choose another with --at.")
         parts = [rows[[sample_at(cohort[rows], at)]] for rows in parts]

@@ -3,15 +3,20 @@
 import csv
 import functools
 import inspect
+import re
+import shlex
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 import typer
 from typer.core import TyperCommand
 
-from unfilled.errors import InputError
+from unfilled.errors import InputError, in_python, printable
+
+_OTHER_NAMES = {"random_state": "seed"}
+"""The keywords whose flags are named otherwise."""
 
 
 class Command(TyperCommand):
@@ -25,6 +30,32 @@ class Command(TyperCommand):
                     f"{option.opts[0]} takes one value, but is given {n_times} times. Give it once."
                 )
         return super().parse_args(ctx, args)
+
+
+def as_flag(options: Mapping[str, Any], keyword: str, value: Any = None) -> str:
+    """A keyword of the library as its flag among `options`, ready to paste. One without a flag stays as in Python."""
+    if (option := options.get(_OTHER_NAMES.get(keyword, keyword))) is None:
+        return in_python(keyword, value)
+    if value is None or isinstance(value, bool):
+        return (option.secondary_opts if value is False else option.opts)[0]
+    if isinstance(value, dict):
+        listed = {key: each if isinstance(each, list) else [each] for key, each in value.items()}
+        words = [for_a_shell(f"{key}={','.join(map(str, each))}") for key, each in listed.items()]
+    else:
+        words = [_word(each, option.multiple) for each in (value if isinstance(value, list) else [value])]
+    return " ".join(f"{option.opts[0]} {word}" for word in words)
+
+
+def _word(value: Any, is_in_list: bool) -> str:
+    if not isinstance(value, str):
+        return str(value)
+    text = printable(value)
+    return for_a_shell(f'"{text}"' if is_in_list and "," in text else text)
+
+
+def for_a_shell(word: str) -> str:
+    """In double quotes, which every shell takes, unless a shell would change it there."""
+    return shlex.quote(word) if re.search(r'["$`!]', word) else f'"{word}"'
 
 
 def flag(metavar: str, text: str, **rules: Any) -> Any:

@@ -4,13 +4,12 @@ import contextlib
 import io
 import itertools
 import re
-import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
-from unfilled.cli.flags import flag
+from unfilled.cli.flags import flag, for_a_shell
 from unfilled.data.formats.atomic import is_stream
 from unfilled.errors import InputError, printable
 
@@ -57,18 +56,13 @@ def as_flags(message: str) -> str:
             texts = re.findall(_TEXT, match["texts"])
             is_parted = match["keyword"] in _OF_NAMES
             words = (text if is_parted and "," in text else text[1:-1] for text in texts)
-            return " ".join(f"{name} {_for_a_shell(word)}" for word in words)
+            return " ".join(f"{name} {for_a_shell(word)}" for word in words)
         if match["key"]:
             values = match["values"].strip("[]").replace('"', "").replace(", ", ",")
-            return f"{name} " + _for_a_shell(f"{match['key'][1:-1]}={values}")
+            return f"{name} " + for_a_shell(f"{match['key'][1:-1]}={values}")
         return name + (" " if match["number"] else "")
 
     return _KEYWORD.sub(written, message)
-
-
-def _for_a_shell(word: str) -> str:
-    """In double quotes, which every shell takes, unless a shell would change it there."""
-    return shlex.quote(word) if re.search(r'["$`!]', word) else f'"{word}"'
 
 
 def say(message: str, *, verbatim: bool = False) -> None:

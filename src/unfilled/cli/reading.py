@@ -95,6 +95,7 @@ class Reading:
         self, data: list[str], *, like: Any = None, outcomes: Sequence[str] = (), quiet: bool = False
     ) -> Any:
         """Read `data`, with `outcomes` among the outcomes, and say what was read."""
+        from unfilled.data.cohort.cohort import data_of
         from unfilled.data.readers.events import read_events
         from unfilled.data.readers.keywords import remembered
         from unfilled.data.readers.meds import is_meds, read_meds
@@ -113,7 +114,7 @@ class Reading:
             raise InputError(f"{for_events[0]}= applies to events. Name the column of times with time=.")
         else:
             cohort = read_rows(data, like=like, **given)
-        for note in () if quiet else cohort._samples.notes.quiet:
+        for note in () if quiet else data_of(cohort).notes.quiet:
             say(note)
         return cohort
 

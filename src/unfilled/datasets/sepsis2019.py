@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.data.formats.files import read_bytes
 from unfilled.data.readers.events import read_events
 from unfilled.datasets.archives import archived
@@ -81,13 +81,14 @@ def sepsis_utility(cohort: Cohort, alerts: Any) -> float:
     `cohort` holds every hour of its stays, with the outcome `"SepsisLabel"`, which turns 1 six hours before onset.
     """
     alerts, label = np.asarray(alerts), cohort.labels(_LABEL)
-    if cohort._every != 1 or alerts.shape != cohort.shape or not np.isin(alerts, (0, 1)).all():
+    data = data_of(cohort)
+    if data.every != 1 or alerts.shape != cohort.shape or not np.isin(alerts, (0, 1)).all():
         raise InputError(
             "The utility needs a cohort that was read with every=1, and a 0 or 1 for each of its samples."
         )
-    stay, onset = cohort._stay_rows, np.full(cohort._stay_rows.max() + 1, np.inf)
-    np.minimum.at(onset, stay[label == 1], cohort._anchor[label == 1] + 6)
-    return utility(cohort._anchor - onset[stay], alerts.astype(bool))
+    stay, onset = data.stay_rows, np.full(data.stay_rows.max() + 1, np.inf)
+    np.minimum.at(onset, stay[label == 1], data.anchor[label == 1] + 6)
+    return utility(data.anchor - onset[stay], alerts.astype(bool))
 
 
 def _files(folder: Path) -> Iterator[tuple[Path, bytes]]:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from unfilled.data.cells import cells
 from unfilled.data.cells.frames import is_frame, is_pandas, table_of
+from unfilled.data.cohort.cohort import Cohort
 from unfilled.estimators.base import Estimator
 from unfilled.estimators.labelled import groups_of
 from unfilled.features.fingerprint import digest
@@ -67,7 +68,7 @@ class Autoencoder(TransformerMixin, Estimator):
             column.name: _in_units(column, preparation.scaling.apply(index, scaled[:, index], inverse=True))
             for index, column in enumerate(preparation.summaries.columns)
         }
-        is_table = cohort._store.clock is None
+        is_table = cohort.store.clock is None
         names = (self._layout.columns if is_table else ()) or decoded
         empty = pl.Series(dtype=pl.Float64).clear(len(cohort))
         frame = pl.DataFrame({name: decoded.get(name, empty) for name in names})
@@ -76,7 +77,7 @@ class Autoencoder(TransformerMixin, Estimator):
         if is_pandas(X):
             labels = {str(label).strip(): label for label in X.columns}
             return frame.to_pandas().set_index(X.index).rename(columns=labels)
-        return frame.to_numpy() if is_table and not is_frame(X) and cohort is not X else frame
+        return frame.to_numpy() if is_table and not is_frame(X) and not isinstance(X, Cohort) else frame
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:

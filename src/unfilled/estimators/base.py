@@ -22,6 +22,7 @@ from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cohort import selection
 from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import generator
 from unfilled.data.formats.atomic import writable_folder
 from unfilled.data.readers.keywords import names
@@ -175,13 +176,13 @@ class Estimator(BaseEstimator):
         """A shallow copy for one call, which overrules these suspicions too."""
         return self if allow is None else copy.copy(self).set_params(allow=[*self._allowed, *names(allow)])
 
-    def _window(self, layout: Layout, cohort: Cohort) -> tuple[Window, Any]:
+    def _window(self, layout: Layout, cohort: CohortData) -> tuple[Window, Any]:
         """The window of a fit on `cohort`, and the step."""
         length, step = self.window, self.step
         if layout.n_steps is not None:
             length = layout.n_steps if length in (None, "all") else length
             step = 1 if step is None else step
-        if cohort._store.clock is None and (length is not None or step is not None):
+        if cohort.store.clock is None and (length is not None or step is not None):
             raise InputError(
                 "window and step apply to events, but this is a table. Leave them out or, if the rows have "
                 "times, read the data as events with time=."
@@ -196,7 +197,7 @@ class Estimator(BaseEstimator):
         return layout.n_steps is not None or (not window.backward and self.window in (None, "all"))
 
     def _screen(
-        self, layout: Layout, cohort: Cohort, outcome: Outcome, groups: np.ndarray, key: Callable[[], str]
+        self, layout: Layout, cohort: CohortData, outcome: Outcome, groups: np.ndarray, key: Callable[[], str]
     ) -> Rules:
         """Refuse inputs that would make the model wrong, and give the rules by which the others are typed."""
         window, categorical = self._window(layout, cohort)[0], self._categorical(layout, cohort)
@@ -219,11 +220,11 @@ class Estimator(BaseEstimator):
                 "inputs, and with rare levels stored by name. To have neither, delete the checkpoint and fit again."
             )
             return Rules(categorical, as_format_1=True)
-        group = np.zeros(len(cohort._samples.subject), dtype=np.int64)
-        group[cohort._rows] = np.unique(groups, return_inverse=True)[1]
+        group = np.zeros(len(cohort.samples.subject), dtype=np.int64)
+        group[cohort.rows] = np.unique(groups, return_inverse=True)[1]
         return Rules(categorical, findings.aside, is_private=True, groups=group, exempt=self._allowed)
 
-    def _fit_view(self, layout: Layout, train: Cohort, rules: Rules) -> tuple[View, Any]:
+    def _fit_view(self, layout: Layout, train: CohortData, rules: Rules) -> tuple[View, Any]:
         """What the model will see of any cohort, from the training samples alone; and the step."""
         window, step = self._window(layout, train)
         vocabulary, remarks = Vocabulary.fit(train, window, rules)
@@ -236,12 +237,12 @@ class Estimator(BaseEstimator):
         for message in remarks.warnings:
             warn(message)
         view = View.fit(train, window, vocabulary)
-        if (norms := view.profile.norms) is not None and norms.empty > 0 and train._stay is None:
+        if (norms := view.profile.norms) is not None and norms.empty > 0 and train.stay is None:
             what = "No event is in the window" if len(norms.silences) else "Nothing is observed"
             warn(f"{what} for {norms.empty:.1%} of the samples. They are kept.")
         return view, step
 
-    def _categorical(self, layout: Layout, train: Cohort) -> tuple[str, ...]:
+    def _categorical(self, layout: Layout, train: CohortData) -> tuple[str, ...]:
         if self.categorical is None:
             return ()
         given: Any = [self.categorical] if np.isscalar(self.categorical) else self.categorical
@@ -249,7 +250,7 @@ class Estimator(BaseEstimator):
             given = np.flatnonzero(given).tolist()
         by_position = dict(enumerate(layout.columns))
         declared = names(by_position.get(name, name) for name in given)
-        selection.check_known({"categorical": declared}, train._store.variables)
+        selection.check_known({"categorical": declared}, train.store.variables)
         return declared
 
     def _keep(
@@ -267,7 +268,7 @@ class Estimator(BaseEstimator):
                 "Raise time_limit= if you can."
             )
 
-    def _doubts(self, cohort: Cohort, now: Any = None) -> Doubts:
+    def _doubts(self, cohort: CohortData, now: Any = None) -> Doubts:
         """What is doubtful about data to predict for."""
         view = self._view
         may_be_open = OPEN_WORD not in self._allowed and not self._sees_whole_records(
@@ -276,7 +277,7 @@ class Estimator(BaseEstimator):
         moment = None if now is None else _moment(now, cohort)
         return judge(cohort, view.window, view.vocabulary, view.profile, now=moment, may_be_open=may_be_open)
 
-    def _judged(self, X: Any, targets: tuple[str, ...] = (), now: Any = None) -> tuple[Cohort, Doubts]:
+    def _judged(self, X: Any, targets: tuple[str, ...] = (), now: Any = None) -> tuple[CohortData, Doubts]:
         """Data to predict for, and its doubts. Refuses data that is suspect as a whole."""
         check_is_fitted(self)
         cohort = self._layout.cohort(X, type(self).__name__, targets)
@@ -284,7 +285,7 @@ class Estimator(BaseEstimator):
         refuse(doubts.suspicions, self._allowed)
         return cohort, doubts
 
-    def _cohort(self, X: Any, targets: tuple[str, ...] = (), notes: Notes | None = None) -> Cohort:
+    def _cohort(self, X: Any, targets: tuple[str, ...] = (), notes: Notes | None = None) -> CohortData:
         """Data for which every sample gets a number: it warns once of doubts, and refuses an open window."""
         cohort, doubts = self._judged(X, targets)
         refuse(doubts.refusal_of_open_windows(), ())
@@ -292,11 +293,11 @@ class Estimator(BaseEstimator):
             (notes or Notes()).warn(summary)
         return cohort
 
-    def _outputs(self, cohort: Cohort) -> np.ndarray:
+    def _outputs(self, cohort: CohortData) -> np.ndarray:
         with self._threads():
             return self._fitted.outputs(cohort, choose_device(self.device))
 
-    def _unsupervised(self, X: Any, y: Any, groups: Any) -> tuple[Layout, Cohort]:
+    def _unsupervised(self, X: Any, y: Any, groups: Any) -> tuple[Layout, CohortData]:
         """The data of a fit without an outcome. A column that `y` or `groups` names is no input."""
         layout, cohort = Layout.fit(X, targets=names_in(y), group=group_column(X, groups))
         if isinstance(X, Cohort) and isinstance(y, str):
@@ -304,7 +305,7 @@ class Estimator(BaseEstimator):
         return layout, cohort
 
     def _unsupervised_view(
-        self, layout: Layout, cohort: Cohort, groups: np.ndarray, key: Callable[[], str]
+        self, layout: Layout, cohort: CohortData, groups: np.ndarray, key: Callable[[], str]
     ) -> tuple[View, dict[str, Any]]:
         """The view of such a fit, and the record of its training data."""
         view = self._fit_view(layout, cohort, self._screen(layout, cohort, Outcome(), groups, key))[0]
@@ -352,10 +353,10 @@ class Estimator(BaseEstimator):
         return estimator
 
 
-def _moment(now: Any, cohort: Cohort) -> float:
+def _moment(now: Any, cohort: CohortData) -> float:
     """`now` on the cohort's clock."""
-    if (clock := cohort._store.clock) is None:
+    if (clock := cohort.store.clock) is None:
         raise InputError("now= applies to events, but this is a table. Leave it out.")
-    if (moment := times.moment(now, "now", clock, cohort._samples.roles)) is None:
+    if (moment := times.moment(now, "now", clock, cohort.roles)) is None:
         raise InputError(f"now= must be a {clock.kind}, as the events' times are, not {quoted(now)}.")
     return moment

@@ -7,7 +7,8 @@ import numpy as np
 
 from unfilled.data.cells.cells import Tally
 from unfilled.data.cells.frames import series_of
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.cohort import Cohort, data_of
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.targets import outcome_table
 from unfilled.errors import InputError, choices, quoted
 from unfilled.estimators.classifier import Classifier
@@ -20,19 +21,21 @@ _NOUNS = {"classification": "classify", "regression": "regress", "survival": "su
 _MOST_NUMBERED_CLASSES = 20
 
 
-def estimator_type(task: str | None, cohort: Cohort, y: Any, say: Callable[[str], None]) -> type[Supervised]:
+def estimator_type(
+    task: str | None, cohort: Cohort | CohortData, y: Any, say: Callable[[str], None]
+) -> type[Supervised]:
     """That of `task`, or without one what `y` shows. A guess that may be wrong is told to `say`."""
     if task is None:
         is_survival = isinstance(y, dict) or getattr(getattr(y, "dtype", None), "names", None)
-        task = "survive" if is_survival else _task_of(cohort, y, say)
+        task = "survive" if is_survival else _task_of(data_of(cohort), y, say)
     if (task := _NOUNS.get(task, task)) not in _ESTIMATORS:
         raise InputError(f"There is no task {quoted(task)}. {choices(task, _ESTIMATORS)}")
     return _ESTIMATORS[task]
 
 
-def _task_of(cohort: Cohort, y: Any, say: Callable[[str], None]) -> str:
+def _task_of(cohort: CohortData, y: Any, say: Callable[[str], None]) -> str:
     """Numbers are a quantity if they have fractions or are many. Text that is mostly numbers is too."""
-    column = cohort._outcome(y) if isinstance(y, str) else series_of(np.ravel(y).tolist())
+    column = cohort.outcome(y) if isinstance(y, str) else series_of(np.ravel(y).tolist())
     tally, name = (
         Tally.of(outcome_table(column, cohort).parse(column)),
         quoted(y) if isinstance(y, str) else "y",

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from unfilled import rules
 from unfilled.checks.screening import Outcome
 from unfilled.data.cells.labels import class_numbers
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.schedules import schedule_of
 from unfilled.errors import InputError, quoted, warn
 from unfilled.estimators.supervised import Supervised
@@ -168,7 +168,7 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
     def _revealing(self, task: Classification, values: np.ndarray) -> Outcome:
         return Outcome(classes=self._targets(task, values))
 
-    def _values(self, y: Any, cohort: Cohort) -> np.ndarray:
+    def _values(self, y: Any, cohort: CohortData) -> np.ndarray:
         return label_array(y)
 
     def _fit_task(self, values: np.ndarray) -> Classification:
@@ -190,7 +190,7 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
             (f"of class {quoted(label)}", count) for label, count in zip(task.classes, counts, strict=True)
         ]
 
-    def _probabilities(self, cohort: Cohort) -> np.ndarray:
+    def _probabilities(self, cohort: CohortData) -> np.ndarray:
         return softmax(self._calibrated(cohort), axis=1)
 
     def _decide(self, probabilities: np.ndarray) -> np.ndarray:

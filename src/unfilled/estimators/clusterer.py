@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from unfilled import rules
 from unfilled.checks.gap_pattern import warn_of_gap_clusters
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import warn
 from unfilled.estimators import labelled
 from unfilled.estimators.base import Estimator
@@ -148,7 +148,7 @@ class Clusterer(ClusterMixin, Estimator):
         """The nearest cluster of each sample."""
         return self.predict_proba(X).argmax(axis=1)
 
-    def _memberships(self, cohort: Cohort) -> np.ndarray:
+    def _memberships(self, cohort: CohortData) -> np.ndarray:
         memberships = self._outputs(cohort).astype(np.float64)
         return memberships / memberships.sum(axis=1, keepdims=True)
 

@@ -11,7 +11,8 @@ from sklearn.utils import check_array
 from unfilled.data.cells.frames import index_keys, is_frame, table_of
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cohort import from_table, selection
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.cohort import Cohort, data_of
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, warn
 from unfilled.features.variable_types import RARE
 from unfilled.features.vocabulary import Vocabulary
@@ -32,10 +33,10 @@ class Layout:
     @classmethod
     def fit(
         cls, X: Any, *, targets: tuple[str, ...] = (), group: str | None = None
-    ) -> tuple["Layout", Cohort]:
+    ) -> tuple["Layout", CohortData]:
         """`targets` and `group` name columns of a frame, which are then no inputs."""
-        if isinstance(X, Cohort):
-            return cls(X._samples.roles), _not_empty(X)
+        if isinstance(X, Cohort | CohortData):
+            return cls(data_of(X).roles), _not_empty(data_of(X))
         roles = Roles(outcomes=targets, group=group)
         if is_frame(X):
             table = table_of(X, "X")
@@ -43,9 +44,7 @@ class Layout:
                 {"y": roles.outcomes, "groups": () if group is None else [group]}, table.columns
             )
             cohort = _said(from_table.table_cohort(table, roles, index=index_keys(X)))
-            return cls(
-                cohort._samples.roles, tuple(n for n in table.columns if n not in (*targets, group))
-            ), cohort
+            return cls(cohort.roles, tuple(n for n in table.columns if n not in (*targets, group))), cohort
         array = _array(X)
         if targets or group is not None:
             raise InputError("X is an array, which has no column names. Pass y and groups as arrays too.")
@@ -53,10 +52,10 @@ class Layout:
         layout = cls(roles, tuple(from_table.array_names(array.shape[-1])), named=False, n_steps=n_steps)
         return layout, layout.cohort(array, "")
 
-    def cohort(self, X: Any, owner: str, targets: tuple[str, ...] = ()) -> Cohort:
+    def cohort(self, X: Any, owner: str, targets: tuple[str, ...] = ()) -> CohortData:
         """Later data: frames are matched by column name, and arrays by position."""
-        if isinstance(X, Cohort):
-            return _not_empty(X)
+        if isinstance(X, Cohort | CohortData):
+            return _not_empty(data_of(X))
         roles = replace(self.roles, outcomes=(*self.roles.outcomes, *targets))
         if is_frame(X):
             table = table_of(X, "X")
@@ -136,14 +135,14 @@ def _array(X: Any) -> np.ndarray:
     return array
 
 
-def _not_empty(cohort: Cohort) -> Cohort:
+def _not_empty(cohort: CohortData) -> CohortData:
     if not len(cohort):
         raise InputError("X has no samples. Pass at least one.")
     return cohort
 
 
-def _said(cohort: Cohort) -> Cohort:
+def _said(cohort: CohortData) -> CohortData:
     """The user never holds this cohort, so what was changed or set aside in it is said aloud."""
-    if cohort._samples.notes.quiet:
-        warn(" ".join(cohort._samples.notes.quiet))
+    if cohort.notes.quiet:
+        warn(" ".join(cohort.notes.quiet))
     return _not_empty(cohort)

@@ -8,17 +8,18 @@ import numpy as np
 
 from unfilled.data.cells.ids import check_whole_subjects
 from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.readers.keywords import names
 from unfilled.errors import InputError, counted, listed, quoted, warn
 from unfilled.estimators.inputs import Layout
 from unfilled.features.fingerprint import digest
 
-Values = Callable[[Any, Cohort], np.ndarray]
+Values = Callable[[Any, CohortData], np.ndarray]
 """An estimator's way from the outcomes that a user gives to one checked array."""
 _SURVIVAL_KEYWORDS = {"time", "event", "event_value", "recurrent"}
 
 
-def _outcomes(cohort: Cohort, y: Any, name: str) -> tuple[np.ndarray, Any]:
+def _outcomes(cohort: CohortData, y: Any, name: str) -> tuple[np.ndarray, Any]:
     """The positions of the samples that have an outcome, and those outcomes.
 
     Where `y` names an outcome, samples without one are left out, with a warning.
@@ -29,7 +30,7 @@ def _outcomes(cohort: Cohort, y: Any, name: str) -> tuple[np.ndarray, Any]:
             "Pass an array, or the name of an outcome."
         )
     if isinstance(y, Mapping):
-        return np.arange(len(cohort)), cohort.survival(**y)
+        return np.arange(len(cohort)), Cohort(cohort).survival(**y)
     if not isinstance(y, str):
         n_values = len(y) if hasattr(y, "__len__") else np.asarray(y).size
         if n_values != len(cohort):
@@ -38,11 +39,11 @@ def _outcomes(cohort: Cohort, y: Any, name: str) -> tuple[np.ndarray, Any]:
                 "each sample, in sample order, or the name of an outcome."
             )
         return np.arange(len(cohort)), y
-    values = cohort._outcome(y)
+    values = cohort.outcome(y)
     kept = values.is_not_null().arg_true().to_numpy()
     if not len(kept):
         raise InputError(f"Outcome {quoted(y)} is empty for every sample. Choose another, or fill it in.")
-    if len(kept) < len(cohort) and cohort._upcoming(y) is None:
+    if len(kept) < len(cohort) and cohort.rule_for(y) is None:
         warn(f"{quoted(y)} is empty for {counted(len(cohort) - len(kept), 'sample')}, left out.")
     return kept, values.drop_nulls()
 
@@ -63,7 +64,7 @@ class Labelled:
     """Samples, each with an outcome and a group."""
 
     layout: Layout
-    cohort: Cohort
+    cohort: CohortData
     outcomes: np.ndarray
     groups: np.ndarray
     target: Any
@@ -78,14 +79,14 @@ class Labelled:
     @property
     def is_grouped(self) -> bool:
         """Whether the data says which samples belong together, or some do."""
-        samples = self.cohort._samples
+        samples = self.cohort.samples
         is_named = samples.has_ids or samples.roles.group in samples.roles.columns
         return is_named or bool(samples.links) or self.has_repeats
 
     @property
     def has_repeats(self) -> bool:
         """Whether the user's groups hold several samples, so that later data needs groups too."""
-        is_found = bool(self.cohort._samples.links) and np.array_equal(self.groups, self.cohort.groups)
+        is_found = bool(self.cohort.samples.links) and np.array_equal(self.groups, self.cohort.groups)
         return not is_found and len(np.unique(self.groups)) < len(self.groups)
 
     def facts(self) -> list[Any]:
@@ -103,7 +104,7 @@ class Labelled:
         return Labelled(self.layout, *parts, self.target, self.kept[rows], self.n_given)
 
 
-def with_outcomes(layout: Layout, cohort: Cohort, y: Any, values: Values, name: str = "y") -> Labelled:
+def with_outcomes(layout: Layout, cohort: CohortData, y: Any, values: Values, name: str = "y") -> Labelled:
     target = None if not names_in(y) else y if isinstance(y, str) else dict(y)
     kept, outcomes = _outcomes(cohort, y, name)
     return Labelled(
@@ -141,8 +142,8 @@ def validation_data(
         return None
     y_val = train.target if y_val is None else y_val
     cohort = train.layout.cohort(X_val, owner, names_in(y_val))
-    samples = train.cohort._samples
-    if all(each.has_ids or each.roles.group for each in (samples, cohort._samples)):
+    samples = train.cohort.samples
+    if all(each.has_ids or each.roles.group for each in (samples, cohort.samples)):
         own, other = (set(each.groups.astype(str).tolist()) for each in (train.cohort, cohort))
         if n_shared := len(own & other):
             warn(
@@ -152,24 +153,24 @@ def validation_data(
     return with_outcomes(train.layout, cohort, y_val, values, names[1])
 
 
-def groups_of(cohort: Cohort, groups: Any) -> np.ndarray:
+def groups_of(cohort: CohortData, groups: Any) -> np.ndarray:
     """The group of each sample: the cohort's own, or `groups`, an array or an outcome's name."""
-    if groups is None or (isinstance(groups, str) and groups == cohort._samples.roles.group):
+    if groups is None or (isinstance(groups, str) and groups == cohort.roles.group):
         return cohort.groups
-    given = np.asarray(cohort.labels(groups) if isinstance(groups, str) else groups)
-    if given.shape != cohort.shape:
+    given = np.asarray(cohort.outcome(groups) if isinstance(groups, str) else groups)
+    if given.shape != (len(cohort),):
         raise InputError(
             f"groups has shape {given.shape} for {counted(len(cohort), 'sample')}. Pass one for each."
         )
     if any(str(group) in ("None", "nan", "<NA>", "NaT") for group in given.tolist()):
         raise InputError("groups is empty for some samples. Give each sample its group.")
     given = given.astype(str) if given.dtype == object else given
-    check_whole_subjects(cohort.ids if cohort._samples.links else cohort.groups, given, "groups=")
+    check_whole_subjects(cohort.ids if cohort.samples.links else cohort.groups, given, "groups=")
     return given
 
 
 def check_window(data: Labelled, window: Any) -> None:
-    open_ended = data.cohort._store.clock is not None and data.cohort._end is None
+    open_ended = data.cohort.store.clock is not None and data.cohort.end is None
     if window is None and open_ended and data.layout.n_steps is None:
         raise InputError(
             "A fit on events needs window= or a prediction time (end=), because the length of a record can "

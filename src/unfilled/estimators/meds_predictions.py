@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells.labels import yes_among
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.data.formats.atomic import replacing
 from unfilled.data.readers.meds import LABELS, PREDICTION_TIME, SUBJECT
 from unfilled.errors import InputError
@@ -42,7 +42,7 @@ def meds_frame(model: Any, X: Any, rows: pl.DataFrame) -> pl.DataFrame:
         )
     classes = model.classes_.tolist()
     positive = (yes_among(classes) or [model.pos_label_])[0]
-    truth = X._outcome(LABELS[0]) if LABELS[0] in X._samples.outcomes else None
+    truth = data_of(X).outcome(LABELS[0]) if LABELS[0] in data_of(X).samples.outcomes else None
     columns = {
         SUBJECT: X.ids.astype(np.int64),
         PREDICTION_TIME: times,

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from unfilled.checks.doubts import SKIPPED
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, quoted, warn
 from unfilled.estimators.classifier import Classifier
 from unfilled.estimators.clusterer import Clusterer
@@ -14,10 +14,10 @@ from unfilled.estimators.survival import Survival
 from unfilled.tasks.classes import probability_columns
 
 
-def per_sample(cohort: Cohort, results: dict[str, Any]) -> pl.DataFrame:
+def per_sample(cohort: CohortData, results: dict[str, Any]) -> pl.DataFrame:
     """The id under its own name (or else `row`), the prediction time if there is one, and `results`."""
-    name = cohort._samples.roles.id if cohort._samples.has_ids else "row"
-    columns = cohort._prediction_column()
+    name = cohort.roles.id if cohort.samples.has_ids else "row"
+    columns = cohort.prediction_column()
     if name is None or name in columns | results:
         raise InputError(f"The id column is named {quoted(name)}, as one of the results is. Rename it.")
     return pl.DataFrame({name: cohort.ids} | columns | results)
@@ -62,7 +62,7 @@ def predict(model: Any, X: Any, horizon: Any = None, now: Any = None, *, allow: 
 
 
 def _results(
-    model: Classifier | Regressor | Survival | Clusterer, cohort: Cohort, horizon: Any
+    model: Classifier | Regressor | Survival | Clusterer, cohort: CohortData, horizon: Any
 ) -> dict[str, Any]:
     """The columns of the prediction itself."""
     if isinstance(model, Regressor):

@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 
 from unfilled.checks.screening import Outcome
 from unfilled.data.cells.frames import series_of
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.targets import numbers_in
 from unfilled.errors import InputError
 from unfilled.estimators.supervised import Supervised
@@ -36,10 +36,10 @@ class Regressor(RegressorMixin, Supervised[Regression]):
         data = self._labelled(X, y)
         return r2_score(data.outcomes, self._numbers(data.cohort), sample_weight=data.select(sample_weight))
 
-    def _numbers(self, cohort: Cohort) -> np.ndarray:
+    def _numbers(self, cohort: CohortData) -> np.ndarray:
         return self._task.values(self._calibrated(cohort))
 
-    def _values(self, y: Any, cohort: Cohort) -> np.ndarray:
+    def _values(self, y: Any, cohort: CohortData) -> np.ndarray:
         if not isinstance(y, pl.Series):
             array = one_dimensional(y)
             array = array.astype(f"{array.dtype.kind}8[us]") if array.dtype.kind in "mM" else array

@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from unfilled.checks.screening import Outcome
 from unfilled.data.cells.notes import Notes
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.cohort import Cohort, data_of
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import DataWarning, InputError, Suspicion, choices, counted, quoted, refuse, warn
 from unfilled.estimators import labelled, seen
 from unfilled.estimators.base import Estimator
@@ -38,7 +39,7 @@ class Supervised(Estimator, ABC, Generic[Kind]):
     _task_type: ClassVar[type[Task]]
 
     @abstractmethod
-    def _values(self, y: Any, cohort: Cohort) -> np.ndarray:
+    def _values(self, y: Any, cohort: CohortData) -> np.ndarray:
         """The outcomes of `cohort`, as the user gave them, in one checked array."""
 
     @abstractmethod
@@ -83,7 +84,7 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         labelled.check_window(data, self.window)
 
     def _resolved(self, data: Labelled) -> Model:
-        return registry.resolve(self.model, data.cohort._store.clock is not None, self._task_type is Hazards)
+        return registry.resolve(self.model, data.cohort.store.clock is not None, self._task_type is Hazards)
 
     def _fit(self, data: Labelled, given: Labelled | None, run: Run) -> Self:
         model = self._resolved(data)
@@ -97,7 +98,7 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         outcome = self._revealing(task, drawn.outcomes)
         rules = self._screen(data.layout, drawn.cohort, outcome, drawn.groups, key)
 
-        def fit_view(train: Cohort) -> tuple[View, Any]:
+        def fit_view(train: CohortData) -> tuple[View, Any]:
             view, step = self._fit_view(data.layout, train, rules)
             training.update(seen.record(view, data, given, self._allowed))
             return view, step
@@ -187,14 +188,14 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         check_is_fitted(self)
         y = self._training["target"] if y is None else y
         kept = (*labelled.names_in(y), *(name for name in beside if name not in self._view.vocabulary.kinds))
-        cohort = self._cohort(X, kept, notes)._with_rules(self._layout.roles.upcoming)
+        cohort = self._cohort(X, kept, notes).with_rules(self._layout.roles.upcoming)
         return labelled.with_outcomes(self._layout, cohort, y, self._values)
 
     def _remember_held_out(self, whole: Cohort, held: Cohort, y: Any) -> None:
         """Record that of `whole`, the part `held` was kept from the fit, for later calls on the same data."""
         with warnings.catch_warnings(action="ignore", category=DataWarning):
-            cohort = labelled.with_outcomes(self._layout, whole, y, self._values).cohort
-        is_held = np.isin(cohort._rows, held._rows)
+            cohort = labelled.with_outcomes(self._layout, data_of(whole), y, self._values).cohort
+        is_held = np.isin(cohort.rows, data_of(held).rows)
         self._training = self._training | {
             "held_out": seen.held_out_record(self._view.hashes(cohort), is_held)
         }
@@ -230,7 +231,7 @@ class Supervised(Estimator, ABC, Generic[Kind]):
             refuse([Suspicion(seen.OVERLAP_WORD, message)], self._allowed)
         return data
 
-    def _calibrated(self, cohort: Cohort) -> np.ndarray:
+    def _calibrated(self, cohort: CohortData) -> np.ndarray:
         return self._calibration(self._outputs(cohort))
 
     def _state(self) -> dict[str, Any]:

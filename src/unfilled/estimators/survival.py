@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from unfilled.checks.screening import Outcome
 from unfilled.data.cells.clock import DAY, microseconds, plain_number
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.survival import NEEDS_END, checked
 from unfilled.errors import InputError, quoted, warn
 from unfilled.estimators.labelled import Labelled
@@ -63,7 +63,7 @@ class Survival(Supervised[Hazards]):
         risk = self._task.risk_scores(self._calibrated(data.cohort))
         return Concordance(data.outcomes["event"], data.outcomes["time"], risk)(np.ones(len(risk)))[0]
 
-    def _risk(self, cohort: Cohort, horizon: Any) -> np.ndarray:
+    def _risk(self, cohort: CohortData, horizon: Any) -> np.ndarray:
         length = self._followed(np.array([self._horizon(horizon)]))[0]
         return self._task.risk_by(self._calibrated(cohort), length)
 
@@ -79,10 +79,10 @@ class Survival(Supervised[Hazards]):
         return lengths
 
     def _check_period(self, data: Labelled) -> None:
-        if data.cohort._store.clock is not None and data.cohort._end is None and data.layout.n_steps is None:
+        if data.cohort.store.clock is not None and data.cohort.end is None and data.layout.n_steps is None:
             raise InputError(NEEDS_END)
 
-    def _values(self, y: Any, cohort: Cohort) -> np.ndarray:
+    def _values(self, y: Any, cohort: CohortData) -> np.ndarray:
         return checked(y)
 
     def _lacks(self, values: np.ndarray) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import spaced
 from unfilled.features.windows import Window
 from unfilled.tasks import Classification, Task
@@ -22,9 +22,9 @@ class Thinning:
     """What is kept of each class; for another task, of all samples."""
 
     @classmethod
-    def fit(cls, cohort: Cohort, task: Task, targets: np.ndarray, window: Any) -> "Thinning":
+    def fit(cls, cohort: CohortData, task: Task, targets: np.ndarray, window: Any) -> "Thinning":
         counts = np.bincount(targets) if isinstance(task, Classification) else np.array([len(cohort)])
-        if (every := cohort._every) is None:
+        if (every := cohort.every) is None:
             return cls(np.ones(len(counts)))
         budget, ordered = (
             max(_ALL_UP_TO, len(cohort) * every / Window.fit(cohort, window).length),

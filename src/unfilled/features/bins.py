@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
 from unfilled.features.vocabulary import Observations, Vocabulary
 from unfilled.features.windows import Window
@@ -37,7 +37,7 @@ class Bins:
 
     @classmethod
     def fit(
-        cls, cohort: Cohort, window: Window, vocabulary: Vocabulary, step: Any, most_chosen: int = 24
+        cls, cohort: CohortData, window: Window, vocabulary: Vocabulary, step: Any, most_chosen: int = 24
     ) -> "Bins":
         """The bins of the user's `step`; without one, about as many as a typical sample has times."""
         clock = window.clock

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features.scaling import Scaling
 from unfilled.features.vocabulary import Observations, Vocabulary
 from unfilled.features.windows import Window
@@ -24,7 +24,7 @@ class Channels:
     """The channel of each number, event and level in the vocabulary's order: from the commonest, and -1 if unused."""
 
     @classmethod
-    def fit(cls, cohort: Cohort, window: Window, vocabulary: Vocabulary, scaling: str) -> "Channels":
+    def fit(cls, cohort: CohortData, window: Window, vocabulary: Vocabulary, scaling: str) -> "Channels":
         parts = list(vocabulary.observations(cohort[:: max(len(cohort) // _SCALED_ON, 1)], window))
         variable, value = (
             np.concatenate([p.variable for p in parts]),

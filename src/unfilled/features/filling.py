@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
 from unfilled.features.tokens import Tokenizer, Tokens
 from unfilled.features.vocabulary import Vocabulary
@@ -48,7 +48,7 @@ class Filler:
             raise ValueError("its fill values do not match the variables")
         return cls(tokenizer, state["fill_row"], state["fill_value"].reshape(tokenizer.n_variables))
 
-    def transform(self, cohort: Cohort) -> "Filled":
+    def transform(self, cohort: CohortData) -> "Filled":
         return Filled(self, self.tokenizer.transform(cohort))
 
     def filled(self, batch: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

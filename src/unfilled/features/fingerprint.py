@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import binom
 
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features.vocabulary import Observations, Vocabulary
 from unfilled.features.windows import Visible, Window
 
@@ -29,7 +29,7 @@ def _hashes(seen: Observations | Visible, name: np.ndarray, value: np.ndarray) -
     return total
 
 
-def sample_hashes(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> np.ndarray:
+def sample_hashes(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> np.ndarray:
     """A hash of what a model sees of each sample. Ids and outcomes are no part of it."""
     parts = vocabulary.observations(cohort, window)
     return np.concatenate([_hashes(seen, seen.variable, seen.value) for seen in parts])
@@ -87,20 +87,20 @@ def share_alike(hashes: np.ndarray, groups: np.ndarray) -> float:
     return float(min(share + 2 * np.sqrt(share / len(hashes)) + 0.01, 1.0))
 
 
-def digest(cohort: Cohort) -> str:
+def digest(cohort: CohortData) -> str:
     """It covers all that any model could see, as it was written, in the order of the samples."""
-    store, window = cohort._store, Window.fit(cohort, "all")
+    store, window = cohort.store, Window.fit(cohort, "all")
     codes = zip(store.code_variable.tolist(), store.code_word, strict=True)
     texts = (json.dumps([store.variables[variable], word]).encode() for variable, word in codes)
     names = np.frombuffer(b"".join(hashlib.sha256(text).digest()[:8] for text in texts), dtype="<u8")
     result = hashlib.sha256(
         json.dumps([window.state(), sorted(store.categorical), sorted(store.columns)]).encode()
     )
-    if cohort._stay is not None:
+    if cohort.stay is not None:
         result.update(
-            np.stack([cohort._anchor - cohort._start, np.diff(cohort._stay, prepend=-1) != 0]).tobytes()
+            np.stack([cohort.anchor - cohort.start, np.diff(cohort.stay, prepend=-1) != 0]).tobytes()
         )
-    for seen in window.visible(cohort, once=cohort._stay is not None):
+    for seen in window.visible(cohort, once=cohort.stay is not None):
         # The bits of a NaN may vary, so none is hashed.
         static, number = np.isnan(seen.time).astype(np.uint64), np.nan_to_num(seen.number, nan=-1e300)
         result.update(_hashes(seen, names[seen.code] + static, number).astype("<u8").tobytes())

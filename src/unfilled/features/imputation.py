@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.impute import KNNImputer
 
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
 from unfilled.features.rows import RowMaker, Rows
 from unfilled.features.scaling import Scaling
@@ -49,7 +49,7 @@ class Imputer:
     def scaling(self) -> Scaling:
         return self.maker.scaling
 
-    def transform(self, cohort: Cohort) -> Rows:
+    def transform(self, cohort: CohortData) -> Rows:
         return self.filled(self.maker.transform(cohort))
 
     def filled(self, rows: Rows) -> Rows:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, quoted
 from unfilled.features.channels import Channels
 from unfilled.features.vocabulary import Observations
@@ -54,7 +54,7 @@ class PointMaker:
     channels: Channels
     light: ClassVar[bool] = False
 
-    def transform(self, cohort: Cohort) -> Points:
+    def transform(self, cohort: CohortData) -> Points:
         parts = [self._points(seen) for seen in self.channels.vocabulary.observations(cohort, self.window)]
         lengths, *arrays = (np.concatenate(each) for each in zip(*parts, strict=True))
         if lengths.max() > MAX_POINTS:

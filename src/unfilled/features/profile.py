@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features import silence
 from unfilled.features.bounds import fit_bounds
 from unfilled.features.vocabulary import Observations, Translation, Vocabulary
@@ -46,11 +46,11 @@ class _Measured(NamedTuple):
         return len(np.unique(self.groups))
 
 
-def _drawn(cohort: Cohort) -> Cohort:
+def _drawn(cohort: CohortData) -> CohortData:
     return cohort[np.sort(np.random.default_rng(0).permutation(len(cohort))[:MOST_SAMPLES])]
 
 
-def _measured(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> dict[int, _Measured]:
+def _measured(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> dict[int, _Measured]:
     parts, done = [], 0
     for seen in vocabulary.observations(cohort, window):
         parts.append((seen.variable, seen.value, seen.sample + done))
@@ -95,7 +95,7 @@ class Norms:
 
     @classmethod
     def fit(
-        cls, cohort: Cohort, window: Window, vocabulary: Vocabulary, measured: dict[int, _Measured]
+        cls, cohort: CohortData, window: Window, vocabulary: Vocabulary, measured: dict[int, _Measured]
     ) -> "Norms":
         size = len(vocabulary)
         bounded = {
@@ -126,9 +126,9 @@ def _surprises(measured: dict[int, _Measured], n_samples: int) -> np.ndarray:
     return total
 
 
-def _gaps(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray, float]:
+def _gaps(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray, float]:
     """`Norms.unknown`, `Norms.is_timed` and `Norms.empty`."""
-    translate, size = Translation(vocabulary, cohort._store), len(vocabulary)
+    translate, size = Translation(vocabulary, cohort.store), len(vocabulary)
     n_unknown, n_timed, n_static = np.zeros((3, size))
     n_with_timed = n_with_any = 0
     for seen in window.visible(cohort):
@@ -168,7 +168,7 @@ class Profile:
     """`None` in a model of format 1."""
 
     @classmethod
-    def fit(cls, cohort: Cohort, window: Window, vocabulary: Vocabulary) -> "Profile":
+    def fit(cls, cohort: CohortData, window: Window, vocabulary: Vocabulary) -> "Profile":
         cohort, size = _drawn(cohort), len(vocabulary)
         measured = _measured(cohort, window, vocabulary)
         share, quantiles, described = np.zeros(size), np.zeros((size, len(_LEVELS))), np.zeros(size, bool)
@@ -199,16 +199,16 @@ class Profile:
             return np.inf
         return 1.5 * max(self.norms.surprise, self.surprises.max())
 
-    def shifts(self, cohort: Cohort, window: Window, vocabulary: Vocabulary) -> dict[int, Shift]:
+    def shifts(self, cohort: CohortData, window: Window, vocabulary: Vocabulary) -> dict[int, Shift]:
         """The variables in which `cohort` differs beyond doubt, by their positions."""
         cohort = _drawn(cohort)
         measured, n_groups = _measured(cohort, window, vocabulary), len(np.unique(cohort.groups))
         is_unlikely = (1 - self.share.clip(max=0.9)) ** n_groups < 1e-4 / len(vocabulary)
         has_no_column = [
-            each.column and each.source not in cohort._store.columns for each in vocabulary.variables
+            each.column and each.source not in cohort.store.columns for each in vocabulary.variables
         ]
         # One gap is ordinary, but not beside a code that is new, which may be the same under another name.
-        store = cohort._store
+        store = cohort.store
         has_new_code = not set(store.variables) <= {*vocabulary.kinds, *store.columns}
         is_replaced = [has_new_code and each.source not in store.variables for each in vocabulary.variables]
         is_unlikely |= (np.array(has_no_column) | is_replaced) & (self.share > 0.99)

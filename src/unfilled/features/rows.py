@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features.scaling import Scaling
 from unfilled.features.summaries import Summaries
 from unfilled.features.vocabulary import Vocabulary
@@ -44,7 +44,7 @@ class RowMaker:
 
     @classmethod
     def fit_transform(
-        cls, cohort: Cohort, window: Window, vocabulary: Vocabulary, *, scaling: str
+        cls, cohort: CohortData, window: Window, vocabulary: Vocabulary, *, scaling: str
     ) -> tuple["RowMaker", Rows]:
         summaries = Summaries.fit(cohort, window, vocabulary)
         table = summaries.transform(cohort)
@@ -59,7 +59,7 @@ class RowMaker:
         fitted = cls(summaries, Scaling.fit(enumerate(columns), summaries.n_levels == 0, scaling))
         return fitted, fitted._rows(table)
 
-    def transform(self, cohort: Cohort) -> Rows:
+    def transform(self, cohort: CohortData) -> Rows:
         return self._rows(self.summaries.transform(cohort))
 
     def _rows(self, table: np.ndarray) -> Rows:

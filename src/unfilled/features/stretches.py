@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features.vocabulary import Translation, Vocabulary
 from unfilled.features.windows import CHUNK, Window
 
@@ -29,7 +29,7 @@ class Distinct(NamedTuple):
 class Stretches:
     """Of consecutive samples. Static observations come first, by variable and sample; then the timed ones."""
 
-    cohort: Cohort
+    cohort: CohortData
     value: np.ndarray
     time: np.ndarray
     """On the store's clock. A static value counts as from the beginning of its window."""
@@ -42,13 +42,15 @@ class Stretches:
     n_variables: int
 
     @classmethod
-    def of(cls, cohort: Cohort, window: Window, vocabulary: Vocabulary, width: int) -> Iterator["Stretches"]:
+    def of(
+        cls, cohort: CohortData, window: Window, vocabulary: Vocabulary, width: int
+    ) -> Iterator["Stretches"]:
         """A chunk at a time. `width` is how many results the caller keeps for each sample."""
-        store, translate = cohort._store, Translation(vocabulary, cohort._store)
+        store, translate = cohort.store, Translation(vocabulary, cohort.store)
         begin, lengths = window.runs(cohort)
         for part in ragged.chunks(lengths.sum(axis=1) + width, CHUNK):
             own, (low, count) = cohort[part], (begin[part, 1], lengths[part, 1])
-            edge = np.nan_to_num(own._anchor) + (0 if window.backward else window.length)
+            edge = np.nan_to_num(own.anchor) + (0 if window.backward else window.length)
             static = window.gather(own, begin[part, :1], lengths[part, :1])
             order = np.argsort(low, kind="stable")
             timed = window.gather(
@@ -73,7 +75,7 @@ class Stretches:
             static = np.searchsorted(self.key, (rows << 40) + np.arange(len(cohort) + 1))
         else:
             static = np.zeros((len(variables), len(cohort) + 1), dtype=np.int64)
-            low = cohort._store.locate(cohort._subject, self.edge - latest, after=False).clip(low, high)
+            low = cohort.store.locate(cohort.subject, self.edge - latest, after=False).clip(low, high)
         first, last = (np.searchsorted(self.key, ((rows + self.n_variables) << 40) + x) for x in (low, high))
         return np.stack([static[:, :-1], first]), np.stack([static[:, 1:], last])
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import counted, warn
 from unfilled.features.stretches import Distinct, Stretches
 from unfilled.features.variable_types import Variable
@@ -45,11 +45,11 @@ class Summaries:
     features: tuple[Feature, ...]
 
     @classmethod
-    def fit(cls, cohort: Cohort, window: Window, vocabulary: Vocabulary) -> "Summaries":
+    def fit(cls, cohort: CohortData, window: Window, vocabulary: Vocabulary) -> "Summaries":
         if window.clock is None:
             return cls(window, vocabulary, tuple(Feature(index, "value") for index in range(len(vocabulary))))
         n_having, timed = np.zeros(len(vocabulary), dtype=int), np.zeros(len(vocabulary), dtype=bool)
-        for seen in vocabulary.observations(cohort, window, once=cohort._stay is not None):
+        for seen in vocabulary.observations(cohort, window, once=cohort.stay is not None):
             pairs = np.unique(seen.sample.astype(np.int64) * len(vocabulary) + seen.variable)
             n_having += np.bincount(pairs % len(vocabulary), minlength=len(vocabulary))
             timed[seen.variable[~np.isnan(seen.time)]] = True
@@ -66,7 +66,7 @@ class Summaries:
     def n_levels(self) -> np.ndarray:
         return np.array([len(column.levels) for column in self.columns], dtype=np.int64)
 
-    def transform(self, cohort: Cohort, dtype: type = np.float64) -> np.ndarray:
+    def transform(self, cohort: CohortData, dtype: type = np.float64) -> np.ndarray:
         """(samples, columns), with a level as its position and NaN for what was not observed."""
         table: np.ndarray = np.empty((len(cohort), len(self.features)), dtype)
         done, largest = 0, np.finfo(dtype).max / 4

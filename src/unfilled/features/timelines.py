@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features.bins import Bins
 from unfilled.features.channels import Channels
 from unfilled.features.vocabulary import Observations, Vocabulary
@@ -57,7 +57,7 @@ class TimelineMaker:
     hide_variables: float
     light: ClassVar[bool] = False
 
-    def transform(self, cohort: Cohort) -> Timelines:
+    def transform(self, cohort: CohortData) -> Timelines:
         parts = [
             self._cells(seen) for seen in self.channels.vocabulary.observations(cohort, self.bins.window)
         ]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, quoted
 from unfilled.features.bins import Bins, Cells
 from unfilled.features.scaling import Scaling
@@ -62,7 +62,14 @@ class Tokenizer:
 
     @classmethod
     def fit_transform(
-        cls, cohort: Cohort, bins: Bins, vocabulary: Vocabulary, *, scaling: str, mode: bool, by_level: bool
+        cls,
+        cohort: CohortData,
+        bins: Bins,
+        vocabulary: Vocabulary,
+        *,
+        scaling: str,
+        mode: bool,
+        by_level: bool,
     ) -> tuple["Tokenizer", Tokens]:
         cells = _cells(cohort, bins, vocabulary, mode)
         numeric = np.append(vocabulary.n_levels == 0, True)
@@ -70,10 +77,10 @@ class Tokenizer:
         fitted = cls(bins, vocabulary, Scaling.fit(values, numeric, scaling), mode, by_level)
         return fitted, fitted.tokens(cells)
 
-    def transform(self, cohort: Cohort) -> Tokens:
+    def transform(self, cohort: CohortData) -> Tokens:
         return self.tokens(self.cells(cohort))
 
-    def cells(self, cohort: Cohort) -> Cells:
+    def cells(self, cohort: CohortData) -> Cells:
         return _cells(cohort, self.bins, self.vocabulary, self.mode)
 
     @property
@@ -114,7 +121,7 @@ class Tokenizer:
         return cls(bins, vocabulary, scaling, state["mode"], state["by_level"])
 
 
-def _cells(cohort: Cohort, bins: Bins, vocabulary: Vocabulary, mode: bool) -> Cells:
+def _cells(cohort: CohortData, bins: Bins, vocabulary: Vocabulary, mode: bool) -> Cells:
     parts = [
         bins.summarise(seen, vocabulary, mode=mode) for seen in vocabulary.observations(cohort, bins.window)
     ]

@@ -13,7 +13,7 @@ from unfilled.data.cells import results
 from unfilled.data.cells.cells import Tally, number_text
 from unfilled.data.cells.identifiers import names_codes
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import Store
 from unfilled.data.cohort.timing import Timing, timings
 from unfilled.errors import counted, listed, quoted
@@ -125,12 +125,12 @@ class _Held:
         return len(set().union(*(self.texts[text] for text in texts)))
 
 
-def find_variables(cohort: Cohort, window: Window, rules: Rules) -> tuple[list[Variable], Remarks]:
+def find_variables(cohort: CohortData, window: Window, rules: Rules) -> tuple[list[Variable], Remarks]:
     """Type every variable that the windows of `cohort` hold, in order of name."""
-    store, roles = cohort._store, cohort._samples.roles
+    store, roles = cohort.store, cohort.roles
     declared = store.categorical | set(rules.categorical)
     own_names = {*store.columns, *rules.exempt, *(roles.include or ()), *(row[1] for row in roles.codes)}
-    groups = cohort.groups if rules.groups is None else rules.groups[cohort._rows]
+    groups = cohort.groups if rules.groups is None else rules.groups[cohort.rows]
     group = np.unique(groups, return_inverse=True)[1]
     # Groups that are this few are centres and not patients, and what all of them have names nobody.
     fewest = min(FEWEST_GROUPS, int(group.max(initial=0)) + 1) if rules.is_private else 1
@@ -236,10 +236,10 @@ def _category(
 
 
 def _contents(
-    cohort: Cohort, window: Window, declared: Collection[str], group: np.ndarray
+    cohort: CohortData, window: Window, declared: Collection[str], group: np.ndarray
 ) -> dict[str, _Held]:
     """What each variable holds. Numbers are told apart only where the type or the levels depend on them."""
-    store = cohort._store
+    store = cohort.store
     in_doubt = np.array([name in declared or names_codes(name) for name in store.variables], dtype=bool)
     in_doubt[store.code_variable[[bool(word) for word in store.code_word]]] = True
     found: dict[str, _Held] = defaultdict(_Held)

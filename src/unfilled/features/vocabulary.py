@@ -11,7 +11,7 @@ import numpy as np
 from unfilled.data.cells import results
 from unfilled.data.cells.cells import number_text
 from unfilled.data.cells.labels import Known
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import HAPPENED, Store
 from unfilled.features.variable_types import RARE, Remarks, Rules, Variable, find_variables
 from unfilled.features.windows import Visible, Window
@@ -66,14 +66,18 @@ class Vocabulary:
         return np.array([v.levels.index(RARE) if RARE in v.levels else np.nan for v in self.variables])
 
     @classmethod
-    def fit(cls, cohort: Cohort, window: Window, rules: Rules | None = None) -> tuple["Vocabulary", Remarks]:
+    def fit(
+        cls, cohort: CohortData, window: Window, rules: Rules | None = None
+    ) -> tuple["Vocabulary", Remarks]:
         """Type every variable that the windows of `cohort` hold, and say what that did to the data."""
         variables, remarks = find_variables(cohort, window, rules or Rules())
         return cls(tuple(variables)), remarks
 
-    def observations(self, cohort: Cohort, window: Window, *, once: bool = False) -> Iterator[Observations]:
+    def observations(
+        self, cohort: CohortData, window: Window, *, once: bool = False
+    ) -> Iterator[Observations]:
         """What `Window.visible` gives of the known variables."""
-        translate = Translation(self, cohort._store)
+        translate = Translation(self, cohort.store)
         for seen in window.visible(cohort, once=once):
             variable, value = translate(seen)
             known = ~np.isnan(value)

@@ -8,7 +8,7 @@ import numpy as np
 
 from unfilled.data.cells.clock import YEAR, Clock
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
 
 CHUNK = 1_000_000
@@ -39,18 +39,18 @@ class Window:
     backward: bool = False
 
     @classmethod
-    def fit(cls, cohort: Cohort, window: Any) -> "Window":
+    def fit(cls, cohort: CohortData, window: Any) -> "Window":
         """The window that the user asked for; with `None` or `"all"`, the longest span in `cohort`."""
-        clock, backward = cohort._store.clock, cohort._end is not None
+        clock, backward = cohort.store.clock, cohort.end is not None
         if clock is None:
             return cls(None)
         if window is None or (isinstance(window, str) and window == "all"):
             return cls(clock, _longest_span(cohort) or (1.0 if clock.numeric else 1e6), backward)
         return cls(clock, clock.positive_length(window, "window"), backward)
 
-    def check(self, cohort: Cohort) -> None:
+    def check(self, cohort: CohortData) -> None:
         """Refuse a cohort whose time is not laid out like that of the training data."""
-        clock = cohort._store.clock
+        clock = cohort.store.clock
         if self.clock is None and clock is not None:
             raise InputError("The model was fitted on a table, but this data has times. Pass a table.")
         if self.clock is None:
@@ -65,14 +65,14 @@ class Window:
                 f"The model was fitted on times that are {self.clock.kind}s, but these are {clock.kind}s. "
                 "Give the times in the same form."
             )
-        if self.backward != (cohort._end is not None):
+        if self.backward != (cohort.end is not None):
             fitted, given = ("with", "none") if self.backward else ("without", "one")
             raise InputError(
                 f"The model was fitted {fitted} a prediction time (end=), but this data has {given}. "
                 f"Read it {'with end= or' if self.backward else 'without end= and'} every=, as like=model does."
             )
 
-    def visible(self, cohort: Cohort, *, once: bool = False) -> Iterator[Visible]:
+    def visible(self, cohort: CohortData, *, once: bool = False) -> Iterator[Visible]:
         """The static observations of each sample and those in its window, a chunk at a time.
 
         With `once`, an observation in several windows is given for only one of them.
@@ -83,9 +83,9 @@ class Window:
         for part in ragged.chunks(lengths.sum(axis=1) + 1, CHUNK):
             yield self.gather(cohort[part], begin[part], lengths[part])
 
-    def runs(self, cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
+    def runs(self, cohort: CohortData) -> tuple[np.ndarray, np.ndarray]:
         """Where each sample's static and timed runs begin in the store, and their lengths, as (samples, 2)."""
-        store, subject, start, end = cohort._store, cohort._subject, cohort._start, cohort._end
+        store, subject, start, end = cohort.store, cohort.subject, cohort.start, cohort.end
         timed = store.first_timed(subject)
         if self.clock is None or start is None:
             low, high = timed, timed
@@ -97,9 +97,9 @@ class Window:
         first = store.offsets[subject]
         return np.stack([first, low], axis=1), np.stack([timed - first, high - low], axis=1)
 
-    def gather(self, cohort: Cohort, begin: np.ndarray, lengths: np.ndarray) -> Visible:
+    def gather(self, cohort: CohortData, begin: np.ndarray, lengths: np.ndarray) -> Visible:
         """Some of the `runs` of these samples, as they see them."""
-        store, anchor = cohort._store, cohort._anchor
+        store, anchor = cohort.store, cohort.anchor
         position = ragged.spans(begin.ravel(), lengths.ravel())
         sample = np.repeat(np.arange(len(cohort), dtype=np.int32), lengths.sum(axis=1))
         time = store.time[position] - anchor[sample]
@@ -112,7 +112,7 @@ class Window:
         seen.number[born] = (anchor[sample[born]] - seen.number[born]) / (
             1.0 if store.clock.numeric else YEAR
         )
-        seen.number[elapsed] = (anchor - cohort._start)[sample[elapsed]] / store.clock.shown_unit
+        seen.number[elapsed] = (anchor - cohort.start)[sample[elapsed]] / store.clock.shown_unit
         rows = np.concatenate([born, elapsed])
         if not len(unknown := rows[np.isnan(seen.number[rows])]):
             return seen
@@ -127,11 +127,11 @@ class Window:
         return cls(state["clock"] and Clock(state["clock"]), float(state["length"]), bool(state["backward"]))
 
 
-def _longest_span(cohort: Cohort) -> float:
-    store, start, end = cohort._store, cohort._start, cohort._end
+def _longest_span(cohort: CohortData) -> float:
+    store, start, end = cohort.store, cohort.start, cohort.end
     if end is None:
-        following = store.offsets[cohort._subject + 1]
-        timed = store.first_timed(cohort._subject) < following
+        following = store.offsets[cohort.subject + 1]
+        timed = store.first_timed(cohort.subject) < following
         end = np.full(len(cohort), np.nan)
         end[timed] = store.time[following[timed] - 1]
     return float(np.nanmax(end - start, initial=0.0))

@@ -10,7 +10,7 @@ import torch
 from sklearn.base import BaseEstimator
 
 from unfilled import rules
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import Split
 from unfilled.features.fingerprint import sample_hashes
 from unfilled.features.profile import Profile
@@ -33,10 +33,10 @@ class View:
     profile: Profile
 
     @classmethod
-    def fit(cls, cohort: Cohort, window: Window, vocabulary: Vocabulary) -> "View":
+    def fit(cls, cohort: CohortData, window: Window, vocabulary: Vocabulary) -> "View":
         return cls(window, vocabulary, Profile.fit(cohort, window, vocabulary))
 
-    def hashes(self, cohort: Cohort) -> np.ndarray:
+    def hashes(self, cohort: CohortData) -> np.ndarray:
         """A hash of what is seen of each sample."""
         return sample_hashes(cohort, self.window, self.vocabulary)
 
@@ -50,7 +50,7 @@ class View:
         return cls(Window.from_state(state["window"]), vocabulary, profile)
 
 
-def blocks(cohort: Cohort) -> Iterator[Cohort]:
+def blocks(cohort: CohortData) -> Iterator[CohortData]:
     """Consecutive parts, so that predicting takes bounded memory."""
     return (cohort[at : at + _TRANSFORMED_AT_ONCE] for at in range(0, len(cohort), _TRANSFORMED_AT_ONCE))
 
@@ -62,9 +62,9 @@ class Problem:
     task: Task
     view: View
     step: Any
-    train: Cohort
+    train: CohortData
     targets: np.ndarray
-    validation: Cohort
+    validation: CohortData
     """For folds, `train` itself."""
     validation_targets: np.ndarray
     splits: list[Split]
@@ -87,7 +87,7 @@ class Problem:
 class Fitted(Protocol):
     history: History
 
-    def outputs(self, cohort: Cohort, device: torch.device) -> np.ndarray:
+    def outputs(self, cohort: CohortData, device: torch.device) -> np.ndarray:
         """The task's outputs, as (samples, d_out)."""
 
     def state(self) -> dict[str, Any]:

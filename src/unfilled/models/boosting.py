@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from unfilled import rules
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features.summaries import Summaries
 from unfilled.fitting.progress import progress
 from unfilled.fitting.run import Run
@@ -109,7 +109,7 @@ class Boosting(BaggedModel):
         return FittedTrees(summaries, trees, start, by_interval, History(**state["history"]))
 
 
-def _table(summaries: Summaries, cohort: Cohort) -> np.ndarray:
+def _table(summaries: Summaries, cohort: CohortData) -> np.ndarray:
     """Single precision halves the memory, and rounds alike in training and after."""
     return summaries.transform(cohort, np.float32)
 
@@ -151,7 +151,7 @@ class FittedTrees:
     """Whether the trees give one output at a time, from a row and that output's number."""
     history: History
 
-    def outputs(self, cohort: Cohort, device: torch.device) -> np.ndarray:
+    def outputs(self, cohort: CohortData, device: torch.device) -> np.ndarray:
         tables = (_table(self.summaries, block) for block in blocks(cohort))
         return self.start + np.concatenate([sum(self.added(each, t) for each in self.trees) for t in tables])
 

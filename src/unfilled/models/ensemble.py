@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from unfilled import rules
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
 from unfilled.fitting.plans import Plan, carried_out
 from unfilled.fitting.repeats import while_time_lasts
@@ -151,7 +151,7 @@ class Blend:
     def names(self) -> list[str]:
         return distinct_names([member.model for member in self.members])
 
-    def outputs(self, cohort: Cohort, device: torch.device) -> np.ndarray:
+    def outputs(self, cohort: CohortData, device: torch.device) -> np.ndarray:
         used = (member for member in self.members if member.weight)
         return np.sum([m.weight * m.fitted.outputs(cohort, device).astype(np.float64) for m in used], axis=0)
 

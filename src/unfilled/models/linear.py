@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from unfilled import rules
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features.design import Design
 from unfilled.features.rows import RowMaker
 from unfilled.features.scaling import METHODS
@@ -75,7 +75,7 @@ class FittedLinear:
     biases: np.ndarray
     history: History
 
-    def outputs(self, cohort: Cohort, device: torch.device) -> np.ndarray:
+    def outputs(self, cohort: CohortData, device: torch.device) -> np.ndarray:
         n_levels = self.preparation.summaries.n_levels
         # Double precision keeps a sample's result from rounding with its batch.
         tables = (self.preparation.transform(block).table.astype(np.float64) for block in blocks(cohort))

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from unfilled import rules
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, require
 from unfilled.features.filling import Filled, GridMaker
 from unfilled.fitting.run import Run
@@ -163,7 +163,7 @@ class FittedFlat:
     votes: bool
     history: History
 
-    def outputs(self, cohort: Cohort, device: torch.device) -> np.ndarray:
+    def outputs(self, cohort: CohortData, device: torch.device) -> np.ndarray:
         tables = (_flattened(self.preparation, self.preparation.transform(block)) for block in blocks(cohort))
         d_out = len(self.start)
         return np.concatenate([self.linked(sum(each(t, d_out) for each in self.trees)) for t in tables])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from unfilled.checks.doubts import judge
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import Split, folds, hold_out
 from unfilled.errors import warn
 from unfilled.fitting.run import Run
@@ -17,7 +17,7 @@ from unfilled.tasks import Task
 
 _SHARE, _N_FOLDS, _FEWEST = 0.2, 3, 5
 
-Part = tuple[Cohort, np.ndarray]
+Part = tuple[CohortData, np.ndarray]
 """Samples and their targets."""
 
 
@@ -25,7 +25,7 @@ Part = tuple[Cohort, np.ndarray]
 class Validator:
     model: Model
     task: Task
-    fit_view: Callable[[Cohort], tuple[View, Any]]
+    fit_view: Callable[[CohortData], tuple[View, Any]]
     """The view and the step, from training samples."""
     run: Run
     resumable: Callable[[View], Run]
@@ -78,12 +78,12 @@ class Validator:
         return tried
 
 
-def check_validation(cohort: Cohort, view: View) -> None:
+def check_validation(cohort: CohortData, view: View) -> None:
     """Refuse validation data that is laid out otherwise than the training data, and warn if it is doubtful."""
     doubts = judge(cohort, view.window, view.vocabulary, view.profile, may_be_open=False)
     if doubts.shifts:
         warn(f"X_val is unlike X. {doubts.summary()}")
 
 
-def _whole(cohort: Cohort) -> Split:
+def _whole(cohort: CohortData) -> Split:
     return Split(np.arange(len(cohort)), np.arange(0))

@@ -9,7 +9,7 @@ import numpy as np
 
 from unfilled.data.cells.clock import plain_number
 from unfilled.data.cells.labels import class_numbers
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.schedules import schedule_of
 from unfilled.data.cohort.survival import COMPETING, has_competing_events
 from unfilled.errors import InputError, listed
@@ -45,7 +45,7 @@ class Scorer(ABC):
         return replace(self, truth=self.truth[rows])
 
     @abstractmethod
-    def predictions(self, model: Any, cohort: Cohort) -> np.ndarray:
+    def predictions(self, model: Any, cohort: CohortData) -> np.ndarray:
         """(samples, any)."""
 
     @abstractmethod
@@ -94,7 +94,7 @@ def scorer_for(
     if isinstance(model, Survival):
         event, time, last_cut = data.outcomes["event"], data.outcomes["time"], float(task.cuts[-1])
         usual = float(min(np.median(time[event] if event.any() else time), last_cut))
-        horizon = usual if horizon is None else length_of(horizon, data.cohort._store.clock, "horizon")
+        horizon = usual if horizon is None else length_of(horizon, data.cohort.store.clock, "horizon")
         return SurvivalScorer(data.outcomes, horizon, threshold, last_cut, pooled)
     if horizon is not None:
         raise InputError(f"horizon= applies to a Survival model, not a {type(model).__name__}. Leave it out.")
@@ -127,7 +127,7 @@ class ClassScorer(Scorer):
     def __getitem__(self, rows: np.ndarray) -> Self:
         return replace(self, truth=self.truth[rows], schedule=self.schedule and self.schedule[rows])
 
-    def predictions(self, model: Classifier, cohort: Cohort) -> np.ndarray:
+    def predictions(self, model: Classifier, cohort: CohortData) -> np.ndarray:
         rows = np.zeros((len(cohort), len(self.classes)))
         rows[:, class_numbers(model.classes_, self.classes, "against")] = model._probabilities(cohort)
         return rows
@@ -224,7 +224,7 @@ class ClassScorer(Scorer):
 
 
 class NumberScorer(Scorer):
-    def predictions(self, model: Regressor, cohort: Cohort) -> np.ndarray:
+    def predictions(self, model: Regressor, cohort: CohortData) -> np.ndarray:
         return model._numbers(cohort)[:, None]
 
     def scores(self, predictions: np.ndarray) -> Scores:
@@ -246,7 +246,7 @@ class SurvivalScorer(Scorer):
     last_cut: float
     pooled: bool
 
-    def predictions(self, model: Survival, cohort: Cohort) -> np.ndarray:
+    def predictions(self, model: Survival, cohort: CohortData) -> np.ndarray:
         task, outputs = model._task, model._calibrated(cohort)
         # Each fit has a baseline and a last cut of its own, which must not decide the order of pooled scores.
         score = task.risk_scores(outputs) - self.pooled * task.risk_scores(np.zeros((1, task.d_out)))

@@ -220,7 +220,10 @@ def test_a_failed_formula_is_refused_as_a_time():
 
 def test_dates_as_digits_are_no_input():
     static = pl.DataFrame({"id": [0, 1], "left": [20240105, None], "cost": [20240105, 20249999]})
-    assert uf.read_events(frame([1, 2]), id="id", time="t", static=static)._store.variables == ("cost", "x")
+    assert uf.read_events(frame([1, 2]), id="id", time="t", static=static)._data.store.variables == (
+        "cost",
+        "x",
+    )
 
 
 def test_the_order_of_dates_is_kept_from_a_list_and_settles_a_split():

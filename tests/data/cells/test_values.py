@@ -243,7 +243,7 @@ def test_unicode_forms_of_one_text_are_equal_and_near_names_warn():
     assert set(column("a b", "a\u00a0b", "a\u202fb", "a\u3000b")) == {"a b"}
     events = pl.DataFrame({"id": 1, "hour": 0, "test": ["ur\u00e9e", "ure\u0301e", "pH", "PH"], "result": 1})
     with pytest.warns(uf.DataWarning, match='nearly alike: "PH", "pH"'):
-        assert uf.read_events(events, **LONG)._store.variables == ("PH", "pH", "ur\u00e9e")
+        assert uf.read_events(events, **LONG)._data.store.variables == ("PH", "pH", "ur\u00e9e")
 
 
 @given(

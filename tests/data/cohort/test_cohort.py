@@ -33,7 +33,7 @@ def test_indexing_keeps_order_and_repeats_and_shares_the_store(stays, key):
     for part in (stays[key], stays[key, ...]):
         assert part.shape == (len(expected),)
         assert part.ids.tolist() == [row[3] for row in contents(part)] == expected.tolist()
-        assert part._store is stays._store
+        assert part._data.store is stays._data.store
 
 
 def test_scikit_learn_splits_keep_each_label_with_its_sample(stays):
@@ -108,12 +108,12 @@ def test_the_paths_for_large_data_give_the_same_store(rows):
     events = pl.DataFrame(
         rows, {"id": pl.Int64, "t": pl.Float64, "test": pl.String, "x": pl.String}, orient="row"
     )
-    plain = uf.read_events(events, id="id", time="t", variable="test", value="x")._store
+    plain = uf.read_events(events, id="id", time="t", variable="test", value="x")._data.store
     with (
         mock.patch.multiple(store_builder, _SORTED_PLAINLY=0, _SORTED_AT_ONCE=5),
         mock.patch.multiple(cells, _MANY=0, _MATCHED_AT_ONCE=1),
     ):
-        quick = uf.read_events(events, id="id", time="t", variable="test", value="x")._store
+        quick = uf.read_events(events, id="id", time="t", variable="test", value="x")._data.store
     np.testing.assert_equal(vars(quick), vars(plain))
 
 

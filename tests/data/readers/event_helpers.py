@@ -6,17 +6,17 @@ from unfilled.data.cohort import timing
 
 
 def suspected(cohort):
-    return {each.word: each.message for each in cohort._samples.notes.suspicions}
+    return {each.word: each.message for each in cohort._data.samples.notes.suspicions}
 
 
 def summary(cohort):
-    return " ".join(cohort._samples.notes.lines)
+    return " ".join(cohort._data.samples.notes.lines)
 
 
 def trained_on(cohort):
     """What a reader takes from a model of `cohort`, without the time that a fit takes."""
-    store = cohort._store
+    store = cohort._data.store
     variables = [SimpleNamespace(source=n, timing=t) for n, t in timing.timings(store).items()]
     vocabulary = SimpleNamespace(variables=variables, sources=list(store.variables), kinds={})
     view = SimpleNamespace(window=SimpleNamespace(clock=store.clock))
-    return SimpleNamespace(_reading=lambda: (cohort._samples.roles, vocabulary), _view=view)
+    return SimpleNamespace(_reading=lambda: (cohort._data.samples.roles, vocabulary), _view=view)

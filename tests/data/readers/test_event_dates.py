@@ -28,7 +28,7 @@ PULSE = events("pulse", [at(hour) for hour in range(8, 49, 4)])
 
 def known(cohort, name):
     """The hours after the start of `DAY`, in UTC, from which the first subject's values of a variable are known."""
-    store = cohort._store
+    store = cohort._data.store
     own = slice(0, store.offsets[1])
     times = store.time[own][store.code_variable[store.code[own]] == store.variables.index(name)]
     return ((times - np.datetime64(DAY, "us").astype(float)) / HOUR).tolist()
@@ -183,7 +183,7 @@ def test_a_saved_model_remembers_how_its_variables_were_timed(tmp_path):
     cohort = uf.read_events(pl.concat(later), like=uf.load(tmp_path / "m"))
     assert (known(cohort, "pulse"), known(cohort, "cpr")) == ([24], [48])
     lost = pl.concat([CPR[:1], PULSE[:1].with_columns(t=pl.lit(None, pl.Datetime))])
-    assert uf.read_events(lost, like=uf.load(tmp_path / "m"))._store.variables == ("cpr",)
+    assert uf.read_events(lost, like=uf.load(tmp_path / "m"))._data.store.variables == ("cpr",)
 
 
 @pytest.mark.parametrize("form", [None, "%F %T"])

@@ -41,7 +41,11 @@ def test_a_patient_column_is_the_group_and_no_input(name, table):
     }[table]
     cohort = wide(events, **keywords)
     assert cohort.groups.tolist() == PATIENTS
-    assert (cohort._store.variables, cohort._samples.roles.group, suspected(cohort)) == (("x",), name, {})
+    assert (cohort._data.store.variables, cohort._data.samples.roles.group, suspected(cohort)) == (
+        ("x",),
+        name,
+        {},
+    )
 
 
 @pytest.mark.parametrize(
@@ -49,7 +53,7 @@ def test_a_patient_column_is_the_group_and_no_input(name, table):
 )
 def test_a_site_or_a_yes_and_no_is_no_patient(name, values):
     cohort = wide(STAYS, static=pl.DataFrame({"id": range(6), name: values}))
-    assert (cohort.groups.tolist(), name in cohort._store.variables) == (list(range(6)), True)
+    assert (cohort.groups.tolist(), name in cohort._data.store.variables) == (list(range(6)), True)
 
 
 def test_a_patient_column_that_cannot_serve_is_suspected_and_the_advice_works():
@@ -66,7 +70,7 @@ def test_a_patient_column_that_cannot_serve_is_suspected_and_the_advice_works():
 
 def test_a_model_keeps_a_patient_column_that_it_uses_and_predicts_without_the_patient():
     events = STAYS.with_columns(mrn=pl.Series([1, 1, 2, 3, 3, 4]))
-    assert "mrn" in wide(events, like=trained_on(wide(events, group="id")))._store.variables
+    assert "mrn" in wide(events, like=trained_on(wide(events, group="id")))._data.store.variables
     later = wide(events.with_columns(mrn=pl.Series([1, 1, None, None, 3, 4])), like=trained_on(wide(events)))
     assert (len(later), len(set(later.groups)), suspected(later)) == (6, 5, {})
 
@@ -94,7 +98,7 @@ def test_in_wide_form_a_copy_is_a_whole_row_of_inputs():
         ("b", 2),
         ("b", 3),
     ]
-    kept = wide(events, copies="keep")._samples.roles
+    kept = wide(events, copies="keep")._data.samples.roles
     assert roles.Roles.from_state(kept.state()).copies == "keep"
 
 
@@ -176,14 +180,14 @@ def coded(*tables, **keywords):
 )
 def test_one_code_in_two_columns_is_one_variable_only_if_they_name_the_same(one, other, code, is_apart):
     expected = {f"{code} ({one})", f"{code} ({other})"} if is_apart else {code}
-    assert set(coded((one, [code, "own"]), (other, [code]))._store.variables) == {*expected, "own"}
+    assert set(coded((one, [code, "own"]), (other, [code]))._data.store.variables) == {*expected, "own"}
 
 
 def test_codes_that_are_kept_apart_keep_their_names_in_later_data_and_in_keywords():
     both = ("diagnosis", ["3893"]), ("procedure", ["3893"])
     later = coded(both[1], variable=None, like=trained_on(coded(*both)))
-    assert later._store.variables == ("3893 (procedure)",)
-    assert coded(*both, exclude="3893")._store.variables == ()
+    assert later._data.store.variables == ("3893 (procedure)",)
+    assert coded(*both, exclude="3893")._data.store.variables == ()
     assert '"3893 (diagnosis)" or' in suspected(coded(*both, codes={"3893": "line"}))["procedure"]
     chosen = coded(*both, codes={"3893 (procedure)": "line"})
     assert (contents(chosen, "all"), suspected(chosen)) == ([(0, 0, "line", True)], {})
@@ -277,4 +281,4 @@ def test_a_run_of_days_in_the_other_order_than_a_models_is_suspected():
     swapped = ("04/03/2024 08:00", "04/04/2024 08:00")
     assert "time_format=" in suspected(stay(*swapped, like=model))["hour"]
     cohort = stay(*swapped, like=model, time_format="%m/%d/%Y")
-    assert (np.ptp(cohort._store.time), suspected(cohort)) == (24 * HOUR, {})
+    assert (np.ptp(cohort._data.store.time), suspected(cohort)) == (24 * HOUR, {})

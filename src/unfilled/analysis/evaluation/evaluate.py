@@ -119,7 +119,7 @@ def _other_model(
             "The two models make different samples of this data, so their scores cannot be paired. "
             "Give both the same start=, end=, every= and at_risk=."
         )
-    cohort, fitted, read = cohort[data.kept], other._layout.roles, cohort._samples.roles
+    cohort, fitted, read = cohort[data.kept], other._layout.roles, cohort.roles
     if isinstance(X, Cohort) and (unlike := [k for k in _SHAPING if getattr(fitted, k) != getattr(read, k)]):
         notes.warn(f"The other model was fitted with another {unlike[0]}= than this data was read with.")
     if len({str(target) for target in (other._training["target"], model._training["target"]) if target}) > 1:

@@ -150,7 +150,7 @@ def _variables(evidence: Evidence) -> list[Any]:
     found = found.with_columns(
         n_groups=n_groups, fitted_missing=1 - view.profile.share, fitted=view.profile.medians
     )
-    size = (len(cohort), "sample") if cohort._stay is None else (len(np.unique(cohort._stay)), "stay")
+    size = (len(cohort), "sample") if cohort.stay is None else (len(np.unique(cohort.stay)), "stay")
     is_external, rows = len(evidence.fits) == 1, []
     for row in found.sort("missing", "variable").head(_MOST_VARIABLES).sort("variable").iter_rows(named=True):
         cells = [row["variable"], f"{row['missing']:.0%}", _typical(row, *size)]

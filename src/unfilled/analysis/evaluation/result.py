@@ -129,7 +129,7 @@ class Evaluation(Shown):
 
     @property
     def _unit(self) -> str:
-        clock = self._evidence and self._evidence.data.cohort._store.clock
+        clock = self._evidence and self._evidence.data.cohort.store.clock
         return " days" if clock and not clock.numeric else ""
 
     def _method(self) -> str:

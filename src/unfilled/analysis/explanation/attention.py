@@ -8,7 +8,7 @@ import torch
 from sklearn.manifold import TSNE
 
 from unfilled.analysis.explanation.observed import Observed, user_rows
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
 from unfilled.features.variable_types import Variable
 from unfilled.features.vocabulary import Vocabulary
@@ -26,7 +26,7 @@ def _encoders(model: Any) -> list[SummitEncoder]:
     return [module for module in model._fitted.network.modules() if isinstance(module, SummitEncoder)]
 
 
-def rolled_out(model: Any, cohort: Cohort, *, n_layers: int | None, revised: bool) -> pl.DataFrame:
+def rolled_out(model: Any, cohort: CohortData, *, n_layers: int | None, revised: bool) -> pl.DataFrame:
     """A row for each observed cell, or unless `revised` for each cell, with its `bin` and its share of attention."""
     tokenizer, encoders = model._fitted.preparation, _encoders(model)
     bins, width, depth = tokenizer.bins, tokenizer.n_variables, len(encoders[0].layers)
@@ -60,7 +60,7 @@ def rolled_out(model: Any, cohort: Cohort, *, n_layers: int | None, revised: boo
     vocabulary = Vocabulary((*tokenizer.vocabulary.variables, Variable(ENTRY_COUNT, "number")))
     seen = Observed.of(cohort, model._view)
     is_static = ~np.isin(variable, seen.variable[~np.isnan(seen.time)]) & np.isin(variable, seen.variable)
-    time = np.where(is_static, np.nan, cohort._anchor[samples] + bins.beginnings[bin])
+    time = np.where(is_static, np.nan, cohort.anchor[samples] + bins.beginnings[bin])
     rows = user_rows(cohort, vocabulary, samples, time, variable, value)
     return rows.with_columns(attribution=share, bin=bin, observed=~np.isnan(value))
 

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 
 from unfilled.analysis.explanation import owen
 from unfilled.analysis.explanation.observed import Observed
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import printable, quoted
 from unfilled.estimators.classifier import Classifier
 from unfilled.estimators.supervised import Supervised
@@ -28,7 +28,12 @@ _OBSERVATIONS_AT_ONCE, _SUBSETS_AT_ONCE = 500_000, 4_096
 
 
 def attribute(
-    model: Supervised, cohort: Cohort, *, by_variable: bool, n_orders: int | None, rng: np.random.Generator
+    model: Supervised,
+    cohort: CohortData,
+    *,
+    by_variable: bool,
+    n_orders: int | None,
+    rng: np.random.Generator,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Rows of observations or variables with their `attribution`, and each sample's `output` and `baseline`."""
     seen = Observed.of(cohort, model._view)

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from unfilled.analysis.explanation.observed import Observed
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 
 _FEWEST = 3
 _MOST_LEVELS = 20
 
 
-def cluster_map(model: Any, cohort: Cohort) -> pl.DataFrame:
+def cluster_map(model: Any, cohort: CohortData) -> pl.DataFrame:
     """Each sample's `cluster`, and `x` and `y` on the two principal axes of the embedding."""
     vectors = model.embed(cohort).astype(np.float64)
     vectors -= vectors.mean(axis=0)
@@ -20,7 +20,7 @@ def cluster_map(model: Any, cohort: Cohort) -> pl.DataFrame:
     return pl.DataFrame({"cluster": model._outputs(cohort).argmax(axis=1), "x": x, "y": y})
 
 
-def contrasts(model: Any, cohort: Cohort, cluster: pl.Series) -> pl.DataFrame:
+def contrasts(model: Any, cohort: CohortData, cluster: pl.Series) -> pl.DataFrame:
     """For each cluster and variable or level: its mean `inside` and `outside`, and their `difference`.
 
     That is in standard deviations of all samples. A sample counts with the mean of its numbers, the share of

@@ -7,7 +7,7 @@ import polars as pl
 
 from unfilled.analysis.explanation import attention, attribution, clusters, influence
 from unfilled.analysis.explanation.results import ClusterExplanation, EmbeddingMap, Explanation
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import generator
 from unfilled.errors import InputError, choices, quoted
 from unfilled.estimators.base import Estimator
@@ -68,7 +68,11 @@ def explain(
 
 
 def attributed(
-    model: Supervised, cohort: Cohort, by_variable: bool, n_permutations: int | None, rng: np.random.Generator
+    model: Supervised,
+    cohort: CohortData,
+    by_variable: bool,
+    n_permutations: int | None,
+    rng: np.random.Generator,
 ) -> Explanation:
     rows, totals = attribution.attribute(
         model, cohort, by_variable=by_variable, n_orders=n_permutations, rng=rng
@@ -78,8 +82,8 @@ def attributed(
     )
 
 
-def _identified(cohort: Cohort, results: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame({"id": cohort.ids} | cohort._prediction_column()).hstack(results.get_columns())
+def _identified(cohort: CohortData, results: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({"id": cohort.ids} | cohort.prediction_column()).hstack(results.get_columns())
 
 
 def _check(model: Any, X: Any, method: str, per: str, n_permutations: Any, n_layers: Any) -> None:

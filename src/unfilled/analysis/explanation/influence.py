@@ -7,13 +7,13 @@ import polars as pl
 import torch
 
 from unfilled.analysis.explanation.observed import user_rows
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.models.networks.fitted import run_on
 from unfilled.nn.anynet import AnyNetEncoder
 
 
-def influences(model: Any, cohort: Cohort) -> tuple[pl.DataFrame, pl.DataFrame]:
+def influences(model: Any, cohort: CohortData) -> tuple[pl.DataFrame, pl.DataFrame]:
     """For each observed feature, the sum `without` it and how far that is from the whole; and each sample's `sum`.
 
     Of several networks, as in a member of an ensemble, it is the first's.

@@ -8,7 +8,7 @@ import polars as pl
 
 from unfilled.data.cells.clock import Clock
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort, Samples
+from unfilled.data.cohort.samples import CohortData, Samples
 from unfilled.data.cohort.store import STATIC
 from unfilled.features.vocabulary import Translation, Vocabulary
 from unfilled.models.base import View
@@ -18,7 +18,7 @@ from unfilled.models.base import View
 class Observed:
     """In order of sample and time. `time` counts from the sample's anchor, and is NaN for a static one."""
 
-    cohort: Cohort
+    cohort: CohortData
     view: View
     sample: np.ndarray
     time: np.ndarray
@@ -29,8 +29,8 @@ class Observed:
     value: np.ndarray
 
     @classmethod
-    def of(cls, cohort: Cohort, view: View, *, once: bool = False) -> "Observed":
-        translate, parts, done = Translation(view.vocabulary, cohort._store), [], 0
+    def of(cls, cohort: CohortData, view: View, *, once: bool = False) -> "Observed":
+        translate, parts, done = Translation(view.vocabulary, cohort.store), [], 0
         for seen in view.window.visible(cohort, once=once):
             variable, value = translate(seen)
             arrays = (seen.sample + done, seen.time, seen.position, seen.number, variable, value)
@@ -42,29 +42,31 @@ class Observed:
         offsets = ragged.offsets_of(np.bincount(self.sample, minlength=len(self.cohort)))
         return map(np.arange, offsets[:-1], offsets[1:])
 
-    def cohort_of(self, subsets: Sequence[np.ndarray]) -> Cohort:
+    def cohort_of(self, subsets: Sequence[np.ndarray]) -> CohortData:
         """A sample for each subset of one sample's observations. Their anchor is at time 0."""
         rows, subject, window = np.concatenate(subsets), np.arange(len(subsets)), self.view.window
         store = replace(
-            self.cohort._store,
+            self.cohort.store,
             offsets=ragged.offsets_of(np.array([len(subset) for subset in subsets])),
             time=np.where(np.isnan(self.time[rows]), STATIC, self.time[rows]),
-            code=self.cohort._store.code[self.position[rows]],
+            code=self.cohort.store.code[self.position[rows]],
             number=self.number[rows],
             birth_code=None,
             elapsed_code=None,
         )
         zeros = np.zeros(len(subsets))
         start = None if window.clock is None else zeros - 2 * window.length * window.backward
-        return Cohort(Samples(store, subject, subject, subject, start, zeros if window.backward else None))
+        return CohortData(
+            Samples(store, subject, subject, subject, start, zeros if window.backward else None)
+        )
 
     def frame(self) -> pl.DataFrame:
-        time = self.cohort._store.time[self.position]
+        time = self.cohort.store.time[self.position]
         return user_rows(self.cohort, self.view.vocabulary, self.sample, time, self.variable, self.value)
 
 
 def user_rows(
-    cohort: Cohort,
+    cohort: CohortData,
     vocabulary: Vocabulary,
     sample: np.ndarray,
     time: np.ndarray,
@@ -75,7 +77,7 @@ def user_rows(
     kinds = np.array([each.kind for each in vocabulary.variables])[variable]
     levels = pl.Series([level for each in vocabulary.variables for level in each.levels], dtype=pl.String)
     level = np.where(kinds == "category", ragged.offsets_of(vocabulary.n_levels)[variable] + value, np.nan)
-    clock = cohort._store.clock or Clock("number")
+    clock = cohort.store.clock or Clock("number")
     return pl.DataFrame(
         {
             "sample": sample.astype(np.int64),

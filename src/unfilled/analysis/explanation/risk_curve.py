@@ -12,7 +12,8 @@ from unfilled.analysis.explanation.explain import attributed, explain
 from unfilled.analysis.explanation.observed import Observed
 from unfilled.analysis.explanation.results import time_text
 from unfilled.data.cells.labels import class_numbers
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.cohort import Cohort, data_of
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import generator, spaced
 from unfilled.errors import InputError, counted, quoted
 from unfilled.estimators.classifier import Classifier
@@ -40,7 +41,7 @@ def risk_curve(model: Any, X: Any, *, subject: Any = None, horizon: Any = None) 
         raise InputError(
             "risk_curve takes a fitted Classifier, Regressor or Survival. Fit one first, or load it."
         )
-    if not isinstance(X, Cohort) or X._end is None:
+    if not isinstance(X, Cohort) or data_of(X).end is None:
         raise InputError("A curve needs a cohort with prediction times. Read the events with every=.")
     if (horizon is None) == isinstance(model, Survival):
         raise InputError(
@@ -50,12 +51,12 @@ def risk_curve(model: Any, X: Any, *, subject: Any = None, horizon: Any = None) 
         raise InputError(
             f"The data has {len(ids):,} subjects. Choose one with subject=, such as {quoted(ids[0])}."
         )
-    cohort = model._cohort(X if subject is None else X[picking.of_subject(X, subject)])
-    cohort = cohort[np.lexsort((cohort._stay_rows, cohort._anchor))]
+    cohort = model._cohort(X if subject is None else X[picking.of_subject(data_of(X), subject)])
+    cohort = cohort[np.lexsort((cohort.stay_rows, cohort.anchor))]
     return RiskCurve(model, cohort, *_lines(model, cohort, horizon))
 
 
-def _lines(model: Any, cohort: Cohort, horizon: Any) -> tuple[str, dict[str, np.ndarray]]:
+def _lines(model: Any, cohort: CohortData, horizon: Any) -> tuple[str, dict[str, np.ndarray]]:
     if isinstance(model, Classifier):
         probabilities = model._probabilities(cohort)
         if (positive := model._task.positive) is not None:
@@ -69,13 +70,13 @@ def _lines(model: Any, cohort: Cohort, horizon: Any) -> tuple[str, dict[str, np.
 @dataclass(frozen=True, repr=False, eq=False)
 class RiskCurve(Shown):
     _model: Supervised
-    _cohort: Cohort
+    _cohort: CohortData
     _scale: str
     _lines: dict[str, np.ndarray]
 
     def to_frame(self) -> pl.DataFrame:
         """`id`, `prediction_time`, and `risk`; with more than two classes each `p_<class>`, or else `prediction`."""
-        return pl.DataFrame({"id": self._cohort.ids} | self._cohort._prediction_column() | self._lines)
+        return pl.DataFrame({"id": self._cohort.ids} | self._cohort.prediction_column() | self._lines)
 
     def explain(self, at: Any = None, **keywords: Any) -> Any:
         """`explain`, with its keywords, of the last prediction by the time `at`; by default, of the very last."""
@@ -91,8 +92,8 @@ class RiskCurve(Shown):
         observed = Observed.of(cohort, model._view, once=True).frame().drop_nulls("time")
         lines = dict(sorted(self._lines.items(), key=lambda line: -line[1].max())[:_MOST_LINES])
         course = risk_plot.Course(
-            cohort._prediction_column()["prediction_time"],
-            np.zeros(len(cohort)) if cohort._stay is None else cohort._stay,
+            cohort.prediction_column()["prediction_time"],
+            np.zeros(len(cohort)) if cohort.stay is None else cohort.stay,
             {name.capitalize() if len(lines) == 1 else name: values for name, values in lines.items()},
             self._scale,
             getattr(model, "threshold", None),
@@ -115,7 +116,7 @@ class RiskCurve(Shown):
         if not isinstance(model, Classifier) or model._task.positive is None:
             return None
         try:
-            labels = self._cohort._outcome(target).cast(pl.String).fill_null("")
+            labels = self._cohort.outcome(target).cast(pl.String).fill_null("")
         except InputError:  # New data has no outcomes.
             return None
         return class_numbers(labels.to_numpy(), model.classes_, None) == model._task.positive

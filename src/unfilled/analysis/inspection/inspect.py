@@ -15,8 +15,9 @@ from unfilled.checks.screening import Findings, Outcome, screen
 from unfilled.data.cells import cells
 from unfilled.data.cells.frames import is_frame, table_of
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.cohort import data_of
 from unfilled.data.cohort.from_table import table_cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.readers import keywords
 from unfilled.data.readers.table import read_rows
 from unfilled.errors import InputError, counted, listed, quoted
@@ -44,7 +45,7 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
     vocabulary, typing_notes = _vocabulary(cohort, window, like)
     variables, n_empty = describe(cohort, window, vocabulary)
     notes = [
-        *cohort._samples.notes.lines,
+        *cohort.notes.lines,
         *typing_notes,
         *_general_notes(cohort, window, vocabulary, n_empty, like),
     ]
@@ -66,10 +67,11 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
     return Inspection(len(cohort), len(np.unique(cohort.groups)), tuple(notes), command, variables)
 
 
-def _cohort(X: Any, by: Any, like: Any) -> Cohort:
+def _cohort(X: Any, by: Any, like: Any) -> CohortData:
     outcomes = (by,) if isinstance(by, str) else ()
     if isinstance(X, str | os.PathLike):
-        return read_rows(X, like=like, outcomes=[*keywords.remembered(like)[0].outcomes, *outcomes] or None)
+        named = [*keywords.remembered(like)[0].outcomes, *outcomes]
+        return data_of(read_rows(X, like=like, outcomes=named or None))
     if like is not None:
         return like._layout.cohort(X, type(like).__name__, outcomes)
     if not is_frame(X):
@@ -78,7 +80,7 @@ def _cohort(X: Any, by: Any, like: Any) -> Cohort:
     return table_cohort(table, Roles(outcomes=tuple(table.column(name, "by").name for name in outcomes)))
 
 
-def _vocabulary(cohort: Cohort, window: Window, like: Any) -> tuple[Vocabulary, list[str]]:
+def _vocabulary(cohort: CohortData, window: Window, like: Any) -> tuple[Vocabulary, list[str]]:
     """With `like`, its variables keep their types, even those that are absent."""
     own = Vocabulary.fit(cohort, window)[0]
     if like is None:
@@ -91,17 +93,17 @@ def _vocabulary(cohort: Cohort, window: Window, like: Any) -> tuple[Vocabulary, 
 
 
 def _general_notes(
-    cohort: Cohort, window: Window, vocabulary: Vocabulary, n_empty: int, like: Any
+    cohort: CohortData, window: Window, vocabulary: Vocabulary, n_empty: int, like: Any
 ) -> list[str]:
     notes = []
     if window.clock is not None:
         span = "the longest sample spans" if like is None else "the model's window is"
         notes.append(f"Times are {window.clock.kind}s; {span} {window.clock.spell(window.length)}.")
-    if unused := sorted(set(cohort._store.variables) - set(vocabulary.sources)):
+    if unused := sorted(set(cohort.store.variables) - set(vocabulary.sources)):
         notes.append(f"Not observed, or not usable: {listed(unused)}.")
     if n_empty:
         notes.append(f"Nothing is observed for {counted(n_empty, 'sample')}.")
-    if outcomes := [*cohort._samples.outcomes, *cohort._samples.unreadable]:
+    if outcomes := [*cohort.samples.outcomes, *cohort.samples.unreadable]:
         notes.append(f"Outcomes and other columns that are never inputs: {listed(outcomes, 20)}.")
     return notes
 
@@ -119,7 +121,7 @@ def _sentinel_notes(variables: pl.DataFrame, said: list[str]) -> list[str]:
     ]
 
 
-def _as_fit_sees(cohort: Cohort, window: Window, variables: pl.DataFrame) -> tuple[list[str], str]:
+def _as_fit_sees(cohort: CohortData, window: Window, variables: pl.DataFrame) -> tuple[list[str], str]:
     """What a fit on the likely target would say, and a command."""
     targets, roles = suggestion.likely_targets(cohort, variables), suggestion.likely_roles(cohort, variables)
     notes: list[str] = []
@@ -137,14 +139,14 @@ def _as_fit_sees(cohort: Cohort, window: Window, variables: pl.DataFrame) -> tup
         *(f"A fit would refuse: {each}" for each in findings.suspicions),
     ]
     if leaking := [name for name in findings.leaking if name not in roles.values()]:
-        more["exclude"] = [*cohort._samples.roles.exclude, *leaking]
+        more["exclude"] = [*cohort.roles.exclude, *leaking]
     return notes, suggestion.fit_command(cohort, window, targets[0] if targets else None, more)
 
 
-def _screened(cohort: Cohort, window: Window, target: str | None) -> Findings:
+def _screened(cohort: CohortData, window: Window, target: str | None) -> Findings:
     """The judgement of the inputs, beside `target` if there is one."""
-    cohort, outcome = cohort._spaced(MOST_DESCRIBED), Outcome()
-    if target is not None and (window.clock is None or target not in cohort._store.variables):
+    cohort, outcome = cohort.spaced(MOST_DESCRIBED), Outcome()
+    if target is not None and (window.clock is None or target not in cohort.store.variables):
         values = cells.typed_losslessly(values_of(cohort, target))
         cohort, values = cohort[values.is_not_null().to_numpy()], values.drop_nulls()
         if values.n_unique() <= 20:
@@ -155,7 +157,7 @@ def _screened(cohort: Cohort, window: Window, target: str | None) -> Findings:
     return screen(cohort, window, outcome, allowed=allowed, is_whole_record=not window.backward)
 
 
-def _as_predict_sees(cohort: Cohort, like: Any) -> tuple[list[str], dict[str, str]]:
+def _as_predict_sees(cohort: CohortData, like: Any) -> tuple[list[str], dict[str, str]]:
     """What a prediction would say, and the word for each variable that is absent or shifted."""
     try:
         doubts = like._doubts(cohort)

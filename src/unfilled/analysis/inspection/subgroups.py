@@ -7,7 +7,7 @@ import polars as pl
 
 from unfilled.data.cells import cells, results
 from unfilled.data.cells.frames import series_of
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import ELAPSED
 from unfilled.errors import InputError, counted, quoted
 from unfilled.estimators.labelled import Labelled
@@ -40,7 +40,7 @@ def subgroups_of(data: Labelled, by: Any) -> dict[str, np.ndarray]:
     return dict(subgroups(data.cohort, data.select(by)))
 
 
-def subgroups(cohort: Cohort, by: Any) -> list[tuple[str, np.ndarray]]:
+def subgroups(cohort: CohortData, by: Any) -> list[tuple[str, np.ndarray]]:
     """The name and the positions of each subgroup, in order, with the samples that have no value last."""
     values = values_of(cohort, by) if isinstance(by, str) else series_of(np.asarray(by).ravel().tolist())
     if len(values) != len(cohort):
@@ -61,15 +61,15 @@ def subgroups(cohort: Cohort, by: Any) -> list[tuple[str, np.ndarray]]:
     ]
 
 
-def values_of(cohort: Cohort, name: str) -> pl.Series:
+def values_of(cohort: CohortData, name: str) -> pl.Series:
     """An outcome, or a variable that has one value in each sample, as sex has though every visit notes it."""
-    store = cohort._store
-    if name == cohort._samples.roles.group and name not in cohort._samples.outcomes:
+    store = cohort.store
+    if name == cohort.roles.group and name not in cohort.samples.outcomes:
         return series_of(cohort.groups.tolist())
     if name not in store.variables:
-        return cohort._outcome(name)
-    if (stay := cohort._stay) is not None and len(stays := np.unique(stay)) < len(stay) and name != ELAPSED:
-        order = np.lexsort((cohort._anchor, stay))
+        return cohort.outcome(name)
+    if (stay := cohort.stay) is not None and len(stays := np.unique(stay)) < len(stay) and name != ELAPSED:
+        order = np.lexsort((cohort.anchor, stay))
         last = order[np.searchsorted(stay[order], stays, side="right") - 1]
         return values_of(cohort[last], name).gather(np.searchsorted(stays, stay))
     is_own = store.code_variable == store.variables.index(name)

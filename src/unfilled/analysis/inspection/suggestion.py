@@ -11,7 +11,7 @@ import polars as pl
 from unfilled.data.cells.identifiers import VALUE_WORDS, VARIABLE_WORDS
 from unfilled.data.cells.roles import FILENAME
 from unfilled.data.cells.table import name_key
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import printable
 from unfilled.features.windows import Window
 
@@ -30,9 +30,9 @@ def _named_like(role: str, names: list[str]) -> list[str]:
     return [name for name, words in spaced if re.search(rf"\b(?:{_WORDS[role]})\b", words)]
 
 
-def likely_targets(cohort: Cohort, variables: pl.DataFrame) -> list[str]:
+def likely_targets(cohort: CohortData, variables: pl.DataFrame) -> list[str]:
     """Those named like one; else the outcomes, or the last column of a table, with few values."""
-    samples = cohort._samples
+    samples = cohort.samples
     if made := [each.name for each in samples.roles.upcoming if each.event in samples.outcomes]:
         return made
     outcomes = {
@@ -57,9 +57,9 @@ def likely_targets(cohort: Cohort, variables: pl.DataFrame) -> list[str]:
     return [name for name in samples.roles.columns[-1:] if counts.get(name, 99) <= 20]
 
 
-def likely_roles(cohort: Cohort, variables: pl.DataFrame) -> dict[str, str]:
+def likely_roles(cohort: CohortData, variables: pl.DataFrame) -> dict[str, str]:
     """For a table read without roles: its id and, where that repeats beside times, the roles of events."""
-    samples = cohort._samples
+    samples = cohort.samples
     if samples.store.clock is not None or samples.roles.id is not None:
         return {}
     names = [
@@ -80,9 +80,9 @@ def likely_roles(cohort: Cohort, variables: pl.DataFrame) -> dict[str, str]:
     return roles | ({"variable": long[0][0], "value": long[1][0]} if all(long) else {})
 
 
-def fit_command(cohort: Cohort, window: Window, target: str | None, more: dict[str, Any]) -> str:
+def fit_command(cohort: CohortData, window: Window, target: str | None, more: dict[str, Any]) -> str:
     """Capitals stand for what the user must fill in."""
-    samples = cohort._samples
+    samples = cohort.samples
     given = samples.given | more
     words = ["unfilled", "fit", *(_path(each) for each in given.pop("source", None) or ["DATA"])]
     if target is not None and "outcomes" in given:
@@ -90,20 +90,20 @@ def fit_command(cohort: Cohort, window: Window, target: str | None, more: dict[s
     for name, value in given.items():
         words += _flag(name, value)
     words += _outcome_flags(cohort, target)
-    if (window.clock is not None or "time" in given) and cohort._end is None:
+    if (window.clock is not None or "time" in given) and cohort.end is None:
         words += ["--window", "LENGTH"]
     words += [*(["--cv", "5"] if len(cohort) <= 2_000 else ["--test-size", "0.2"]), "--out", "model.unfilled"]
     return shlex.join(printable(word, 10_000) for word in words)
 
 
-def _outcome_flags(cohort: Cohort, target: str | None) -> list[str]:
+def _outcome_flags(cohort: CohortData, target: str | None) -> list[str]:
     """In a series, a column with gaps and many values is more likely an event's time than a quantity."""
-    if rule := cohort._upcoming(target):
+    if rule := cohort.rule_for(target):
         flags = {"target": rule.name, "event": rule.event, "within": rule.within, "until": rule.until}
         return [
             word for name, value in flags.items() if value is not None for word in (f"--{name}", str(value))
         ]
-    samples = cohort._samples
+    samples = cohort.samples
     values = (
         None if samples.stay is None or target in samples.changing else samples.outcomes.get(target or "")
     )

@@ -7,7 +7,7 @@ import polars as pl
 
 from unfilled.data.cells import sentinels
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import AGE, ELAPSED
 from unfilled.features.variable_types import Variable
 from unfilled.features.vocabulary import Vocabulary
@@ -28,7 +28,7 @@ _SCHEMA: dict[str, Any] = {
 }
 
 
-def describe(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> tuple[pl.DataFrame, int]:
+def describe(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> tuple[pl.DataFrame, int]:
     """A row for each variable, and the number of samples with nothing observed.
 
     Under `every=`, an observation counts once, and the gaps, the age and the time since start are those of a draw
@@ -36,13 +36,13 @@ def describe(cohort: Cohort, window: Window, vocabulary: Vocabulary) -> tuple[pl
     """
     values: list[list[np.ndarray]] = [[np.zeros(0)] for _ in vocabulary.variables]
     n_having, n_empty = np.zeros(len(vocabulary), dtype=int), 0
-    store, shared = cohort._store, np.full(len(vocabulary), cohort._stay is not None)
+    store, shared = cohort.store, np.full(len(vocabulary), cohort.stay is not None)
     codes = {AGE: store.birth_code, ELAPSED: store.elapsed_code}
     shared &= np.array([codes.get(name) is None for name in vocabulary.names], dtype=bool)
     for seen in vocabulary.observations(cohort, window, once=True) if shared.any() else ():
         for index, where in ragged.by_key(seen.variable):
             values[index] += [seen.value[where]] if shared[index] else []
-    for seen in vocabulary.observations(cohort := cohort._spaced(MOST_DESCRIBED), window):
+    for seen in vocabulary.observations(cohort := cohort.spaced(MOST_DESCRIBED), window):
         n_empty += seen.n_samples - len(ragged.run_starts(seen.sample))
         for index, where in ragged.by_key(seen.variable):
             values[index] += [] if shared[index] else [seen.value[where]]

@@ -15,6 +15,7 @@ from unfilled.analysis.evaluation.result import CrossValidation
 from unfilled.analysis.inspection.subgroups import subgroups_of
 from unfilled.analysis.selection.comparison import Seconds
 from unfilled.analysis.selection.fits import Fits
+from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.splits import GroupFolds
 from unfilled.errors import InputError, counted
 from unfilled.estimators import labelled
@@ -115,7 +116,9 @@ def folds_of(
             "the column of centres, or a number of folds as cv."
         )
     try:
-        folds = [(np.asarray(a), np.asarray(b)) for a, b in check_cv(cv).split(data.cohort, strata, groups)]
+        folds = [
+            (np.asarray(a), np.asarray(b)) for a, b in check_cv(cv).split(Cohort(data.cohort), strata, groups)
+        ]
     except ValueError as error:
         raise InputError(str(error)) from None
     if not data.has_repeats:

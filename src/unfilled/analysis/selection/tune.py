@@ -80,7 +80,7 @@ def tune(
     fixed, seed = model._resolved(data), int(generator(random_state).integers(2**31))
     settings = clone(fixed)
     if isinstance(fixed, Ensemble):
-        settings.members = fixed._members(data.cohort._store.clock is not None)
+        settings.members = fixed._members(data.cohort.store.clock is not None)
         fixed.members = [registry.resolve(each) for each in fixed.members or ()]
     base = clone(model).set_params(model=settings)
     if not isinstance(base.random_state, Integral):  # Trials must hold out the same samples.

@@ -12,8 +12,8 @@ from unfilled.data.cells.frames import series_of
 from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Table, check_width
-from unfilled.data.cohort.cohort import Cohort, Samples
 from unfilled.data.cohort.linking import found_groups
+from unfilled.data.cohort.samples import CohortData, Samples
 from unfilled.data.cohort.selection import add_columns
 from unfilled.data.cohort.store_builder import StoreBuilder
 from unfilled.errors import quoted
@@ -26,7 +26,7 @@ def table_cohort(
     *,
     has_names: bool = True,
     index: dict[str, np.ndarray] | None = None,
-) -> Cohort:
+) -> CohortData:
     """One sample for each row. Roles whose columns `table` lacks are passed over."""
     notes, builder, rows = Notes.of([table]), StoreBuilder(), np.arange(len(table))
     if roles.columns and (unused := table.repeated.difference(roles.columns, roles.named)):
@@ -45,7 +45,7 @@ def table_cohort(
         if roles.group in table.columns
         else found_groups(table, store, index or {}, has_ids=has_ids)
     )
-    return Cohort(
+    return CohortData(
         Samples(
             store,
             rows,
@@ -80,7 +80,7 @@ def array_table(array: np.ndarray, names: list[str]) -> Table:
     return Table(pl.DataFrame(dict(zip(names, columns, strict=True))), "X")
 
 
-def steps_cohort(array: np.ndarray) -> Cohort:
+def steps_cohort(array: np.ndarray) -> CohortData:
     """A cohort from (samples, steps, variables), whose times are the step numbers from 0."""
     n_samples, n_steps, width = array.shape
     table = array_table(array.reshape(-1, width), array_names(width))
@@ -88,7 +88,7 @@ def steps_cohort(array: np.ndarray) -> Cohort:
     time = np.tile(np.arange(n_steps, dtype=np.float64), n_samples)
     add_columns(builder, table, rows.repeat(n_steps), time, Roles(), notes)
     store = builder.build(n_samples, Clock("number"))
-    return Cohort(
+    return CohortData(
         Samples(
             store,
             rows,

@@ -12,7 +12,7 @@ from unfilled.data.cohort.targets import numbers_in, outcome_table
 from unfilled.errors import InputError, counted, listed, quoted, warn
 
 if TYPE_CHECKING:
-    from unfilled.data.cohort.cohort import Cohort
+    from unfilled.data.cohort.samples import CohortData
 
 _FIELDS = [("event", np.bool_), ("time", np.float64)]
 NEEDS_END = "Survival time counts from the prediction time. Read the events with end=."
@@ -52,13 +52,13 @@ def checked(y: Any) -> np.ndarray:
 
 
 def survival_of(
-    cohort: "Cohort", time: str | Sequence[str], event: str, event_value: Any, recurrent: bool
+    cohort: "CohortData", time: str | Sequence[str], event: str, event_value: Any, recurrent: bool
 ) -> np.ndarray:
     """See `Cohort.survival`."""
     names = [time] if isinstance(time, str) else list(time)
-    if cohort._store.clock is not None and cohort._end is None:
+    if cohort.store.clock is not None and cohort.end is None:
         raise InputError(NEEDS_END)
-    if changing := [name for name in (*names, event) if name in cohort._samples.changing]:
+    if changing := [name for name in (*names, event) if name in cohort.samples.changing]:
         raise InputError(
             f"Outcome {quoted(changing[0])} differs between the rows of one subject, but a subject has one end "
             "of follow-up. Correct it, or give each sample its own in a labels= table."
@@ -66,12 +66,7 @@ def survival_of(
     duration = np.full(len(cohort), np.nan)
     for name in names:
         duration = np.where(np.isnan(duration), _durations(cohort, name), duration)
-    if (
-        event_value is None
-        and cohort._end is not None
-        and event not in names[:1]
-        and _is_dated(cohort, event)
-    ):
+    if event_value is None and cohort.end is not None and event not in names[:1] and _is_dated(cohort, event):
         when = _durations(cohort, event)
         _refuse(
             cohort,
@@ -85,30 +80,30 @@ def survival_of(
         cohort,
         duration < 0,
         f"has {listed(names)} before its prediction time",
-        "Correct it." if cohort._end is None else f"Read with at_risk={quoted(names[0])} to leave them out.",
+        "Correct it." if cohort.end is None else f"Read with at_risk={quoted(names[0])} to leave them out.",
     )
     happened, competing = _events(cohort, event, event_value, event in names)
-    if cohort._end is not None and not recurrent:
-        _check_one_event(cohort, happened, cohort._end / _unit(cohort) + duration)
+    if cohort.end is not None and not recurrent:
+        _check_one_event(cohort, happened, cohort.end / _unit(cohort) + duration)
     return _structured(happened, duration, competing)
 
 
-def _refuse(cohort: "Cohort", wrong: np.ndarray, cause: str, way_out: str) -> None:
+def _refuse(cohort: "CohortData", wrong: np.ndarray, cause: str, way_out: str) -> None:
     if wrong.any():
-        who = f"{'Subject' if cohort._samples.has_ids else 'Row'} {quoted(cohort.ids[wrong.argmax()])}"
+        who = f"{'Subject' if cohort.samples.has_ids else 'Row'} {quoted(cohort.ids[wrong.argmax()])}"
         raise InputError(f"{who} {cause} ({counted(int(wrong.sum()), 'sample')} in all). {way_out}")
 
 
-def _is_dated(cohort: "Cohort", name: str) -> bool:
-    return outcome_table(cohort._outcome(name), cohort).holds_dates(name)
+def _is_dated(cohort: "CohortData", name: str) -> bool:
+    return outcome_table(cohort.outcome(name), cohort).holds_dates(name)
 
 
-def _unit(cohort: "Cohort") -> float:
-    return 1.0 if cohort._store.clock is None or cohort._store.clock.numeric else DAY
+def _unit(cohort: "CohortData") -> float:
+    return 1.0 if cohort.store.clock is None or cohort.store.clock.numeric else DAY
 
 
-def _durations(cohort: "Cohort", name: str) -> np.ndarray:
-    column, clock, end = cohort._outcome(name), cohort._store.clock, cohort._end
+def _durations(cohort: "CohortData", name: str) -> np.ndarray:
+    column, clock, end = cohort.outcome(name), cohort.store.clock, cohort.end
     if clock is None or end is None:
         return numbers_in(
             column, cohort, "A table needs the length of follow-up; for dates, read it as events."
@@ -128,14 +123,14 @@ def _durations(cohort: "Cohort", name: str) -> np.ndarray:
     return values if own.numeric else values / DAY
 
 
-def _events(cohort: "Cohort", name: str, event_value: Any, is_time: bool) -> tuple[np.ndarray, bool]:
+def _events(cohort: "CohortData", name: str, event_value: Any, is_time: bool) -> tuple[np.ndarray, bool]:
     """Whether each sample had the event, and whether some had another kind."""
-    column = cohort._outcome(name)
+    column = cohort.outcome(name)
     if event_value is None and (is_time or _is_dated(cohort, name)):
         return cells.is_filled(column).to_numpy(), False
     _refuse(cohort, column.is_null().to_numpy(), f"has no {quoted(name)}", "Fill it in, or leave them out.")
     # All that was read decides what the values mean, so that a part means the same as the whole.
-    known = cohort._samples.outcomes[name].drop_nulls().unique().sort()
+    known = cohort.samples.outcomes[name].drop_nulls().unique().sort()
     if event_value is None and (event_value := yes_among(known)) is None:
         raise InputError(
             f"Outcome {quoted(name)} holds {listed(known)}. Say which is the event with event_value=."
@@ -155,8 +150,8 @@ def _events(cohort: "Cohort", name: str, event_value: Any, is_time: bool) -> tup
     return ~column.is_in(others.implode()).to_numpy(), len(others) > 1
 
 
-def _check_one_event(cohort: "Cohort", happened: np.ndarray, when: np.ndarray) -> None:
-    subject = cohort._subject
+def _check_one_event(cohort: "CohortData", happened: np.ndarray, when: np.ndarray) -> None:
+    subject = cohort.subject
     first = np.full(subject.max(initial=0) + 1, np.inf)
     np.minimum.at(first, subject[happened], when[happened])
     _refuse(

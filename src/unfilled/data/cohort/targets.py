@@ -10,17 +10,17 @@ from unfilled.data.cells.table import Table
 from unfilled.errors import InputError, quoted
 
 if TYPE_CHECKING:
-    from unfilled.data.cohort.cohort import Cohort
+    from unfilled.data.cohort.samples import CohortData
 
 
-def outcome_table(column: pl.Series, cohort: "Cohort") -> Table:
-    roles = cohort._samples.roles
+def outcome_table(column: pl.Series, cohort: "CohortData") -> Table:
+    roles = cohort.roles
     return Table(
         column.to_frame(), "The outcomes", decimal=roles.decimal, fitted=Roles(time_format=roles.time_format)
     )
 
 
-def numbers_in(column: pl.Series, cohort: "Cohort", way_out: str) -> np.ndarray:
+def numbers_in(column: pl.Series, cohort: "CohortData", way_out: str) -> np.ndarray:
     """NaN where the outcome is empty. A duration is a number of days."""
     if column.dtype in (pl.Date, pl.Datetime, pl.Time) or column.dtype.is_nested():
         raise InputError(f"Outcome {quoted(column.name)} holds {column.dtype} values, not numbers. {way_out}")

@@ -9,14 +9,14 @@ from unfilled.data.cohort.splits import Split
 from unfilled.errors import InputError, counted, quoted, warn
 
 if TYPE_CHECKING:
-    from unfilled.data.cohort.cohort import Cohort
+    from unfilled.data.cohort.samples import CohortData
 
 
-def split_in_time(cohort: "Cohort", after: Any, gap: Any, overlap: str) -> Split:
+def split_in_time(cohort: "CohortData", after: Any, gap: Any, overlap: str) -> Split:
     """See `Cohort.split`."""
     time, clock, groups = (
-        cohort._start if cohort._end is None else cohort._end,
-        cohort._store.clock,
+        cohort.start if cohort.end is None else cohort.end,
+        cohort.store.clock,
         cohort.groups,
     )
     if time is None or clock is None:
@@ -25,7 +25,7 @@ def split_in_time(cohort: "Cohort", after: Any, gap: Any, overlap: str) -> Split
         )
     if overlap not in ("drop", "allow"):
         raise InputError(f'overlap must be "drop" or "allow", not {quoted(overlap)}.')
-    if (moment := times.moment(after, "after", clock, cohort._samples.roles)) is None:
+    if (moment := times.moment(after, "after", clock, cohort.roles)) is None:
         raise InputError(f"after must be a {clock.kind}, as the events' times are, not {quoted(after)}.")
     if (length := 0.0 if gap is None else clock.length(gap, "gap")) < 0:
         raise InputError(f"gap must be from zero, not {quoted(gap)}.")

@@ -14,7 +14,7 @@ from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import FIRST_EVENT, Roles
 from unfilled.data.cells.table import Table
 from unfilled.data.cohort import selection
-from unfilled.data.cohort.cohort import Samples
+from unfilled.data.cohort.samples import Samples
 from unfilled.data.cohort.store import AGE, ELAPSED, STATIC, Store
 from unfilled.data.cohort.store_builder import StoreBuilder
 from unfilled.data.readers import births, code_columns, event_checks, hours, patients

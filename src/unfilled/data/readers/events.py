@@ -7,6 +7,7 @@ from typing import Any
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import ONE_FILE_EACH
 from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.formats import sources
 from unfilled.data.readers import keywords, role_columns
 from unfilled.data.readers.assembly import Reader
@@ -123,9 +124,8 @@ def read_events(
     reader = Reader([events, *sides], roles, vocabulary, like and like._view.window.clock)
     reader.notes.suspicions.extend({each.word: each for each in suspicions}.values())
     keywords.check_given(given, roles, inherited, reader.known_names())
-    return Cohort(
-        reader.samples(given | {name: sources.shown(given[name]) for name in _SOURCES if name in given})
-    )
+    paths = {name: sources.shown(given[name]) for name in _SOURCES if name in given}
+    return Cohort(CohortData(reader.samples(given | paths)))
 
 
 def _check(roles: Roles) -> None:

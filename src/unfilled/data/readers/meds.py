@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 
 from unfilled.data.cells import cells
 from unfilled.data.cells.table import Table
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.cohort import Cohort, data_of
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.formats import files, sources
 from unfilled.data.formats.header import Spelling
 from unfilled.data.readers import meds_codes
@@ -85,9 +86,9 @@ def read_meds(
     shards, stated = meds_codes.as_variables(
         shards, names(metadata.get("code_modifier_columns") or ()), stated
     )
-    cohort = read_events(shards, labels=labels, **defaults | stated)
-    own = {name: value for name, value in cohort._samples.given.items() if name in keywords}
-    return Cohort(replace(cohort._samples, given=own | given | {"source": [str(root)]}))
+    samples = data_of(read_events(shards, labels=labels, **defaults | stated)).samples
+    own = {name: value for name, value in samples.given.items() if name in keywords}
+    return Cohort(CohortData(replace(samples, given=own | given | {"source": [str(root)]})))
 
 
 def _of(table: Table, subjects: pl.Series | None) -> Table:

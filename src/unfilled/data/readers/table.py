@@ -128,4 +128,4 @@ def read_rows(source: Any, *, like: Any = None, **given: Any) -> Cohort:
             f"{table.name}: id {quoted(names[counts.argmax()])} has {counts.max()} rows. If they are visits over "
             f"time, name the column of times with time=. If each is a sample, pass group={quoted(roles.id)}."
         )
-    return cohort
+    return Cohort(cohort)

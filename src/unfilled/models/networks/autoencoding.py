@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor
 
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.fitting.run import Run
 from unfilled.models.base import View
 from unfilled.models.networks.fitted import FittedNetwork, Inputs, Preparation, run_on, settler
@@ -14,7 +14,7 @@ from unfilled.training.trainer import History, Trainer
 
 
 def fit_autoencoder(
-    model: RowModel, view: View, train: Cohort, validation: Cohort | None, run: Run
+    model: RowModel, view: View, train: CohortData, validation: CohortData | None, run: Run
 ) -> FittedNetwork:
     preparation, inputs = model._prepare(train, view, None)
     held_out = None if validation is None else preparation.transform(validation)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from unfilled import rules
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import Split, spaced
 from unfilled.fitting.plans import Piece, Plan, carried_out
 from unfilled.fitting.run import Run
@@ -38,11 +38,11 @@ _PREPARED_ON = 10_000
 """Of overlapping windows, this many settle the bins and the scaling."""
 
 
-def _n_in_epoch(cohort: Cohort) -> int:
+def _n_in_epoch(cohort: CohortData) -> int:
     """Under `every=`, an epoch is a fresh draw of a few samples for each stay, and so is a check."""
-    if cohort._stay is None:
+    if cohort.stay is None:
         return len(cohort)
-    return min(len(cohort), max(_PER_STAY * len(np.unique(cohort._stay)), _FEW))
+    return min(len(cohort), max(_PER_STAY * len(np.unique(cohort.stay)), _FEW))
 
 
 class NetworkModel(Model):
@@ -65,7 +65,7 @@ class NetworkModel(Model):
     }
 
     @abstractmethod
-    def _prepare(self, cohort: Cohort, view: View, step: Any) -> tuple[Any, Inputs]:
+    def _prepare(self, cohort: CohortData, view: View, step: Any) -> tuple[Any, Inputs]:
         """A `Preparation` fitted on `cohort`, and that cohort's inputs."""
 
     @abstractmethod
@@ -90,9 +90,9 @@ class NetworkModel(Model):
     def _inputs(self, problem: Problem) -> tuple[Any, Inputs, Inputs]:
         """A fitted `Preparation`, and the inputs to train and to validate on."""
         train, validation = problem.train, problem.validation
-        fitted_on = train if self._takes_rows else train._spaced(_PREPARED_ON)
+        fitted_on = train if self._takes_rows else train.spaced(_PREPARED_ON)
         preparation, inputs = self._prepare(fitted_on, problem.view, problem.step)
-        if train._stay is not None and not self._takes_rows:
+        if train.stay is not None and not self._takes_rows:
             return preparation, OnDemand(preparation, train), OnDemand(preparation, validation)
         return preparation, inputs, inputs if validation is train else preparation.transform(validation)
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features.tokens import Tokens
 from unfilled.fitting.run import Run
 from unfilled.models.base import blocks
@@ -40,7 +40,7 @@ class Preparation(Protocol):
     light: ClassVar[bool]
     """Whether its inputs are so small that a network's work on them hardly counts."""
 
-    def transform(self, cohort: Cohort) -> Inputs: ...
+    def transform(self, cohort: CohortData) -> Inputs: ...
 
     def state(self) -> dict[str, Any]: ...
 
@@ -50,7 +50,7 @@ class OnDemand:
     """Inputs that are made from the store a batch at a time, so that overlapping windows take no memory."""
 
     preparation: Preparation
-    cohort: Cohort
+    cohort: CohortData
 
     def __len__(self) -> int:
         return len(self.cohort)
@@ -101,13 +101,13 @@ class FittedNetwork:
     network: nn.Module
     history: History
 
-    def outputs(self, cohort: Cohort, device: torch.device) -> np.ndarray:
+    def outputs(self, cohort: CohortData, device: torch.device) -> np.ndarray:
         return self._run("forward", cohort, device)
 
-    def embed(self, cohort: Cohort, device: torch.device) -> np.ndarray:
+    def embed(self, cohort: CohortData, device: torch.device) -> np.ndarray:
         return self._run("embed", cohort, device)
 
-    def _run(self, method: str, cohort: Cohort, device: torch.device) -> np.ndarray:
+    def _run(self, method: str, cohort: CohortData, device: torch.device) -> np.ndarray:
         # Where it costs little, double precision keeps a sample's result from rounding with its batch.
         dtype = torch.float64 if self.preparation.light and device.type == "cpu" else torch.float32
         as_it_rests = dtype == torch.float32 and device.type == "cpu"

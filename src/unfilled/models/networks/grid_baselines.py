@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from unfilled import rules
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features.bins import Bins
 from unfilled.features.filling import Filled, GridMaker
 from unfilled.features.tokens import Tokenizer
@@ -16,7 +16,7 @@ from unfilled.nn.baselines.tcn import TcnEncoder, covering_kernel
 from unfilled.nn.baselines.transformer import TransformerEncoder
 
 
-def fit_grid(cohort: Cohort, view: View, step: Any, scaling: str) -> tuple[GridMaker, Filled]:
+def fit_grid(cohort: CohortData, view: View, step: Any, scaling: str) -> tuple[GridMaker, Filled]:
     bins = Bins.fit(cohort, view.window, view.vocabulary, step)
     tokenizer, tokens = Tokenizer.fit_transform(
         cohort, bins, view.vocabulary, scaling=scaling, mode=True, by_level=True
@@ -30,7 +30,7 @@ class GridBaseline(SequenceBaseline):
     def _imputes(self) -> bool:
         return True
 
-    def _prepare(self, cohort: Cohort, view: View, step: Any) -> tuple[GridMaker, Filled]:
+    def _prepare(self, cohort: CohortData, view: View, step: Any) -> tuple[GridMaker, Filled]:
         return fit_grid(cohort, view, step, self.scaling)
 
     def _restore_preparation(self, state: dict[str, Any], view: View) -> GridMaker:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from torch import nn
 
 from unfilled import rules
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features.imputation import Imputer
 from unfilled.features.rows import Rows
 from unfilled.models.base import View
@@ -38,7 +38,7 @@ class MLP(RowModel):
     def _imputes(self) -> bool:
         return True
 
-    def _prepare(self, cohort: Cohort, view: View, step: Any) -> tuple[Imputer, Rows]:
+    def _prepare(self, cohort: CohortData, view: View, step: Any) -> tuple[Imputer, Rows]:
         maker, rows = super()._prepare(cohort, view, step)
         imputer = Imputer.fit(maker, rows, self.impute, self.n_neighbors)
         return imputer, imputer.filled(rows)

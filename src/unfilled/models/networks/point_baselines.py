@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from unfilled import rules
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features.channels import Channels
 from unfilled.features.points import PointMaker, Points
 from unfilled.fitting.run import Run
@@ -26,7 +26,7 @@ _EARLIEST_CUT = 0.25
 
 
 class PointBaseline(SequenceBaseline):
-    def _prepare(self, cohort: Cohort, view: View, step: Any) -> tuple[PointMaker, Points]:
+    def _prepare(self, cohort: CohortData, view: View, step: Any) -> tuple[PointMaker, Points]:
         maker = PointMaker(view.window, Channels.fit(cohort, view.window, view.vocabulary, self.scaling))
         return maker, maker.transform(cohort)
 

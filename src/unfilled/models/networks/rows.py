@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from torch import nn
 
 from unfilled import rules
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features.rows import RowMaker, Rows
 from unfilled.features.scaling import METHODS
 from unfilled.fitting.schedule import Schedule, scaled_batch_size, scaled_epochs
@@ -54,7 +54,7 @@ class RowModel(NetworkModel):
     def _is_quick(self, n_samples: int) -> bool:
         return n_samples <= 2_000
 
-    def _prepare(self, cohort: Cohort, view: View, step: Any) -> tuple[Any, Rows]:
+    def _prepare(self, cohort: CohortData, view: View, step: Any) -> tuple[Any, Rows]:
         return RowMaker.fit_transform(cohort, view.window, view.vocabulary, scaling=self.scaling)
 
     def _restore_preparation(self, state: dict[str, Any], view: View) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from torch import Tensor
 
 from unfilled import rules
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.features.bins import Bins
 from unfilled.features.channels import Channels
 from unfilled.features.scaling import METHODS
@@ -57,7 +57,7 @@ class SetGRU(NetworkModel):
         "forecast": rules.NOT_NEGATIVE,
     }
 
-    def _prepare(self, cohort: Cohort, view: View, step: Any) -> tuple[TimelineMaker, Timelines]:
+    def _prepare(self, cohort: CohortData, view: View, step: Any) -> tuple[TimelineMaker, Timelines]:
         bins = Bins.fit(cohort, view.window, view.vocabulary, step, most_chosen=_MOST_CHOSEN_BINS)
         channels = Channels.fit(cohort, view.window, view.vocabulary, self.scaling)
         maker = TimelineMaker(bins, channels, self.hide_variables)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from unfilled import rules
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
 from unfilled.features.bins import Bins
 from unfilled.features.filling import Filled, Filler
@@ -120,7 +120,7 @@ class Summit(NetworkModel):
     def _imputes(self) -> bool:
         return self.impute is not None
 
-    def _prepare(self, cohort: Cohort, view: View, step: Any) -> tuple[Tokenizer | Filler, Inputs]:
+    def _prepare(self, cohort: CohortData, view: View, step: Any) -> tuple[Tokenizer | Filler, Inputs]:
         tokenizer, tokens = Tokenizer.fit_transform(
             cohort,
             Bins.fit(cohort, view.window, view.vocabulary, step),

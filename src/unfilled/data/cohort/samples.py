@@ -1,0 +1,166 @@
+"""The samples of a cohort as the package sees them: where each points in the store, and its outcomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unfilled.data.cells.notes import Notes
+from unfilled.data.cells.roles import Roles, Upcoming
+from unfilled.data.cohort import splits, upcoming
+from unfilled.data.cohort.store import Store
+from unfilled.errors import InputError, choices, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Every sample that a reader made. Cohorts are selections of these."""
+
+    store: Store
+    subject: np.ndarray
+    ids: np.ndarray
+    groups: np.ndarray
+    start: np.ndarray | None = None
+    """`None` for a table; NaN for a subject with no timed event to start from."""
+    end: np.ndarray | None = None
+    outcomes: dict[str, pl.Series] = field(default_factory=dict)
+    """A value for each stay or, of those that are `changing`, for each sample."""
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """Outcomes with no single value per sample, and why. Refused only when asked for."""
+    roles: Roles = field(default_factory=Roles)
+    notes: Notes = field(default_factory=Notes)
+    """What the reader read and set aside."""
+    has_ids: bool = True
+    """False where `ids` are only row numbers."""
+    has_names: bool = True
+    """False for an array, whose columns are known by position."""
+    links: tuple[str, ...] = ()
+    """Where nobody named the `groups` of a table, a note on each way in which its rows were found to be linked."""
+    changing: frozenset[str] = frozenset()
+    """Outcomes that change over time, and were read at each prediction time."""
+    given: dict[str, Any] = field(default_factory=dict)
+    """The reader's keywords, with sources as their paths, from which a command can be suggested."""
+    stay: np.ndarray | None = None
+    """Under `every=`, the series of prediction times that each sample is in. Otherwise each is its own stay."""
+    onsets: dict[str, np.ndarray] = field(default_factory=dict)
+    """For each timed outcome that is yes or no: when it is first yes in each stay, or NaN."""
+
+
+class CohortData:
+    """Some of a reader's samples, in some order. It is what a `Cohort` holds, and what the package works on.
+
+    Each array has an entry for each of these samples.
+    """
+
+    def __init__(self, samples: Samples, rows: np.ndarray | None = None) -> None:
+        self.samples = samples
+        self.rows = np.arange(len(samples.subject)) if rows is None else rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, key: Any) -> "CohortData":
+        """The samples at a position, a slice, a list of positions or a mask."""
+        if not isinstance(key, slice):
+            key = np.asarray(key) if np.size(key) else np.zeros(0, dtype=int)
+        return CohortData(self.samples, np.atleast_1d(self.rows[key]))
+
+    @property
+    def store(self) -> Store:
+        return self.samples.store
+
+    @property
+    def roles(self) -> Roles:
+        return self.samples.roles
+
+    @property
+    def notes(self) -> Notes:
+        return self.samples.notes
+
+    @property
+    def ids(self) -> np.ndarray:
+        return self.samples.ids[self.rows]
+
+    @property
+    def groups(self) -> np.ndarray:
+        return self.samples.groups[self.rows]
+
+    @property
+    def subject(self) -> np.ndarray:
+        return self.samples.subject[self.rows]
+
+    @property
+    def start(self) -> np.ndarray | None:
+        return None if self.samples.start is None else self.samples.start[self.rows]
+
+    @property
+    def end(self) -> np.ndarray | None:
+        return None if self.samples.end is None else self.samples.end[self.rows]
+
+    @property
+    def anchor(self) -> np.ndarray:
+        """What a sample's times count from: its end, else its start; 0 in a table."""
+        times = self.start if self.samples.end is None else self.end
+        return np.zeros(len(self)) if times is None else times
+
+    @property
+    def stay(self) -> np.ndarray | None:
+        return None if self.samples.stay is None else self.samples.stay[self.rows]
+
+    @property
+    def every(self) -> float | None:
+        clock, every = self.store.clock, self.roles.every
+        return None if clock is None or every is None else clock.length(every, "every")
+
+    @property
+    def stay_rows(self) -> np.ndarray:
+        """Positions in what `Samples` holds for each stay."""
+        return self.rows if (stay := self.stay) is None else stay
+
+    def spaced(self, most: int) -> "CohortData":
+        """Under `every=`, at most this many samples, which stand for their neighbours."""
+        return self if self.samples.stay is None else self[splits.spaced(len(self), most)]
+
+    def rule_for(self, column: Any) -> Upcoming | None:
+        """How `with_outcome` makes this outcome, unless the data has it."""
+        made = (each for each in self.roles.upcoming if each.name not in self.samples.outcomes)
+        return next((each for each in made if each.name == column), None)
+
+    def with_rules(self, rules: Sequence[Upcoming]) -> "CohortData":
+        """With those of a model's rules of `with_outcome` whose names this data has no rule for."""
+        roles = self.roles
+        own = {each.name for each in roles.upcoming}
+        if not (new := [each for each in rules if each.name not in own]):
+            return self
+        return CohortData(
+            replace(self.samples, roles=replace(roles, upcoming=(*roles.upcoming, *new))), self.rows
+        )
+
+    def prediction_column(self) -> dict[str, pl.Series]:
+        """The `prediction_time` column of a table of results, if there is an `end`."""
+        clock, end = self.store.clock, self.end
+        return {} if clock is None or end is None else {"prediction_time": clock.to_series(end)}
+
+    def outcome(self, column: str) -> pl.Series:
+        """An outcome's values as they were written, or as its rule makes them."""
+        samples = self.samples
+        if not isinstance(column, str):
+            raise InputError(f"Name one outcome, not {column!r}.")
+        if column in samples.unreadable:
+            raise InputError(samples.unreadable[column])
+        if column in samples.outcomes:
+            return samples.outcomes[column].gather(
+                self.rows if column in samples.changing else self.stay_rows
+            )
+        if rule := self.rule_for(column):
+            return upcoming.outcome(self, rule)
+        if column in samples.store.variables:
+            raise InputError(
+                f"{quoted(column)} is an input variable, so it cannot be the outcome too. "
+                f"Read the data with outcomes=[{quoted(column)}]."
+            )
+        known = [*samples.outcomes, *samples.unreadable, *(each.name for each in samples.roles.upcoming)]
+        way_out = choices(column, known) if known else "Read the data with labels= or outcomes=."
+        raise InputError(f"The data has no outcome {quoted(column)}. {way_out}")
