@@ -77,6 +77,7 @@ def quick(model=None, **keywords):
 
 def contents(cohort, window="all"):
     """What a model would see: (sample, time from the anchor or None, variable, number or level or True)."""
+    cohort = cohort._data
     window = Window.fit(cohort, window)
     vocabulary, _ = Vocabulary.fit(cohort, window)
     rows, done = [], 0

@@ -103,6 +103,13 @@ def test_a_sign_that_only_the_ill_have_and_a_category_with_a_large_effect_are_so
     assert "died" in linear(uf.Regressor).fit(TABLE, y).variables_
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", [0, 1, 42])
+def test_noise_from_a_usual_seed_separates_nothing(seed):
+    y = np.random.default_rng(seed).random(len(TABLE)) < 0.35
+    linear().fit(TABLE.select("ward", "age"), y)
+
+
 def test_strong_signals_and_arrays_only_warn():
     noise = np.random.default_rng(2).normal(size=len(TABLE))
     for X, y, kind in (

@@ -21,6 +21,7 @@ from unfilled.features.vocabulary import Vocabulary
 
 def summarised(cohort, length, step, mode=True):
     """{(sample, bin, variable): value}, with the entry count as "#"."""
+    cohort = cohort._data
     window = windows.Window.fit(cohort, length)
     vocabulary, _ = Vocabulary.fit(cohort, window)
     bins = Bins.fit(cohort, window, vocabulary, step)
@@ -96,14 +97,14 @@ def test_tokens_name_each_level_or_scale_one_row_by_its_code(cohort):
     for embedding, rows, values in (("level", codes, np.ones(len(codes))), ("code", 0 * codes, codes + 1)):
         model = quick(uf.models.Summit(d_model=8, category_embedding=embedding), window=24, max_epochs=1)
         tokenizer = model.fit(cohort, "sick")._fitted.preparation
-        tokens, (first, last) = tokenizer.transform(cohort), tokenizer.first_rows[-3:-1]
+        tokens, (first, last) = tokenizer.transform(cohort._data), tokenizer.first_rows[-3:-1]
         is_ward = (tokens.row >= first) & (tokens.row < last)
         np.testing.assert_array_equal(tokens.row[is_ward] - first, rows)
         np.testing.assert_array_equal(tokens.value[is_ward], values)
 
 
 def test_hiding_drops_its_share_of_cells_but_no_entry_count(cohort, fitted):
-    tokens, samples = fitted._fitted.preparation.transform(cohort), np.arange(len(cohort))
+    tokens, samples = fitted._fitted.preparation.transform(cohort._data), np.arange(len(cohort))
     whole, part = (tokens.batch(samples, hide, np.random.default_rng(0))["row"] for hide in (0, 0.3))
     assert (part == tokens.count_row).sum() == 4 * len(cohort)
     assert (part != tokens.count_row).sum() / (whole != tokens.count_row).sum() == pytest.approx(

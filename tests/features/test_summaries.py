@@ -14,6 +14,7 @@ from unfilled.features.windows import Window
 
 
 def table_of(cohort, length):
+    cohort = cohort._data
     window = Window.fit(cohort, length)
     fitted = summaries.Summaries.fit(cohort, window, Vocabulary.fit(cohort, window)[0])
     return dict(zip((column.name for column in fitted.columns), fitted.transform(cohort).T, strict=True))
@@ -52,8 +53,8 @@ def test_windows_that_share_their_work_get_exactly_what_each_gets_alone(seed, ev
     tables = ward(3, seed)
     static = tables.static.with_columns(pulse=pl.Series([1e90, None, 3.0]))
     cohort = tables.read(static=static, start="admitted", every=every)
-    cohort = cohort[np.random.default_rng(seed).integers(len(cohort), size=12)]
-    cohort, window = cohort[np.argsort(cohort._data.rows)] if seed % 2 else cohort, Window.fit(cohort, length)
+    cohort = cohort._data[np.random.default_rng(seed).integers(len(cohort), size=12)]
+    cohort, window = cohort[np.argsort(cohort.rows)] if seed % 2 else cohort, Window.fit(cohort, length)
     fitted = summaries.Summaries.fit(cohort, window, Vocabulary.fit(cohort, window)[0])
     alone = np.vstack([fitted.transform(cohort[at]) for at in range(len(cohort))])
     np.testing.assert_array_equal(fitted.transform(cohort), alone)

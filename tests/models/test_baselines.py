@@ -112,7 +112,7 @@ def test_the_grid_has_the_training_mean_or_mode_in_its_gaps():
     model = uf.Classifier(uf.models.GRUD(scaling="minmax"), window=2, step=1, max_epochs=1, allow="c").fit(
         cohort, [0, 1]
     )
-    batch = model._fitted.preparation.transform(cohort).batch(np.array([1]))
+    batch = model._fitted.preparation.transform(cohort._data).batch(np.array([1]))
     # The columns are a, b, x and the entry count.
     np.testing.assert_allclose(batch["value"], [[[0, 1, 0.4, 0], [1, 0, 1, 1]]], atol=1e-6)
     np.testing.assert_array_equal(batch["observed"], [[[0, 0, 0, 1], [1, 1, 1, 1]]])

@@ -34,7 +34,7 @@ def test_imputing_is_dense_attention_over_a_grid_with_the_mode_in_its_gaps(table
     settings = Summit(**SMALL, n_layers=2, impute="mean", category_embedding=categories)
     model = quick(settings, window=24, step=6).fit(cohort, "sick", X_val=planted(140).read()[120:])
     tokenizer, n = model._fitted.preparation.tokenizer, len(cohort)
-    seen = on_device(tokenizer.transform(cohort).batch(np.arange(n)), torch.device("cpu"))
+    seen = on_device(tokenizer.transform(cohort._data).batch(np.arange(n)), torch.device("cpu"))
     row, value = torch.tensor(tokenizer.first_rows[:-1]).repeat(n, 4, 1), torch.zeros(n, 4, 7)
     wards, ward = tables.static["ward"], model.variables_.index("ward")
     level = sorted(set(wards)).index(wards.mode().sort()[0])

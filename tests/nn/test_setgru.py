@@ -21,7 +21,7 @@ def model(cohort):
 
 @pytest.fixture
 def batch(model, cohort):
-    inputs = model._fitted.preparation.transform(cohort)
+    inputs = model._fitted.preparation.transform(cohort._data)
     return on_device(inputs.batch(np.array([5, 2, 2, 9]), 0.4, np.random.default_rng(0)), torch.device("cpu"))
 
 
@@ -34,7 +34,7 @@ def test_a_cell_summarises_its_observations(model, tables, cohort):
     for _, results in rows.sort("bin").iter_rows():
         x = maker.channels.scaling.apply(index, np.array(results))
         expected.append([x.mean(), x.min(), x.max(), x[-1]])
-    cells = maker.transform(cohort).batch(np.array([3]))
+    cells = maker.transform(cohort._data).batch(np.array([3]))
     np.testing.assert_allclose(
         cells["values"][cells["channel"] == maker.channels.ranks[index]], expected, atol=1e-6
     )

@@ -91,7 +91,7 @@ def test_on_macos_neither_process_holds_both_libraries():
         "X = numpy.random.rand(40, 2); uf.Classifier('boosting').fit(X, X.sum(1) > 1).predict(X)\n"
         "print('lightgbm' in sys.modules)"
     )
-    child = "import sys; from unfilled.trees import apart, forest, lightgbm, xgboost; print('torch' in sys.modules)"
+    child = "import sys; from unfilled.trees import process, forest, lightgbm, xgboost; print('torch' in sys.modules)"
     assert [python("-c", code) for code in (parent, child)] == ["False\n"] * 2
 
 

@@ -19,6 +19,9 @@ _FEWEST_BY_CHANCE = 8
 
 _CHANCE = 1e-7
 
+_SEED = 731_946_285
+"""Of the shuffles. It is an unusual one, since data that was simulated from the same seed would follow them."""
+
 _FEW_CLASSES = 4
 """Among more, such as diagnoses, one may well have a sign that is all its own."""
 
@@ -60,7 +63,7 @@ def is_filled_for_one_class(filled: np.ndarray, classes: np.ndarray) -> bool:
 def tells_the_class(values: np.ndarray, classes: np.ndarray) -> bool:
     """Whether samples with equal values have equal classes, almost without exception."""
     which = np.unique(values, return_inverse=True)[1]
-    by_chance = _n_exceptions(which, np.random.default_rng(0).permutation(classes))
+    by_chance = _n_exceptions(which, np.random.default_rng(_SEED).permutation(classes))
     n_exceptions = _n_exceptions(which, classes)
     if by_chance >= _FEWEST_BY_CHANCE:
         return n_exceptions <= _EXCEPTIONS * by_chance
@@ -92,7 +95,7 @@ def separates(values: np.ndarray, classes: np.ndarray) -> bool:
     counts = np.bincount(classes)
     by_chance = len(classes) - (counts**2).sum() / len(classes)
     # Ties are shuffled, or a constant column would inherit the order of a sorted file.
-    order = np.lexsort((np.random.default_rng(0).random(len(values)), values))
+    order = np.lexsort((np.random.default_rng(_SEED).random(len(values)), values))
     excess = np.count_nonzero(np.diff(classes[order])) - (np.count_nonzero(counts) - 1)
     return bool(by_chance >= _FEWEST_BY_CHANCE and excess <= _EXCEPTIONS * by_chance)
 

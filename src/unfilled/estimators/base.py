@@ -311,11 +311,11 @@ class Estimator(BaseEstimator):
         view = self._fit_view(layout, cohort, self._screen(layout, cohort, Outcome(), groups, key))[0]
         return view, {"n_samples": len(cohort), "fingerprint": fingerprint(view.hashes(cohort))}
 
-    def _reading(self) -> tuple[Roles, Vocabulary]:
+    def __unfilled_reading__(self) -> tuple[Roles, Vocabulary, Any]:
         """What a reader takes from `like=`."""
         if not self.__sklearn_is_fitted__():
             raise InputError("like= takes a fitted model. Fit it first.")
-        return self._layout.roles, self._view.vocabulary
+        return self._layout.roles, self._view.vocabulary, self._view.window.clock
 
     def _state(self) -> dict[str, Any]:
         parameters = self.get_params(deep=False)

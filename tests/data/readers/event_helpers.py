@@ -18,5 +18,4 @@ def trained_on(cohort):
     store = cohort._data.store
     variables = [SimpleNamespace(source=n, timing=t) for n, t in timing.timings(store).items()]
     vocabulary = SimpleNamespace(variables=variables, sources=list(store.variables), kinds={})
-    view = SimpleNamespace(window=SimpleNamespace(clock=store.clock))
-    return SimpleNamespace(_reading=lambda: (cohort._data.samples.roles, vocabulary), _view=view)
+    return SimpleNamespace(__unfilled_reading__=lambda: (cohort._data.roles, vocabulary, store.clock))

@@ -101,7 +101,7 @@ def read_events(
     <Cohort: 2 samples in 2 groups, 1 variable>
     """
     given = {name: each for name, each in locals().items() if each is not None and name != "like"}
-    inherited, vocabulary = keywords.remembered(like)
+    inherited, vocabulary, clock = keywords.remembered(like)
     spelling = keywords.spelling_from(inherited, given)
     roles = keywords.roles_from(
         inherited, **{k: v for k, v in given.items() if k not in (*_SOURCES, *keywords.SPELLING)}
@@ -121,7 +121,7 @@ def read_events(
         events.column(
             roles.value if roles.value in events.columns else roles.columns_of(roles.value)[0], "value"
         )
-    reader = Reader([events, *sides], roles, vocabulary, like and like._view.window.clock)
+    reader = Reader([events, *sides], roles, vocabulary, clock)
     reader.notes.suspicions.extend({each.word: each for each in suspicions}.values())
     keywords.check_given(given, roles, inherited, reader.known_names())
     paths = {name: sources.shown(given[name]) for name in _SOURCES if name in given}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from unfilled.data.cells.clock import microseconds, plain_number, storable
+from unfilled.data.cells.clock import Clock, microseconds, plain_number, storable
 from unfilled.data.cells.roles import FILENAME, Anchor, Roles
 from unfilled.data.cohort.selection import check_known
 from unfilled.data.formats.header import Spelling
@@ -18,13 +18,13 @@ SPELLING = ("encoding", "decimal", "header", "columns")
 ONE_COLUMN = ("id", "time", "variable", "value", "unit", "group", "birth")
 
 
-def remembered(like: Any) -> tuple[Roles, Vocabulary]:
-    """The roles and variable types of a fitted model; empty ones for `None`."""
+def remembered(like: Any) -> tuple[Roles, Vocabulary, Clock | None]:
+    """The roles, variable types and clock of a fitted model; empty ones for `None`."""
     if like is None:
-        return Roles(), Vocabulary(())
-    if not hasattr(like, "_reading"):
+        return Roles(), Vocabulary(()), None
+    if not hasattr(like, "__unfilled_reading__"):
         raise InputError(f"like= takes a fitted model, such as load(path) gives, not {type(like).__name__}.")
-    return like._reading()
+    return like.__unfilled_reading__()
 
 
 def roles_from(inherited: Roles, **keywords: Any) -> Roles:

@@ -30,7 +30,7 @@ def as_variables(
         modifiers: The `code_modifier_columns` of the data set. A model in `like=` has its own, or none.
         given: The user's keywords.
     """
-    fitted, vocabulary = keywords.remembered(given.get("like"))
+    fitted, vocabulary, _ = keywords.remembered(given.get("like"))
     roles = keywords.roles_from(fitted, **{name: given.get(name) for name in _NAMING})
     if "codes" in given:
         roles = replace(roles, codes=read_codes(given["codes"], keywords.spelling_from(fitted, given)))

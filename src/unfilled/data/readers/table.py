@@ -48,7 +48,7 @@ def read_table(
         columns: The column names of a file without a header. By default `column_1`, `column_2`, ...
         like: A fitted model, whose variable types are reused.
     """
-    given, (inherited, vocabulary) = dict(locals()), keywords.remembered(like)
+    given, (inherited, vocabulary, _) = dict(locals()), keywords.remembered(like)
     roles = keywords.roles_from(Roles(missing=inherited.missing), missing=missing)
     declared = () if categorical is None else keywords.names(categorical)
     wanted = {*roles.named, *declared, *inherited.columns, *vocabulary.sources}
@@ -113,7 +113,7 @@ def _holds_codes(column: pl.Series) -> bool:
 
 def read_rows(source: Any, *, like: Any = None, **given: Any) -> Cohort:
     """A table as a cohort, with the keywords of `read_events` that do not concern time."""
-    inherited, vocabulary = keywords.remembered(like)
+    inherited, vocabulary, _ = keywords.remembered(like)
     roles = keywords.roles_from(inherited, **{k: v for k, v in given.items() if k not in keywords.SPELLING})
     table = role_columns.load_main(
         source, "The table", roles, keywords.spelling_from(inherited, given), vocabulary.sources
