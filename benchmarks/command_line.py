@@ -12,7 +12,7 @@ import polars as pl
 
 import unfilled as uf
 from common import DEATH, physionet_folder
-from unfilled.datasets.icu2012 import tables
+from unfilled.datasets.physionet_2012 import tables
 
 EPOCHS = 1
 

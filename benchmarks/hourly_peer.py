@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from boosted_peer import SETTINGS
 
-from unfilled.datasets.sepsis2019 import _CLOCK, _LABEL, _STATIC, _rows
+from unfilled.datasets.physionet_2019 import _CLOCK, _LABEL, _STATIC, _rows
 
 
 def trailing(column):

@@ -10,7 +10,7 @@ import polars as pl
 
 import unfilled as uf
 from common import RESULTS, physionet_folder, print_table, seconds
-from unfilled.datasets.icu2012 import tables
+from unfilled.datasets.physionet_2012 import tables
 
 
 def predict(model, events, static):

@@ -12,7 +12,7 @@ import numpy as np
 
 import unfilled as uf
 from common import DATA, peak_gib, print_table, seconds
-from unfilled.datasets.mimic3_cohort import CODES
+from unfilled.datasets.mimic_iii import CODES
 
 DEMO = DATA / "mimic-iii-demo"
 

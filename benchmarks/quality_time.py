@@ -23,7 +23,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import unfilled as uf
 from common import DEATH, horn_split, physionet_folder, print_table, remembered, results_path, seconds
-from unfilled.datasets.icu2012 import tables
+from unfilled.datasets.physionet_2012 import tables
 from unfilled.features.summaries import Summaries
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window

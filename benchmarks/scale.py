@@ -15,7 +15,7 @@ import polars as pl
 
 import unfilled as uf
 from common import DEATH, peak_gib, physionet_folder, print_table, remembered
-from unfilled.datasets.icu2012 import tables
+from unfilled.datasets.physionet_2012 import tables
 
 N_CODES = 7_000
 JOBS = {

@@ -11,9 +11,9 @@ import paper
 import unfilled as uf
 from common import RESULTS, physionet_folder, print_table
 from unfilled.analysis.evaluation.result import brief
-from unfilled.datasets.icu2012 import tables
+from unfilled.datasets.physionet_2012 import tables
 from unfilled.models import Summit
-from unfilled.nn.summit.ablations import KINDS
+from unfilled.nn.summit.embeddings import KINDS
 from unfilled.report import style
 
 SHARES, N_DRAWS = [0.0, 0.2, 0.4, 0.6, 0.8], 2

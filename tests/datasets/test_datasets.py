@@ -12,8 +12,8 @@ import pytest
 
 import unfilled as uf
 from helpers import contents
-from unfilled.datasets import icu2012
-from unfilled.datasets.download import Remote
+from unfilled.datasets import physionet_2012
+from unfilled.datasets.files import Remote
 
 RECORD = (
     "Time,Parameter,Value\n00:00,RecordID,{0}\n00:00,HR,80\n00:00,Age,54\n00:00,Gender,1\n00:00,Height,-1\n"
@@ -45,8 +45,8 @@ def publisher(tmp_path, monkeypatch):
         path.name: Remote(url + path.name, path.stat().st_size, hashlib.sha256(path.read_bytes()).hexdigest())
         for path in site.iterdir()
     }
-    assert files.keys() == icu2012.FILES.keys()
-    monkeypatch.setattr(icu2012, "FILES", files)
+    assert files.keys() == physionet_2012.FILES.keys()
+    monkeypatch.setattr(physionet_2012, "FILES", files)
     monkeypatch.setenv("UNFILLED_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("UNFILLED_DATA", raising=False)

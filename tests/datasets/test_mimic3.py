@@ -9,7 +9,7 @@ import pytest
 
 import unfilled as uf
 from helpers import contents
-from unfilled.datasets import streaming
+from unfilled.datasets import files
 
 
 def at(hours, day=1):
@@ -91,8 +91,8 @@ def seen(cohort):
 @pytest.mark.parametrize("full", [False, True])
 def test_every_rule_of_the_benchmark_holds_in_blocks_of_any_size(tmp_path, monkeypatch, full):
     if full:
-        monkeypatch.setattr(streaming, "_BLOCK", 150)
-        monkeypatch.setattr(streaming, "_GATHERED", 2)
+        monkeypatch.setattr(files, "_BLOCK", 150)
+        monkeypatch.setattr(files, "_GATHERED", 2)
     cohort = uf.datasets.mimic3(write(tmp_path, full))
     assert (cohort.ids.tolist(), cohort.groups.tolist()) == ([1, 6, 7], [1, 6, 1])
     assert cohort.labels("hospital_expire_flag").tolist() == [0, 1, 0]

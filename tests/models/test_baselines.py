@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 import unfilled as uf
 from helpers import LONG, followed, gappy_table, planted
 from unfilled.data.cohort.splits import Split
-from unfilled.features import filling, points
+from unfilled.features import imputed, points
 from unfilled.models import tree_baselines
 from unfilled.nn.baselines.grud import GrudEncoder
 from unfilled.nn.baselines.mtan import MtanEncoder
@@ -88,7 +88,7 @@ def test_xgboost_is_needed_to_fit_and_not_to_load(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "module", "limit", "message"),
     [
-        ("tcn", filling, "MAX_GRID", "fills a grid of 4 bins by 9"),
+        ("tcn", imputed, "MAX_GRID", "fills a grid of 4 bins by 9"),
         ("forest", tree_baselines, "MAX_TABLE", "flattened bins would have 8,640 cells"),
         ("mtan", points, "MAX_POINTS", "has 41 observations in its window"),
     ],

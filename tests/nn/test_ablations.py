@@ -8,7 +8,7 @@ import unfilled as uf
 from dense_summit import dense_summit
 from helpers import planted, quick
 from unfilled.models import Summit
-from unfilled.nn.summit.ablations import KINDS
+from unfilled.nn.summit.embeddings import KINDS
 from unfilled.tasks import Classification
 from unfilled.training.devices import on_device
 

@@ -7,16 +7,15 @@ import pytest
 import torch
 
 from dense_summit import dense_summit
-from unfilled.nn.dropout import dropout
 from unfilled.nn.heads import Standardise
+from unfilled.nn.layers import dropout, sinusoids
 from unfilled.nn.losses import focal_loss
 from unfilled.nn.summit import attention
 from unfilled.nn.summit import encoder as summit
-from unfilled.nn.summit.ablations import KINDS
+from unfilled.nn.summit.embeddings import KINDS
+from unfilled.nn.summit.encoder import rollout
 from unfilled.nn.summit.factorised import factorising_pays
 from unfilled.nn.summit.packing import pack
-from unfilled.nn.summit.rollout import rollout
-from unfilled.nn.summit.scane import sinusoids
 
 N_BINS, N_VARIABLES, N_ROWS = 4, 5, 7
 

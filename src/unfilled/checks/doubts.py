@@ -16,7 +16,7 @@ from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import ELAPSED, Store
 from unfilled.errors import InputError, Suspicion, counted, listed, printable, quoted
 from unfilled.features import silence
-from unfilled.features.profile import NEARLY_ALL, Profile, Shift
+from unfilled.features.drift import NEARLY_ALL, Profile, Shift
 from unfilled.features.variable_types import Variable
 from unfilled.features.vocabulary import Translation, Vocabulary
 from unfilled.features.windows import CHUNK, Window

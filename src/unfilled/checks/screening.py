@@ -30,7 +30,7 @@ _MOST_SAMPLES, _MOST_OBSERVATIONS = 20_000, 5_000_000
 _LEAVE_OUT = "leave it out: drop the column, or read with exclude="
 
 
-class Outcome(NamedTuple):
+class GuardedOutcome(NamedTuple):
     """What no input may give away, with an entry for each sample."""
 
     classes: np.ndarray | None = None
@@ -38,8 +38,8 @@ class Outcome(NamedTuple):
     quantity: np.ndarray | None = None
     """A number to predict, or a survival time."""
 
-    def at(self, rows: np.ndarray) -> "Outcome":
-        return Outcome(*(None if each is None else each[rows] for each in self))
+    def at(self, rows: np.ndarray) -> "GuardedOutcome":
+        return GuardedOutcome(*(None if each is None else each[rows] for each in self))
 
     @property
     def quarters(self) -> np.ndarray | None:
@@ -76,7 +76,7 @@ class _Input(NamedTuple):
 def screen(
     cohort: CohortData,
     window: Window,
-    outcome: Outcome,
+    outcome: GuardedOutcome,
     *,
     groups: np.ndarray | None = None,
     categorical: Collection[str] = (),
@@ -151,7 +151,7 @@ def _mistaken_roles(cohort: CohortData) -> list[Suspicion]:
     return [Suspicion(variables[0], message)]
 
 
-def _drawn(cohort: CohortData, window: Window, outcome: Outcome, group: np.ndarray) -> np.ndarray:
+def _drawn(cohort: CohortData, window: Window, outcome: GuardedOutcome, group: np.ndarray) -> np.ndarray:
     """The positions of the samples to judge.
 
     They are one of each subject and class, since its others prove no more. A group with a single class, as a patient
@@ -224,7 +224,7 @@ def _sentinel(name: str, codes: Sequence[float], values: np.ndarray) -> Suspicio
     )
 
 
-def _leak(each: _Input, outcome: Outcome, group: np.ndarray) -> str | None:
+def _leak(each: _Input, outcome: GuardedOutcome, group: np.ndarray) -> str | None:
     """How the variable gives the outcome away, with the ways out; `None` if it does not."""
     if_later = f"If it is known only once the outcome is, {_LEAVE_OUT}"
     is_number, is_common = each.variable.kind == "number", len(each.samples) >= 0.3 * len(group)
@@ -268,7 +268,7 @@ def _leak(each: _Input, outcome: Outcome, group: np.ndarray) -> str | None:
     return None
 
 
-def _separates(each: _Input, outcome: Outcome) -> bool:
+def _separates(each: _Input, outcome: GuardedOutcome) -> bool:
     divisions = [classes for classes in (outcome.classes, outcome.quarters) if classes is not None]
     return any(
         len(each.samples) >= len(classes) / 2 and leaks.separates(each.last, classes[each.samples])
@@ -277,7 +277,7 @@ def _separates(each: _Input, outcome: Outcome) -> bool:
 
 
 def _early_ends(
-    cohort: CohortData, window: Window, vocabulary: Vocabulary, outcome: Outcome
+    cohort: CohortData, window: Window, vocabulary: Vocabulary, outcome: GuardedOutcome
 ) -> list[Suspicion]:
     """A suspicion if records that stop within the window tell the outcome, and nothing says who was still there."""
     roles, clock = cohort.roles, window.clock

@@ -1,16 +1,14 @@
 """A simulated ward. It shows what data to bring, and says nothing about real patients."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.special import expit
 
 from unfilled.data.cohort.splits import generator
-from unfilled.datasets.tables import Tables
 from unfilled.errors import InputError
 
-# Usual value, spread, the move per unit of severity in spreads, measurements in two days, decimals.
 _TESTS = {
     "heart rate": (82, 11, 0.8, 14, 0),
     "systolic pressure": (122, 14, -0.7, 12, 0),
@@ -20,6 +18,15 @@ _TESTS = {
     "sodium": (139, 3, 0.0, 2, 0),
 }
 _HOURS = 48
+
+
+class Tables(NamedTuple):
+    events: pl.DataFrame
+    static: pl.DataFrame
+    labels: pl.DataFrame
+
+
+# Usual value, spread, the move per unit of severity in spreads, measurements in two days, decimals.
 
 
 def simulate(n_patients: int = 2000, *, random_state: Any = 0) -> Tables:

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from unfilled import rules
 from unfilled.checks.doubts import OPEN_WORD, Doubts, judge
-from unfilled.checks.screening import Outcome, screen
+from unfilled.checks.screening import GuardedOutcome, screen
 from unfilled.data.cells import times
 from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
@@ -197,7 +197,12 @@ class Estimator(BaseEstimator):
         return layout.n_steps is not None or (not window.backward and self.window in (None, "all"))
 
     def _screen(
-        self, layout: Layout, cohort: CohortData, outcome: Outcome, groups: np.ndarray, key: Callable[[], str]
+        self,
+        layout: Layout,
+        cohort: CohortData,
+        outcome: GuardedOutcome,
+        groups: np.ndarray,
+        key: Callable[[], str],
     ) -> Rules:
         """Refuse inputs that would make the model wrong, and give the rules by which the others are typed."""
         window, categorical = self._window(layout, cohort)[0], self._categorical(layout, cohort)
@@ -308,7 +313,7 @@ class Estimator(BaseEstimator):
         self, layout: Layout, cohort: CohortData, groups: np.ndarray, key: Callable[[], str]
     ) -> tuple[View, dict[str, Any]]:
         """The view of such a fit, and the record of its training data."""
-        view = self._fit_view(layout, cohort, self._screen(layout, cohort, Outcome(), groups, key))[0]
+        view = self._fit_view(layout, cohort, self._screen(layout, cohort, GuardedOutcome(), groups, key))[0]
         return view, {"n_samples": len(cohort), "fingerprint": fingerprint(view.hashes(cohort))}
 
     def __unfilled_reading__(self) -> tuple[Roles, Vocabulary, Any]:

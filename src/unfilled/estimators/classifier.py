@@ -7,7 +7,7 @@ from scipy.special import logit, softmax
 from sklearn.base import ClassifierMixin
 
 from unfilled import rules
-from unfilled.checks.screening import Outcome
+from unfilled.checks.screening import GuardedOutcome
 from unfilled.data.cells.labels import class_numbers
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.schedules import schedule_of
@@ -165,8 +165,8 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
                 "threshold": [self.threshold, *self._training["threshold"][1:]]
             }
 
-    def _revealing(self, task: Classification, values: np.ndarray) -> Outcome:
-        return Outcome(classes=self._targets(task, values))
+    def _revealing(self, task: Classification, values: np.ndarray) -> GuardedOutcome:
+        return GuardedOutcome(classes=self._targets(task, values))
 
     def _values(self, y: Any, cohort: CohortData) -> np.ndarray:
         return label_array(y)

@@ -7,7 +7,7 @@ import polars as pl
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from unfilled.checks.screening import Outcome
+from unfilled.checks.screening import GuardedOutcome
 from unfilled.data.cells.frames import series_of
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.targets import numbers_in
@@ -55,8 +55,8 @@ class Regressor(RegressorMixin, Supervised[Regression]):
     def _lacks(self, values: np.ndarray) -> str | None:
         return "fewer than 5 values" if len(values) < 5 else None
 
-    def _revealing(self, task: Regression, values: np.ndarray) -> Outcome:
-        return Outcome(quantity=values)
+    def _revealing(self, task: Regression, values: np.ndarray) -> GuardedOutcome:
+        return GuardedOutcome(quantity=values)
 
     def _fit_task(self, values: np.ndarray) -> Regression:
         return Regression.fit(values)

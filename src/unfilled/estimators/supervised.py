@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
-from unfilled.checks.screening import Outcome
+from unfilled.checks.screening import GuardedOutcome
 from unfilled.data.cells.notes import Notes
 from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.data.cohort.samples import CohortData
@@ -65,7 +65,7 @@ class Supervised(Estimator, ABC, Generic[Kind]):
         self._calibration = Calibration(change.slope * old.slope, change(old.biases))
 
     @abstractmethod
-    def _revealing(self, task: Kind, values: np.ndarray) -> Outcome:
+    def _revealing(self, task: Kind, values: np.ndarray) -> GuardedOutcome:
         """These outcomes as what no input may give away."""
 
     def fit(self, X: Any, y: Any, *, X_val: Any = None, y_val: Any = None, groups: Any = None) -> Self:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from unfilled.checks.screening import Outcome
+from unfilled.checks.screening import GuardedOutcome
 from unfilled.data.cells.clock import DAY, microseconds, plain_number
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.survival import NEEDS_END, checked
@@ -91,8 +91,8 @@ class Survival(Supervised[Hazards]):
     def _counts(self, task: Hazards, values: np.ndarray) -> list[tuple[str, int]]:
         return [("with the event", task.n_events)]
 
-    def _revealing(self, task: Hazards, values: np.ndarray) -> Outcome:
-        return Outcome(values["event"].astype(np.int64), values["time"])
+    def _revealing(self, task: Hazards, values: np.ndarray) -> GuardedOutcome:
+        return GuardedOutcome(values["event"].astype(np.int64), values["time"])
 
     def _fit_task(self, values: np.ndarray) -> Hazards:
         if not values["event"].any():

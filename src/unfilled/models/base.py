@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import Split
+from unfilled.features.drift import Profile
 from unfilled.features.fingerprint import sample_hashes
-from unfilled.features.profile import Profile
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
 from unfilled.fitting.plans import Piece, Plan

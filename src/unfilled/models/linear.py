@@ -8,8 +8,7 @@ import torch
 
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
-from unfilled.features.design import Design
-from unfilled.features.rows import RowMaker
+from unfilled.features.rows import Design, RowMaker
 from unfilled.features.scaling import METHODS
 from unfilled.fitting.run import Run
 from unfilled.models.base import BaggedModel, Problem, Validated, View, blocks

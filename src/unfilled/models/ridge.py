@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from unfilled.features.design import Design
+from unfilled.features.rows import Design
 from unfilled.fitting.progress import progress
 from unfilled.fitting.run import Run
 from unfilled.models.base import Problem

@@ -11,7 +11,7 @@ import torch
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, require
-from unfilled.features.filling import Filled, GridMaker
+from unfilled.features.imputed import Filled, GridMaker
 from unfilled.fitting.run import Run
 from unfilled.models.base import Model, Problem, Validated, View, blocks
 from unfilled.models.boosting import grown_by

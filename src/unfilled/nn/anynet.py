@@ -1,6 +1,6 @@
 """The AnyNets encoder (Kalweit et al. 2021): a small network for each feature, summed over the observed ones.
 
-batch   see `features`
+batch   see `slots`
 hidden  (features, samples, d_encoder), so that each layer of all the encoders is one batched product
 result  (samples, d_model)
 """
@@ -11,25 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from unfilled.nn.features import Slots
-from unfilled.nn.summit.packing import Batch
-
-
-def uniform(*shape: int, d_in: int) -> nn.Parameter:
-    """The start that `nn.Linear` gives a layer with `d_in` inputs."""
-    return nn.Parameter(torch.empty(shape).uniform_(-(d_in**-0.5), d_in**-0.5))
-
-
-class EachLinear(nn.Module):
-    """A linear layer of its own for each feature."""
-
-    def __init__(self, n_features: int, d_in: int, d_out: int) -> None:
-        super().__init__()
-        self.weight = uniform(n_features, d_in, d_out, d_in=d_in)
-        self.bias = uniform(n_features, 1, d_out, d_in=d_in)
-
-    def forward(self, hidden: Tensor) -> Tensor:
-        return torch.baddbmm(self.bias, hidden.expand(len(self.weight), -1, -1), self.weight)
+from unfilled.nn.layers import Batch, EachLinear, uniform
+from unfilled.nn.slots import Slots
 
 
 class AnyNetEncoder(nn.Module):

@@ -1,6 +1,6 @@
 """An encoder of rows, a bottleneck, and a decoder for each feature.
 
-batch    see `features`
+batch    see `slots`
 latent   (samples, d_latent)
 outputs  (samples, slots)
 """
@@ -10,10 +10,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from unfilled.nn.anynet import EachLinear, uniform
-from unfilled.nn.features import Slots
 from unfilled.nn.heads import Standardise
-from unfilled.nn.summit.packing import Batch
+from unfilled.nn.layers import Batch, EachLinear, uniform
+from unfilled.nn.slots import Slots
 
 
 class Decoders(nn.Module):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from unfilled.nn.autoencoder import AutoencoderNet
-from unfilled.nn.summit.packing import Batch
+from unfilled.nn.layers import Batch
 
 _SPREAD = 8.0
 

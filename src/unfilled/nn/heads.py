@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from unfilled.nn.summit.packing import Batch
+from unfilled.nn.layers import Batch
 
 _EPSILON = 1e-4
 

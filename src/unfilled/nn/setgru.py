@@ -10,9 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from unfilled.nn.anynet import uniform
-from unfilled.nn.dropout import dropout
-from unfilled.nn.summit.packing import Batch
+from unfilled.nn.layers import Batch, dropout, uniform
 
 _N_NOW, _N_HELD = 4, 5
 _MOST_FORECAST = 64

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from unfilled.errors import InputError, counted
-from unfilled.report import style, time_axis
+from unfilled.report import style
 from unfilled.report.style import plain
 from unfilled.report.text import label_of
 
@@ -85,13 +85,13 @@ def timeline(rows: pl.DataFrame, scale: str, title: str, n_variables: int, *, ti
 
 
 def _marks(axes: Axes, rows: pl.DataFrame) -> None:
-    time_axis.label(axes, rows["time"])
+    style.time_axis(axes, rows["time"])
     axes.grid(axis="y", color="#EEEEEE")
     axes.set_axisbelow(True)
     if rows.is_empty():
         return
     rows = rows.sort(pl.col("attribution").abs())
-    x, y, amount = time_axis.positions(rows["time"]), rows["y"].to_numpy(), rows["attribution"].to_numpy()
+    x, y, amount = style.time_positions(rows["time"]), rows["y"].to_numpy(), rows["attribution"].to_numpy()
     area = 6 + 150 * np.abs(amount) / (np.abs(amount).max() or 1)
     for side, marker, colour, label in (
         (amount > 0, "^", style.ORANGE, "raised it"),
@@ -128,7 +128,7 @@ def rank_map(rows: pl.DataFrame, title: str, n_variables: int) -> Figure:
     grid[shown["y"], shown["bin"]], gaps[shown["y"], shown["bin"]] = shown["rank"], ~shown["observed"]
     plot = _figure(len(top), 8, title + more)
     axes = style.tidy(
-        plot.subplots(), f"Beginning of the bin{time_axis.unit(rows['time'])} (a dot is an empty cell)"
+        plot.subplots(), f"Beginning of the bin{style.time_unit(rows['time'])} (a dot is an empty cell)"
     )
     image = axes.imshow(grid, "viridis_r", aspect="auto", vmin=1, interpolation="nearest")
     gaps[shown.filter(pl.col("time").is_null())["y"]] = (
@@ -141,7 +141,7 @@ def rank_map(rows: pl.DataFrame, title: str, n_variables: int) -> Figure:
     labels = (
         time.dt.strftime("%Y-%m-%d\n%H:%M")
         if time.dtype == pl.Datetime
-        else [f"{x:g}" for x in time_axis.positions(time)]
+        else [f"{x:g}" for x in style.time_positions(time)]
     )
     axes.set_xticks(ticks["bin"].to_numpy() - 0.5, list(labels))
     bar = plot.colorbar(image, label="Rank (1 gets the most attention)", ticks=MaxNLocator(5, integer=True))

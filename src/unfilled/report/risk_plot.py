@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from unfilled.report import style, time_axis
+from unfilled.report import style
 from unfilled.report.style import plain
 
 _MOST_LEVELS = 4
 
 
-class Course(NamedTuple):
+class PredictionSeries(NamedTuple):
     time: pl.Series
     stay: np.ndarray
     """A line is broken between stays."""
@@ -26,14 +26,14 @@ class Course(NamedTuple):
     """Where the outcome is known to be the positive one."""
 
 
-def draw(course: Course, observed: pl.DataFrame, variables: list[str], title: str) -> Figure:
+def draw(series: PredictionSeries, observed: pl.DataFrame, variables: list[str], title: str) -> Figure:
     """`observed` has `time`, `variable`, `value` and `level`."""
     plot = style.figure(9, 3.2 + 0.75 * len(variables))
     style.titled(plot, title)
     heights = [3.0] + [1.0] * len(variables)
     panels = plot.subplots(len(heights), 1, sharex=True, height_ratios=heights, squeeze=False)[:, 0]
-    time_axis.label(panels[-1], course.time)
-    _course(panels[0], course)
+    style.time_axis(panels[-1], series.time)
+    _predictions(panels[0], series)
     for axes, name in zip(panels[1:], variables, strict=True):
         _observations(axes, observed.filter(variable=name))
         axes.set_ylabel(plain(name, 24), rotation=0, ha="right", va="center", fontsize=9)
@@ -43,21 +43,21 @@ def draw(course: Course, observed: pl.DataFrame, variables: list[str], title: st
     return plot
 
 
-def _course(axes: Axes, course: Course) -> None:
-    order = np.argsort(course.stay, kind="stable")
-    x, breaks = time_axis.positions(course.time), np.flatnonzero(np.diff(course.stay[order])) + 1
-    handles, labels = [], list(course.lines)
-    for values, colour, dashes in zip(course.lines.values(), cycle(style.COLOURS), cycle(style.DASHES)):
+def _predictions(axes: Axes, series: PredictionSeries) -> None:
+    order = np.argsort(series.stay, kind="stable")
+    x, breaks = style.time_positions(series.time), np.flatnonzero(np.diff(series.stay[order])) + 1
+    handles, labels = [], list(series.lines)
+    for values, colour, dashes in zip(series.lines.values(), cycle(style.COLOURS), cycle(style.DASHES)):
         broken = (np.insert(each[order].astype(float), breaks, np.nan) for each in (x, values))
         marker = "." if len(x) <= 200 else ""
         handles += axes.plot(
             *broken, color=colour, linestyle=dashes, marker=marker, drawstyle="steps-post", clip_on=False
         )
-    if course.threshold is not None:
-        handles.append(axes.axhline(course.threshold, color=style.GREY, linestyle=":", linewidth=1))
+    if series.threshold is not None:
+        handles.append(axes.axhline(series.threshold, color=style.GREY, linestyle=":", linewidth=1))
         labels.append("Threshold")
-    if course.is_positive is not None and course.is_positive.any():
-        marks = x[course.is_positive]
+    if series.is_positive is not None and series.is_positive.any():
+        marks = x[series.is_positive]
         handles += axes.plot(
             marks,
             np.full(len(marks), 0.97),
@@ -68,9 +68,9 @@ def _course(axes: Axes, course: Course) -> None:
         )
         labels.append("Outcome positive")
         axes.margins(y=0.12)
-    if min(values.min() for values in course.lines.values()) >= 0 and course.scale.startswith("Risk"):
+    if min(values.min() for values in series.lines.values()) >= 0 and series.scale.startswith("Risk"):
         axes.set_ylim(bottom=0)
-    axes.set_ylabel(plain(course.scale, 30), fontsize=10)
+    axes.set_ylabel(plain(series.scale, 30), fontsize=10)
     if len(handles) > 1:
         names = [plain(label, 20) for label in labels]
         axes.legend(
@@ -93,5 +93,5 @@ def _observations(axes: Axes, rows: pl.DataFrame) -> None:
         axes.yaxis.set_major_locator(MaxNLocator(2))
     else:
         axes.set_yticks([])
-    axes.scatter(time_axis.positions(rows["time"]), y, 12, style.GREY, linewidths=0)
+    axes.scatter(style.time_positions(rows["time"]), y, 12, style.GREY, linewidths=0)
     axes.margins(y=0.25)

@@ -9,9 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import matplotlib.dates
+import numpy as np
+import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from unfilled.data.cells.clock import HOUR
 from unfilled.data.formats.atomic import replacing
 from unfilled.data.formats.kinds import PICTURE
 from unfilled.errors import InputError, printable
@@ -81,3 +85,22 @@ def save(plot: Figure, path: str | os.PathLike[str] | None) -> Figure:
         with replacing(path) as file:
             file.write(picture)
     return plot
+
+
+def time_unit(time: pl.Series) -> str:
+    if time.dtype == pl.Duration:
+        return ", in hours"
+    return ", in UTC" if getattr(time.dtype, "time_zone", None) else ""
+
+
+def time_positions(time: pl.Series) -> np.ndarray:
+    if time.dtype == pl.Datetime:
+        return matplotlib.dates.date2num(time.dt.replace_time_zone(None).to_numpy())
+    return (time.dt.total_microseconds() / HOUR if time.dtype == pl.Duration else time).to_numpy()
+
+
+def time_axis(axes: Axes, time: pl.Series) -> None:
+    tidy(axes, f"Time{time_unit(time)}")
+    if time.dtype == pl.Datetime:
+        axes.xaxis_date()
+        axes.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(axes.xaxis.get_major_locator()))

@@ -1,7 +1,11 @@
-"""Results as text: in a terminal, and as the parts of a page."""
+"""Results as text for a terminal, and as HTML for a page or a notebook.
+
+In HTML every text is escaped and pictures are images, so a page runs and fetches nothing.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from rich.cells import cell_len
@@ -30,9 +34,7 @@ class Shown:
         return "\n".join(lines).replace("\n\n\n", "\n\n").strip("\n")
 
     def _repr_html_(self) -> str:
-        from unfilled.report.pages import fragment
-
-        return fragment(self._parts())
+        return _template("fragment.html").render(parts=self._parts())
 
 
 def number(value: float, sign: str = "") -> str:
@@ -77,3 +79,36 @@ def text_table(rows: Sequence[Sequence[str]], align: str) -> str:
         return cell + gap if side == "<" else gap + cell
 
     return "\n".join("  ".join(map(padded, row, widths, align)).rstrip() for row in shown)
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    source: str
+    """A data URI."""
+
+
+class Section(NamedTuple):
+    title: str
+    parts: Sequence[Any]
+    """Each a paragraph's text, a `Grid`, or a list of `Picture`s."""
+
+
+@cache
+def _template(name: str) -> Any:
+    import jinja2  # Only here, since printing a result should not wait for it.
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("unfilled.report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["printable"] = lambda text: printable(text, 2_000)
+    environment.tests["grid"] = lambda part: isinstance(part, Grid)
+    return environment.get_template(name)
+
+
+def html_page(title: str, lead: str, sections: Sequence[Section]) -> str:
+    return _template("page.html").render(title=title, lead=lead, sections=sections)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
-from unfilled.nn.summit.packing import Batch
+from unfilled.nn.layers import Batch
 from unfilled.training.devices import on_device
 
 

@@ -14,10 +14,9 @@ from unfilled.analysis.inspection.variables import describe
 from unfilled.data.cohort.splits import generator
 from unfilled.errors import counted, listed, printable, quoted
 from unfilled.estimators.predictions import per_sample
-from unfilled.features.profile import groups_having
-from unfilled.report import curve_plots, explanation_plots, pages, style
-from unfilled.report.pages import Picture, Section
-from unfilled.report.text import Grid, number
+from unfilled.features.drift import groups_having
+from unfilled.report import curve_plots, explanation_plots, style
+from unfilled.report.text import Grid, Picture, Section, html_page, number
 from unfilled.tasks.charts import charts_of
 
 _MOST_VARIABLES, _FEWEST_SHOWN = 500, 5
@@ -57,7 +56,7 @@ def report(result: Evaluation, *, importance: bool, rows: bool) -> str:
         f"{main}, on {counted(result.n_samples, 'sample')}. This is research software, not a medical device."
     )
     title = f"Evaluation of a model of {provenance.outcome_name(evidence.data.target)}"
-    return pages.page(title, lead, [section for section in sections if section.parts])
+    return html_page(title, lead, [section for section in sections if section.parts])
 
 
 def _cohort(result: Evaluation, evidence: Evidence) -> list[Any]:

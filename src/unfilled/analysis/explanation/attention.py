@@ -12,9 +12,8 @@ from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
 from unfilled.features.variable_types import Variable
 from unfilled.features.vocabulary import Vocabulary
-from unfilled.nn.summit.encoder import SummitEncoder
+from unfilled.nn.summit.encoder import SummitEncoder, rollout
 from unfilled.nn.summit.packing import pack
-from unfilled.nn.summit.rollout import rollout
 from unfilled.training.devices import on_device
 
 ENTRY_COUNT = "(entries in the bin)"

@@ -11,7 +11,7 @@ from unfilled.analysis.inspection.result import Inspection
 from unfilled.analysis.inspection.subgroups import subgroups, values_of
 from unfilled.analysis.inspection.variables import MOST_DESCRIBED, describe
 from unfilled.checks.doubts import SKIPPED
-from unfilled.checks.screening import Findings, Outcome, screen
+from unfilled.checks.screening import Findings, GuardedOutcome, screen
 from unfilled.data.cells import cells
 from unfilled.data.cells.frames import is_frame, table_of
 from unfilled.data.cells.roles import Roles
@@ -145,14 +145,14 @@ def _as_fit_sees(cohort: CohortData, window: Window, variables: pl.DataFrame) ->
 
 def _screened(cohort: CohortData, window: Window, target: str | None) -> Findings:
     """The judgement of the inputs, beside `target` if there is one."""
-    cohort, outcome = cohort.spaced(MOST_DESCRIBED), Outcome()
+    cohort, outcome = cohort.spaced(MOST_DESCRIBED), GuardedOutcome()
     if target is not None and (window.clock is None or target not in cohort.store.variables):
         values = cells.typed_losslessly(values_of(cohort, target))
         cohort, values = cohort[values.is_not_null().to_numpy()], values.drop_nulls()
         if values.n_unique() <= 20:
-            outcome = Outcome(classes=values.rank("dense").to_numpy().astype(np.int64) - 1)
+            outcome = GuardedOutcome(classes=values.rank("dense").to_numpy().astype(np.int64) - 1)
         elif values.dtype.is_numeric():
-            outcome = Outcome(quantity=values.to_numpy())
+            outcome = GuardedOutcome(quantity=values.to_numpy())
     allowed = [] if target is None else [target]
     return screen(cohort, window, outcome, allowed=allowed, is_whole_record=not window.backward)
 

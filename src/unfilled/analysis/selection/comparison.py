@@ -11,7 +11,7 @@ from unfilled.analysis.evaluation import provenance
 from unfilled.analysis.evaluation.result import TITLES, Evaluation, brief, shown, written
 from unfilled.errors import InputError, choices, quoted
 from unfilled.metrics.bootstrap import Estimate
-from unfilled.report.text import Grid, Shown, number
+from unfilled.report.text import Grid, Picture, Section, Shown, html_page, number
 
 _LOWER_IS_BETTER = ("log_loss", "brier", "rmse", "mae", "false_alerts_per_day", "false_alerts_per_time")
 _NO_RANK = ("calibration_slope", "calibration_intercept", "observed_over_expected")
@@ -108,15 +108,15 @@ class Comparison(Shown):
         return written(path, self._page)
 
     def _page(self) -> str:
-        from unfilled.report import pages, style
+        from unfilled.report import style
 
         best, heading, table, *notes = self[self.best], *self._parts()
         caption = "Bars are 95% intervals. A difference whose bar crosses 0 may be chance."
-        picture = pages.Picture("The models side by side", caption, style.data_uri(self.plot()))
+        picture = Picture("The models side by side", caption, style.data_uri(self.plot()))
         sections = [
-            pages.Section("Ranking", [f"{heading}.", table, [picture], *notes]),
+            Section("Ranking", [f"{heading}.", table, [picture], *notes]),
             *(
-                pages.Section(label, [each._table(other=self.best), provenance.how_made(each._evidence)])
+                Section(label, [each._table(other=self.best), provenance.how_made(each._evidence)])
                 for label, each in self.evaluations.items()
             ),
         ]
@@ -124,7 +124,7 @@ class Comparison(Shown):
         lead = (
             f"{quoted(self.best)} is first by {TITLES[self.metric]}, at {brief(best.metrics[self.metric])}."
         )
-        return pages.page(title, f"{lead} This is research software, not a medical device.", sections)
+        return html_page(title, f"{lead} This is research software, not a medical device.", sections)
 
     def _parts(self) -> list[Any]:
         best = self[self.best]

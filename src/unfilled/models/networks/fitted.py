@@ -14,7 +14,7 @@ from unfilled.features.tokens import Tokens
 from unfilled.fitting.run import Run
 from unfilled.models.base import blocks
 from unfilled.nn.heads import Standardise
-from unfilled.nn.summit.packing import Batch
+from unfilled.nn.layers import Batch
 from unfilled.training.devices import on_device
 from unfilled.training.resident import Resident
 from unfilled.training.trainer import History

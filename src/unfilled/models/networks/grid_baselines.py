@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
 from unfilled.features.bins import Bins
-from unfilled.features.filling import Filled, GridMaker
+from unfilled.features.imputed import Filled, GridMaker
 from unfilled.features.tokens import Tokenizer
 from unfilled.models.base import View
 from unfilled.models.networks.sequence import SequenceBaseline

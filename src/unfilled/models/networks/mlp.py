@@ -7,7 +7,7 @@ from torch import nn
 
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
-from unfilled.features.imputation import Imputer
+from unfilled.features.imputed import Imputer
 from unfilled.features.rows import Rows
 from unfilled.models.base import View
 from unfilled.models.networks.rows import RowModel

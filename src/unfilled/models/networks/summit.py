@@ -9,7 +9,7 @@ from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
 from unfilled.features.bins import Bins
-from unfilled.features.filling import Filled, Filler
+from unfilled.features.imputed import Filled, Filler
 from unfilled.features.scaling import METHODS
 from unfilled.features.tokens import Tokenizer
 from unfilled.fitting.schedule import Schedule, scaled_batch_size, scaled_epochs
@@ -17,7 +17,7 @@ from unfilled.models.base import View
 from unfilled.models.networks.base import NetworkModel
 from unfilled.models.networks.fitted import Inputs
 from unfilled.nn.heads import Predictor
-from unfilled.nn.summit import ablations
+from unfilled.nn.summit import embeddings
 from unfilled.nn.summit.encoder import SummitEncoder
 from unfilled.tasks import Classification, Task
 
@@ -85,7 +85,7 @@ class Summit(NetworkModel):
         "embedding_learning_rate": rules.POSITIVE,
         "mixed_precision": rules.FLAG.or_none(),
         **rules.LAYERS,
-        "embedding": rules.one_of("scane", *ablations.KINDS),
+        "embedding": rules.one_of("scane", *embeddings.KINDS),
         "impute": rules.one_of("mean").or_none(),
         "schedule": rules.one_of("short", "paper"),
         "scaling": rules.one_of(*METHODS),

@@ -7,8 +7,7 @@ result  (samples, d_model): the last state
 import torch
 from torch import Tensor, nn
 
-from unfilled.nn.dropout import dropout
-from unfilled.nn.summit.packing import Batch
+from unfilled.nn.layers import Batch, dropout
 
 
 def _decay(rate: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """A fully connected encoder of rows that have been imputed.
 
-batch   see `features`
+batch   see `slots`
 result  (samples, d_model)
 """
 
@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from unfilled.nn.features import Slots
-from unfilled.nn.summit.packing import Batch
+from unfilled.nn.layers import Batch
+from unfilled.nn.slots import Slots
 
 
 class MlpEncoder(nn.Module):

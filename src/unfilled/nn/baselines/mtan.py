@@ -9,8 +9,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from unfilled.nn.dropout import dropout
-from unfilled.nn.summit.packing import Batch
+from unfilled.nn.layers import Batch, dropout
 
 
 class MtanEncoder(nn.Module):

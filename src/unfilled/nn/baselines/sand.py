@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from unfilled.nn.baselines.tcn import CausalConvolution
 from unfilled.nn.baselines.transformer import encoder_layers, with_mask
-from unfilled.nn.summit.packing import Batch
+from unfilled.nn.layers import Batch
 
 
 def dense_interpolation(states: Tensor, n_factors: int) -> Tensor:

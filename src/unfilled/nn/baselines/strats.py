@@ -10,15 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from unfilled.nn.dropout import dropout
-from unfilled.nn.summit.packing import Batch
+from unfilled.nn.layers import Batch, dropout
 
 
 def _tanh_network(d_in: int, d_hidden: int, d_out: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(d_in, d_hidden), nn.Tanh(), nn.Linear(d_hidden, d_out, bias=False))
 
 
-class Block(nn.Module):
+class RaggedTransformerLayer(nn.Module):
     """A Transformer layer on samples that lie end to end, so that no time goes to padding."""
 
     def __init__(self, d_model: int, n_heads: int, dropout: float) -> None:
@@ -43,7 +42,9 @@ class StratsEncoder(nn.Module):
         self.n_channels, self.d_out = n_channels, 2 * d_model
         self.time, self.value = (_tanh_network(1, math.isqrt(d_model), d_model) for _ in range(2))
         self.variable = nn.Parameter(0.3 * torch.randn(n_channels, d_model))
-        self.blocks = nn.ModuleList(Block(d_model, n_heads, dropout) for _ in range(n_layers))
+        self.blocks = nn.ModuleList(
+            RaggedTransformerLayer(d_model, n_heads, dropout) for _ in range(n_layers)
+        )
         self.importance = _tanh_network(d_model, 2 * d_model, 1)
         self.static = nn.Sequential(_tanh_network(n_channels, 2 * d_model, d_model), nn.Tanh())
         self.forecast = nn.Linear(2 * d_model, n_channels)

@@ -11,8 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from unfilled.nn.baselines.transformer import with_mask
-from unfilled.nn.dropout import dropout
-from unfilled.nn.summit.packing import Batch
+from unfilled.nn.layers import Batch, dropout
 
 
 def covering_kernel(n_bins: int, n_layers: int) -> int:
@@ -33,7 +32,7 @@ class CausalConvolution(nn.Conv1d):
         return F.conv1d(past, weight, self.bias, dilation=self.dilation)
 
 
-class Block(nn.Module):
+class ResidualBlock(nn.Module):
     def __init__(self, d_in: int, d_model: int, kernel_size: int, dilation: int, dropout: float) -> None:
         super().__init__()
         self.convolutions = nn.ModuleList(
@@ -57,7 +56,10 @@ class TcnEncoder(nn.Module):
         self.d_out = d_model
         widths = [2 * n_columns] + [d_model] * (n_layers - 1)
         self.blocks = nn.Sequential(
-            *(Block(d_in, d_model, kernel_size, 2**depth, dropout) for depth, d_in in enumerate(widths))
+            *(
+                ResidualBlock(d_in, d_model, kernel_size, 2**depth, dropout)
+                for depth, d_in in enumerate(widths)
+            )
         )
 
     def states(self, batch: Batch) -> Tensor:

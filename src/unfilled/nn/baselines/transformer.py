@@ -7,9 +7,7 @@ result  (samples, d_model): the mean over the bins
 import torch
 from torch import Tensor, nn
 
-from unfilled.nn.dropout import Dropout
-from unfilled.nn.summit.packing import Batch
-from unfilled.nn.summit.scane import sinusoids
+from unfilled.nn.layers import Batch, Dropout, sinusoids
 
 
 def with_mask(batch: Batch) -> Tensor:

@@ -15,12 +15,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
-from unfilled.nn.dropout import mask
-from unfilled.nn.summit.ablations import Joined
-from unfilled.nn.summit.attention import LONGEST_PLAIN, attend
+from unfilled.nn.layers import Batch, mask
+from unfilled.nn.summit.attention import LONGEST_PLAIN, attend, attention_received
+from unfilled.nn.summit.embeddings import NameValueEmbedding, Scane
 from unfilled.nn.summit.factorised import Factorised, factorising_pays
-from unfilled.nn.summit.packing import Batch, Pack, pack
-from unfilled.nn.summit.scane import Scane
+from unfilled.nn.summit.packing import Pack, pack
 
 _CPU_PACK, _DEVICE_PACK = 2560, 65536
 """Tokens in a pack. On a CPU, small packs have little padding, and their memory is reused without page faults."""
@@ -45,13 +44,15 @@ class SummitEncoder(nn.Module):
         embedding: str = "scane",
         mixed_precision: bool | None = None,
     ) -> None:
-        """Empty cells are no keys in the first `n_masked` layers. `embedding` may name a kind of `Joined`."""
+        """Empty cells are no keys in the first `n_masked` layers. `embedding` is "scane" or one of `KINDS`."""
         super().__init__()
         self.n_variables, self.n_bins, self.n_heads, self.d_model = n_variables, n_bins, n_heads, d_model
         self.d_feedforward, self.dropout, self.n_masked = d_feedforward, dropout, n_masked
         self.mixed_precision = mixed_precision
         sizes = {"n_rows": n_rows, "n_bins": n_bins, "d_model": d_model}
-        self.scane = Scane(bias=bias, **sizes) if embedding == "scane" else Joined(embedding, **sizes)
+        self.scane = (
+            Scane(bias=bias, **sizes) if embedding == "scane" else NameValueEmbedding(embedding, **sizes)
+        )
         # Torch's own layers hold the weights, so the dense reference can simply call them.
         self.layers = nn.ModuleList(
             nn.TransformerEncoderLayer(d_model, n_heads, d_feedforward, 0.0, "gelu", batch_first=True)
@@ -145,3 +146,28 @@ class SummitEncoder(nn.Module):
             if hidden.dtype != flat.dtype:
                 return (flat + layer.linear2(hidden)).view_as(x)
         return (flat + layer.linear2.bias).addmm_(hidden, layer.linear2.weight.T).view_as(x)
+
+
+@torch.no_grad()
+def rollout(encoder: SummitEncoder, part: Pack, *, n_layers: int, revised: bool) -> Tensor:
+    """Attention rollout (Abnar and Zuidema 2020) for a pack of one sample, as (tokens). It sums to 1.
+
+    It is the column means of A_n ... A_1, where A is the mean of the attention and the identity. The empty cells of a
+    bin are alike, so their stand-in carries their summed share, and no matrix of all cells is made. `revised` is
+    SUMMIT's form, which leaves out the identity for empty cells in the first layer, so that they get exactly 0.
+    """
+    layers, biases = (
+        encoder._layers[:n_layers],
+        [encoder.key_weight(part, at).log() for at in range(n_layers)],
+    )
+    inputs = [encoder.scane(part)]
+    for depth, layer in enumerate(layers[:-1]):
+        attended = attend(layer.self_attn, inputs[-1], biases[depth])
+        inputs.append(layer.norm2(encoder._feed_forward(depth, attended)))
+    share = part.weight[0] / part.weight.sum()
+    for depth in reversed(range(n_layers)):
+        kept = share * (part.observed[0] if revised and not depth else 1) / 2
+        share = kept + attention_received(
+            layers[depth].self_attn, inputs[depth][0], biases[depth][0], share - kept
+        )
+    return share

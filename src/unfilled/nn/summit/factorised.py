@@ -10,14 +10,15 @@ values is a mean of their coefficients. Keys are rows and queries columns, so th
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from unfilled.nn.summit.attention import by_head
-from unfilled.nn.summit.sparse import Sparse
 
 
 def factorising_pays(*, rank: int, d_model: int, n_heads: int, n_tokens: float) -> bool:
@@ -73,7 +74,7 @@ class _Summed(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(context: Any, queries: Tensor, keys: Sparse, weight: Tensor) -> Tensor:
+    def forward(context: Any, queries: Tensor, keys: "Sparse", weight: Tensor) -> Tensor:
         numerators = keys.times(queries)
         logits = numerators.view(-1, *weight.shape, queries.shape[1]).add_(weight.log2()[..., None])
         logits.sub_(logits.amax(dim=2, keepdim=True)).exp2_()
@@ -85,3 +86,49 @@ class _Summed(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         of_logits = context.keys.times(gradient).mul_(*context.saved_tensors)
         return context.keys.times(of_logits, transposed=True).mul_(math.log(2)), None, None
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """A constant matrix with a few entries in each row, to multiply by dense ones on a CPU.
+
+    Torch's own sparse products are several times slower than `embedding_bag`, which is the same sum.
+    """
+
+    column: Tensor
+    """(rows, entries). Entries in the same column add up."""
+    value: Tensor
+    n_columns: int
+
+    def times(self, dense: Tensor, *, transposed: bool = False) -> Tensor:
+        """This matrix, or its transpose, times `dense`."""
+        return _Product.apply(dense, self, transposed)
+
+    @cached_property
+    def _by_row(self) -> tuple[Tensor, Tensor, Tensor]:
+        offsets = torch.arange(0, self.column.numel(), self.column.shape[1])
+        return self.column.flatten(), offsets, self.value.flatten()
+
+    @cached_property
+    def _by_column(self) -> tuple[Tensor, Tensor, Tensor]:
+        # NumPy sorts integers of up to 16 bits by radix.
+        column = self.column.numpy().ravel().astype(np.min_scalar_type(self.n_columns))
+        order, counts = column.argsort(kind="stable"), np.bincount(column, minlength=self.n_columns)
+        rows, offsets = (
+            torch.from_numpy(x) for x in (order // self.column.shape[1], counts.cumsum() - counts)
+        )
+        return rows, offsets, torch.from_numpy(self.value.numpy().ravel()[order])
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, dense: Tensor, matrix: Sparse, transposed: bool) -> Tensor:
+        context.matrix, context.transposed = matrix, transposed
+        rows, offsets, values = matrix._by_column if transposed else matrix._by_row
+        return F.embedding_bag(
+            rows, dense.detach().contiguous(), offsets, mode="sum", per_sample_weights=values
+        )
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return context.matrix.times(gradient, transposed=not context.transposed), None, None

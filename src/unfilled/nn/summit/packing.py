@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-Batch = dict[str, Tensor]
+from unfilled.nn.layers import Batch
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import polars as pl
 from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.data.formats.files import read_bytes
 from unfilled.data.readers.events import read_events
-from unfilled.datasets.archives import archived
+from unfilled.datasets.files import archived
 from unfilled.errors import InputError
 from unfilled.metrics.alerts import utility
 

@@ -1,4 +1,4 @@
-"""How the training data was, by which later data is seen to differ: in its values, and in how often it has them."""
+"""A profile of the training data, and how later data drifts from it: in its values, and in how often it has them."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass

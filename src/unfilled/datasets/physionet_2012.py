@@ -8,9 +8,8 @@ import polars as pl
 
 from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.readers.events import read_events
-from unfilled.datasets.archives import archived
-from unfilled.datasets.download import Remote, cache_folder, fetch
-from unfilled.datasets.tables import Tables
+from unfilled.datasets.files import Remote, archived, cache_folder, fetch
+from unfilled.datasets.simulated import Tables
 from unfilled.errors import InputError
 
 _PUBLISHER = "https://physionet.org/files/challenge-2012/1.0.0/"
