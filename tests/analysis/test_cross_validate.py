@@ -25,7 +25,7 @@ def test_it_equals_scikit_learns_out_of_fold_predictions():
 def test_folds_keep_groups_and_the_class_mix():
     patient = np.arange(90) // 6 * 2 + Y
     result = uf.cross_validate(
-        quick("anynet"), FRAME.with_columns(patient=patient), Y, cv=3, groups="patient"
+        quick("anynet"), FRAME.drop("colour").with_columns(patient=patient), Y, cv=3, groups="patient"
     )
     frame = result.predictions.with_columns(patient=patient)
     assert frame.group_by("patient").agg(pl.col("fold").n_unique())["fold"].max() == 1

@@ -9,6 +9,7 @@ import pytest
 import unfilled as uf
 from helpers import followed, gappy_table
 from unfilled.analysis.selection.spaces import SPACES, drawn
+from unfilled.data.readers.table import read_rows
 from unfilled.estimators.supervised import Supervised
 from unfilled.models import AnyNet, Ensemble, Linear, registry
 
@@ -151,5 +152,5 @@ def test_the_command_tunes_without_its_test_rows(run, tmp_path):
 
     frame = FRAME.with_columns(y=Y)
     expected = tuned(frame)
-    held = uf.io.table.read_rows(tmp_path / "t.csv", outcomes=["y"]).split(0.25, stratify="y")[1]._data.rows
+    held = read_rows(tmp_path / "t.csv", outcomes=["y"]).split(0.25, stratify="y")[1]._data.rows
     assert tuned(frame.with_columns(frame["a"].clone().scatter(held, 99.0))) == expected

@@ -36,7 +36,7 @@ def rewrite(path, change):
 
 def test_a_new_process_loads_it_and_the_same_seed_fits_it_again(request, saved, fitted, cohort):
     expected = fitted.predict_proba(cohort).tolist()
-    assert json.loads(python("-c", REFIT, request.path.parent, saved)) == [expected, expected, [0, 1]]
+    assert json.loads(python("-c", REFIT, request.path.parents[1], saved)) == [expected, expected, [0, 1]]
 
 
 def test_settings_of_any_usual_type_survive(tables, tmp_path):

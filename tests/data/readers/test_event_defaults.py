@@ -211,12 +211,12 @@ def test_a_stored_start_keeps_its_meaning():
         roles.Roles(id="id", time="hour", start="120m", end="24h").state(), "duration"
     )
     model = trained_on(wide(HOURS))
-    vocabulary = model._reading()[1]
-    model._reading = lambda: (roles.Roles.from_state(state), vocabulary)
+    _, vocabulary, clock = model.__unfilled_reading__()
+    model.__unfilled_reading__ = lambda: (roles.Roles.from_state(state), vocabulary, clock)
     assert wide(HOURS, like=model).prediction_times.tolist() == [dt.timedelta(hours=29)]
     dated = HOURS.with_columns(hour=dt.datetime(2024, 1, 1) + pl.col("hour"))
     model = trained_on(wide(dated, start="2h", end="24h"))
-    assert model._view.window.clock == Clock("date")
+    assert model.__unfilled_reading__()[2] == Clock("date")
     assert wide(HOURS, like=model).prediction_times.tolist() == [dt.timedelta(hours=29)]
     with pytest.raises(uf.InputError, match="start="):
         wide(dated, like=trained_on(wide(HOURS, start="0h")))
