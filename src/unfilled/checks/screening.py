@@ -9,7 +9,7 @@ import numpy as np
 from unfilled.checks import leaks
 from unfilled.data.cells import sentinels
 from unfilled.data.cells.cells import number_text
-from unfilled.data.cells.identifiers import (
+from unfilled.data.cells.column_names import (
     VALUE_WORDS,
     VARIABLE_WORDS,
     is_id,

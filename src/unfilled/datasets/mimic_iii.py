@@ -14,12 +14,12 @@ import polars as pl
 import pyarrow as pa
 
 from unfilled.data.cells.codes import Code, Codes, converted
-from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
+from unfilled.data.cells.table import Notes
 from unfilled.data.cohort.cohort import Cohort
-from unfilled.data.formats.header import Spelling
-from unfilled.data.readers.code_table import read_codes
+from unfilled.data.formats.header import FileOptions
 from unfilled.data.readers.events import read_events
+from unfilled.data.readers.keywords import read_codes
 from unfilled.datasets.files import batches
 from unfilled.errors import InputError
 
@@ -61,7 +61,7 @@ def mimic3(folder: str | os.PathLike[str], *, hours: int = 24) -> Cohort:
     """
     if not isinstance(hours, int) or hours < 1:
         raise InputError(f"hours must be a whole number from 1, not {hours!r}.")
-    folder, table = Path(folder).expanduser(), read_codes(CODES, Spelling())
+    folder, table = Path(folder).expanduser(), read_codes(CODES, FileOptions())
     stays, lookup = _stays(folder), Codes(Roles(codes=table))
     variables = pl.Enum(sorted({Code._make(row).name for row in table}))
     parts = events(folder, stays, sorted({Code._make(row).code for row in table}))

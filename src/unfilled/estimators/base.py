@@ -18,8 +18,8 @@ from unfilled import rules
 from unfilled.checks.doubts import OPEN_WORD, Doubts, judge
 from unfilled.checks.screening import GuardedOutcome, screen
 from unfilled.data.cells import times
-from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
+from unfilled.data.cells.table import Notes
 from unfilled.data.cohort import selection
 from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.samples import CohortData

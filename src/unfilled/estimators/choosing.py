@@ -8,8 +8,7 @@ import numpy as np
 from unfilled.data.cells.cells import Tally
 from unfilled.data.cells.frames import series_of
 from unfilled.data.cohort.cohort import Cohort, data_of
-from unfilled.data.cohort.samples import CohortData
-from unfilled.data.cohort.targets import outcome_table
+from unfilled.data.cohort.samples import CohortData, outcome_table
 from unfilled.errors import InputError, choices, quoted
 from unfilled.estimators.classifier import Classifier
 from unfilled.estimators.regressor import Regressor

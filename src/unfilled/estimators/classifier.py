@@ -9,8 +9,8 @@ from sklearn.base import ClassifierMixin
 from unfilled import rules
 from unfilled.checks.screening import GuardedOutcome
 from unfilled.data.cells.labels import class_numbers
+from unfilled.data.cohort.outcomes import schedule_of
 from unfilled.data.cohort.samples import CohortData
-from unfilled.data.cohort.schedules import schedule_of
 from unfilled.errors import InputError, quoted, warn
 from unfilled.estimators.supervised import Supervised
 from unfilled.fitting.run import Run

@@ -9,8 +9,8 @@ from sklearn.metrics import r2_score
 
 from unfilled.checks.screening import GuardedOutcome
 from unfilled.data.cells.frames import series_of
+from unfilled.data.cohort.outcomes import numbers_in
 from unfilled.data.cohort.samples import CohortData
-from unfilled.data.cohort.targets import numbers_in
 from unfilled.errors import InputError
 from unfilled.estimators.supervised import Supervised
 from unfilled.tasks import Regression, Task

@@ -13,7 +13,7 @@ import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
 from unfilled.checks.screening import GuardedOutcome
-from unfilled.data.cells.notes import Notes
+from unfilled.data.cells.table import Notes
 from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import DataWarning, InputError, Suspicion, choices, counted, quoted, refuse, warn

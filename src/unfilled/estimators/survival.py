@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from unfilled.checks.screening import GuardedOutcome
 from unfilled.data.cells.clock import DAY, microseconds, plain_number
 from unfilled.data.cohort.samples import CohortData
-from unfilled.data.cohort.survival import NEEDS_END, checked
+from unfilled.data.cohort.survival import checked, needs_end
 from unfilled.errors import InputError, quoted, warn
 from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.supervised import Supervised
@@ -80,7 +80,7 @@ class Survival(Supervised[Hazards]):
 
     def _check_period(self, data: Labelled) -> None:
         if data.cohort.store.clock is not None and data.cohort.end is None and data.layout.n_steps is None:
-            raise InputError(NEEDS_END)
+            raise needs_end()
 
     def _values(self, y: Any, cohort: CohortData) -> np.ndarray:
         return checked(y)

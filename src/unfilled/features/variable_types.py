@@ -11,7 +11,7 @@ import numpy as np
 
 from unfilled.data.cells import results
 from unfilled.data.cells.cells import Tally, number_text
-from unfilled.data.cells.identifiers import names_codes
+from unfilled.data.cells.column_names import names_codes
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import Store

@@ -9,8 +9,8 @@ import numpy as np
 
 from unfilled.data.cells.clock import plain_number
 from unfilled.data.cells.labels import class_numbers
+from unfilled.data.cohort.outcomes import schedule_of
 from unfilled.data.cohort.samples import CohortData
-from unfilled.data.cohort.schedules import schedule_of
 from unfilled.data.cohort.survival import COMPETING, has_competing_events
 from unfilled.errors import InputError, listed
 from unfilled.estimators.classifier import Classifier

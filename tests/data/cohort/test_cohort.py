@@ -12,7 +12,7 @@ from sklearn.model_selection import ShuffleSplit, train_test_split
 import unfilled as uf
 from helpers import contents
 from unfilled.data.cells import cells
-from unfilled.data.cohort import store_builder
+from unfilled.data.cohort import store
 from unfilled.data.cohort.splits import folds, hold_out
 
 
@@ -110,7 +110,7 @@ def test_the_paths_for_large_data_give_the_same_store(rows):
     )
     plain = uf.read_events(events, id="id", time="t", variable="test", value="x")._data.store
     with (
-        mock.patch.multiple(store_builder, _SORTED_PLAINLY=0, _SORTED_AT_ONCE=5),
+        mock.patch.multiple(store, _SORTED_PLAINLY=0, _SORTED_AT_ONCE=5),
         mock.patch.multiple(cells, _MANY=0, _MATCHED_AT_ONCE=1),
     ):
         quick = uf.read_events(events, id="id", time="t", variable="test", value="x")._data.store

@@ -18,7 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unfilled as uf
-from unfilled.data.cells.table import Place
+from unfilled.data.cells.table import Origin
 from unfilled.data.formats import delimited
 
 
@@ -166,7 +166,7 @@ def test_a_stated_separator_settles_what_the_rows_leave_open(read):
 def test_rows_lines_and_widths_are_those_of_the_csv_module(rows):
     file = io.StringIO()
     csv.writer(file, lineterminator="\n").writerows(rows := [["a", "b", "c"]] * 7 + rows)
-    table, ragged = delimited.split("sep=,\n" + file.getvalue(), "t", (Place(0, "t"),))
+    table, ragged = delimited.split("sep=,\n" + file.getvalue(), "t", (Origin(0, "t"),))
     lines = np.cumsum([2, *(1 + "".join(row).count("\n") for row in rows)])[:-1].tolist()
     assert table.frame.rows()[1:] == [(*row, None, None)[:3] for row in rows]
     assert table.line_numbers[1:].tolist() == lines

@@ -11,9 +11,9 @@ from unfilled.analysis.evaluation.evidence import UNGROUPED, Evidence, evaluatio
 from unfilled.analysis.evaluation.result import Evaluation
 from unfilled.analysis.inspection.subgroups import names_by, subgroups_of, values_of
 from unfilled.checks.doubts import SKIPPED
-from unfilled.data.cells.notes import Notes
+from unfilled.data.cells.table import Notes
 from unfilled.data.cohort.cohort import Cohort
-from unfilled.data.cohort.targets import numbers_in
+from unfilled.data.cohort.outcomes import numbers_in
 from unfilled.errors import DataWarning, InputError, counted
 from unfilled.estimators.labelled import Labelled, groups_of, names_in, training_data
 from unfilled.estimators.seen import uses_of

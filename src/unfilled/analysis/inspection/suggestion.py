@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from unfilled.data.cells.identifiers import VALUE_WORDS, VARIABLE_WORDS
+from unfilled.data.cells.column_names import VALUE_WORDS, VARIABLE_WORDS
 from unfilled.data.cells.roles import FILENAME
 from unfilled.data.cells.table import name_key
 from unfilled.data.cohort.samples import CohortData

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells import results, spelling
+from unfilled.data.cells import decimals, results
 
 FAILED_FORMULA = r"^#[A-Z/0]+[!?]$"
 MISSING = (
@@ -124,7 +124,7 @@ def is_few_words(column: pl.Series) -> bool:
     )
 
 
-def parse(column: pl.Series, decimal: spelling.DecimalMark, *, keep_dashes: bool = False) -> pl.DataFrame:
+def parse(column: pl.Series, decimal: decimals.DecimalMark, *, keep_dashes: bool = False) -> pl.DataFrame:
     """The `number` and `word` of each cell. Infinity is kept, for the caller to count.
 
     With `keep_dashes`, a dash is the word `results.DASH`, for a model to take as a result or as a gap.
@@ -144,7 +144,7 @@ def parse(column: pl.Series, decimal: spelling.DecimalMark, *, keep_dashes: bool
     witnesses = (
         column.clear()
         if decimal == "."
-        else spelling.witnesses(column, number.set(odd, None) if odd.any() else number)
+        else decimals.witnesses(column, number.set(odd, None) if odd.any() else number)
     )
     rows = odd.arg_true()
     texts, which = distinct(column.gather(rows))
@@ -167,10 +167,10 @@ def _numbers_alone(number: pl.Series) -> pl.DataFrame:
     return number.to_frame("number").with_columns(word=pl.lit(None, dtype=pl.String))  # It takes no memory.
 
 
-def _parse_distinct(cells: pl.Series, decimal: spelling.DecimalMark, keep_dashes: bool) -> pl.DataFrame:
+def _parse_distinct(cells: pl.Series, decimal: decimals.DecimalMark, keep_dashes: bool) -> pl.DataFrame:
     text = stripped(cells)
     inner = results.number_texts(text)
-    number = spelling.numbers(inner.fill_null(text.str.replace(results.BOUND, "")), decimal).fill_nan(None)
+    number = decimals.numbers(inner.fill_null(text.str.replace(results.BOUND, "")), decimal).fill_nan(None)
     truth = text.str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Float64)
     number = number.fill_null(truth)
     keeps_word = number.is_null() | _says_more(text, inner)

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells.cells import distinct
-from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.results import unit_key, units
 from unfilled.data.cells.roles import Roles
+from unfilled.data.cells.table import Notes
 from unfilled.errors import counted, listed
 
 

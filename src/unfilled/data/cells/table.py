@@ -11,17 +11,45 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells import cells, dates, results, spelling
+from unfilled.data.cells import cells, dates, decimals, results
 from unfilled.data.cells.clock import plain_number
-from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
-from unfilled.errors import InputError, choices, counted, listed, quoted
+from unfilled.errors import InputError, Suspicion, choices, counted, listed, quoted, warn
 
 MAX_COLUMNS = 20_000
 ONE_FILE_EACH = " If each file is one subject, pass id=uf.FILENAME."
 
 
-class Place(NamedTuple):
+class Notes:
+    def __init__(self, lines: Iterable[str] = ()) -> None:
+        self.lines = list(lines)
+        self.quiet = list(self.lines)
+        """The lines that were not also given as warnings."""
+        self.suspicions: list[Suspicion] = []
+        """Reading goes on in spite of these, so that `inspect` can show them. A model refuses them."""
+
+    @classmethod
+    def of(cls, tables: Iterable["Table"]) -> "Notes":
+        """What was said while these were read."""
+        notes = cls()
+        for table in tables:
+            for line in (*table.read, *table.notes):
+                notes.append(line)
+            for line in table.warnings:
+                notes.warn(line)
+        return notes
+
+    def append(self, message: str) -> None:
+        self.lines.append(message)
+        self.quiet.append(message)
+
+    def warn(self, message: str) -> None:
+        """Note something that the user should see even without asking for the summary."""
+        self.lines.append(message)
+        warn(message)
+
+
+class Origin(NamedTuple):
     """Where the rows of one source lie among those of several."""
 
     before: int
@@ -32,8 +60,8 @@ class Place(NamedTuple):
     """A file's name without its endings."""
 
 
-def place_of(places: Sequence[Place], line: int) -> str:
-    place = places[bisect_left(places, line, key=lambda place: place.before) - 1]
+def place_of(origins: Sequence[Origin], line: int) -> str:
+    place = origins[bisect_left(origins, line, key=lambda place: place.before) - 1]
     return f"{place.name}, {place.unit} {line - place.before}"
 
 
@@ -66,7 +94,7 @@ class Table:
     """The names of several different columns, of which the frame has the first. Using one is refused."""
     lines: np.ndarray | None = None
     """Each row's line in a text file, or its row in another source when some were left out."""
-    places: tuple[Place, ...] = ()
+    origins: tuple[Origin, ...] = ()
     decimal: str | None = None
     time_format: str | None = None
     """These two, when the user has said what they are."""
@@ -108,8 +136,8 @@ class Table:
         return np.arange(1, len(self) + 1) if self.lines is None else self.lines
 
     @property
-    def sources(self) -> tuple[Place, ...]:
-        return self.places or (Place(0, self.name),)
+    def sources(self) -> tuple[Origin, ...]:
+        return self.origins or (Origin(0, self.name),)
 
     @property
     def row_numbers(self) -> np.ndarray:
@@ -275,7 +303,7 @@ class Table:
         texts = (
             each.unique() for each in self.frame if each.dtype == pl.String and each.name not in self.verbatim
         )
-        return set().union(*map(spelling.marks_shown, texts))
+        return set().union(*map(decimals.marks_shown, texts))
 
 
 def check_width(n_columns: int, source: str) -> None:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from unfilled.data.cells import times
 from unfilled.data.cells.roles import Upcoming
-from unfilled.data.cohort import splits, upcoming
+from unfilled.data.cohort import outcomes, splits
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.survival import checked, survival_of
-from unfilled.data.cohort.time_split import split_in_time
-from unfilled.errors import InputError, counted, quoted
+from unfilled.errors import InputError, counted, quoted, warn
 
 
 class Cohort:
@@ -71,9 +71,9 @@ class Cohort:
             until: The outcome that says when follow-up ended. Samples for which it ends too soon to know are
                 left out. Without it, no event means 0.
         """
-        roles = upcoming.roles_with(self._data, Upcoming(name, event, within, until))
+        roles = outcomes.roles_with(self._data, Upcoming(name, event, within, until))
         data = CohortData(replace(self._data.samples, roles=roles), self._data.rows)
-        return Cohort(data[upcoming.known(data, roles.upcoming[-1])])
+        return Cohort(data[outcomes.known(data, roles.upcoming[-1])])
 
     def survival(
         self, *, time: str | Sequence[str], event: str, event_value: Any = None, recurrent: bool = False
@@ -117,7 +117,7 @@ class Cohort:
                 raise InputError(
                     "after= splits by time, so it takes no test_size= or stratify=. Give one way."
                 )
-            earlier, later = split_in_time(self._data, after, gap, overlap)
+            earlier, later = _split_in_time(self._data, after, gap, overlap)
             return self[earlier], self[later]
         if gap is not None or overlap != "drop":
             raise InputError("gap= and overlap= belong to a split by time. Give after= too.")
@@ -150,3 +150,48 @@ class Cohort:
 def data_of(cohort: Cohort | CohortData) -> CohortData:
     """What a cohort holds. The package hands its own `CohortData` to public functions too."""
     return cohort if isinstance(cohort, CohortData) else cohort._data
+
+
+def _split_in_time(cohort: CohortData, after: Any, gap: Any, overlap: str) -> splits.Split:
+    """See `Cohort.split`."""
+    time, clock, groups = (
+        cohort.start if cohort.end is None else cohort.end,
+        cohort.store.clock,
+        cohort.groups,
+    )
+    if time is None or clock is None:
+        raise InputError(
+            "after= needs times, but this is a table. Read it as events with time=, or use test_size=."
+        )
+    if overlap not in ("drop", "allow"):
+        raise InputError(f'overlap must be "drop" or "allow", not {quoted(overlap)}.')
+    if (moment := times.moment(after, "after", clock, cohort.roles)) is None:
+        raise InputError(f"after must be a {clock.kind}, as the events' times are, not {quoted(after)}.")
+    if (length := 0.0 if gap is None else clock.length(gap, "gap")) < 0:
+        raise InputError(f"gap must be from zero, not {quoted(gap)}.")
+    earlier, later = time < moment - length, time >= moment
+    left_out = {
+        "in the gap": ~earlier & (time < moment),
+        "without a time": np.isnan(time),
+        "of a group that is also on the earlier side": later
+        & np.isin(groups, groups[earlier])
+        & (overlap == "drop"),
+    }
+    counts = " ".join(
+        f"{counted(int(r.sum()), 'sample')} {why}, left out." for why, r in left_out.items() if r.any()
+    )
+    later &= ~np.logical_or.reduce(list(left_out.values()))
+    if not (earlier.any() and later.any()):
+        known = time[~np.isnan(time)]
+        span = (
+            " to ".join(map(str, clock.to_array(np.array([known.min(), known.max()]))))
+            if len(known)
+            else "nowhere"
+        )
+        raise InputError(
+            f"after={quoted(after)} leaves no {'test' if earlier.any() else 'training'} sample. The samples' times "
+            f"run from {span}; choose one between. {counts}".strip()
+        )
+    if counts:
+        warn(counts)
+    return splits.Split(np.flatnonzero(earlier), np.flatnonzero(later))

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells.notes import Notes
+from unfilled.data.cells import times
+from unfilled.data.cells.clock import Clock
+from unfilled.data.cells.labels import yes_among
 from unfilled.data.cells.roles import Roles, Upcoming
-from unfilled.data.cohort import splits, upcoming
+from unfilled.data.cells.table import Notes, Table
+from unfilled.data.cohort import splits
 from unfilled.data.cohort.store import Store
 from unfilled.errors import InputError, choices, quoted
 
@@ -155,7 +158,7 @@ class CohortData:
                 self.rows if column in samples.changing else self.stay_rows
             )
         if rule := self.rule_for(column):
-            return upcoming.outcome(self, rule)
+            return self._outcome_by(rule)
         if column in samples.store.variables:
             raise InputError(
                 f"{quoted(column)} is an input variable, so it cannot be the outcome too. "
@@ -164,3 +167,48 @@ class CohortData:
         known = [*samples.outcomes, *samples.unreadable, *(each.name for each in samples.roles.upcoming)]
         way_out = choices(column, known) if known else "Read the data with labels= or outcomes=."
         raise InputError(f"The data has no outcome {quoted(column)}. {way_out}")
+
+    def _outcome_by(self, rule: Upcoming) -> pl.Series:
+        """1 or 0; null from the event on, and where follow-up ends too soon."""
+        clock, ahead = self.prediction_clock(), self.moments(rule.event, "event") - self.anchor
+        within = clock.length(rule.within, "within")
+        slack = within * clock.tolerance
+        unknown = (ahead <= slack) | np.isnan(self.anchor)
+        positive = ahead <= within + slack
+        if rule.until is not None:
+            unknown |= ~positive & (self.moments(rule.until, "until") - self.anchor < within - slack)
+        return pl.Series(rule.name, positive.astype(np.int64)).set(pl.Series(unknown), None)
+
+    def moments(self, name: str, role: str) -> np.ndarray:
+        """For each sample, the time in an outcome or of its first yes; NaN where there is none."""
+        samples, clock = self.samples, self.prediction_clock()
+        if name in samples.onsets:
+            return samples.onsets[name][self.stay_rows]
+        self[:0].outcome(name)  # Refuses what is no outcome.
+        if name in samples.changing or (column := samples.outcomes.get(name)) is None:
+            raise InputError(
+                f"Outcome {quoted(name)} changes within a subject, so it is not one time. Give {role}= a column of "
+                "times, or an outcome of the events that is yes or no."
+            )
+        if len(distinct := column.drop_nulls().unique().head(7)) and yes_among(distinct) is not None:
+            raise InputError(
+                f"Outcome {quoted(name)} says whether, but {role}= needs to know when. Give a column of times, "
+                "empty where there is none."
+            )
+        values, own = times.read_times(outcome_table(column, self), name)
+        clock.check(own, f"Outcome {quoted(name)}")
+        return values[self.stay_rows]
+
+    def prediction_clock(self) -> Clock:
+        if self.store.clock is None or self.samples.end is None:
+            raise InputError(
+                "within= counts from the prediction time. Read the data as events, with every= or end=."
+            )
+        return self.store.clock
+
+
+def outcome_table(column: pl.Series, cohort: "CohortData") -> Table:
+    roles = cohort.roles
+    return Table(
+        column.to_frame(), "The outcomes", decimal=roles.decimal, fitted=Roles(time_format=roles.time_format)
+    )

@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 
 from unfilled.data.cells.codes import Codes, converted
-from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import Table
-from unfilled.data.cohort.store_builder import StoreBuilder
+from unfilled.data.cells.table import Notes, Table
+from unfilled.data.cohort.store import StoreBuilder
 from unfilled.errors import InputError, choices, listed, quoted
 
 IN_LABELS = " If it is in another table, give that with the events as labels=."

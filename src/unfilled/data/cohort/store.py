@@ -1,9 +1,14 @@
-"""The observations that all samples of a cohort point into."""
+"""The observations that all samples of a cohort point into, and how they are collected and sorted."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
+from unfilled.data.cells import results
+from unfilled.data.cells.cells import distinct
 from unfilled.data.cells.clock import Clock
 from unfilled.data.cohort import ragged
 from unfilled.errors import InputError
@@ -18,6 +23,10 @@ AGE, ELAPSED = "age", "time since start"
 
 HAPPENED = ""
 """The word of an event that carries no value."""
+_SORTED_PLAINLY = 100_000
+_SORTED_AT_ONCE, _MOST_RANGES = 1_000_000, 64
+"""Subjects are sorted a range at a time. Each range takes a pass over all rows, so there are only so many."""
+_STORED = {"time": np.float64, "code": np.int32, "number": np.float64}
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,3 +91,178 @@ def check_variable_count(count: int, source: str) -> None:
             f"{source} names {count:,} different variables, and the limit is {MAX_VARIABLES:,}. Check that "
             "variable= is the right column, or choose among them with codes= or include=."
         )
+
+
+class _Part(NamedTuple):
+    """It points to the reader's own arrays, where few of their rows are left out."""
+
+    subject: np.ndarray
+    time: np.ndarray | None
+    code: np.ndarray
+    """-1 for a row that is left out."""
+    number: pl.Series
+
+    def at(self, rows: np.ndarray) -> "_Part":
+        if len(rows) == len(self.code):
+            return self
+        time = None if self.time is None else self.time[rows]
+        return _Part(self.subject[rows], time, self.code[rows], self.number.gather(rows))
+
+    def columns(self, rank: np.ndarray) -> tuple[np.ndarray, ...]:
+        time = np.full(len(self.code), STATIC) if self.time is None else self.time
+        return self.subject, time, rank[self.code], self.number.to_numpy()
+
+
+class StoreBuilder:
+    """Collects observations in any order, and gives the same store for every order."""
+
+    def __init__(self) -> None:
+        self._parts: list[_Part] = []
+        self._codes: dict[tuple[str, str | None], int] = {}
+        self.columns: set[str] = set()
+        self.categorical: set[str] = set()
+        self._computed: set[str] = set()
+
+    def add_column(
+        self, name: str, subject: np.ndarray, time: np.ndarray | None, cells: pl.DataFrame
+    ) -> None:
+        self.columns.add(name)
+        self.add([name], np.zeros(len(subject), dtype=np.int32), subject, time, cells)
+
+    def add_computed(self, name: str, numbers: np.ndarray) -> None:
+        """`AGE` or `ELAPSED`, which differs between the samples of a subject, from a number for each subject."""
+        cells = pl.DataFrame({"number": numbers}).with_columns(word=pl.lit(None, dtype=pl.String))
+        self.add_column(name, np.arange(len(numbers)), None, cells)
+        self._computed.add(name)
+
+    def add(
+        self,
+        names: Sequence[str],
+        which: np.ndarray,
+        subject: np.ndarray,
+        time: np.ndarray | None,
+        cells: pl.DataFrame,
+        chosen: np.ndarray | None = None,
+    ) -> None:
+        """Add `cells` (number, word), each of the variable `names[which]`.
+
+        Left out are a cell with neither, one whose number is NaN, a subject below 0, and a row not `chosen`.
+        """
+        number = cells["number"]
+        kept = np.concatenate([~np.isnan(part.to_numpy()) for part in number.get_chunks()])
+        worded = np.zeros(len(cells), dtype=bool)
+        if cells.null_count()["word"].item() < len(cells):
+            worded = cells["word"].is_not_null().to_numpy()
+            kept |= worded & number.is_null().to_numpy()
+        kept &= (subject >= 0) & (True if chosen is None else chosen)
+        worded = worded & kept
+        is_plain = np.zeros(len(names), dtype=bool)
+        is_plain[which[kept & ~worded]] = True
+        plain = [self._code(name, None) if flag else -1 for name, flag in zip(names, is_plain, strict=True)]
+        of_words = (
+            self._word_codes(names, which[worded], cells["word"].filter(worded)) if worded.any() else []
+        )
+        code = np.array(plain, dtype=np.min_scalar_type(-1 - len(self._codes)))[which]
+        code[worded] = of_words
+        code[~kept] = -1
+        part = _Part(subject, time, code, number)
+        self._parts.append(part if kept.sum() > 0.8 * len(kept) else part.at(np.flatnonzero(kept)))
+        if worded.any() and len(rows := np.flatnonzero(worded & number.is_not_null().to_numpy())):
+            self._add_second_numbers(names, which[rows], part.at(rows), cells["word"].gather(rows))
+
+    def _add_second_numbers(
+        self, names: Sequence[str], which: np.ndarray, part: _Part, words: pl.Series
+    ) -> None:
+        """Add the 80 of each `120/80` among `words`, which are those of `part`."""
+        texts, text = distinct(words)
+        second = results.second_numbers(texts).gather(text)
+        if len(rows := second.is_not_null().arg_true().to_numpy()):
+            marker = pl.repeat(results.SECOND_WORD, len(rows), eager=True)
+            code = self._word_codes(names, which[rows], marker)
+            self._parts.append(part.at(rows)._replace(code=code, number=second.drop_nulls()))
+
+    def _word_codes(self, names: Sequence[str], which: np.ndarray, words: pl.Series) -> Any:
+        texts, text = distinct(words)
+        pairs, pair = distinct(pl.Series(text * np.int64(len(names)) + which))
+        known = texts.to_list()
+        return np.array([self._code(names[each % len(names)], known[each // len(names)]) for each in pairs])[
+            pair
+        ]
+
+    def _code(self, name: str, word: str | None) -> int:
+        return self._codes.setdefault((name, word), len(self._codes))
+
+    @property
+    def variables(self) -> set[str]:
+        return self.columns | {name for name, _ in self._codes}
+
+    def build(self, n_subjects: int, clock: Clock | None) -> Store:
+        pairs = sorted(self._codes, key=lambda pair: (pair[0], pair[1] is not None, pair[1]))
+        rank = np.empty(len(pairs), dtype=np.int32)
+        rank[[self._codes[pair] for pair in pairs]] = np.arange(len(pairs))
+        offsets = ragged.offsets_of(self._counts(n_subjects))
+        columns = {name: np.empty(offsets[-1], dtype) for name, dtype in _STORED.items()}
+        for subjects, parts in self._ranges(offsets) if self._parts else ():
+            joined = map(np.concatenate, zip(*(part.columns(rank) for part in parts), strict=True))
+            rows = pl.DataFrame(dict(zip(("subject", *_STORED), joined, strict=True)), nan_to_null=True)
+            rows = _sorted(rows, n_subjects, len(pairs))
+            for name, column in columns.items():
+                column[offsets[subjects.start] : offsets[subjects.stop]] = rows[name].to_numpy()
+        self._parts.clear()
+        variables = sorted(self.variables)
+        index = {name: position for position, name in enumerate(variables)}
+        computed = {name: pairs.index((name, None)) for name in self._computed if (name, None) in self._codes}
+        return Store(
+            offsets=offsets,
+            **columns,
+            code_variable=np.array([index[name] for name, _ in pairs], dtype=np.int32),
+            code_word=tuple(word for _, word in pairs),
+            code_form=tuple(results.forms([word for _, word in pairs])),
+            variables=tuple(variables),
+            columns=frozenset(self.columns),
+            categorical=frozenset(self.categorical),
+            clock=clock,
+            birth_code=computed.get(AGE),
+            elapsed_code=computed.get(ELAPSED),
+        )
+
+    def _counts(self, n_subjects: int) -> np.ndarray:
+        counts = np.zeros(n_subjects, dtype=np.int64)
+        for part in self._parts:
+            np.add.at(counts, part.subject[part.code >= 0], 1)
+        return counts
+
+    def _ranges(self, offsets: np.ndarray) -> Iterator[tuple[slice, list[_Part]]]:
+        """Consecutive subjects, with their rows of each part."""
+        ranges = list(ragged.chunks(np.diff(offsets), max(_SORTED_AT_ONCE, offsets[-1] // _MOST_RANGES)))
+        of_subject = np.arange(len(ranges), dtype=np.uint8).repeat(
+            [each.stop - each.start for each in ranges]
+        )
+        labels = [np.where(part.code >= 0, of_subject[part.subject], np.uint8(255)) for part in self._parts]
+        for at, subjects in enumerate(ranges):
+            pairs = zip(self._parts, labels, strict=True)
+            yield subjects, [part.at(np.flatnonzero(label == at)) for part, label in pairs]
+
+
+def _sorted(rows: pl.DataFrame, n_subjects: int, n_codes: int) -> pl.DataFrame:
+    """By subject, time, code and number.
+
+    One integer with the time rounded sorts three times as fast. The few runs that it leaves wrong are sorted again.
+    """
+    if len(rows) < _SORTED_PLAINLY:
+        return rows.sort(rows.columns)
+    subject, time, code, number = map(pl.col, rows.columns)
+    n_ticks, timed = min(2**62 // (n_subjects * n_codes), 2**50), time.filter(time.is_finite())
+    tick = (
+        ((time - timed.min()) / (timed.max() - timed.min()) * (n_ticks - 2) + 1)
+        .clip(0)
+        .fill_nan(1)
+        .fill_null(0)
+    )
+    run = subject.cast(pl.Int64) * n_ticks + tick.cast(pl.Int64)
+    keyed = rows.with_columns(key=run * n_codes + code).sort("key")
+    run, same = pl.col("key") // n_codes, (time == time.shift()) & (code == code.shift())
+    is_wrong = (run == run.shift()) & ((time < time.shift()) | (same & (number < number.shift())))
+    again = keyed.select(run.is_in(run.filter(is_wrong).implode()).arg_true()).to_series()
+    rows = keyed.drop("key")
+    return pl.DataFrame([rows[each.name].scatter(again, each) for each in rows[again].sort(rows.columns)])

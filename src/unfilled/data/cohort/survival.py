@@ -1,22 +1,24 @@
 """Survival outcomes: whether the event happened, and how long after the prediction time follow-up ended."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from unfilled.data.cells import cells, times
 from unfilled.data.cells.clock import DAY
 from unfilled.data.cells.labels import class_numbers, yes_among
-from unfilled.data.cohort.targets import numbers_in, outcome_table
-from unfilled.errors import InputError, counted, listed, quoted, warn
-
-if TYPE_CHECKING:
-    from unfilled.data.cohort.samples import CohortData
+from unfilled.data.cohort.outcomes import numbers_in
+from unfilled.data.cohort.samples import CohortData, outcome_table
+from unfilled.errors import InputError, counted, kw, listed, quoted, warn
 
 _FIELDS = [("event", np.bool_), ("time", np.float64)]
-NEEDS_END = "Survival time counts from the prediction time. Read the events with end=."
 COMPETING = "Other kinds of event count as censoring, which overstates the absolute risk."
+
+
+def needs_end() -> InputError:
+    """The error for events without a prediction time."""
+    return InputError(f"Survival time counts from the prediction time. Read the events with {kw.end}.")
 
 
 def has_competing_events(outcomes: np.ndarray) -> bool:
@@ -52,12 +54,12 @@ def checked(y: Any) -> np.ndarray:
 
 
 def survival_of(
-    cohort: "CohortData", time: str | Sequence[str], event: str, event_value: Any, recurrent: bool
+    cohort: CohortData, time: str | Sequence[str], event: str, event_value: Any, recurrent: bool
 ) -> np.ndarray:
     """See `Cohort.survival`."""
     names = [time] if isinstance(time, str) else list(time)
     if cohort.store.clock is not None and cohort.end is None:
-        raise InputError(NEEDS_END)
+        raise needs_end()
     if changing := [name for name in (*names, event) if name in cohort.samples.changing]:
         raise InputError(
             f"Outcome {quoted(changing[0])} differs between the rows of one subject, but a subject has one end "
@@ -88,21 +90,21 @@ def survival_of(
     return _structured(happened, duration, competing)
 
 
-def _refuse(cohort: "CohortData", wrong: np.ndarray, cause: str, way_out: str) -> None:
+def _refuse(cohort: CohortData, wrong: np.ndarray, cause: str, way_out: str) -> None:
     if wrong.any():
         who = f"{'Subject' if cohort.samples.has_ids else 'Row'} {quoted(cohort.ids[wrong.argmax()])}"
         raise InputError(f"{who} {cause} ({counted(int(wrong.sum()), 'sample')} in all). {way_out}")
 
 
-def _is_dated(cohort: "CohortData", name: str) -> bool:
+def _is_dated(cohort: CohortData, name: str) -> bool:
     return outcome_table(cohort.outcome(name), cohort).holds_dates(name)
 
 
-def _unit(cohort: "CohortData") -> float:
+def _unit(cohort: CohortData) -> float:
     return 1.0 if cohort.store.clock is None or cohort.store.clock.numeric else DAY
 
 
-def _durations(cohort: "CohortData", name: str) -> np.ndarray:
+def _durations(cohort: CohortData, name: str) -> np.ndarray:
     column, clock, end = cohort.outcome(name), cohort.store.clock, cohort.end
     if clock is None or end is None:
         return numbers_in(
@@ -123,7 +125,7 @@ def _durations(cohort: "CohortData", name: str) -> np.ndarray:
     return values if own.numeric else values / DAY
 
 
-def _events(cohort: "CohortData", name: str, event_value: Any, is_time: bool) -> tuple[np.ndarray, bool]:
+def _events(cohort: CohortData, name: str, event_value: Any, is_time: bool) -> tuple[np.ndarray, bool]:
     """Whether each sample had the event, and whether some had another kind."""
     column = cohort.outcome(name)
     if event_value is None and (is_time or _is_dated(cohort, name)):
@@ -150,7 +152,7 @@ def _events(cohort: "CohortData", name: str, event_value: Any, is_time: bool) ->
     return ~column.is_in(others.implode()).to_numpy(), len(others) > 1
 
 
-def _check_one_event(cohort: "CohortData", happened: np.ndarray, when: np.ndarray) -> None:
+def _check_one_event(cohort: CohortData, happened: np.ndarray, when: np.ndarray) -> None:
     subject = cohort.subject
     first = np.full(subject.max(initial=0) + 1, np.inf)
     np.minimum.at(first, subject[happened], when[happened])

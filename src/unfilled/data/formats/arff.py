@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells.table import Place, Table, check_names
+from unfilled.data.cells.table import Origin, Table, check_names
 from unfilled.errors import InputError
 
 _ATTRIBUTE = re.compile(r"""(?im)^[ \t]*@attribute[ \t]+(?:'([^'\n]*)'|"([^"\n]*)"|([^\s{]+))""")
@@ -19,7 +19,7 @@ def is_arff(text: str) -> bool:
     return first is not None and first[1].lower() == "@relation"
 
 
-def table(text: str, place: Place) -> Table:
+def table(text: str, place: Origin) -> Table:
     """Columns are typed by what they hold, as in any other file, so an ARFF file equals its CSV edition."""
     name = place.name
     marker = re.search(r"(?im)^[ \t]*@data[ \t]*(?:%.*)?$", text)
@@ -47,7 +47,7 @@ def table(text: str, place: Place) -> Table:
         lines.append(line)
     frame = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
     notes = [f"{name}: stray commas were passed over in {n_mended:,} of the rows."] if n_mended else []
-    return Table(frame, name, lines=np.array(lines), places=(place,), separator=",", notes=notes)
+    return Table(frame, name, lines=np.array(lines), origins=(place,), separator=",", notes=notes)
 
 
 def _records(body: str, name: str, first_line: int, quote: str) -> Iterator[tuple[int, list[str]]]:

@@ -6,14 +6,15 @@ polars parses it. Since polars pads a short row in silence and knows no line num
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from clevercsv import Detector
 
-from unfilled.data.cells.table import Place, Table, check_width, place_of
+from unfilled.data.cells.table import Origin, Table, check_width, place_of
 from unfilled.data.formats.row_kinds import ASIDE
-from unfilled.data.formats.separators import separated
 from unfilled.errors import InputError
 
 Ragged = dict[int, int]
@@ -24,6 +25,8 @@ _BLOCK = 2**23
 _SAMPLE_ROWS = 60
 _QUOTE = ord('"')
 _NEWLINE = ord("\n")
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 20_000
+_NUMBER = r"(?:[-+]?\.?\d[\d.eE+-]*|\?|NA)"
 
 
 class _Block(NamedTuple):
@@ -38,16 +41,16 @@ class _Block(NamedTuple):
         return self.data[self.ends[at - 1] + 1 if at else 0 : self.ends[at]].decode()
 
 
-def split(text: str, name: str, places: tuple[Place, ...]) -> tuple[Table, Ragged]:
+def split(text: str, name: str, origins: tuple[Origin, ...]) -> tuple[Table, Ragged]:
     """Every row but blank lines, the header too, padded or cut to the usual width."""
-    text, separator = separated(text)
+    text, separator = _separated(text)
     frames, lines, ragged = [], [], Ragged()
     width = 0
-    for block in _blocks(text, separator, places):
+    for block in _blocks(text, separator, origins):
         if not width:
             width = _usual_width(block)
             check_width(width, name)
-            block = _with_header_mended(block, separator, width, places)
+            block = _with_header_mended(block, separator, width, origins)
         frame = _parsed(block.data, separator, width)
         # In a table of one column, a blank line is an empty cell.
         is_blank = (block.widths == 1) & (width > 1)
@@ -58,7 +61,7 @@ def split(text: str, name: str, places: tuple[Place, ...]) -> tuple[Table, Ragge
         ragged.update(zip(block.lines[is_odd].tolist(), block.widths[is_odd].tolist(), strict=True))
         frames.append(frame)
         lines.append(block.lines[~is_blank])
-    table = Table(pl.concat(frames), name, lines=np.concatenate(lines), places=places, separator=separator)
+    table = Table(pl.concat(frames), name, lines=np.concatenate(lines), origins=origins, separator=separator)
     return table, ragged
 
 
@@ -69,10 +72,10 @@ def _parsed(data: bytes, separator: str, width: int) -> pl.DataFrame:
     )
 
 
-def _blocks(text: str, separator: str, places: Sequence[Place]) -> Iterator[_Block]:
+def _blocks(text: str, separator: str, origins: Sequence[Origin]) -> Iterator[_Block]:
     line = 1
     for part in _parts(text if text.endswith("\n") else text + "\n"):
-        yield _measured(part, separator, places, line)
+        yield _measured(part, separator, origins, line)
         line += part.count("\n")
 
 
@@ -90,11 +93,11 @@ def _parts(text: str) -> Iterator[str]:
         yield text[begin:end]
 
 
-def _measured(text: str, separator: str, places: Sequence[Place], first_line: int) -> _Block:
+def _measured(text: str, separator: str, origins: Sequence[Origin], first_line: int) -> _Block:
     """The rows of `text`, which ends with a newline and begins at `first_line`."""
     data = text.encode()
     if '"' in text and not _has_standard_quotes(data, separator):
-        data = _requoted(text, separator, places, first_line).encode()
+        data = _requoted(text, separator, origins, first_line).encode()
     codes = np.frombuffer(data, np.uint8)
     newlines = np.flatnonzero(codes == _NEWLINE)
     is_separator = codes == ord(separator)
@@ -116,7 +119,7 @@ def _has_standard_quotes(data: bytes, separator: str) -> bool:
     return len(quotes) % 2 == 0 and bool(np.isin(beside, [ord(separator), _NEWLINE, _QUOTE]).all())
 
 
-def _requoted(text: str, separator: str, places: Sequence[Place], first_line: int) -> str:
+def _requoted(text: str, separator: str, origins: Sequence[Origin], first_line: int) -> str:
     """With standard quotes for what people type and polars refuses: `5'11"`, and a space before `"Lee, J"`."""
 
     def standard(field: re.Match[str]) -> str:
@@ -125,7 +128,7 @@ def _requoted(text: str, separator: str, places: Sequence[Place], first_line: in
         if field[0].lstrip().startswith('"') and field[0].count('"') % 2:
             line = first_line + text.count("\n", 0, field.start())
             raise InputError(
-                f"{place_of(places, line)}: a quote is left open or stands inside a field. Close it, or double it."
+                f"{place_of(origins, line)}: a quote is left open or stands inside a field. Close it, or double it."
             )
         return '"' + field[0].replace('"', '""') + '"'
 
@@ -155,10 +158,69 @@ def _has_row_names(block: _Block, width: int) -> bool:
     return header[:1] == header[-1:] == first[:1] == '"' and first[-1] not in ",;\t|"
 
 
-def _with_header_mended(block: _Block, separator: str, width: int, places: Sequence[Place]) -> _Block:
+def _with_header_mended(block: _Block, separator: str, width: int, origins: Sequence[Origin]) -> _Block:
     """With a field above R's names of rows, and without a last separator that only the header has."""
     if _has_row_names(block, width):
-        return _measured('""' + separator + block.data.decode(), separator, places, 1)
+        return _measured('""' + separator + block.data.decode(), separator, origins, 1)
     if block.widths[0] == width + 1 and block.row(0).rstrip(" ").endswith(separator):
         return block._replace(widths=np.append(width, block.widths[1:]))
     return block
+
+
+def _separated(text: str) -> tuple[str, str]:
+    """The text, in which a run of spaces between fields is one separator, and that separator."""
+    if hint := re.match(r'(?i)\s*"?sep=([\t -!#-~])"?\s*\n', text):
+        return text, hint[1]
+    if (fixed := _cut_by_rule(text)) is not text:
+        return fixed, "\t"
+    lines = _first_lines(text)
+    separator = _detected(lines)
+    if separator in ("", "\t") and (spaces := _spaces(lines, separator)):
+        text = re.sub(r"(?m)^ +| +$", "", text.replace("\t", "  "))
+        if spaces == 2:
+            return re.sub("  +", "\t", text), "\t"
+        return re.sub(r'("[^"\n]*")|( ) +', r"\1\2", text), " "
+    return text, separator or ","
+
+
+def _cut_by_rule(text: str) -> str:
+    """Columns of fixed width as tab-separated, where a rule under the header shows them, as SQL clients print it."""
+    if (top := re.match(r"\n*[^\n\t]+\n( *-{2,}(?: +-+)+) *\n", text)) is None:
+        return text
+    edges = [0, *(gap.end() for gap in re.finditer(r"- +(?=-)", top[1])), None]
+    cut = (
+        line
+        if re.match(ASIDE, line) and "--" not in line
+        else "\t".join(line[a:b].strip() for a, b in pairwise(edges))
+        for line in text.split("\n")
+    )
+    return "\n".join(cut)
+
+
+def _first_lines(text: str) -> list[str]:
+    """The first lines after any long preamble of comments, without those that are plainly no part of a table."""
+    top = re.match(rf"(?:#[^\n]*\n(?=#[\s#]))*((?:[^\n]*\n+){{0,{_SAMPLE_LINES}}}[^\n]*)", text)
+    lines = top[1].split("\n")  # type: ignore[index]
+    return [line for line in lines if line.strip() and not re.match(ASIDE, line)] or lines
+
+
+def _detected(lines: list[str]) -> str:
+    sample = "\n".join(lines)
+    if len(sample) > _SAMPLE_CHARACTERS:
+        sample = sample[:_SAMPLE_CHARACTERS].rsplit("\n", 1)[0]
+    dialect = Detector().detect(sample, delimiters=list(",;\t|")) if sample.strip() else None
+    return (dialect.delimiter or "") if dialect is not None else ""
+
+
+def _spaces(lines: list[str], found: str) -> int:
+    """How many spaces it takes to separate fields, if they do: most lines have numbers with spaces between."""
+    among = rf"\S +{_NUMBER} +\S|^ *{_NUMBER} +\S|\S  +{_NUMBER}(?!\S)"
+    pattern = rf"(?<!\S){_NUMBER}(?: +{_NUMBER}){{2}}(?!\S)" if found else among
+    if sum(bool(re.search(pattern, line)) for line in lines) < len(lines) / 2:
+        return 0
+    narrow, wide = (
+        Counter(len(re.findall(field, line)) for line in lines) for field in (r'"[^"]*"|\S+', r"\S+(?: \S+)*")
+    )
+    if len(wide) == 1 and 1 not in wide and len(narrow) > 1:
+        return 2
+    return int(max(narrow.values()) > len(lines) / 2 and narrow.most_common(1)[0][0] > 1)

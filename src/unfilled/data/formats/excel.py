@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells.table import Place, Table, check_width, name_key
+from unfilled.data.cells.table import Origin, Table, check_width, name_key
 from unfilled.data.formats.files import File, check_size
 from unfilled.errors import InputError, choices, listed, printable, quoted, require
 
@@ -56,7 +56,7 @@ def rows(data: bytes, file: File) -> Table:
         frame,
         file.name,
         lines=np.arange(1, frame.height + 1),
-        places=(Place(0, file.name, "row", file.stem),),
+        origins=(Origin(0, file.name, "row", file.stem),),
         separator=",",
         has_typed_numbers=True,
         notes=[note] if others else [],

@@ -19,7 +19,7 @@ _SHORTEST_RUN = 10
 
 
 @dataclass(frozen=True)
-class Spelling:
+class FileOptions:
     """The reader keywords that describe one file and not the data."""
 
     encoding: str | None = None
@@ -33,7 +33,7 @@ class Spelling:
 
     is_side: bool = False
 
-    def for_side_tables(self) -> "Spelling":
+    def for_side_tables(self) -> "FileOptions":
         return replace(self, header=True, columns=None, is_side=True)
 
     def __post_init__(self) -> None:
@@ -41,25 +41,25 @@ class Spelling:
             raise InputError(f'decimal must be "." or ",", not {quoted(self.decimal)}.')
 
 
-def named(table: Table, ragged: Ragged, spelling: Spelling, wanted: Collection[str]) -> Table:
+def named(table: Table, ragged: Ragged, options: FileOptions, wanted: Collection[str]) -> Table:
     """The rows of data, under their own header, or else under `columns`, the fitted columns, or numbered ones."""
-    known = [*(spelling.columns or spelling.fitted.columns), *wanted]
+    known = [*(options.columns or options.fitted.columns), *wanted]
 
     def has_header(rows: pl.DataFrame) -> bool | None:
-        if spelling.header is not None:
-            return spelling.header
-        return row_kinds.has_header(rows, known, names_given=spelling.columns is not None)
+        if options.header is not None:
+            return options.header
+        return row_kinds.has_header(rows, known, names_given=options.columns is not None)
 
     def may_follow_title(rows: pl.DataFrame) -> bool:
         """That there is a header does not make a row of data one."""
-        is_data = spelling.header and row_kinds.has_header(rows, known, names_given=False) is False
+        is_data = options.header and row_kinds.has_header(rows, known, names_given=False) is False
         return bool(has_header(rows)) and not is_data
 
     whole = _filled_rows(table)
-    table = margins.without_comments(whole, ragged, spelling.header, known)
+    table = margins.without_comments(whole, ragged, options.header, known)
     table = margins.without_titles(table, ragged, may_follow_title)
     titles = whole.frame.to_series().head(int(np.searchsorted(whole.line_numbers, table.line_numbers[0])))
-    repeats = margins.repeats_of_header(table) if spelling.header is not False else np.zeros(0, dtype=int)
+    repeats = margins.repeats_of_header(table) if options.header is not False else np.zeros(0, dtype=int)
     again = table.line_numbers[repeats]
     table = margins.without_footers(table, ragged, repeats, titles.str.strip_chars().to_list())
     table = _aligned(table, ragged, again)
@@ -69,16 +69,16 @@ def named(table: Table, ragged: Ragged, spelling: Spelling, wanted: Collection[s
             f"{where} ({listed(first, 3)}) could be column names or data. "
             "Say which, with header=True or header=False."
         )
-    if spelling.columns is not None and len(spelling.columns) != len(first):
+    if options.columns is not None and len(options.columns) != len(first):
         raise InputError(
-            f"{table.name} has {counted(len(first), 'column')}, but columns= names {len(spelling.columns)}. Name each."
+            f"{table.name} has {counted(len(first), 'column')}, but columns= names {len(options.columns)}. Name each."
         )
     names = list(
-        spelling.columns or (first if header else _fitted_names(len(first), table.name, spelling.fitted))
+        options.columns or (first if header else _fitted_names(len(first), table.name, options.fitted))
     )
     if header:
         table = margins.without_units(_below_header(table, again), names, again)
-    elif spelling.columns is None:
+    elif options.columns is None:
         table = table.noting(f"{table.name} has no header, so its columns are named {listed(names, 2)}.")
     return _under(names, totals.without_unlabelled(table), where, wanted)
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from unfilled.data.cells.frames import is_foreign, table_of
-from unfilled.data.cells.table import Place, Table, check_names
+from unfilled.data.cells.table import Origin, Table, check_names
 from unfilled.data.formats.files import File
 from unfilled.errors import InputError, printable
 
@@ -47,4 +47,4 @@ def table(data: bytes, file: File) -> Table:
         if name not in frame.columns:
             known = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
             frame = frame.with_columns(pl.lit(known, pl.String).alias(name))
-    return replace(found, frame=frame, places=(Place(0, file.name, "row", file.stem),))
+    return replace(found, frame=frame, origins=(Origin(0, file.name, "row", file.stem),))

@@ -41,7 +41,7 @@ _RESULT_WORD = (
 )
 _SAMPLE, _MOST_COLUMNS = 1_000, 100
 
-Like = Literal["either", "integer", "value", "result", "code", "name", "label", "known word", "new word"]
+CellKind = Literal["either", "integer", "value", "result", "code", "name", "label", "known word", "new word"]
 """What a cell is, given the cells below it.
 
 A "name" is a word above numbers, and a "label" a word above codes such as `P17`. A "code" is one of those.
@@ -127,7 +127,7 @@ def are_units(rows: pl.DataFrame) -> bool | None:
     )
 
 
-def _likes(rows: pl.DataFrame) -> list[Like]:
+def _likes(rows: pl.DataFrame) -> list[CellKind]:
     """What each cell of the first row is, up to `_MOST_COLUMNS`."""
     return [
         _like(cell, column.slice(1))
@@ -135,7 +135,7 @@ def _likes(rows: pl.DataFrame) -> list[Like]:
     ]
 
 
-def _like(cell: str, below: pl.Series) -> Like:
+def _like(cell: str, below: pl.Series) -> CellKind:
     if not cell or cell in ("NA", "na"):  # A gap or sodium.
         return "either"
     if re.fullmatch(r"[0-9]+", cell):

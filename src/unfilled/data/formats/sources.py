@@ -7,10 +7,10 @@ from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 from unfilled.data.cells.frames import is_frame, table_of
-from unfilled.data.cells.table import Place, Table
-from unfilled.data.formats import arff, delimited, excel, files, header, kinds, parquet, text
+from unfilled.data.cells.table import Origin, Table
+from unfilled.data.formats import arff, delimited, excel, files, header, kinds, parquet
 from unfilled.data.formats.files import File
-from unfilled.data.formats.header import Spelling
+from unfilled.data.formats.header import FileOptions
 from unfilled.data.formats.stacking import stack
 from unfilled.errors import InputError, counted
 
@@ -24,7 +24,7 @@ class _Text(NamedTuple):
 def load(
     source: Any,
     title: str,
-    spelling: Spelling,
+    options: FileOptions,
     wanted: Collection[str] = (),
     prepare: Callable[[Table], Table] = lambda table: table,
     verbatim: Collection[str | None] = (),
@@ -44,18 +44,18 @@ def load(
     parts: list[Table] = []
     spellings = set(wanted)
     for number, each in enumerate(sources, 1):
-        for part in _parts(each, title if len(sources) == 1 else f"{title} ({number})", spelling, wanted):
-            part = _settled(replace(part.spelled_like(spellings), verbatim=verbatim), spelling)
+        for part in _parts(each, title if len(sources) == 1 else f"{title} ({number})", options, wanted):
+            part = _settled(replace(part.spelled_like(spellings), verbatim=verbatim), options)
             spellings.update(part.columns)
             parts.append(prepare(replace(part, header=tuple(part.columns))))
     return stack(parts, id)
 
 
-def _settled(part: Table, spelling: Spelling) -> Table:
+def _settled(part: Table, options: FileOptions) -> Table:
     """A decimal comma is meant for the main file. Beside it, a file of commas without any has decimal points."""
-    is_exempt = spelling.is_side and spelling.decimal == part.separator == "," and not part.shows_commas
-    decimal = "." if is_exempt else spelling.decimal
-    return replace(part, decimal=decimal, time_format=spelling.time_format, fitted=spelling.fitted)
+    is_exempt = options.is_side and options.decimal == part.separator == "," and not part.shows_commas
+    decimal = "." if is_exempt else options.decimal
+    return replace(part, decimal=decimal, time_format=options.time_format, fitted=options.fitted)
 
 
 def shown(source: Any) -> list[str] | None:
@@ -64,13 +64,13 @@ def shown(source: Any) -> list[str] | None:
     return [str(each) for each in sources] if all(isinstance(s, str | os.PathLike) for s in sources) else None
 
 
-def _parts(source: Any, title: str, spelling: Spelling, wanted: Collection[str]) -> Iterator[Table]:
+def _parts(source: Any, title: str, options: FileOptions, wanted: Collection[str]) -> Iterator[Table]:
     if isinstance(source, Table):
         yield source
     elif isinstance(source, str | os.PathLike):
         found, notes = files.expand(source)
         names: dict[bool, str] = {}
-        for part in _in_files(found, spelling, wanted):
+        for part in _in_files(found, options, wanted):
             names.setdefault(kinds.are_predictions(part.columns), part.name)
             if len(names) > 1:
                 raise InputError(
@@ -91,9 +91,9 @@ def _parts(source: Any, title: str, spelling: Spelling, wanted: Collection[str])
         )
 
 
-def _in_files(found: list[File], spelling: Spelling, wanted: Collection[str]) -> Iterator[Table]:
+def _in_files(found: list[File], options: FileOptions, wanted: Collection[str]) -> Iterator[Table]:
     """Neighbours that begin with the same header are read as one text, which is far quicker for many small ones."""
-    opened = (_open(file, spelling, wanted) for file in found)
+    opened = (_open(file, options, wanted) for file in found)
     for line, run in groupby(
         opened, lambda each: _first_line(each.content) if isinstance(each, _Text) else None
     ):
@@ -101,12 +101,12 @@ def _in_files(found: list[File], spelling: Spelling, wanted: Collection[str]) ->
         if line is None:
             yield from group
             continue
-        first = _delimited(group[:1], spelling, wanted)
+        first = _delimited(group[:1], options, wanted)
         if len(group) > 1 and _opens_with_header(first, line):
-            yield _delimited(group, spelling, wanted)
+            yield _delimited(group, options, wanted)
         else:
             yield first
-            yield from (_delimited([each], spelling, wanted) for each in group[1:])
+            yield from (_delimited([each], options, wanted) for each in group[1:])
 
 
 def _first_line(content: str) -> str:
@@ -117,35 +117,35 @@ def _opens_with_header(table: Table, line: str) -> bool:
     return len(table.columns) > 1 and all(name in line for name in table.columns)
 
 
-def _open(file: File, spelling: Spelling, wanted: Collection[str]) -> Table | _Text:
+def _open(file: File, options: FileOptions, wanted: Collection[str]) -> Table | _Text:
     data = files.unpacked(file)
     if excel.is_workbook(data):
-        return _described(header.named(excel.rows(data, file), {}, spelling, wanted), "a workbook")
+        return _described(header.named(excel.rows(data, file), {}, options, wanted), "a workbook")
     if file.sheet is not None:
         raise InputError(
             f"{file.path.name} is no workbook, so it has no sheets. Give its name without the #."
         )
     if parquet.is_parquet(data, file):
         return _described(parquet.table(data, file), "Parquet")
-    content, encoding = text.decode(data, file.name, spelling.encoding)
+    content, encoding = files.decode(data, file.name, options.encoding)
     if arff.is_arff(content):
         return _described(
-            arff.table(content, Place(0, file.name, "line", file.stem)), f"{encoding} text, ARFF"
+            arff.table(content, Origin(0, file.name, "line", file.stem)), f"{encoding} text, ARFF"
         )
     return _Text(file, content, encoding)
 
 
-def _delimited(texts: list[_Text], spelling: Spelling, wanted: Collection[str]) -> Table:
+def _delimited(texts: list[_Text], options: FileOptions, wanted: Collection[str]) -> Table:
     name, content = texts[0].file.name, texts[0].content
     befores: Any = [0]
     if len(texts) > 1:
         contents = [each.content.removesuffix("\n") for each in texts]
         befores = accumulate((each.count("\n") + 1 for each in contents), initial=0)
         name, content = f"{name} and {counted(len(texts) - 1, 'more file')}", "\n".join(contents)
-    places = tuple(
-        Place(at, each.file.name, "line", each.file.stem) for at, each in zip(befores, texts, strict=False)
+    origins = tuple(
+        Origin(at, each.file.name, "line", each.file.stem) for at, each in zip(befores, texts, strict=False)
     )
-    table = header.named(*delimited.split(content, name, places), spelling, wanted)
+    table = header.named(*delimited.split(content, name, origins), options, wanted)
     encodings = " and ".join(sorted({each.encoding for each in texts}))
     return _described(table, f"{encodings} text, separated by {table.separator!r}")
 

@@ -41,7 +41,7 @@ def stack(parts: list[Table], id: str | None) -> Table:
         categorical=frozenset().union(*(part.categorical for part in parts)),
         repeated=frozenset().union(*(part.repeated for part in parts)),
         lines=np.concatenate([part.line_numbers + before for part, before in placed]),
-        places=tuple(
+        origins=tuple(
             at._replace(before=at.before + before) for part, before in placed for at in part.sources
         ),
         decimal="." if apart else parts[0].decimal,

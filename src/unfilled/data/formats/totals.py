@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells import cells, dates, spelling
+from unfilled.data.cells import cells, dates, decimals
 from unfilled.data.cells.table import Table
 from unfilled.data.formats import row_kinds
 from unfilled.errors import InputError, listed
@@ -90,7 +90,7 @@ class _Column:
     def readings(self) -> list[np.ndarray]:
         """The number of each distinct text. A spreadsheet passes over cells such as `<10`, so one reading does too."""
         marks = ".," if self._digits.str.contains(r"[.,]\d{3}$").any() else "."
-        found = [spelling.numbers(self._digits, mark).to_numpy() for mark in marks]
+        found = [decimals.numbers(self._digits, mark).to_numpy() for mark in marks]
         is_bare = (self._digits == self.texts).fill_null(True).to_numpy()
         return found if is_bare.all() else [*found, *(np.where(is_bare, each, np.nan) for each in found)]
 

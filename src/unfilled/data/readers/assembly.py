@@ -9,30 +9,27 @@ import polars as pl
 
 from unfilled.data.cells import ids, sentinels, times
 from unfilled.data.cells.clock import Clock, microseconds
-from unfilled.data.cells.identifiers import names_a_patient
-from unfilled.data.cells.notes import Notes
+from unfilled.data.cells.column_names import names_a_patient
+from unfilled.data.cells.placeholders import Placeholders
 from unfilled.data.cells.roles import FIRST_EVENT, Roles
-from unfilled.data.cells.table import Table
+from unfilled.data.cells.table import Notes, Table
 from unfilled.data.cohort import selection
 from unfilled.data.cohort.samples import Samples
-from unfilled.data.cohort.store import AGE, ELAPSED, STATIC, Store
-from unfilled.data.cohort.store_builder import StoreBuilder
-from unfilled.data.readers import births, code_columns, event_checks, hours, patients
-from unfilled.data.readers.anchors import Anchors
+from unfilled.data.cohort.store import AGE, ELAPSED, STATIC, Store, StoreBuilder
+from unfilled.data.readers import births, event_checks, hours
 from unfilled.data.readers.event_inputs import EventInputs, filled
-from unfilled.data.readers.long_form import LongForm, gap_codes
-from unfilled.data.readers.no_dates import NoDates
-from unfilled.data.readers.observations import Observations
-from unfilled.data.readers.outcomes import Outcomes, Placed, check_one_row_per_sample
-from unfilled.data.readers.rounds import Rounds
-from unfilled.data.readers.subjects import join
+from unfilled.data.readers.long_form import CODE_COLUMN, LongForm, gap_codes
+from unfilled.data.readers.observations import ObservationRules
+from unfilled.data.readers.outcomes import Outcomes, Placement, check_one_row_per_sample
+from unfilled.data.readers.prediction_times import Anchors, PredictionSeries
+from unfilled.data.readers.subjects import Groups, found_groups, join, named_groups
 from unfilled.errors import InputError, counted, listed, quoted
 from unfilled.features.vocabulary import Vocabulary
 
 _MARKS = (hours.WRITTEN, hours.OFFSET)
 
 
-class Reader:
+class Assembly:
     def __init__(
         self, tables: list[Any], roles: Roles, vocabulary: Vocabulary, fitted_clock: Clock | None
     ) -> None:
@@ -55,17 +52,19 @@ class Reader:
             )
             has_births = roles.birth is not None or births.MEDS_BIRTH in self.long.known_names
             roles = replace(self.long.roles, birth=self.long.roles.birth if has_births else None)
-            events = _without(events, [code_columns.COLUMN])
-        self._no_dates = self._without_placeholders(events, roles)
+            events = _without(events, [CODE_COLUMN])
+        self._placeholders = self._without_placeholders(events, roles)
         self.time[np.isnan(self.time)] = STATIC
         named = (*roles.outcomes, *roles.at_risk, roles.birth, *map(_column_of, (roles.start, roles.end)))
         of_times = {name for name in named if isinstance(name, str) and name != roles.time}
-        events = self._no_dates.emptied(events, of_times)
+        events = self._placeholders.emptied(events, of_times)
         static, labels = tables[1:]
         if static is not None:
-            static = self._no_dates.emptied(self._blanked(static, roles), of_times)
+            static = self._placeholders.emptied(self._blanked(static, roles), of_times)
         if labels is not None:
-            labels = self._no_dates.emptied(self._blanked(labels, roles), set(labels.columns) - {roles.id})
+            labels = self._placeholders.emptied(
+                self._blanked(labels, roles), set(labels.columns) - {roles.id}
+            )
         is_labelled = static is not None and not set(roles.outcomes).isdisjoint(static.columns)
         self.subjects = join(
             events,
@@ -102,19 +101,19 @@ class Reader:
                 f'If {quoted(name)} holds a spreadsheet\'s dates as numbers, pass time_format="excel".'
             )
 
-    def _without_placeholders(self, events: Table, roles: Roles) -> NoDates:
+    def _without_placeholders(self, events: Table, roles: Roles) -> Placeholders:
         """Empty the times that stand for no date. Returns what does the same for other columns."""
-        no_dates = NoDates(roles, self.notes)
+        placeholders = Placeholders(roles, self.notes)
         if "date" not in self.clock.kind:
-            return no_dates
+            return placeholders
         is_birth = self.long.is_of(roles.birth) if self.long and roles.birth else None
         own = self.time if is_birth is None else np.where(is_birth, np.nan, self.time)
-        absent = no_dates.among(own, str(roles.time), events.name)
+        absent = placeholders.among(own, str(roles.time), events.name)
         self.time[absent] = np.nan
         own[absent] = np.nan
         if np.isnan(own).all():
-            return no_dates
-        return replace(no_dates, span=(np.nanmin(own), np.nanmax(own)))
+            return placeholders
+        return replace(placeholders, span=(np.nanmin(own), np.nanmax(own)))
 
     def known_names(self) -> list[str]:
         return self._own_names() + [AGE] * (self.roles.birth is not None) + [ELAPSED] * bool(self.roles.every)
@@ -142,7 +141,7 @@ class Reader:
             dated = None  # Data that has dates alone is read as it is written.
         born = None
         if roles.birth is not None:
-            born = births.births(roles.birth, subjects, self.clock, self.time, self.long, self._no_dates)
+            born = births.births(roles.birth, subjects, self.clock, self.time, self.long, self._placeholders)
         store = self._store(born, inputs, dated)
         first_known = store.first_times(subject, gap_codes(store, self.vocabulary))
         start, end = anchors.resolve(first_known)
@@ -157,12 +156,16 @@ class Reader:
         row, end = order, None if end is None else end[order]
         if roles.every is not None:
             self._note_open_stays(end)
-            rounds = Rounds(subjects, store, self._watched(), first_known, self.notes, self._is_for_model)
-            row, end = rounds.place(roles.every, order, start, end)
+            series = PredictionSeries(
+                subjects, store, self._watched(), first_known, self.notes, self._is_for_model
+            )
+            row, end = series.place(roles.every, order, start, end)
             self._note_early_labels(first_known)
         row, end = self._at_risk(row, end, anchors, "at_risk" in given)
         stays, stay = (row, None) if roles.every is None else np.unique(row, return_inverse=True)
-        placed = Placed(row, end, stays, None if roles.start is None else start, has_series=stay is not None)
+        placed = Placement(
+            row, end, stays, None if roles.start is None else start, has_series=stay is not None
+        )
         outcomes = Outcomes(subjects, self.time, placed, calendar, self.notes)
         outcomes.read(roles, self.long)
         names = ids.shown(subjects.keys, subjects.events.table.column(str(roles.id)).dtype)[subject]
@@ -279,17 +282,17 @@ class Reader:
                 self.notes.warn(f'{note} To predict for them too, pass at_risk="".')
         return row[~gone], end[~gone]
 
-    def _groups(self, is_given: bool) -> patients.Groups | None:
+    def _groups(self, is_given: bool) -> Groups | None:
         """The groups that `group=` names or, without it, those of a patient column, which then has that role."""
         group = self.roles.group
         if group is not None and (is_given or group in self.subjects.columns):
-            return patients.named(self.subjects, group)
-        groups = patients.found(self.subjects, self.roles, self.vocabulary.sources, self.notes)
+            return named_groups(self.subjects, group)
+        groups = found_groups(self.subjects, self.roles, self.vocabulary.sources, self.notes)
         if groups is not None:
             self.roles = replace(self.roles, group=groups.column)
         return groups
 
-    def _with_groups(self, order: np.ndarray, groups: patients.Groups) -> np.ndarray:
+    def _with_groups(self, order: np.ndarray, groups: Groups) -> np.ndarray:
         """Those of the samples whose group is known. Others are refused, unless the user allows that."""
         if not len(lacking := np.flatnonzero(groups.unknown)):
             return order
@@ -310,7 +313,9 @@ class Reader:
                 builder, subjects.static.table, subjects.static.subject, None, roles, self.notes
             )
             self._note_shared_names(subjects.static.table)
-        observations = Observations(inputs, subjects.events.subject, self.time, self._timings(), self.notes)
+        observations = ObservationRules(
+            inputs, subjects.events.subject, self.time, self._timings(), self.notes
+        )
         observations.add_to(builder, roles, dated)
         labelled = [] if subjects.labels is None else subjects.labels.table.columns
         if both := sorted(builder.variables.intersection(labelled)):

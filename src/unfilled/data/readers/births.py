@@ -5,9 +5,9 @@ import polars as pl
 
 from unfilled.data.cells import cells, times
 from unfilled.data.cells.clock import Clock
+from unfilled.data.cells.placeholders import Placeholders
 from unfilled.data.cells.table import Table
 from unfilled.data.readers.long_form import LongForm
-from unfilled.data.readers.no_dates import NoDates
 from unfilled.data.readers.subjects import Subjects
 from unfilled.errors import InputError, quoted
 
@@ -15,7 +15,12 @@ MEDS_BIRTH = "MEDS_BIRTH"
 
 
 def births(
-    name: str, subjects: Subjects, clock: Clock, time: np.ndarray, long: LongForm | None, no_dates: NoDates
+    name: str,
+    subjects: Subjects,
+    clock: Clock,
+    time: np.ndarray,
+    long: LongForm | None,
+    placeholders: Placeholders,
 ) -> np.ndarray:
     """From a column of any table, or the value or else the time of a variable in long form. NaN if unknown."""
     born = np.full(len(subjects.keys) + 1, np.nan)  # The last is for those not in the cohort.
@@ -30,7 +35,7 @@ def births(
             stated = _times(table, str(value), clock)
             when = np.where(np.isnan(stated), when, stated)
         if "date" in clock.kind:
-            when[no_dates.among(when, name, table.name, births=True)] = np.nan
+            when[placeholders.among(when, name, table.name, births=True)] = np.nan
         np.fmin.at(born, subjects.events.subject[rows], when)
     return born[:-1]
 

@@ -9,11 +9,11 @@ import polars as pl
 
 from unfilled.data.cells import dates, times
 from unfilled.data.cells.clock import DAY, Clock
-from unfilled.data.cells.identifiers import names_a_record
+from unfilled.data.cells.column_names import names_a_record
+from unfilled.data.cells.placeholders import BIRTH, dates_in
 from unfilled.data.cells.roles import FILENAME, Roles
 from unfilled.data.cells.table import Table, name_key
 from unfilled.data.readers.event_inputs import EventInputs, filled
-from unfilled.data.readers.no_dates import BIRTH, dates_in
 from unfilled.errors import InputError, Suspicion, listed, quoted
 
 _BEGINNING = re.compile(

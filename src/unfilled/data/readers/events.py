@@ -10,8 +10,8 @@ from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.formats import sources
 from unfilled.data.readers import keywords, role_columns
-from unfilled.data.readers.assembly import Reader
-from unfilled.data.readers.code_table import read_codes
+from unfilled.data.readers.assembly import Assembly
+from unfilled.data.readers.keywords import read_codes
 from unfilled.errors import InputError, Suspicion
 
 Columns = str | Sequence[str] | None
@@ -102,30 +102,30 @@ def read_events(
     """
     given = {name: each for name, each in locals().items() if each is not None and name != "like"}
     inherited, vocabulary, clock = keywords.remembered(like)
-    spelling = keywords.spelling_from(inherited, given)
+    options = keywords.file_options(inherited, given)
     roles = keywords.roles_from(
-        inherited, **{k: v for k, v in given.items() if k not in (*_SOURCES, *keywords.SPELLING)}
+        inherited, **{k: v for k, v in given.items() if k not in (*_SOURCES, *keywords.FILE_KEYWORDS)}
     )
     _check(roles)
     if codes is not None:
-        roles = replace(roles, codes=read_codes(codes, spelling))
+        roles = replace(roles, codes=read_codes(codes, options))
     suspicions: list[Suspicion] = []
-    events = role_columns.load_main(source, "The events", roles, spelling, vocabulary.sources, suspicions)
+    events = role_columns.load_main(source, "The events", roles, options, vocabulary.sources, suspicions)
     sides = [
         None
         if table is None
-        else role_columns.load_side(table, kind, roles, spelling, vocabulary.sources, events)
+        else role_columns.load_side(table, kind, roles, options, vocabulary.sources, events)
         for kind, table in (("static", static), ("labels", labels))
     ]
     if roles.value is not None:
         events.column(
             roles.value if roles.value in events.columns else roles.columns_of(roles.value)[0], "value"
         )
-    reader = Reader([events, *sides], roles, vocabulary, clock)
-    reader.notes.suspicions.extend({each.word: each for each in suspicions}.values())
-    keywords.check_given(given, roles, inherited, reader.known_names())
+    assembly = Assembly([events, *sides], roles, vocabulary, clock)
+    assembly.notes.suspicions.extend({each.word: each for each in suspicions}.values())
+    keywords.check_given(given, roles, inherited, assembly.known_names())
     paths = {name: sources.shown(given[name]) for name in _SOURCES if name in given}
-    return Cohort(CohortData(reader.samples(given | paths)))
+    return Cohort(CohortData(assembly.samples(given | paths)))
 
 
 def _check(roles: Roles) -> None:

@@ -8,10 +8,10 @@ import polars as pl
 
 from unfilled.data.cells import cells
 from unfilled.data.cells.clock import DAY, HOUR, Clock
+from unfilled.data.cells.placeholders import dates_in
 from unfilled.data.cells.table import Table
 from unfilled.data.cohort import timing
 from unfilled.data.readers.event_inputs import EventInputs, filled
-from unfilled.data.readers.no_dates import dates_in
 
 WRITTEN, OFFSET = "<how the time is written>", "<minutes east of UTC>"
 """Columns that carry what is lost when the times of several sources are given one type."""

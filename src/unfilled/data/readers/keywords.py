@@ -6,15 +6,21 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from unfilled.data.cells import cells, ids
 from unfilled.data.cells.clock import Clock, microseconds, plain_number, storable
+from unfilled.data.cells.codes import Code
+from unfilled.data.cells.results import unit_key
 from unfilled.data.cells.roles import FILENAME, Anchor, Roles
+from unfilled.data.cells.table import Table
 from unfilled.data.cohort.selection import check_known
-from unfilled.data.formats.header import Spelling
-from unfilled.errors import InputError
+from unfilled.data.formats import sources
+from unfilled.data.formats.header import FileOptions
+from unfilled.errors import InputError, listed, quoted
 from unfilled.features.vocabulary import Vocabulary
 
-SPELLING = ("encoding", "decimal", "header", "columns")
+FILE_KEYWORDS = ("encoding", "decimal", "header", "columns")
 ONE_COLUMN = ("id", "time", "variable", "value", "unit", "group", "birth")
 
 
@@ -43,11 +49,11 @@ def roles_from(inherited: Roles, **keywords: Any) -> Roles:
     return replace(inherited, **given, alternatives=alternatives)
 
 
-def spelling_from(fitted: Roles, given: dict[str, Any]) -> Spelling:
+def file_options(fitted: Roles, given: dict[str, Any]) -> FileOptions:
     """From those of the keywords that describe a file."""
-    own = {name: given.get(name) for name in SPELLING}
+    own = {name: given.get(name) for name in FILE_KEYWORDS}
     columns = None if own["columns"] is None else names(own["columns"])
-    return Spelling(**own | {"columns": columns}, time_format=given.get("time_format"), fitted=fitted)  # type: ignore[arg-type]
+    return FileOptions(**own | {"columns": columns}, time_format=given.get("time_format"), fitted=fitted)  # type: ignore[arg-type]
 
 
 def check_given(given: dict[str, Any], roles: Roles, inherited: Roles, known: list[str]) -> None:
@@ -134,3 +140,50 @@ def _anchor(keyword: str, value: Any) -> Anchor | _Several:
 
 def _is_name(value: Any) -> bool:
     return isinstance(value, str) and microseconds(value) is None and plain_number(value) is None
+
+
+def read_codes(source: Any, options: FileOptions) -> tuple[tuple[Any, ...], ...]:
+    """The fields of a `Code` for each row. A dict is from code to name."""
+    if isinstance(source, Mapping):
+        source = pl.DataFrame({"code": map(str, source), "name": map(str, source.values())}, strict=False)
+    table = sources.load(
+        source, "The codes table", options.for_side_tables(), Code._fields, verbatim=["code"]
+    )
+    if len(table.columns) == 2 and "code" not in table.columns:
+        table = table.renamed(dict(zip(table.columns, Code._fields, strict=False)))
+    if not {"code", "name"} <= set(table.columns) or not len(table):
+        raise InputError(
+            f'{table.name} needs rows under the columns "code" and "name", and may have "unit", "scale", "offset", '
+            f'"low" and "high". It has {listed(table.columns)}.'
+        )
+    fields = {name: _field(table, name) for name in Code._fields if name in table.columns}
+    rows: dict[tuple[str, str], Code] = {}
+    for at, values in enumerate(pl.DataFrame(fields).iter_rows(named=True)):
+        row = Code(**{name: value for name, value in values.items() if value is not None})
+        if row.low is not None and row.high is not None and row.low > row.high:
+            raise InputError(f"{table.where(at)}: low is above high. Correct them.")
+        if rows.setdefault((row.code, unit_key(row.unit)), row) != row:
+            raise InputError(
+                f"{table.where(at)}: code {quoted(row.code)} already has a different row. Keep one."
+            )
+    return tuple(map(tuple, rows.values()))
+
+
+def _field(table: Table, name: str) -> pl.Series:
+    column = table.column(name)
+    if name == "unit":
+        return cells.stripped(column.cast(pl.String))
+    if name in ("code", "name"):
+        keys, which = ids.keys_of(table, name, "variable", needed=False)
+        if (which < 0).any():
+            raise InputError(f"{table.where(int(which.argmin()))}: the {name} is empty. Fill it in.")
+        return keys.gather(which)
+    parsed = table.parse(column)
+    is_wrong = parsed["word"].str.contains(r"\D") | column.cast(pl.String).str.contains(cells.FAILED_FORMULA)
+    if name in ("scale", "offset"):
+        is_wrong |= parsed["number"].is_infinite()
+    if len(wrong := is_wrong.arg_true()):
+        raise InputError(
+            f"{table.where(wrong[0])}: {name} is {quoted(column[wrong[0]])}. Write it as a number."
+        )
+    return parsed["number"].replace([float("inf"), -float("inf")], None)

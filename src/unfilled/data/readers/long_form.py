@@ -2,24 +2,34 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import polars as pl
 
 from unfilled.data.cells import codes, ids, results, sentinels
 from unfilled.data.cells.cells import distinct
-from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import Table, name_key, respellings
+from unfilled.data.cells.table import Notes, Table, name_key, respellings
 from unfilled.data.cohort import selection
-from unfilled.data.cohort.store import HAPPENED, Store, check_variable_count
-from unfilled.data.cohort.store_builder import StoreBuilder
-from unfilled.data.readers import code_columns
-from unfilled.data.readers.subjects import Joined
+from unfilled.data.cohort.store import HAPPENED, Store, StoreBuilder, check_variable_count
+from unfilled.data.readers.subjects import SubjectRows
 from unfilled.errors import InputError, Suspicion, counted, listed, quoted
 from unfilled.features.vocabulary import Vocabulary
+
+CODE_COLUMN = "<which column names the variable>"
+"""The position among the columns of `variable=` of the one that is filled in each row."""
+
+_KINDS = {
+    "diagnosis": r"diag|\bdx|dx\b|condition|problem|disease",
+    "procedure": r"proc|\bpx|\bcpt|hcpcs|opcs|operation|surgery",
+    "drug": r"drug|\bmeds?\b|medic|\brx|prescri|\bndc|\batc",
+    "test": r"test|\blab(?!el)|analyte|item|variable|param|measure|component|observ|vital|loinc|assay",
+}
+_GENERAL = r"code|name|label|description|desc|concept|source|type|text|\bcd\b|id\b|(?<!icd)(?<!\d)\d+|\s"
+_CODE = re.compile(r"[A-Za-z]?\d[\dA-Za-z.\-]*")
 
 
 class LongForm:
@@ -32,7 +42,7 @@ class LongForm:
         names = self._spelled_like(keys.to_list(), fitted, table, roles)
         self._written = set(names)
         given = roles
-        if code_columns.COLUMN in table.columns:
+        if CODE_COLUMN in table.columns:
             code_of = self._by_column(names, table, roles, fitted)
             names = list(code_of)
             roles = _for_both_columns(roles, code_of)
@@ -82,10 +92,10 @@ class LongForm:
     ) -> dict[str, str]:
         """Tell apart the codes that two columns share. Returns each name, in the order of `which`, with its code."""
         columns = roles.columns_of(roles.variable)
-        place = table.frame[code_columns.COLUMN].to_numpy()
+        place = table.frame[CODE_COLUMN].to_numpy()
         kinds, kind = distinct(pl.Series(self.which * np.int64(len(columns)) + place))
         placed = [(keys[each // len(columns)], columns[each % len(columns)]) for each in kinds]
-        names = code_columns.told_apart(placed, roles, fitted, self._notes)
+        names = _told_apart(placed, roles, fitted, self._notes)
         code_of = {name: code for name, (code, _) in zip(names, placed, strict=True)}
         position = {name: at for at, name in enumerate(code_of)}
         self.which = np.array([position[name] for name in names], dtype=np.int32)[kind]
@@ -155,7 +165,7 @@ class LongForm:
         """Which rows have this code or name."""
         return np.array([name in (row.code, row.name) for row in self.rows], dtype=bool)[self.which]
 
-    def add(self, builder: StoreBuilder, events: Joined, time: np.ndarray) -> None:
+    def add(self, builder: StoreBuilder, events: SubjectRows, time: np.ndarray) -> None:
         """A row without a value is kept as "happened". A model finds whether that is an event or a gap."""
         table, value = events.table, self.roles.value
         chosen = self.is_input[self.which] & (events.subject >= 0) & ~self._is_missing
@@ -234,3 +244,64 @@ def gap_codes(store: Store, fitted: Vocabulary) -> np.ndarray:
         [known.get(name, flag) for name, flag in zip(store.variables, valued, strict=True)], dtype=bool
     )
     return empty & valued[store.code_variable]
+
+
+def _qualified(code: str, column: str) -> str:
+    return f"{code} ({column})"
+
+
+def _told_apart(
+    found: Sequence[tuple[str, str]], roles: Roles, fitted: Collection[str], notes: Notes
+) -> list[str]:
+    """The name of each (code, column): the code, followed by its column where another column means another thing.
+
+    A name that a model or a keyword has is kept, so a batch with only one of the columns is named as in training.
+    """
+    keywords = {*roles.named, *(row[0] for row in roles.codes)}
+    known = {name.partition(" [")[0] for name in fitted}
+    columns = defaultdict(set)
+    for code, column in found:
+        columns[code].add(column)
+    shared = {
+        code for code, own in columns.items() if any(_differ(code, *pair) for pair in combinations(own, 2))
+    }
+    asked = {
+        code
+        for code, column in found
+        if _qualified(code, column) in keywords or _qualified(code, column) in known
+    }
+    taken = known | {*roles.outcomes, *(row[0] for row in roles.codes)}
+    doubtful = sorted((shared - asked) & taken)
+    for code in doubtful[:1]:
+        both = sorted(columns[code])
+        way_out = (
+            "The model knows it from only one of them: remove the other's rows, or fit again with both"
+            if code in known
+            else f"Say which is meant, as {' or '.join(quoted(_qualified(code, column)) for column in both)}"
+        )
+        message = f"The code {quoted(code)} is in two columns of variable=, {listed(both)}. {way_out}."
+        notes.suspicions.append(Suspicion(both[-1], message))
+    apart = shared.union(asked).difference(doubtful)
+    if both := sorted(shared & apart):
+        examples = (_qualified(both[0], column) for column in sorted(columns[both[0]]))
+        notes.append(
+            f"{counted(len(both), 'code')} in two columns of variable=, kept apart, such as {listed(examples)}. "
+            "If the columns mean the same, give them one name."
+        )
+    return [_qualified(code, column) if code in apart else code for code, column in found]
+
+
+def _differ(code: str, one: str, other: str) -> bool:
+    """Whether a code means different things in columns of these names. A word, unlike a number, seldom does."""
+    kinds = {_kind(one), _kind(other)}
+    if len(kinds) == 1 or kinds == {"test", ""}:
+        return False
+    return kinds <= set(_KINDS) or _CODE.fullmatch(code) is not None
+
+
+def _kind(column: str) -> str:
+    """What a column names: one of `_KINDS`, or else its name without the words that any such column has."""
+    words = re.sub(r"[\W_]+", " ", column.lower())
+    return next(
+        (kind for kind, form in _KINDS.items() if re.search(form, words)), re.sub(_GENERAL, "", words)
+    )

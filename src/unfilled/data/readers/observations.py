@@ -7,20 +7,20 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
+from unfilled.data.cells.table import Notes
 from unfilled.data.cohort import selection
-from unfilled.data.cohort.store_builder import StoreBuilder
+from unfilled.data.cohort.store import StoreBuilder
 from unfilled.data.cohort.timing import Timing
 from unfilled.data.readers.event_inputs import EventInputs
 from unfilled.data.readers.hours import Hours, at_end_of_day
-from unfilled.data.readers.subjects import Joined
+from unfilled.data.readers.subjects import SubjectRows
 from unfilled.errors import counted, listed
 
 _AT_ONCE = 250_000
 
 
-class Observations:
+class ObservationRules:
     """Copies count once, a row that has lost its time does not count, and a date is known from its end."""
 
     def __init__(
@@ -49,7 +49,7 @@ class Observations:
             dates = dates | (midnights & inputs.rows_of(by_day)) if by_day else dates
             time = at_end_of_day(time, dates)
             del dates, midnights  # Adding the values is the peak of memory.
-            inputs.long.add(builder, Joined(table, subject), time)
+            inputs.long.add(builder, SubjectRows(table, subject), time)
             return
         alike = defaultdict(list)
         for column in table.columns:

@@ -7,16 +7,16 @@ import polars as pl
 
 from unfilled.data.cells import times
 from unfilled.data.cells.labels import yes_among
-from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
+from unfilled.data.cells.table import Notes
 from unfilled.data.cohort import ragged
 from unfilled.data.readers.hours import Calendar
 from unfilled.data.readers.long_form import LongForm
-from unfilled.data.readers.subjects import Joined, Subjects
+from unfilled.data.readers.subjects import SubjectRows, Subjects
 from unfilled.errors import InputError, quoted
 
 
-class Placed(NamedTuple):
+class Placement(NamedTuple):
     """The samples and their stays, by their rows in `Subjects.of_sample`."""
 
     row: np.ndarray
@@ -31,7 +31,7 @@ class Outcomes:
     """Outcomes come from the labels table, a column of another table, or a variable of long-form events."""
 
     def __init__(
-        self, subjects: Subjects, time: np.ndarray, placed: Placed, calendar: Calendar, notes: Notes
+        self, subjects: Subjects, time: np.ndarray, placed: Placement, calendar: Calendar, notes: Notes
     ) -> None:
         self._calendar = calendar
         self.subjects, self.time, self.placed, self.notes = subjects, time, placed, notes
@@ -65,7 +65,7 @@ class Outcomes:
                     f"Outcome {quoted(name)} is a name from codes=. Name its column, {quoted(coded[0])}."
                 )
 
-    def _typed(self, joined: Joined, name: str) -> pl.Series:
+    def _typed(self, joined: SubjectRows, name: str) -> pl.Series:
         """A column in its own type. Dates with and without a zone are put on the events' clock where they can be."""
         table = joined.table
         try:

@@ -8,23 +8,24 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells import cells, ids, placeholders, sentinels, times
-from unfilled.data.cells.identifiers import names_a_patient
+from unfilled.data.cells.column_names import names_a_patient
+from unfilled.data.cells.placeholders import dates_in
 from unfilled.data.cells.roles import FILENAME, Roles
 from unfilled.data.cells.table import Table
 from unfilled.data.formats import sources
-from unfilled.data.formats.header import Spelling
+from unfilled.data.formats.files import ENDINGS
+from unfilled.data.formats.header import FileOptions
 from unfilled.data.formats.stacking import of_one_type
-from unfilled.data.readers import code_columns, event_checks, filenames, hours
+from unfilled.data.readers import event_checks, hours, long_form
 from unfilled.data.readers.event_inputs import filled
-from unfilled.data.readers.no_dates import dates_in
-from unfilled.errors import Suspicion, counted, listed, quoted
+from unfilled.errors import InputError, Suspicion, counted, listed, quoted
 
 
 def load_main(
     source: Any,
     title: str,
     roles: Roles,
-    spelling: Spelling,
+    options: FileOptions,
     known: Collection[str],
     suspicions: list[Suspicion] | None = None,
 ) -> Table:
@@ -44,10 +45,10 @@ def load_main(
 
     wanted = {
         *roles.named,
-        *spelling.fitted.columns,
+        *options.fitted.columns,
         *(() if is_long else [*known, *(row[0] for row in roles.codes)]),
     }
-    table = sources.load(source, title, spelling, wanted, prepare, _verbatim(roles), roles.id)
+    table = sources.load(source, title, options, wanted, prepare, _verbatim(roles), roles.id)
     if is_long:
         names = {roles.variable, roles.unit}.intersection(table.columns) - {
             roles.id,
@@ -63,7 +64,7 @@ def load_main(
 
 def _in_long_form(part: Table, roles: Roles, suspicions: list[Suspicion] | None) -> Table:
     """Without the columns that have no role, except those that may name the patient or date a row."""
-    used = {*roles.reserved, *roles.outcomes, code_columns.COLUMN}
+    used = {*roles.reserved, *roles.outcomes, long_form.CODE_COLUMN}
     unused = [name for name in part.columns if name not in used and not _may_be_group(name, roles)]
     if not unused:
         return part
@@ -88,7 +89,7 @@ def _may_date_rows(part: Table, names: Collection[str], roles: Roles) -> list[st
 
 
 def load_side(
-    source: Any, kind: str, roles: Roles, spelling: Spelling, known: Collection[str], events: Table
+    source: Any, kind: str, roles: Roles, options: FileOptions, known: Collection[str], events: Table
 ) -> Table:
     """The static or the labels table. The roles that only events have do not apply."""
     own = {roles.time, roles.variable, roles.value, roles.unit}
@@ -99,7 +100,7 @@ def load_side(
         if FILENAME in roles.columns_of(roles.id) and set(roles.columns_of(roles.id)).isdisjoint(
             part.columns
         ):
-            part = filenames.matched(part, str(roles.id), events)
+            part = _with_id_of_files(part, str(roles.id), events)
         else:
             part = _merged(part, replace(roles, alternatives=_without_filename(merges)))
         part.column(str(roles.id), "id")
@@ -110,7 +111,7 @@ def load_side(
         sources.load(
             source,
             f"The {kind} table",
-            spelling.for_side_tables(),
+            options.for_side_tables(),
             wanted,
             prepare,
             _verbatim(roles),
@@ -147,7 +148,7 @@ def _merged(table: Table, roles: Roles) -> Table:
     # The values come last, since what is missing there can depend on the variable.
     for name, listed_columns in sorted(roles.alternatives, key=lambda merge: merge[0] == roles.value):
         columns = [
-            filenames.of_rows(table) if each == FILENAME else table.column(each)
+            _file_names(table) if each == FILENAME else table.column(each)
             for each in listed_columns
             if each == FILENAME or each in table.columns
         ]
@@ -161,7 +162,7 @@ def _merged(table: Table, roles: Roles) -> Table:
             columns = [_filled(table, column, is_code=name == roles.variable) for column in columns]
         if name == roles.variable:
             places = (pl.when(each.is_not_null()).then(listed_columns.index(each.name)) for each in columns)
-            place = pl.coalesce(places).cast(pl.Int16).alias(code_columns.COLUMN)
+            place = pl.coalesce(places).cast(pl.Int16).alias(long_form.CODE_COLUMN)
             table = replace(table, frame=table.frame.with_columns(place))
         if len(columns) > 1 and (is_time or name in (roles.value, roles.birth)):
             table, columns = _passing_over_gaps(table, name, columns, roles)
@@ -248,3 +249,47 @@ def _with_ids(table: Table, roles: Roles) -> Table:
             empty = np.flatnonzero(ids.keys_of(table, name, role, needed=False)[1] < 0)
             table = table.dropping(empty, f"no {role} in {quoted(name)}")
     return table
+
+
+def _file_names(table: Table) -> pl.Series:
+    stems = [place.stem for place in table.sources]
+    if None in stems:
+        raise InputError(
+            f"{table.name} is not from a file, so no name can give its id. Name a column with id=."
+        )
+    return pl.Series(stems).gather(
+        np.searchsorted([place.before for place in table.sources], table.line_numbers) - 1
+    )
+
+
+def _with_id_of_files(table: Table, id: str, events: Table) -> Table:
+    """With the column that holds most of the names of the events' files as the id."""
+    names = ids.keys_of(events, id, "id")[0]
+    options = {
+        quoted(column.name): cells.as_names(column).str.replace(ENDINGS, "")
+        for column in table.frame
+        if column.dtype == pl.String or column.dtype.is_numeric()
+    }
+    if len(table.sources) > 1:
+        options["the name of each file"] = _file_names(table).alias(id)
+    found = {
+        key: int(ids.respelled(each.drop_nulls().unique(), names).is_in(names.implode()).sum())
+        for key, each in options.items()
+    }
+    if not any(found.values()):
+        raise InputError(
+            f"{table.name} has no column with the names of the events' files, such as {listed(names.head(2))}. Add one."
+        )
+    best, *rest = sorted(found, key=lambda key: -found[key])
+    # A column that counts the rows holds all of 1, 2, 3, ..., and may beat the id where some have no row.
+    if rivals := [
+        key
+        for key in rest
+        if found[key] >= max(0.8 * found[best], 2) and not options[key].equals(options[best])
+    ]:
+        raise InputError(
+            f"{table.name}: both {best} and {rivals[0]} hold names of the events' files. Name the right one "
+            "with id=, beside the file names."
+        )
+    frame = table.frame.drop(options[best].name, strict=False).with_columns(options[best].alias(id))
+    return replace(table, frame=frame).noting(f"{table.name}: the id is taken from {best}.")

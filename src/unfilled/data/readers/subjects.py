@@ -1,18 +1,22 @@
-"""The events, static and labels tables joined by id, and the samples that they make."""
+"""The events, static and labels tables joined by id, the samples that they make, and the patient of each."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from unfilled.data.cells import cells, ids
-from unfilled.data.cells.notes import Notes
-from unfilled.data.cells.table import Table
+from unfilled.data.cells.column_names import names_a_patient
+from unfilled.data.cells.labels import yes_among
+from unfilled.data.cells.roles import Roles
+from unfilled.data.cells.table import Notes, Table
 from unfilled.errors import InputError, Suspicion, choices, counted, listed, quoted
 
 
 @dataclass(frozen=True, eq=False)
-class Joined:
+class SubjectRows:
     """A table and the subject of each row, which is -1 for one that is not in the cohort."""
 
     table: Table
@@ -30,12 +34,12 @@ class Subjects:
     keys: pl.Series
     """The id of each subject, as text and in order."""
     of_sample: np.ndarray
-    events: Joined
-    static: Joined | None
-    labels: Joined | None
+    events: SubjectRows
+    static: SubjectRows | None
+    labels: SubjectRows | None
 
     @property
-    def tables(self) -> list[Joined]:
+    def tables(self) -> list[SubjectRows]:
         """In the order in which a column is looked for."""
         return [joined for joined in (self.labels, self.static, self.events) if joined is not None]
 
@@ -52,7 +56,7 @@ class Subjects:
         found[self.events.subject] = True
         return found[self.of_sample]
 
-    def holder(self, column: str, role: str) -> Joined:
+    def holder(self, column: str, role: str) -> SubjectRows:
         for joined in self.tables:
             if column in joined.table.columns:
                 return joined
@@ -68,7 +72,7 @@ class Subjects:
             return table
         rows = np.arange(len(table))
         rows = rows[(joined.subject >= 0) & cells.is_filled(table.column(column)).to_numpy()]
-        first = Joined(table, joined.subject[rows]).first_rows(len(self.keys))
+        first = SubjectRows(table, joined.subject[rows]).first_rows(len(self.keys))
         values = table.column(column).gather(rows)
         if len(varies := (values != values.gather(first[joined.subject[rows]])).arg_true()):
             row = rows[varies[0]]
@@ -114,9 +118,13 @@ def join(
     if keys.is_empty():
         raise InputError(f"{(events if labels is None else labels).name} has no rows. Export it again.")
     keys = ids.in_order(keys)
-    joined_events = Joined(events, cells.positions(in_events, keys)[event_rows])
-    joined_static = None if static is None else Joined(static, cells.positions(in_static, keys)[static_rows])
-    joined_labels = None if labels is None else Joined(labels, cells.positions(in_labels, keys)[label_rows])
+    joined_events = SubjectRows(events, cells.positions(in_events, keys)[event_rows])
+    joined_static = (
+        None if static is None else SubjectRows(static, cells.positions(in_static, keys)[static_rows])
+    )
+    joined_labels = (
+        None if labels is None else SubjectRows(labels, cells.positions(in_labels, keys)[label_rows])
+    )
     _count_unmatched(events, in_events, keys, labels, notes)
     if joined_static is not None:
         _count_unmatched(joined_static.table, in_static, keys, events if labels is None else labels, notes)
@@ -182,7 +190,7 @@ def _count_unmatched(
         notes.append(f"{table.name}: no rows for {counted(n_absent, 'subject')}, kept without them.")
 
 
-def _one_row_each(static: Joined, keys: pl.Series) -> Joined:
+def _one_row_each(static: SubjectRows, keys: pl.Series) -> SubjectRows:
     """The rows of a subject, as from several tables, merged. They may not disagree."""
     rows = np.flatnonzero(static.subject >= 0)
     subjects, first = np.unique(static.subject[rows], return_index=True)
@@ -191,7 +199,7 @@ def _one_row_each(static: Joined, keys: pl.Series) -> Joined:
     merged = []
     for column in static.table.frame:
         filled = rows[cells.is_filled(column).to_numpy()[rows]]
-        own = Joined(static.table, static.subject[filled]).first_rows(len(keys))
+        own = SubjectRows(static.table, static.subject[filled]).first_rows(len(keys))
         values = column.gather(filled)
         same = values if values.dtype != pl.String else cells.as_names(values).str.strip_chars_start("0")
         if len(differs := (same != same.gather(own[static.subject[filled]])).arg_true()):
@@ -202,4 +210,81 @@ def _one_row_each(static: Joined, keys: pl.Series) -> Joined:
                 "exclude=; what changes over time belongs in the events."
             )
         merged.append(values.gather(pl.Series(own[subjects]).replace(-1, None)))
-    return Joined(replace(static.table.take(rows[first]), frame=pl.DataFrame(merged)), subjects)
+    return SubjectRows(replace(static.table.take(rows[first]), frame=pl.DataFrame(merged)), subjects)
+
+
+class Groups(NamedTuple):
+    column: str
+    of_sample: np.ndarray
+    """A sample whose patient is not known is in a group with those of its id."""
+    unknown: np.ndarray
+    """Which samples have events, but no patient."""
+
+
+def named_groups(subjects: Subjects, column: str) -> Groups:
+    """The groups in a column. Refuses one that gives an id several."""
+    table = subjects.per_sample(column, "group", needed=False)
+    keys, which = ids.keys_of(table, column, "group", needed=False)
+    own = subjects.keys.gather(subjects.of_sample)
+    if (lacking := which < 0).any():
+        groups = keys.gather(pl.Series(which).replace(-1, None)).fill_null("id " + own).to_numpy()
+        lacking &= subjects.have_events()
+    else:
+        groups = ids.shown(keys, table.column(column).dtype)[which]
+    ids.check_whole_subjects(own.to_numpy(), groups, quoted(column))
+    return Groups(column, groups, lacking)
+
+
+def found_groups(subjects: Subjects, roles: Roles, fitted: Collection[str], notes: Notes) -> Groups | None:
+    """The groups in the column that is named like a patient's id, if there is one.
+
+    `fitted` are the variables of a model, which stay inputs. For a model's data, a faulty column is passed over.
+    """
+    id = str(roles.id)
+    columns = [
+        name
+        for name in dict.fromkeys(subjects.columns)
+        if names_a_patient(name) and name not in roles.reserved and name not in fitted
+    ]
+    sound, faults = [], []
+    for column in (name for name in columns if _may_hold_ids(subjects, name)):
+        try:
+            groups = named_groups(subjects, column)
+        except InputError:
+            faults.append(
+                (column, f"one {quoted(id)} has several. Correct that, and pass group={quoted(column)}")
+            )
+            continue
+        if n_unknown := int(groups.unknown.sum()):
+            way_out = f'Fill it in, or leave those out with group={quoted(column)} and on_error="drop"'
+            faults.append((column, f"it is empty for {counted(n_unknown, 'sample')}. {way_out}"))
+        elif not names_a_patient(id) or _n_groups(groups) < len(subjects.keys):
+            sound.append(groups)
+    if sound:
+        groups = min(sound, key=_n_groups)
+        notes.append(
+            f"{quoted(groups.column)} names the patient, so it is the group, and splits keep each of its "
+            f"{counted(_n_groups(groups), 'patient')} together."
+        )
+        return groups
+    for column, fault in () if fitted or names_a_patient(id) else faults[:1]:
+        message = (
+            f"{quoted(column)} seems to name the patient, whose stays must be on one side of a split, but {fault}. "
+            f"If each {quoted(id)} is another patient, pass group={quoted(id)}."
+        )
+        notes.suspicions.append(Suspicion(column, message))
+    return None
+
+
+def _n_groups(groups: Groups) -> int:
+    return pl.Series(groups.of_sample).n_unique()
+
+
+def _may_hold_ids(subjects: Subjects, column: str) -> bool:
+    """A column called "patient" can also say yes or no, or name the arm of a study."""
+    values = subjects.holder(column, "group").table.column(column)
+    if values.dtype.is_nested() or values.dtype in (pl.Boolean, pl.Object):
+        return False
+    keys = ids.keys_of(subjects.holder(column, "group").table, column, "group", needed=False)[0]
+    is_flag = len(keys) <= 6 and yes_among(keys) is not None and column.lower() in ("patient", "subject")
+    return len(keys) > 0 and not is_flag and not (len(keys) <= 3 and len(subjects.keys) > 10 * len(keys))

@@ -9,9 +9,8 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells import cells, results, sentinels
-from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import Table
+from unfilled.data.cells.table import Notes, Table
 from unfilled.data.cohort import selection
 from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.from_table import table_cohort
@@ -52,7 +51,7 @@ def read_table(
     roles = keywords.roles_from(Roles(missing=inherited.missing), missing=missing)
     declared = () if categorical is None else keywords.names(categorical)
     wanted = {*roles.named, *declared, *inherited.columns, *vocabulary.sources}
-    table = sources.load(source, "The table", keywords.spelling_from(inherited, given), wanted)
+    table = sources.load(source, "The table", keywords.file_options(inherited, given), wanted)
     selection.check_known({"categorical": declared}, table.columns)
     keywords.check_given(given, roles, inherited, table.columns)
     notes = Notes.of([replace(table, read=())])
@@ -114,9 +113,11 @@ def _holds_codes(column: pl.Series) -> bool:
 def read_rows(source: Any, *, like: Any = None, **given: Any) -> Cohort:
     """A table as a cohort, with the keywords of `read_events` that do not concern time."""
     inherited, vocabulary, _ = keywords.remembered(like)
-    roles = keywords.roles_from(inherited, **{k: v for k, v in given.items() if k not in keywords.SPELLING})
+    roles = keywords.roles_from(
+        inherited, **{k: v for k, v in given.items() if k not in keywords.FILE_KEYWORDS}
+    )
     table = role_columns.load_main(
-        source, "The table", roles, keywords.spelling_from(inherited, given), vocabulary.sources
+        source, "The table", roles, keywords.file_options(inherited, given), vocabulary.sources
     )
     keywords.check_given(given, roles, inherited, [*table.columns, *table.set_aside])
     if not len(table):
