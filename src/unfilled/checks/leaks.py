@@ -26,21 +26,6 @@ _FEW_CLASSES = 4
 """Among more, such as diagnoses, one may well have a sign that is all its own."""
 
 
-def is_serial(values: np.ndarray) -> bool:
-    """Whether these are whole numbers that never repeat, although measurements so close together would.
-
-    >>> is_serial(np.arange(100.0) * 7), is_serial(np.arange(100.0) ** 2)
-    (True, False)
-    """
-    if len(values) < 30 or (values % 1).any() or np.abs(values).max() > 2**53:
-        return False
-    steps = np.diff(np.sort(values)).astype(np.int64)
-    if not steps.all():
-        return False
-    n_possible = steps.sum() / np.gcd.reduce(steps) + 1
-    return bool(len(values) ** 2 / (2 * n_possible) > 14)  # The number of repeats to expect.
-
-
 def is_filled_for_one_class(filled: np.ndarray, classes: np.ndarray) -> bool:
     """Whether the samples at the positions `filled` are nearly all of one class, and are many of it."""
     n_all = np.bincount(classes)

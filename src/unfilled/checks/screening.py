@@ -17,6 +17,7 @@ from unfilled.data.cells.column_names import (
     names_a_date,
     names_a_record,
 )
+from unfilled.data.cells.ids import is_serial
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import ELAPSED
@@ -194,7 +195,7 @@ def _is_set_aside(each: _Input, cohort: CohortData, numbered: Collection[str], f
     is_whole = len(each.last) > 0.9 * len(cohort)
     if is_id(name, n_distinct, len(each.last)):
         findings.notes.append(f"{quoted(name)} is an id, so it is no input.")
-    elif is_whole and variable.kind == "number" and name in numbered and leaks.is_serial(each.last):
+    elif is_whole and variable.kind == "number" and name in numbered and is_serial(each.last):
         findings.warnings.append(
             f"{quoted(name)} numbers the rows, like an id, so it is no input. If it is a measurement, pass "
             f"allow=[{quoted(name)}]."
@@ -254,7 +255,7 @@ def _leak(each: _Input, outcome: GuardedOutcome, group: np.ndarray) -> str | Non
     if outcome.classes is not None and leaks.varies_in_one_class(values, classes):
         return is_recoding
     if is_number and leaks.separates(values, classes):
-        if leaks.is_serial(values):
+        if is_serial(values):
             return f"numbers the rows of a file that is sorted by the outcome. {if_later}"
         return is_recoding if leaks.has_a_constant_class(values, classes) else None
     # What one group repeats is no evidence, since a split keeps the group together.

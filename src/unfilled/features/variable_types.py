@@ -12,6 +12,7 @@ import numpy as np
 from unfilled.data.cells import results
 from unfilled.data.cells.cells import Tally, number_text
 from unfilled.data.cells.column_names import names_codes
+from unfilled.data.cells.labels import FEWEST_GROUPS
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import Store
@@ -21,9 +22,6 @@ from unfilled.features.windows import Visible, Window
 
 MAX_LEVELS = 1_000
 """A category keeps this many of its commonest levels."""
-
-FEWEST_GROUPS = 5
-"""A level or code that fewer groups have could name a patient, so a model does not store it."""
 
 RARE = "(rare)"
 """The level that stands for all those of a category that are not stored."""

@@ -74,6 +74,21 @@ def shown_column(table: Table, name: str, role: str) -> np.ndarray:
     return shown(keys, table.column(name).dtype)[which]
 
 
+def is_serial(values: np.ndarray) -> bool:
+    """Whether these are whole numbers that never repeat, although measurements so close together would.
+
+    >>> is_serial(np.arange(100.0) * 7), is_serial(np.arange(100.0) ** 2)
+    (True, False)
+    """
+    if len(values) < 30 or (values % 1).any() or np.abs(values).max() > 2**53:
+        return False
+    steps = np.diff(np.sort(values)).astype(np.int64)
+    if not steps.all():
+        return False
+    n_possible = steps.sum() / np.gcd.reduce(steps) + 1
+    return bool(len(values) ** 2 / (2 * n_possible) > 14)  # The number of repeats to expect.
+
+
 def check_whole_subjects(names: np.ndarray, groups: np.ndarray, named: str) -> None:
     """Refuse groups that divide the samples of one id."""
     pairs = pl.DataFrame({"id": names, "group": groups}).unique(maintain_order=True)["id"]

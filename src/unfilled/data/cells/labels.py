@@ -9,6 +9,9 @@ import numpy as np
 
 from unfilled.errors import InputError, listed, quoted
 
+FEWEST_GROUPS = 5
+"""A level or code that fewer groups have could name a patient, so a model does not store it."""
+
 _OTHER_FORM = {"0": "no", "1": "yes", "no": "0", "yes": "1"}
 
 

@@ -9,7 +9,6 @@ import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from unfilled.checks import leaks
 from unfilled.data.cells import ids, sentinels
 from unfilled.data.cells.clock import Clock
 from unfilled.data.cells.column_names import is_id
@@ -147,7 +146,7 @@ def _found_groups(
 
 def _numbers_the_rows(column: pl.Series) -> bool:
     """Whether a column without repeats is a row number or a label, which a model does not use and copies differ in."""
-    return not column.dtype.is_numeric() or leaks.is_serial(column.drop_nulls().cast(pl.Float64).to_numpy())
+    return not column.dtype.is_numeric() or ids.is_serial(column.drop_nulls().cast(pl.Float64).to_numpy())
 
 
 def _first_alike(keys: np.ndarray) -> np.ndarray | None:

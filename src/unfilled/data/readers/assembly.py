@@ -18,37 +18,34 @@ from unfilled.data.cohort.samples import Samples
 from unfilled.data.cohort.store import AGE, ELAPSED, STATIC, Store, StoreBuilder
 from unfilled.data.readers import births, event_checks, hours
 from unfilled.data.readers.event_inputs import EventInputs, filled
+from unfilled.data.readers.keywords import Remembered
 from unfilled.data.readers.long_form import CODE_COLUMN, LongForm, gap_codes
 from unfilled.data.readers.observations import ObservationRules
 from unfilled.data.readers.outcomes import Outcomes, Placement, check_one_row_per_sample
 from unfilled.data.readers.prediction_times import Anchors, PredictionSeries
 from unfilled.data.readers.subjects import Groups, found_groups, join, named_groups
 from unfilled.errors import InputError, counted, listed, quoted
-from unfilled.features.vocabulary import Vocabulary
 
 _MARKS = (hours.WRITTEN, hours.OFFSET)
 
 
 class Assembly:
-    def __init__(
-        self, tables: list[Any], roles: Roles, vocabulary: Vocabulary, fitted_clock: Clock | None
-    ) -> None:
+    def __init__(self, tables: list[Any], roles: Roles, fitted: Remembered) -> None:
         """`tables` are the events, and the static and labels tables or `None`."""
-        self.vocabulary = vocabulary
-        self._is_for_model = fitted_clock is not None
+        self.fitted = fitted
+        self._is_for_model = fitted.clock is not None
         self._tables: list[Table] = [table for table in tables if table is not None]
         self.notes = Notes.of(self._tables)
-        events = self._timed(tables[0], roles, fitted_clock)
+        events = self._timed(tables[0], roles)
         self._marks = pl.DataFrame([column for column in events.frame if column.name in _MARKS])
         events = _without(events, _MARKS)
         if roles.day is not None and not self.clock.numeric:
             raise InputError(f"day= is for numeric times, but these are {self.clock.kind}s. Leave it out.")
         self._note_serial_numbers(str(roles.time))
-        self._fitted_clock = fitted_clock
         self.long = None
         if roles.variable is not None:
             self.long = LongForm(
-                events, replace(roles, birth=roles.birth or births.MEDS_BIRTH), self.notes, vocabulary.sources
+                events, replace(roles, birth=roles.birth or births.MEDS_BIRTH), self.notes, fitted.kinds
             )
             has_births = roles.birth is not None or births.MEDS_BIRTH in self.long.known_names
             roles = replace(self.long.roles, birth=self.long.roles.birth if has_births else None)
@@ -81,12 +78,12 @@ class Assembly:
         patient = next((name for name in table.columns if name != roles.id and names_a_patient(name)), None)
         return sentinels.blanked(table, replace(roles, group=roles.group or patient), self.notes)
 
-    def _timed(self, events: Table, roles: Roles, fitted_clock: Clock | None) -> Table:
+    def _timed(self, events: Table, roles: Roles) -> Table:
         """Read `time` and `clock`. Returns the events without sentinels, and without rows that cannot be timed."""
         name = str(roles.time)
         events = self._blanked(events, roles)
         self.time, clock = times.read_times(events, name, lenient=roles.on_error == "drop")
-        self.clock = clock or fitted_clock or Clock("number")
+        self.clock = clock or self.fitted.clock or Clock("number")
         if len(unread := np.flatnonzero(np.isinf(self.time))):
             events = events.dropping(unread, f"no readable time in {quoted(name)}")
             self.notes.warn(events.warnings[-1])
@@ -137,13 +134,13 @@ class Assembly:
             may_go_on=roles.every is not None and "end" not in given,
             may_lack=~subjects.have_events() if self._is_for_model and subjects.labels is None else None,
         )
-        if not (calendar.has_hours or "hour" in self._timings().values() or anchors.have_hours()):
+        if not (calendar.has_hours or "hour" in self.fitted.timings.values() or anchors.have_hours()):
             dated = None  # Data that has dates alone is read as it is written.
         born = None
         if roles.birth is not None:
             born = births.births(roles.birth, subjects, self.clock, self.time, self.long, self._placeholders)
         store = self._store(born, inputs, dated)
-        first_known = store.first_times(subject, gap_codes(store, self.vocabulary))
+        first_known = store.first_times(subject, gap_codes(store, self.fitted.kinds))
         start, end = anchors.resolve(first_known)
         self._check_events(inputs, np.fmin(first_known, start))
         order = anchors.usable(np.lexsort((start, start if end is None else end, subject)), self.notes)
@@ -207,10 +204,6 @@ class Assembly:
             np.nan,
         )
 
-    def _timings(self) -> dict[str, Any]:
-        """How each variable of a model was timed in training; `None` where the model does not say."""
-        return {variable.source: variable.timing for variable in self.vocabulary.variables}
-
     def _note_early_labels(self, first_known: np.ndarray) -> None:
         """Count the outcomes that a series misses because it starts at its subject's first observation."""
         if self.roles.start is not None:
@@ -248,7 +241,7 @@ class Assembly:
     def _remembered(self, has_own_start: bool) -> Roles:
         """The roles, with what the tables showed of their spelling."""
         roles = self._tables[0].remembered_in(self.roles)
-        fitted = self._fitted_clock or self.clock
+        fitted = self.fitted.clock or self.clock
         is_moved = (fitted.kind == "duration") != (self.clock.kind == "duration") and not self.clock.numeric
         if is_moved and not has_own_start and microseconds(roles.start) is not None:
             if fitted.kind == "duration":
@@ -287,7 +280,7 @@ class Assembly:
         group = self.roles.group
         if group is not None and (is_given or group in self.subjects.columns):
             return named_groups(self.subjects, group)
-        groups = found_groups(self.subjects, self.roles, self.vocabulary.sources, self.notes)
+        groups = found_groups(self.subjects, self.roles, self.fitted.kinds, self.notes)
         if groups is not None:
             self.roles = replace(self.roles, group=groups.column)
         return groups
@@ -314,7 +307,7 @@ class Assembly:
             )
             self._note_shared_names(subjects.static.table)
         observations = ObservationRules(
-            inputs, subjects.events.subject, self.time, self._timings(), self.notes
+            inputs, subjects.events.subject, self.time, self.fitted.timings, self.notes
         )
         observations.add_to(builder, roles, dated)
         labelled = [] if subjects.labels is None else subjects.labels.table.columns
@@ -339,12 +332,12 @@ class Assembly:
 
     def _wants_elapsed(self) -> bool:
         """A model that has it needs it for a single prediction time too."""
-        is_due = self.roles.every is not None or ELAPSED in self.vocabulary.sources
+        is_due = self.roles.every is not None or ELAPSED in self.fitted.kinds
         return is_due and ELAPSED not in self.roles.exclude
 
     def _wants_age(self) -> bool:
         """`exclude="age"` means the data's own column of that name, if it has one."""
-        roles, has_own = self.roles, AGE in self._own_names() or AGE in self.vocabulary.sources
+        roles, has_own = self.roles, AGE in self._own_names() or AGE in self.fitted.kinds
         is_passed_over = roles.birth == births.MEDS_BIRTH and {AGE, roles.birth}.isdisjoint(
             roles.include or [AGE]
         )

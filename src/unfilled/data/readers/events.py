@@ -11,11 +11,9 @@ from unfilled.data.cohort.samples import CohortData
 from unfilled.data.formats import sources
 from unfilled.data.readers import keywords, role_columns
 from unfilled.data.readers.assembly import Assembly
-from unfilled.data.readers.keywords import read_codes
 from unfilled.errors import InputError, Suspicion
 
 Columns = str | Sequence[str] | None
-_SOURCES = ("source", "static", "labels", "codes")
 
 
 def read_events(
@@ -101,30 +99,26 @@ def read_events(
     <Cohort: 2 samples in 2 groups, 1 variable>
     """
     given = {name: each for name, each in locals().items() if each is not None and name != "like"}
-    inherited, vocabulary, clock = keywords.remembered(like)
-    options = keywords.file_options(inherited, given)
-    roles = keywords.roles_from(
-        inherited, **{k: v for k, v in given.items() if k not in (*_SOURCES, *keywords.FILE_KEYWORDS)}
-    )
+    fitted = keywords.remembered(like)
+    options = keywords.file_options(fitted.roles, given)
+    roles = keywords.roles_from(fitted.roles, given)
     _check(roles)
     if codes is not None:
-        roles = replace(roles, codes=read_codes(codes, options))
+        roles = replace(roles, codes=keywords.read_codes(codes, options))
     suspicions: list[Suspicion] = []
-    events = role_columns.load_main(source, "The events", roles, options, vocabulary.sources, suspicions)
+    events = role_columns.load_main(source, "The events", roles, options, fitted.kinds, suspicions)
     sides = [
-        None
-        if table is None
-        else role_columns.load_side(table, kind, roles, options, vocabulary.sources, events)
+        None if table is None else role_columns.load_side(table, kind, roles, options, fitted.kinds, events)
         for kind, table in (("static", static), ("labels", labels))
     ]
     if roles.value is not None:
         events.column(
             roles.value if roles.value in events.columns else roles.columns_of(roles.value)[0], "value"
         )
-    assembly = Assembly([events, *sides], roles, vocabulary, clock)
+    assembly = Assembly([events, *sides], roles, fitted)
     assembly.notes.suspicions.extend({each.word: each for each in suspicions}.values())
-    keywords.check_given(given, roles, inherited, assembly.known_names())
-    paths = {name: sources.shown(given[name]) for name in _SOURCES if name in given}
+    keywords.check_given(given, roles, fitted.roles, assembly.known_names())
+    paths = {name: sources.shown(given[name]) for name in keywords.SOURCES if name in given}
     return Cohort(CohortData(assembly.samples(given | paths)))
 
 

@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,27 +15,42 @@ from unfilled.data.cells.results import unit_key
 from unfilled.data.cells.roles import FILENAME, Anchor, Roles
 from unfilled.data.cells.table import Table
 from unfilled.data.cohort.selection import check_known
+from unfilled.data.cohort.timing import Timing
 from unfilled.data.formats import sources
 from unfilled.data.formats.header import FileOptions
 from unfilled.errors import InputError, listed, quoted
-from unfilled.features.vocabulary import Vocabulary
 
+SOURCES = ("source", "static", "labels", "codes")
 FILE_KEYWORDS = ("encoding", "decimal", "header", "columns")
 ONE_COLUMN = ("id", "time", "variable", "value", "unit", "group", "birth")
 
 
-def remembered(like: Any) -> tuple[Roles, Vocabulary, Clock | None]:
-    """The roles, variable types and clock of a fitted model; empty ones for `None`."""
+class Remembered(NamedTuple):
+    """What a reader takes from the model in `like=`."""
+
+    roles: Roles
+    kinds: dict[str, str]
+    """The type of each column or code that the model's variables come from."""
+    timings: dict[str, Timing | None]
+    """How each of those was timed in training; `None` where the model does not say."""
+    clock: Clock | None
+
+
+def remembered(like: Any) -> Remembered:
+    """What a fitted model remembers of its data; nothing for `None`."""
     if like is None:
-        return Roles(), Vocabulary(()), None
+        return Remembered(Roles(), {}, {}, None)
     if not hasattr(like, "__unfilled_reading__"):
         raise InputError(f"like= takes a fitted model, such as load(path) gives, not {type(like).__name__}.")
-    return like.__unfilled_reading__()
+    roles, vocabulary, clock = like.__unfilled_reading__()
+    timings = {variable.source: variable.timing for variable in vocabulary.variables}
+    return Remembered(roles, vocabulary.kinds, timings, clock)
 
 
-def roles_from(inherited: Roles, **keywords: Any) -> Roles:
-    """`inherited`, with each keyword that is not `None` in its place."""
-    given = {name: _normal(name, value) for name, value in keywords.items() if value is not None}
+def roles_from(inherited: Roles, keywords: Mapping[str, Any]) -> Roles:
+    """`inherited`, with each keyword that is a role, and is not `None`, in its place."""
+    stated = {name: value for name, value in keywords.items() if name not in (*SOURCES, *FILE_KEYWORDS)}
+    given = {name: _normal(name, value) for name, value in stated.items() if value is not None}
     merges = {name: value for name, value in given.items() if isinstance(value, _Several)}
     merged = {role: several.name(role) for role, several in merges.items()}
     replaced = [getattr(inherited, role) for role in given]

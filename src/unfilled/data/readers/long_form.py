@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -17,7 +17,6 @@ from unfilled.data.cohort import selection
 from unfilled.data.cohort.store import HAPPENED, Store, StoreBuilder, check_variable_count
 from unfilled.data.readers.subjects import SubjectRows
 from unfilled.errors import InputError, Suspicion, counted, listed, quoted
-from unfilled.features.vocabulary import Vocabulary
 
 CODE_COLUMN = "<which column names the variable>"
 """The position among the columns of `variable=` of the one that is filled in each row."""
@@ -230,7 +229,7 @@ def _for_both_columns(roles: Roles, code_of: dict[str, str]) -> Roles:
     return replace(roles, include=include, exclude=with_own(roles.exclude), missing=missing)
 
 
-def gap_codes(store: Store, fitted: Vocabulary) -> np.ndarray:
+def gap_codes(store: Store, fitted_kinds: Mapping[str, str]) -> np.ndarray:
     """Which codes are an empty result of a variable that has values. Those start no window."""
     words = list(zip(store.code_variable.tolist(), store.code_word, strict=True))
     signed = {owner for owner, word in words if word and results.has_plus([word])}
@@ -239,7 +238,7 @@ def gap_codes(store: Store, fitted: Vocabulary) -> np.ndarray:
         dtype=bool,
     )
     valued = np.isin(np.arange(len(store.variables)), store.code_variable[~empty])
-    known = {name: kind != "event" for name, kind in fitted.kinds.items()}
+    known = {name: kind != "event" for name, kind in fitted_kinds.items()}
     valued = np.array(
         [known.get(name, flag) for name, flag in zip(store.variables, valued, strict=True)], dtype=bool
     )

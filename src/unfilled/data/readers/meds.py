@@ -71,7 +71,7 @@ def read_meds(
     given = {"labels": sources.shown(labels) if labels is not None else None, "split": split}
     subjects = None if split is None else _subjects(folder, split)
     defaults: dict[str, Any] = {"id": SUBJECT, "time": "time", "variable": "code", "value": list(_VALUES)}
-    fitted = remembered(keywords.get("like"))[0]
+    fitted = remembered(keywords.get("like")).roles
     end = keywords.get("end") or fitted.end
     if labels is not None:
         labels, defaults["end"] = _labels(labels, subjects, split), PREDICTION_TIME
@@ -174,14 +174,14 @@ def _as_variables(
         modifiers: The `code_modifier_columns` of the data set. A model in `like=` has its own, or none.
         given: The user's keywords.
     """
-    fitted, vocabulary, _ = remembered(given.get("like"))
-    roles = roles_from(fitted, **{name: given.get(name) for name in _NAMING})
+    fitted, fitted_kinds, _, _ = remembered(given.get("like"))
+    roles = roles_from(fitted, {name: given.get(name) for name in _NAMING})
     if "codes" in given:
         roles = replace(roles, codes=read_codes(given["codes"], file_options(fitted, given)))
     if not all(shard.column(_CODE).dtype == pl.String for shard in shards):
         return shards, given
     named = {*roles.named, *(row[0] for row in roles.codes)}
-    own = {*named, *vocabulary.sources}
+    own = {*named, *fitted_kinds}
     # A model that has a longer form of birth as an event was trained without the age that it gives.
     if not any(name.startswith(MEDS_BIRTH + _JOINT) for name in own):
         shards = _shortened(shards, MEDS_BIRTH, ())

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells import cells, results, sentinels
+from unfilled.data.cells.labels import FEWEST_GROUPS
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Notes, Table
 from unfilled.data.cohort import selection
@@ -17,7 +18,6 @@ from unfilled.data.cohort.from_table import table_cohort
 from unfilled.data.formats import sources
 from unfilled.data.readers import keywords, role_columns
 from unfilled.errors import InputError, counted, listed, quoted, warn
-from unfilled.features.variable_types import FEWEST_GROUPS
 
 
 def read_table(
@@ -47,18 +47,18 @@ def read_table(
         columns: The column names of a file without a header. By default `column_1`, `column_2`, ...
         like: A fitted model, whose variable types are reused.
     """
-    given, (inherited, vocabulary, _) = dict(locals()), keywords.remembered(like)
-    roles = keywords.roles_from(Roles(missing=inherited.missing), missing=missing)
+    given = dict(locals())
+    inherited, fitted_kinds, _, _ = keywords.remembered(like)
+    roles = keywords.roles_from(Roles(missing=inherited.missing), {"missing": missing})
     declared = () if categorical is None else keywords.names(categorical)
-    wanted = {*roles.named, *declared, *inherited.columns, *vocabulary.sources}
+    wanted = {*roles.named, *declared, *inherited.columns, *fitted_kinds}
     table = sources.load(source, "The table", keywords.file_options(inherited, given), wanted)
     selection.check_known({"categorical": declared}, table.columns)
     keywords.check_given(given, roles, inherited, table.columns)
     notes = Notes.of([replace(table, read=())])
     table = sentinels.blanked(table, replace(roles, id=inherited.id, group=inherited.group), notes)
-    kinds: dict[str, str] = vocabulary.kinds
-    kinds = kinds | dict.fromkeys([*table.categorical, *declared], "category")
-    unused = () if like is None else table.repeated.difference(vocabulary.sources, inherited.outcomes)
+    kinds = fitted_kinds | dict.fromkeys([*table.categorical, *declared], "category")
+    unused = () if like is None else table.repeated.difference(fitted_kinds, inherited.outcomes)
     used = (table.column(name) for name in table.columns if name not in unused)
     frame = pl.DataFrame([_typed(table, column, kinds.get(column.name), notes) for column in used])
     # A frame cannot carry the summary, so what was changed or set aside is said aloud.
@@ -112,14 +112,11 @@ def _holds_codes(column: pl.Series) -> bool:
 
 def read_rows(source: Any, *, like: Any = None, **given: Any) -> Cohort:
     """A table as a cohort, with the keywords of `read_events` that do not concern time."""
-    inherited, vocabulary, _ = keywords.remembered(like)
-    roles = keywords.roles_from(
-        inherited, **{k: v for k, v in given.items() if k not in keywords.FILE_KEYWORDS}
-    )
-    table = role_columns.load_main(
-        source, "The table", roles, keywords.file_options(inherited, given), vocabulary.sources
-    )
-    keywords.check_given(given, roles, inherited, [*table.columns, *table.set_aside])
+    fitted = keywords.remembered(like)
+    roles = keywords.roles_from(fitted.roles, given)
+    options = keywords.file_options(fitted.roles, given)
+    table = role_columns.load_main(source, "The table", roles, options, fitted.kinds)
+    keywords.check_given(given, roles, fitted.roles, [*table.columns, *table.set_aside])
     if not len(table):
         raise InputError(f"{table.name} has no rows. Export it again.")
     cohort = table_cohort(table, roles, given | {"source": sources.shown(source)})
