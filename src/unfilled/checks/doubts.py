@@ -204,8 +204,7 @@ class _Judging:
         self.watched = sorted(watched)
 
     def add(self, part: slice, begin: np.ndarray, lengths: np.ndarray) -> None:
-        unshared = (x.reshape(-1, 2) for x in ragged.unshared(begin.ravel(), lengths.ravel()))
-        seen = self.window.gather(self.cohort[part], *unshared)
+        seen = self.window.gather(self.cohort[part], *ragged.unshared(begin, lengths))
         order = np.argsort(seen.position, kind="stable")
         variable, value = (each[order] for each in self.translate(seen))
         position, code, is_timed = seen.position[order], seen.code[order], ~np.isnan(seen.time[order])

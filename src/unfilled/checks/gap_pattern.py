@@ -19,10 +19,9 @@ def warn_of_gap_clusters(
 ) -> None:
     """Warn if a small tree, shown only which variables each sample has, can guess the clusters of others."""
     chosen = np.random.default_rng(0).permutation(len(cohort))[:_MOST_SAMPLES]
-    has, done = np.zeros((len(chosen), len(vocabulary)), dtype=bool), 0
+    has = np.zeros((len(chosen), len(vocabulary)), dtype=bool)
     for seen in vocabulary.observations(cohort[chosen], window):
-        has[seen.sample + done, seen.variable] = True
-        done += seen.n_samples
+        has[seen.cohort_sample, seen.variable] = True
     # For an event without a value, being absent is the information itself.
     has[:, [variable.kind == "event" for variable in vocabulary.variables]] = False
     clusters, guess = clusters[chosen], np.empty(len(chosen), dtype=int)

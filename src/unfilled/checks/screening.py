@@ -171,11 +171,10 @@ def _drawn(cohort: CohortData, window: Window, outcome: GuardedOutcome, group: n
 
 
 def _inputs(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> Iterator[_Input]:
-    parts, done = [], 0
-    for seen in vocabulary.observations(cohort, window):
-        parts.append((seen.variable, seen.value, seen.sample + done, ~np.isnan(seen.time)))
-        done += seen.n_samples
-    variable, value, sample, is_timed = (np.concatenate(part) for part in zip(*parts, strict=True))
+    variable, value, sample, is_timed = ragged.concatenated(
+        (seen.variable, seen.value, seen.cohort_sample, ~np.isnan(seen.time))
+        for seen in vocabulary.observations(cohort, window)
+    )
     for index, where in ragged.by_key(variable):
         last = where[np.append(ragged.run_starts(sample[where])[1:], len(where)) - 1]
         yield _Input(

@@ -1,7 +1,7 @@
 """The paper's summarization: a window cut into bins, each with one value per observed variable."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from unfilled.features.windows import Window
 MAX_BINS = 2_000
 
 
-@dataclass(frozen=True)
-class Cells:
+class Cells(NamedTuple):
     """The observed cells of consecutive samples, in order of sample, bin and variable.
 
     The variable after the vocabulary's last is the entry count, which every bin has.

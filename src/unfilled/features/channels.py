@@ -25,11 +25,8 @@ class Channels:
 
     @classmethod
     def fit(cls, cohort: CohortData, window: Window, vocabulary: Vocabulary, scaling: str) -> "Channels":
-        parts = list(vocabulary.observations(cohort[:: max(len(cohort) // _SCALED_ON, 1)], window))
-        variable, value = (
-            np.concatenate([p.variable for p in parts]),
-            np.concatenate([p.value for p in parts]),
-        )
+        chunks = vocabulary.observations(cohort[:: max(len(cohort) // _SCALED_ON, 1)], window)
+        variable, value = ragged.concatenated((seen.variable, seen.value) for seen in chunks)
         values = ((index, value[where]) for index, where in ragged.by_key(variable))
         counts = np.bincount(_slots(vocabulary, variable, value), minlength=_first_slots(vocabulary)[-1])
         rank = np.argsort(np.argsort(-counts, kind="stable"))

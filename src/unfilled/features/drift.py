@@ -51,11 +51,8 @@ def _drawn(cohort: CohortData) -> CohortData:
 
 
 def _measured(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> dict[int, _Measured]:
-    parts, done = [], 0
-    for seen in vocabulary.observations(cohort, window):
-        parts.append((seen.variable, seen.value, seen.sample + done))
-        done += seen.n_samples
-    variable, value, sample = (np.concatenate(part) for part in zip(*parts, strict=True))
+    chunks = vocabulary.observations(cohort, window)
+    variable, value, sample = ragged.concatenated((x.variable, x.value, x.cohort_sample) for x in chunks)
     group = np.unique(cohort.groups, return_inverse=True)[1]
     return {
         index: _Measured(value[where], *np.unique(sample[where], return_counts=True), group[sample[where]])
@@ -65,10 +62,8 @@ def _measured(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> dic
 
 def groups_having(parts: Iterable[Observations], groups: np.ndarray, size: int) -> np.ndarray:
     """How many groups have each of `size` variables."""
-    group, pairs, done = np.unique(groups, return_inverse=True)[1], [], 0
-    for seen in parts:
-        pairs.append(np.unique(group[seen.sample + done] * np.int64(size) + seen.variable))
-        done += seen.n_samples
+    group = np.unique(groups, return_inverse=True)[1]
+    pairs = [np.unique(group[seen.cohort_sample] * np.int64(size) + seen.variable) for seen in parts]
     return np.bincount(np.unique(np.concatenate(pairs)) % max(size, 1), minlength=size)
 
 

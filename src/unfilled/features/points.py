@@ -16,28 +16,16 @@ MAX_POINTS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Points:
+class Points(ragged.RaggedSamples):
     """The observations of many samples, end to end."""
 
-    offsets: np.ndarray
     time: np.ndarray
     """From 0 at the window's beginning to 1 at its end; NaN when static."""
     channel: np.ndarray
     value: np.ndarray
 
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    def batch(
-        self, samples: np.ndarray, hide: float = 0.0, rng: np.random.Generator | None = None
-    ) -> dict[str, np.ndarray]:
-        """The observations of `samples`, less a random share `hide` of them."""
-        sample, position = ragged.gathered(self.offsets, samples)
-        if rng is not None and hide:
-            kept = rng.random(len(position)) >= hide
-            position, sample = position[kept], sample[kept]
+    def _entries(self, sample: np.ndarray, position: np.ndarray) -> dict[str, np.ndarray]:
         return {
-            "lengths": np.bincount(sample, minlength=len(samples)),
             "sample": sample,
             "time": np.nan_to_num(self.time[position]),
             "static": np.isnan(self.time[position]),
@@ -55,8 +43,8 @@ class PointMaker:
     light: ClassVar[bool] = False
 
     def transform(self, cohort: CohortData) -> Points:
-        parts = [self._points(seen) for seen in self.channels.vocabulary.observations(cohort, self.window)]
-        lengths, *arrays = (np.concatenate(each) for each in zip(*parts, strict=True))
+        chunks = self.channels.vocabulary.observations(cohort, self.window)
+        lengths, *arrays = ragged.concatenated(map(self._points, chunks))
         if lengths.max() > MAX_POINTS:
             raise InputError(
                 f"Subject {quoted(cohort.ids[lengths.argmax()])} has {lengths.max():,} observations in its window, "
@@ -68,14 +56,9 @@ class PointMaker:
     def _points(self, seen: Observations) -> tuple[np.ndarray, ...]:
         channel, value = self.channels.of(seen)
         used = channel >= 0
-        time = seen.time[used] / self.window.length + self.window.backward
+        time = (seen.time[used] / self.window.length + (1 if self.window.backward else 0)).astype(np.float32)
         lengths = np.bincount(seen.sample[used], minlength=seen.n_samples)
-        return (
-            lengths,
-            time.astype(np.float32),
-            channel[used].astype(np.int16),
-            value[used].astype(np.float32),
-        )
+        return lengths, time, channel[used].astype(np.int16), value[used].astype(np.float32)
 
     def state(self) -> dict[str, Any]:
         return self.channels.state()

@@ -40,11 +40,10 @@ def _goes_on(cohort: CohortData, window: Window) -> np.ndarray:
 
 def has_ended(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> np.ndarray:
     """Which records stop within their window: they are silent far longer than their own gaps, and stay so."""
-    longest, done = np.zeros(len(cohort)), 0
+    longest = np.zeros(len(cohort))
     for seen in vocabulary.observations(cohort, window):
         gaps = np.nan_to_num(np.diff(seen.time)) * (np.diff(seen.sample) == 0)
-        np.maximum.at(longest, seen.sample[1:] + done, gaps)
-        done += seen.n_samples
+        np.maximum.at(longest, seen.cohort_sample[1:], gaps)
     if not longest.any():
         return np.zeros(len(cohort), dtype=bool)
     # A short record shows few gaps, so those of a typical one count too.

@@ -71,9 +71,7 @@ class Stretches:
             edge = np.nan_to_num(own.anchor) + (0 if window.backward else window.length)
             static = window.gather(own, begin[part, :1], lengths[part, :1])
             order = np.argsort(low, kind="stable")
-            timed = window.gather(
-                own[order], *(x[:, None] for x in ragged.unshared(low[order], count[order]))
-            )
+            timed = window.gather(own[order], *ragged.unshared(low[order, None], count[order, None]))
             (variable, value), (timed_variable, timed_value) = translate(static), translate(timed)
             row = np.concatenate([variable, timed_variable + len(vocabulary)])
             value = np.concatenate([value, timed_value])

@@ -14,37 +14,30 @@ from unfilled.features.windows import Window
 
 
 @dataclass(frozen=True, eq=False)
-class Timelines:
+class Timelines(ragged.RaggedSamples):
     """The observed cells of many samples, end to end, in order of sample, channel and bin."""
 
-    offsets: np.ndarray
     channel: np.ndarray
     bin: np.ndarray
     values: np.ndarray
     """(cells, 4): the scaled mean, minimum, maximum and last value."""
     hide_variables: float
+    """The share of each sample's channels that training hides whole, beside the single cells."""
+    keeps_hidden: ClassVar[bool] = True
 
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
+    def _shown(
+        self, sample: np.ndarray, position: np.ndarray, hide: float, rng: np.random.Generator
+    ) -> np.ndarray:
+        sizes = np.diff(ragged.run_starts(sample, self.channel[position]), append=len(position))
+        is_channel_shown = (rng.random(len(sizes)) >= self.hide_variables).repeat(sizes)
+        return is_channel_shown & (rng.random(len(position), dtype=np.float32) >= hide)
 
-    def batch(
-        self, samples: np.ndarray, hide: float = 0.0, rng: np.random.Generator | None = None
-    ) -> dict[str, np.ndarray]:
-        """`shown` marks the cells less a random share `hide` of them, and less some whole channels."""
-        sample, position = ragged.gathered(self.offsets, samples)
-        channel = self.channel[position].astype(np.int64)
-        shown = np.ones(len(position), dtype=bool)
-        if rng is not None:
-            sizes = np.diff(ragged.run_starts(sample, channel), append=len(position))
-            shown = (rng.random(len(sizes)) >= self.hide_variables).repeat(sizes)
-            shown &= rng.random(len(position), dtype=np.float32) >= hide
+    def _entries(self, sample: np.ndarray, position: np.ndarray) -> dict[str, np.ndarray]:
         return {
-            "lengths": self.offsets[samples + 1] - self.offsets[samples],
             "sample": sample,
-            "channel": channel,
+            "channel": self.channel[position].astype(np.int64),
             "bin": self.bin[position].astype(np.int64),
             "values": self.values[position],
-            "shown": shown,
         }
 
 
@@ -58,17 +51,14 @@ class TimelineMaker:
     light: ClassVar[bool] = False
 
     def transform(self, cohort: CohortData) -> Timelines:
-        parts = [
-            self._cells(seen) for seen in self.channels.vocabulary.observations(cohort, self.bins.window)
-        ]
-        lengths, channel, bin, values = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        chunks = self.channels.vocabulary.observations(cohort, self.bins.window)
+        lengths, channel, bin, values = ragged.concatenated(map(self._cells, chunks))
         return Timelines(ragged.offsets_of(lengths), channel, bin, values, self.hide_variables)
 
     def _cells(self, seen: Observations) -> tuple[np.ndarray, ...]:
         channel, value = self.channels.of(seen)
-        key = (seen.sample.astype(np.int64) * len(self.channels) + channel) * self.bins.count + self.bins.of(
-            seen.time
-        )
+        shape = (seen.n_samples, len(self.channels), self.bins.count)
+        key = (seen.sample.astype(np.int64) * shape[1] + channel) * shape[2] + self.bins.of(seen.time)
         order = np.flatnonzero(channel >= 0)
         order = order[np.argsort(key[order], kind="stable")]
         key, value = key[order], value[order]
@@ -76,9 +66,7 @@ class TimelineMaker:
         count = np.diff(starts, append=len(key))
         total, low, high = (function.reduceat(value, starts) for function in (np.add, np.minimum, np.maximum))
         values = np.stack([total / count, low, high, value[starts + count - 1]], axis=1)
-        sample, channel, bin = np.unravel_index(
-            key[starts], (seen.n_samples, len(self.channels), self.bins.count)
-        )
+        sample, channel, bin = np.unravel_index(key[starts], shape)
         lengths = np.bincount(sample, minlength=seen.n_samples)
         return lengths, channel.astype(np.int16), bin.astype(np.int16), values.astype(np.float32)
 

@@ -18,29 +18,23 @@ MAX_TOKENS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Tokens:
+class Tokens(ragged.RaggedSamples):
     """The tokens of many samples, end to end. Each is `value` times the embedding `row`, in a `bin`."""
 
-    offsets: np.ndarray
     bin: np.ndarray
     row: np.ndarray
     value: np.ndarray
     count_row: int
     """The row of the entry count, which is never hidden."""
 
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
+    def _shown(
+        self, sample: np.ndarray, position: np.ndarray, hide: float, rng: np.random.Generator
+    ) -> np.ndarray | None:
+        shown = super()._shown(sample, position, hide, rng)
+        return None if shown is None else shown | (self.row[position] == self.count_row)
 
-    def batch(
-        self, samples: np.ndarray, hide: float = 0.0, rng: np.random.Generator | None = None
-    ) -> dict[str, np.ndarray]:
-        """The tokens of `samples`, less a random share `hide` of them."""
-        sample, position = ragged.gathered(self.offsets, samples)
-        if rng is not None and hide:
-            kept = (rng.random(len(position)) >= hide) | (self.row[position] == self.count_row)
-            position, sample = position[kept], sample[kept]
+    def _entries(self, sample: np.ndarray, position: np.ndarray) -> dict[str, np.ndarray]:
         return {
-            "lengths": np.bincount(sample, minlength=len(samples)),
             "bin": self.bin[position].astype(np.int64),
             "row": self.row[position].astype(np.int64),
             "value": self.value[position],
@@ -122,12 +116,8 @@ class Tokenizer:
 
 
 def _cells(cohort: CohortData, bins: Bins, vocabulary: Vocabulary, mode: bool) -> Cells:
-    parts = [
-        bins.summarise(seen, vocabulary, mode=mode) for seen in vocabulary.observations(cohort, bins.window)
-    ]
-    cells = Cells(
-        *(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True))
-    )
+    chunks = vocabulary.observations(cohort, bins.window)
+    cells = Cells(*ragged.concatenated(bins.summarise(seen, vocabulary, mode=mode) for seen in chunks))
     if cells.lengths.max() > MAX_TOKENS:
         raise InputError(
             f"Subject {quoted(cohort.ids[cells.lengths.argmax()])} has {cells.lengths.max():,} observed cells "

@@ -30,6 +30,13 @@ class Observations:
     time: np.ndarray
     variable: np.ndarray
     value: np.ndarray
+    first_sample: int
+    """The position in the cohort of the sample from which `sample` counts."""
+
+    @property
+    def cohort_sample(self) -> np.ndarray:
+        """The position in the cohort of each observation's sample."""
+        return self.sample + self.first_sample
 
 
 @dataclass(frozen=True)
@@ -78,12 +85,13 @@ class Vocabulary:
     ) -> Iterator[Observations]:
         """What `Window.visible` gives of the known variables."""
         translate = Translation(self, cohort.store)
+        first_sample = 0
         for seen in window.visible(cohort, once=once):
             variable, value = translate(seen)
             known = ~np.isnan(value)
-            yield Observations(
-                seen.n_samples, seen.sample[known], seen.time[known], variable[known], value[known]
-            )
+            arrays = seen.sample[known], seen.time[known], variable[known], value[known]
+            yield Observations(seen.n_samples, *arrays, first_sample)
+            first_sample += seen.n_samples
 
     def state(self) -> list[dict[str, Any]]:
         return [asdict(variable) for variable in self.variables]

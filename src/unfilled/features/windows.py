@@ -79,7 +79,7 @@ class Window:
         """
         begin, lengths = self.runs(cohort)
         if once:
-            begin, lengths = (x.reshape(-1, 2) for x in ragged.unshared(begin.ravel(), lengths.ravel()))
+            begin, lengths = ragged.unshared(begin, lengths)
         for part in ragged.chunks(lengths.sum(axis=1) + 1, CHUNK):
             yield self.gather(cohort[part], begin[part], lengths[part])
 

@@ -1,6 +1,9 @@
 """Arithmetic on many runs of different lengths that lie end to end in one array."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -26,16 +29,20 @@ def unshared(begin: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.nda
     >>> unshared(np.array([2, 0, 0]), np.array([3, 3, 1]))
     (array([3, 0, 3]), array([2, 3, 0]))
     """
-    order, covered = np.argsort(begin, kind="stable"), np.zeros_like(begin)
-    covered[order[1:]] = np.maximum.accumulate((begin + lengths)[order])[:-1]
-    first = np.maximum(begin, covered)
+    order = np.argsort(begin, axis=None, kind="stable")
+    covered = np.zeros(begin.size, begin.dtype)
+    covered[order[1:]] = np.maximum.accumulate((begin + lengths).ravel()[order])[:-1]
+    first = np.maximum(begin, covered.reshape(begin.shape))
     return first, np.maximum(begin + lengths - first, 0)
 
 
-def gathered(offsets: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each entry of the chosen `runs`: which of them it is in, and its position."""
-    lengths = offsets[runs + 1] - offsets[runs]
-    return np.repeat(np.arange(len(runs)), lengths), spans(offsets[runs], lengths)
+def concatenated(parts: Iterable[Iterable[np.ndarray]]) -> list[np.ndarray]:
+    """The first arrays of all `parts` end to end, then their second arrays, and so on.
+
+    >>> concatenated([(np.array([1]), np.array([0.5])), (np.array([2]), np.array([1.5]))])
+    [array([1, 2]), array([0.5, 1.5])]
+    """
+    return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
 
 def run_starts(*keys: np.ndarray) -> np.ndarray:
@@ -83,3 +90,55 @@ def by_key(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         order = stable_order(keys)
         starts = run_starts(keys[order])
         yield from zip(keys[order[starts]].tolist(), np.split(order, starts[1:]), strict=True)
+
+
+@dataclass(frozen=True, eq=False)
+class RaggedSamples(ABC):
+    """Samples with different numbers of entries, from which a network's batches are built.
+
+    A subclass adds arrays with one element for each entry. Sample i has those from `offsets[i]` to `offsets[i + 1]`.
+    """
+
+    offsets: np.ndarray
+    keeps_hidden: ClassVar[bool] = False
+    """Whether hidden entries stay in a batch, as targets. The batch then has the mask `shown`."""
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def batch(
+        self, samples: np.ndarray, hide: float = 0.0, rng: np.random.Generator | None = None
+    ) -> dict[str, np.ndarray]:
+        """The entries of `samples` end to end, with `lengths`, the number that each sample has.
+
+        Args:
+            samples: Positions, in any order. They may repeat.
+            hide: The share of the entries to hide, as in training.
+            rng: What draws them. Without one, nothing is hidden.
+        """
+        lengths = self.offsets[samples + 1] - self.offsets[samples]
+        sample = np.arange(len(samples)).repeat(lengths)
+        position = spans(self.offsets[samples], lengths)
+        shown = None if rng is None else self._shown(sample, position, hide, rng)
+        if shown is not None and not self.keeps_hidden:
+            sample, position = sample[shown], position[shown]
+            lengths = np.bincount(sample, minlength=len(samples))
+        batch = {"lengths": lengths, **self._entries(sample, position)}
+        if self.keeps_hidden:
+            batch["shown"] = np.ones(len(position), dtype=bool) if shown is None else shown
+        return batch
+
+    def _shown(
+        self, sample: np.ndarray, position: np.ndarray, hide: float, rng: np.random.Generator
+    ) -> np.ndarray | None:
+        """Draw a mask of the entries that are not hidden, or give `None` for all. Arguments are as in `_entries`."""
+        return rng.random(len(position)) >= hide if hide else None
+
+    @abstractmethod
+    def _entries(self, sample: np.ndarray, position: np.ndarray) -> dict[str, np.ndarray]:
+        """The arrays that the network takes, by name, each with one element for each chosen entry.
+
+        Args:
+            sample: For each entry, the position of its sample in the batch.
+            position: For each entry, its position in this object's arrays.
+        """
