@@ -14,7 +14,7 @@ from unfilled.data.cells.table import name_key
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import ELAPSED, Store
-from unfilled.errors import InputError, Suspicion, counted, listed, printable, quoted
+from unfilled.errors import InputError, Suspicion, counted, in_python, kw, listed, printable, quoted
 from unfilled.features import silence
 from unfilled.features.drift import NEARLY_ALL, Profile, Shift
 from unfilled.features.variable_types import Variable
@@ -24,7 +24,7 @@ from unfilled.features.windows import CHUNK, Window
 OPEN_WORD = "open"
 """The word with which `allow=` has an open window predicted all the same."""
 
-_OPEN = "the window is still open; for a risk before it ends, fit a model with every="
+_OPEN = "the window is still open; for a risk before it ends, fit a model with {every}"
 _EMPTY = "nothing observed in the window"
 _FAR = "far outside the training values"
 _UNREAD = "unreadable, or in another unit"
@@ -83,7 +83,9 @@ class Doubts:
             said = pl.format("{}: {}", "names", "cause").str.join("; ")
             by_row = causes.group_by("row").agg(said=said)
             text = text.scatter(by_row["row"], by_row["said"])
-        return text.set(pl.Series(self.is_empty), _EMPTY).set(pl.Series(self.is_open), _OPEN).alias("check")
+        # The column is data, so it reads the same from Python and from the command line.
+        on_open = _OPEN.format(every=in_python("every"))
+        return text.set(pl.Series(self.is_empty), _EMPTY).set(pl.Series(self.is_open), on_open).alias("check")
 
     def summary(self) -> str | None:
         """One message on all that is doubtful, or `None` if nothing is."""
@@ -92,7 +94,7 @@ class Doubts:
             is_doubtful[rows] = True
             names[cause].append(name)
             marked[cause].append(rows)
-        withheld = ((_OPEN, self.is_open), (_EMPTY, self.is_empty & ~self.is_open))
+        withheld = ((_OPEN.format(every=kw.every), self.is_open), (_EMPTY, self.is_empty & ~self.is_open))
         parts = [f"{cause} ({rows.sum():,})" for cause, rows in withheld if rows.any()]
         for cause, lists in marked.items():
             parts.append(
@@ -123,7 +125,7 @@ class Doubts:
         more = f" and {len(shifted) - _MOST_NAMED:,} more" if len(shifted) > _MOST_NAMED else ""
         return [
             f"Shifted from the training data: {', '.join(shifted[:_MOST_NAMED])}{more}. Check for a lost feed, "
-            "another unit or a code for missing; codes= converts, and missing= removes."
+            f"another unit or a code for missing; {kw.codes} converts, and {kw.missing} removes."
         ]
 
     def refusal_of_open_windows(self) -> list[Suspicion]:
@@ -131,7 +133,7 @@ class Doubts:
         message = (
             f"The window of {counted(int(self.is_open.sum()), 'sample')} is still open, so its risk would be wrong. "
             "Wait until it ends, or leave those samples out, or use uf.predict, which withholds their risks. For "
-            "a risk before the window ends, fit a model with every=."
+            f"a risk before the window ends, fit a model with {kw.every}."
         )
         return [Suspicion(OPEN_WORD, message)] if self.is_open.any() else []
 

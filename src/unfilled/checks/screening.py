@@ -1,5 +1,6 @@
 """The one place that judges the inputs before a fit: ids, codes for "missing", and leaks of the outcome."""
 
+import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -21,14 +22,13 @@ from unfilled.data.cells.ids import is_serial
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import ELAPSED
-from unfilled.errors import Suspicion, counted, listed, quoted
+from unfilled.errors import Suspicion, counted, kw, listed, quoted
 from unfilled.features import silence
 from unfilled.features.variable_types import Rules, Variable
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
 
 _MOST_SAMPLES, _MOST_OBSERVATIONS = 20_000, 5_000_000
-_LEAVE_OUT = "leave it out: drop the column, or read with exclude="
 
 
 class GuardedOutcome(NamedTuple):
@@ -126,28 +126,31 @@ def screen(
     if separating:
         findings.warnings.append(
             f"The outcome follows almost exactly from {listed(separating)} alone. Make sure that this is known "
-            f"at the prediction time; if not, {_LEAVE_OUT}."
+            f"at the prediction time; if not, {_leave_out()}."
         )
     if not is_whole_record:
         findings.suspicions += _early_ends(cohort, window, vocabulary, outcome)
     return findings
 
 
+def _leave_out() -> str:
+    return f"leave it out: drop the column, or read with {kw.exclude}"
+
+
 def _mistaken_roles(cohort: CohortData) -> list[Suspicion]:
     """A suspicion if the names of the columns show that long form was read as wide, or the wrong way round."""
     store, roles = cohort.store, cohort.roles
     if named(VALUE_WORDS, [roles.variable]) and named(VARIABLE_WORDS, [roles.value]):
-        variable, value = quoted(roles.value), quoted(roles.variable)
-        message = f"The columns of events look swapped. If so, read them with variable={variable} and value={value}."
+        swapped = f"{kw.variable(str(roles.value))} and {kw.value(str(roles.variable))}"
+        message = f"The columns of events look swapped. If so, read them with {swapped}."
         return [Suspicion(str(roles.variable), message)]
     inputs = [name for name in roles.columns if name in store.columns and store.clock is not None]
     variables, values = named(VARIABLE_WORDS, inputs), named(VALUE_WORDS, inputs)
     if not (variables and values) or roles.variable is not None:
         return []
-    variable, value = quoted(variables[0]), quoted(values[0])
     message = (
-        f"{variable} and {value} are read as two variables. If one names what the other holds, read the events "
-        f"with variable={variable} and value={value}."
+        f"{quoted(variables[0])} and {quoted(values[0])} are read as two variables. If one names what the other "
+        f"holds, read the events with {kw.variable(variables[0])} and {kw.value(values[0])}."
     )
     return [Suspicion(variables[0], message)]
 
@@ -197,7 +200,7 @@ def _is_set_aside(each: _Input, cohort: CohortData, numbered: Collection[str], f
     elif is_whole and variable.kind == "number" and name in numbered and is_serial(each.last):
         findings.warnings.append(
             f"{quoted(name)} numbers the rows, like an id, so it is no input. If it is a measurement, pass "
-            f"allow=[{quoted(name)}]."
+            f"{kw.allow([name])}."
         )
     elif (
         variable.kind == "number"
@@ -206,7 +209,7 @@ def _is_set_aside(each: _Input, cohort: CohortData, numbered: Collection[str], f
     ):
         findings.warnings.append(
             f"{quoted(name)} holds a spreadsheet's dates as numbers, and dates are no inputs. If it is a "
-            f"measurement, pass allow=[{quoted(name)}]."
+            f"measurement, pass {kw.allow([name])}."
         )
     else:
         return False
@@ -215,18 +218,19 @@ def _is_set_aside(each: _Input, cohort: CohortData, numbered: Collection[str], f
 
 
 def _sentinel(name: str, codes: Sequence[float], values: np.ndarray) -> Suspicion:
-    rest, texts = values[~np.isin(values, codes)], ", ".join(map(number_text, codes))
+    rest = values[~np.isin(values, codes)]
+    texts = ", ".join(map(number_text, codes))
     return Suspicion(
         name,
         f"{quoted(name)} is {texts} in {counted(len(values) - len(rest), 'cell')}, far from all its other values "
         f'({rest.min():g} to {rest.max():g}). If that stands for "missing", read the data with '
-        f"missing={{{quoted(name)}: [{texts}]}}.",
+        f"{kw.missing({name: json.loads(f'[{texts}]')})}.",
     )
 
 
 def _leak(each: _Input, outcome: GuardedOutcome, group: np.ndarray) -> str | None:
     """How the variable gives the outcome away, with the ways out; `None` if it does not."""
-    if_later = f"If it is known only once the outcome is, {_LEAVE_OUT}"
+    if_later = f"If it is known only once the outcome is, {_leave_out()}"
     is_number, is_common = each.variable.kind == "number", len(each.samples) >= 0.3 * len(group)
     if outcome.classes is not None and leaks.is_filled_for_one_class(each.samples, outcome.classes):
         return f"is filled for one outcome only, so it gives the outcome away. {if_later}"
@@ -263,7 +267,7 @@ def _leak(each: _Input, outcome: GuardedOutcome, group: np.ndarray) -> str | Non
     if leaks.tells_the_class(values, classes) and (not is_number or leaks.is_scattered(values, classes)):
         return (
             f"has many values, and each has one outcome. {if_later}. If rows with one value are one patient's, "
-            "name the patient with group= on reading, or with groups in a fit"
+            f"name the patient with {kw.group} on reading, or with groups in a fit"
         )
     return None
 
@@ -288,10 +292,10 @@ def _early_ends(
         return []
     if not leaks.differs_by_class(ended := silence.has_ended(cohort, window, vocabulary), classes):
         return []
-    end = "" if window.backward else f"end={quoted(clock.spell(window.length))} and "
+    end = "" if window.backward else f"{kw.end(clock.spell(window.length))} and "
     message = (
         f"The records of {ended.mean():.0%} of the samples fall silent long before the window ends, and that tells "
         "the outcome, as when patients die or leave within it. Predict only for those who are still there: read the "
-        f"data with {end}at_risk=, the column of when each stay ended. Or choose a window that all stays outlast."
+        f"data with {end}{kw.at_risk}, the column of when each stay ended. Or choose a window that all stays outlast."
     )
     return [Suspicion("silence", message)]

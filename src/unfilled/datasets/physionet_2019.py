@@ -12,7 +12,7 @@ from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.data.formats.files import read_bytes
 from unfilled.data.readers.events import read_events
 from unfilled.datasets.files import archived
-from unfilled.errors import InputError
+from unfilled.errors import InputError, kw
 from unfilled.metrics.alerts import utility
 
 _STATIC = ["Age", "Gender", "Unit1", "Unit2", "HospAdmTime"]
@@ -38,7 +38,7 @@ def physionet2019(
         if value is not None and (not isinstance(value, int) or value < 1):
             raise InputError(f"{name} must be a whole number from 1, not {value!r}.")
     if hours and every:
-        raise InputError("hours= makes one sample for each stay, and every= a series. Give one.")
+        raise InputError(f"{kw.hours} makes one sample for each stay, and {kw.every} a series. Give one.")
     rows, clock = _rows(Path(folder).expanduser()), pl.col(_CLOCK)
     stays = rows.group_by("id").agg(
         pl.col(_STATIC).first(),
@@ -84,7 +84,7 @@ def sepsis_utility(cohort: Cohort, alerts: Any) -> float:
     data = data_of(cohort)
     if data.every != 1 or alerts.shape != cohort.shape or not np.isin(alerts, (0, 1)).all():
         raise InputError(
-            "The utility needs a cohort that was read with every=1, and a 0 or 1 for each of its samples."
+            f"The utility needs a cohort that was read with {kw.every(1)}, and a 0 or 1 for each of its samples."
         )
     stay, onset = data.stay_rows, np.full(data.stay_rows.max() + 1, np.inf)
     np.minimum.at(onset, stay[label == 1], data.anchor[label == 1] + 6)

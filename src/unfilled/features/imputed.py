@@ -8,7 +8,7 @@ from sklearn.impute import KNNImputer
 
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
-from unfilled.errors import InputError
+from unfilled.errors import InputError, kw
 from unfilled.features.rows import RowMaker, Rows
 from unfilled.features.scaling import Scaling
 from unfilled.features.summaries import Summaries
@@ -168,7 +168,7 @@ class Imputer:
         if self.neighbours is not None:
             raise InputError(
                 "A model that imputes by k-NN needs its training rows, and a model file holds none. "
-                'Fit it with impute="mean", or use the model "anynet".'
+                f'Fit it with {kw.impute("mean")}, or use the model "anynet".'
             )
         return self.maker.state() | {"fill": [None if np.isnan(x) else x for x in self.fill.tolist()]}
 

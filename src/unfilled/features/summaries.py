@@ -14,7 +14,7 @@ import numpy as np
 
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
-from unfilled.errors import counted, warn
+from unfilled.errors import counted, kw, warn
 from unfilled.features.variable_types import Variable
 from unfilled.features.vocabulary import Translation, Vocabulary
 from unfilled.features.windows import CHUNK, Window
@@ -251,7 +251,7 @@ def _capped(wanted: list[list[Feature]]) -> list[Feature]:
     rest = f", and {counted(len(wanted) - n_variables, 'variable')} none" if wanted[n_variables:] else ""
     warn(
         f"Summaries are capped at {MAX_SUMMARIES:,} columns, so rarer variables get only one{rest}. "
-        "To choose for yourself, read with include=."
+        f"To choose for yourself, read with {kw.include}."
     )
     return chosen
 

@@ -17,7 +17,7 @@ from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import Store
 from unfilled.data.cohort.timing import Timing, timings
-from unfilled.errors import counted, listed, quoted
+from unfilled.errors import counted, kw, listed, quoted
 from unfilled.features.windows import Visible, Window
 
 MAX_LEVELS = 1_000
@@ -103,7 +103,7 @@ class Remarks:
             n_cells = sum(words.total() for words in self.lost_words.values())
             said.append(
                 f"Rare words among numbers count as missing ({counted(n_cells, 'cell')}). {'; '.join(examples[:5])}. "
-                "If a variable is a category, list it in categorical=."
+                f"If a variable is a category, list it in {kw.categorical}."
             )
         return said
 

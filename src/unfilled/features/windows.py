@@ -9,7 +9,7 @@ import numpy as np
 from unfilled.data.cells.clock import YEAR, Clock
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
-from unfilled.errors import InputError
+from unfilled.errors import InputError, kw
 
 CHUNK = 1_000_000
 """How many observations are gathered at a time, which bounds the working memory."""
@@ -65,11 +65,15 @@ class Window:
                 f"The model was fitted on times that are {self.clock.kind}s, but these are {clock.kind}s. "
                 "Give the times in the same form."
             )
-        if self.backward != (cohort.end is not None):
-            fitted, given = ("with", "none") if self.backward else ("without", "one")
+        if self.backward and cohort.end is None:
             raise InputError(
-                f"The model was fitted {fitted} a prediction time (end=), but this data has {given}. "
-                f"Read it {'with end= or' if self.backward else 'without end= and'} every=, as like=model does."
+                f"The model was fitted with a prediction time ({kw.end}), but this data has none. "
+                f"Read it with {kw.end} or {kw.every}, as like=model does."
+            )
+        if not self.backward and cohort.end is not None:
+            raise InputError(
+                f"The model was fitted without a prediction time ({kw.end}), but this data has one. "
+                f"Read it without {kw.end} and {kw.every}, as like=model does."
             )
 
     def visible(self, cohort: CohortData, *, once: bool = False) -> Iterator[Visible]:
