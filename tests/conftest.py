@@ -14,6 +14,7 @@ from helpers import planted, quick
 from unfilled.metrics import bootstrap
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=8)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
 bootstrap.N_RESAMPLES = 100  # A test of the intervals themselves sets more.

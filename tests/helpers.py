@@ -11,8 +11,11 @@ import pyarrow.parquet as pq
 from sksurv.util import Surv
 
 import unfilled as uf
+from unfilled.estimators.base import trained
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
+from unfilled.tasks.classification import Classification
+from unfilled.trees.job import Job, Objective, TreeRows
 
 LONG = {"id": "id", "time": "hour", "variable": "test", "value": "result"}
 ROLES = [part for role, column in LONG.items() for part in (f"--{role}", column)]
@@ -157,3 +160,21 @@ def clinic(n=300, seed=0, intercept=-1.0):
 
 def risks(model, X):
     return model.predict_proba(X)[:, 1]
+
+
+def raw_outputs(model, X):
+    """A fitted model's outputs before calibration."""
+    own = trained(model)
+    return own.fitted.outputs(own.cohort(X), "cpu")
+
+
+def classes(n):
+    """The task of `n` classes that are numbered from 0."""
+    return Classification(np.arange(n), 1 if n == 2 else None)
+
+
+def tree_job(table, labels, loss, start, splits, parameters):
+    rows = TreeRows(np.arange(len(table)), labels, np.ones(len(table)))
+    return Job(
+        table, np.zeros(table.shape[1]), Objective(loss, start), rows, None, splits, parameters, np.inf
+    )

@@ -18,7 +18,7 @@ TRAIN, LATER, NEW = (planted(n, seed).read() for seed, n in enumerate((91, 60, 2
 
 def fitted(model=None, train=TRAIN, **keywords):
     model = quick(model, window=24, step=12, **keywords).fit(train, "sick", X_val=LATER)
-    history = model._fitted.history
+    history = model._trained.fitted.history
     return {"risk": model.predict_proba(NEW)[:, 1].tolist(), "ended": [history.n_epochs, history.stopped]}
 
 

@@ -26,9 +26,8 @@ if TYPE_CHECKING:
     from unfilled.estimators.autoencoder import Autoencoder
     from unfilled.estimators.classifier import Classifier
     from unfilled.estimators.clusterer import Clusterer
-    from unfilled.estimators.loading import load
-    from unfilled.estimators.meds_predictions import write_meds_predictions
-    from unfilled.estimators.predictions import predict
+    from unfilled.estimators.kinds import load
+    from unfilled.estimators.predictions import predict, write_meds_predictions
     from unfilled.estimators.regressor import Regressor
     from unfilled.estimators.survival import Survival
 
@@ -74,12 +73,12 @@ _HOMES = {
     "explain": "analysis.explanation.explain",
     "risk_curve": "analysis.explanation.risk_curve",
     "inspect": "analysis.inspection.inspect",
-    "load": "estimators.loading",
+    "load": "estimators.kinds",
     "predict": "estimators.predictions",
     "read_events": "data.readers.events",
     "read_meds": "data.readers.meds",
     "read_table": "data.readers.table",
-    "write_meds_predictions": "estimators.meds_predictions",
+    "write_meds_predictions": "estimators.predictions",
     "FILENAME": "data.cells.roles",
 }
 

@@ -32,6 +32,8 @@ def in_python(keyword: str, value: Any = None) -> str:
             return f"[{', '.join(map(literal, value))}]"
         return quoted(value) if isinstance(value, str) else str(value)
 
+    if keyword == "id_from_filename":
+        return "id=uf.FILENAME"
     return f"{keyword}={'' if value is None else literal(value)}"
 
 

@@ -6,7 +6,7 @@ from sklearn.model_selection import KFold, ShuffleSplit, StratifiedKFold, cross_
 
 import unfilled as uf
 from helpers import gappy_table, quick
-from unfilled.tasks import Classification
+from unfilled.tasks.classification import Classification
 
 pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
 FRAME, Y = gappy_table(90)

@@ -13,10 +13,9 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 import unfilled as uf
-from helpers import followed, gappy_table, planted
+from helpers import classes, followed, gappy_table, planted
 from unfilled.metrics import bootstrap
 from unfilled.metrics.bootstrap import intervals
-from unfilled.metrics.calibration import Calibration
 from unfilled.metrics.classification import ClassScores
 
 
@@ -79,13 +78,17 @@ def test_calibration_recovers_a_known_distortion():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(20_000, 3))
     truth = softmax(2.5 * logits + [0.5, 0, -0.5], axis=1)
-    calibration, _ = Calibration.fit(logits, rng.multinomial(1, truth).argmax(axis=1))
+    calibration, _ = classes(3).calibration(
+        logits, classes(3).targets(rng.multinomial(1, truth).argmax(axis=1))
+    )
     np.testing.assert_allclose(softmax(calibration(logits), axis=1), truth, atol=0.03)
 
 
 def test_calibration_on_a_few_separable_rows_stays_modest():
     logits = np.array([[0, -1.0], [0, -1], [0, 1], [0, 1]])
-    p = softmax(Calibration.fit(logits, np.array([0, 0, 1, 1]))[0](logits), axis=1)[-1, 1]
+    p = softmax(
+        classes(2).calibration(logits, classes(2).targets(np.array([0, 0, 1, 1])))[0](logits), axis=1
+    )[-1, 1]
     assert expit(1) < p < 0.95
 
 

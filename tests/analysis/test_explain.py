@@ -13,7 +13,7 @@ from scipy.special import logit
 
 import unfilled as uf
 from helpers import LONG, followed, gappy_table, planted, quick
-from unfilled.analysis.explanation import attribution, owen
+from unfilled.analysis.explanation import attribution
 
 FRAME, Y = gappy_table(120)
 pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
@@ -66,10 +66,10 @@ def test_attribution_equals_exact_owen_values_of_the_models_own_predictions(fitt
 def test_sampled_orders_keep_groups_together_and_converge(seed):
     rng, group = np.random.default_rng(seed), np.array([0, 0, 0, 0, 1, 1, 1, 1, 2])
     weights = rng.normal(size=(9, 9))
-    places = owen.orders(group, 1000, rng)
+    places = attribution.owen_orders(group, 1000, rng)
     assert all(np.count_nonzero(np.diff(group[np.argsort(order)])) == 2 for order in places[:20])
     joined = places[:, None, :] < np.arange(10)[:, None]
-    found = owen.values(places, np.tanh(np.einsum("osi,ij,osj->os", joined, weights, joined) / 9))
+    found = attribution.owen_values(places, np.tanh(np.einsum("osi,ij,osj->os", joined, weights, joined) / 9))
     expected = exact_owen(
         [(0, 1, 2, 3), (4, 5, 6, 7), (8,)], lambda s: np.tanh(weights[np.ix_(list(s), list(s))].sum() / 9)
     )
@@ -214,7 +214,7 @@ def test_the_map_of_embeddings_keeps_neighbours_together():
     frame = pl.DataFrame(np.random.default_rng(0).normal(size=(40, 12)), [f"v{n:02}" for n in range(12)])
     model = quick(max_epochs=1).fit(frame, Y[:40])
     with torch.no_grad():
-        model._fitted.network.encoder.scane.weight[:6] += 30
+        model._trained.fitted.network.encoder.scane.weight[:6] += 30
     points = uf.explain(model, method="embeddings").to_frame()
     xy = points["x", "y"].to_numpy()
     nearest = np.argsort(np.linalg.norm(xy[:, None] - xy, axis=2), axis=1)[:, 1]

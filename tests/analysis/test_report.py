@@ -15,6 +15,7 @@ from sklearn.calibration import calibration_curve
 
 import unfilled as uf
 from helpers import followed, gappy_table, quick
+from unfilled.analysis.evaluation.result import shortlist
 from unfilled.metrics import curves
 from unfilled.report import style
 
@@ -108,7 +109,7 @@ def test_the_page_runs_nothing_fetches_nothing_and_fits_any_screen(evaluation, b
 def test_the_page_has_the_results_numbers_and_a_notebook_its_text(evaluation):
     html = evaluation.to_html(importance=False)
     for result in (evaluation, *evaluation.subgroups.values()):
-        assert f"{result[result._main[0]]:.3f}".replace("nan", "undefined") in html
+        assert f"{result[shortlist(result).headline[0]]:.3f}".replace("nan", "undefined") in html
     assert "<b>" not in evaluation._repr_html_()
     assert "&lt;b&gt;$r$" in evaluation._repr_html_()
 

@@ -8,10 +8,11 @@ import pytest
 
 import unfilled as uf
 from helpers import followed, gappy_table
-from unfilled.analysis.selection.spaces import SPACES, drawn
+from unfilled.analysis.selection.trials import drawn
 from unfilled.data.readers.table import read_rows
 from unfilled.estimators.supervised import Supervised
 from unfilled.models import AnyNet, Ensemble, Linear, registry
+from unfilled.models.spaces import space_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
 FRAME, Y = gappy_table(120, missing=0.4)
@@ -21,8 +22,8 @@ WEAK, SPACE = uf.Classifier(Linear(penalty=1e-4, bend=1, n_folds=2)), {"penalty"
 @pytest.mark.parametrize("name", [name for name in registry.MODELS if name != "auto"])
 def test_every_model_has_a_space_of_valid_settings(name):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
-    draws = [drawn(study.ask(), SPACES[name]) for _ in range(20)]
-    assert len({repr(registry.resolve(registry.MODELS[name](**each))) for each in draws}) > 10
+    draws = [drawn(study.ask(), space_for(registry.resolve(name), None, True)) for _ in range(20)]
+    assert len({repr(registry.resolve(registry.model_type(name)(**each))) for each in draws}) > 10
 
 
 def test_the_best_trial_is_the_model_that_its_settings_fit():

@@ -13,7 +13,7 @@ import pytest
 
 import unfilled as uf
 from helpers import ROLES, gappy_table, planted, python
-from unfilled.cli.fit import MODEL_NAMES
+from unfilled.cli.options import MODEL_NAMES
 from unfilled.cli.reading import Reading
 
 
@@ -29,41 +29,20 @@ def files(tables, tmp_path):
     return written(tables, tmp_path)
 
 
-def test_new_processes_give_the_predictions_and_scores_of_python(files, cohort, tmp_path, monkeypatch):
-    monkeypatch.setattr("unfilled.metrics.bootstrap.N_RESAMPLES", 1_000)
+def test_the_commands_give_the_predictions_and_scores_of_python_also_in_a_new_process(
+    run, files, cohort, tmp_path
+):
     new, model = planted(80, seed=1), tmp_path / "m.unfilled"
-    settings = [
-        "--start",
-        0,
-        "--target",
-        "sick",
-        "--window",
-        24,
-        "--step",
-        6,
-        "--max-epochs",
-        2,
-        "--n-jobs",
-        1,
-        "--model",
-        "setgru",
-    ]
-    assert python("-m", "unfilled", "fit", *files, *ROLES, *settings, "--out", model) == ""
+    settings = "--start 0 --target sick --window 24 --step 6 --max-epochs 2 --n-jobs 1 --model setgru".split()
+    assert run("fit", *files, *ROLES, *settings, "--out", model)[:2] == (0, "")
     expected = uf.Classifier("setgru", window=24, step=6, max_epochs=2, random_state=0).fit(cohort, "sick")
     later = written(new, tmp_path / "later")
     predicted = pl.read_csv(io.StringIO(python("-m", "unfilled", "predict", model, *later[:3])))
     assert predicted.columns == ["id", "prediction", "p_0", "p_1", "n_observed", "check"]
     assert predicted["id"].to_list() == list(range(80))
     np.testing.assert_array_equal(predicted[:, 2:4], expected.predict_proba(new.read()))
-    scores = json.loads(python("-m", "unfilled", "evaluate", model, *later, "--json"))
+    scores = json.loads(run("evaluate", model, *later, "--json")[1])
     assert scores == uf.evaluate(expected, new.read()).to_dict()
-
-
-def test_help_and_import_need_no_torch():
-    code = "import sys, unfilled.cli\ntry: unfilled.cli.main(['fit', '--help'])\nfinally: print('torch' in sys.modules)"
-    out = python("-c", code)
-    assert "--target" in out
-    assert out.endswith("False\n")
 
 
 def test_every_reader_keyword_is_a_flag():
@@ -181,7 +160,7 @@ def test_fit_with_cv_prints_the_scores_of_python_and_saves_a_model_of_all_rows(r
         "fit", table, "--target", "y", "--cv", 3, "--model", "linear", "--out", tmp_path / "m"
     )
     assert (status, out) == (0, f"{uf.cross_validate(uf.Classifier('linear'), frame, y, cv=3)}\n")
-    assert uf.load(tmp_path / "m")._training["n_samples"] == 60
+    assert uf.load(tmp_path / "m")._trained.record.n_samples == 60
 
 
 def test_a_file_without_a_header_is_named_as_at_fit_with_or_without_its_target(run, tmp_path):

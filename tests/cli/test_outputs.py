@@ -18,11 +18,11 @@ import typer
 import unfilled as uf
 from helpers import gappy_table
 from unfilled.cli import app, main
+from unfilled.cli.flags import as_flag
 from unfilled.cli.guard import would_read
-from unfilled.cli.output import as_flags
 from unfilled.cli.reading import Reading
 from unfilled.data.formats.atomic import replacing
-from unfilled.data.formats.files import expand
+from unfilled.data.formats.paths import expand
 from unfilled.data.formats.writing import write_frame
 from unfilled.estimators.supervised import Supervised
 from unfilled.report import style
@@ -334,19 +334,20 @@ def test_predictions_that_were_left_beside_data_are_no_patients(made, tmp_path, 
 @pytest.mark.parametrize(
     ("advice", "keywords"),
     [
-        ('missing={"t": "1950-01-01"}', {"missing": {"t": ["1950-01-01"]}}),
-        ('missing={"a, b": [-9, 999]}', {"missing": {"a, b": ["-9", "999"]}}),
-        ('missing={"cost $US": -1}', {"missing": {"cost $US": ["-1"]}}),
-        ("missing=-1", {"missing": {None: ["-1"]}}),
-        ('exclude="Glucose, serum"', {"exclude": ["Glucose, serum"]}),
-        ('time=["t", "a,b"]', {"time": ["t", "a,b"]}),
-        ('decimal=","', {"decimal": ","}),
+        ({"t": "1950-01-01"}, {"missing": {"t": ["1950-01-01"]}}),
+        ({"a, b": [-9, 999]}, {"missing": {"a, b": ["-9", "999"]}}),
+        ({"cost $US": -1}, {"missing": {"cost $US": ["-1"]}}),
+        (-1, {"missing": {None: ["-1"]}}),
+        ("Glucose, serum", {"exclude": ["Glucose, serum"]}),
+        (["t", "a,b"], {"time": ["t", "a,b"]}),
+        (",", {"decimal": ","}),
     ],
 )
 def test_advice_as_flags_can_be_pasted_into_a_shell(advice, keywords):
-    line = f"printf '%s\\n' {as_flags(advice)}"
-    words = subprocess.run(["sh", "-c", line], capture_output=True, text=True, check=True).stdout.splitlines()
     (keyword,) = keywords
+    options = {each.name: each for each in typer.main.get_command(app).commands["fit"].params}
+    line = f"printf '%s\\n' {as_flag(options, keyword, advice)}"
+    words = subprocess.run(["sh", "-c", line], capture_output=True, text=True, check=True).stdout.splitlines()
     assert set(words[::2]) == {f"--{keyword}"}
     given = words[1] if keyword == "decimal" else words[1::2]
     assert Reading(**{keyword: given})._keywords() == keywords

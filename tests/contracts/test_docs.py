@@ -9,10 +9,8 @@ from pathlib import Path
 import pytest
 
 import unfilled as uf
-from helpers import gappy_table
-from unfilled.fitting.schedule import Schedule
-from unfilled.models import registry
 from unfilled.models.base import BaggedModel
+from unfilled.training.schedule import TrainingSchedule
 
 pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
 ROOT = Path(__file__).parents[2]
@@ -20,21 +18,21 @@ PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     if "```python" in page.read_text("utf-8")
+    and page.name != "architecture.md"  # test_extending.py runs that.
 ]
 
 
 @pytest.fixture(autouse=True)
 def small_and_offline(tmp_path, monkeypatch):
     """With fewer patients, folds and epochs than the code asks for."""
-    simulate, schedule = uf.datasets.simulate, Schedule.__init__
+    simulate, schedule = uf.datasets.simulate, TrainingSchedule.__init__
     monkeypatch.setattr(uf.datasets, "simulate", lambda n=300: simulate(min(n, 300)))
     monkeypatch.setattr(BaggedModel, "_n_bagged", lambda *_: 2)
     monkeypatch.setattr(
-        Schedule,
+        TrainingSchedule,
         "__init__",
         lambda self, n_epochs, *more, **named: schedule(self, min(n_epochs, 3), *more, **named),
     )
-    monkeypatch.setattr(registry, "MODELS", registry.MODELS.copy())
     monkeypatch.setattr("socket.socket", None)
     monkeypatch.chdir(tmp_path)
 
@@ -75,14 +73,3 @@ def test_the_commands_of_every_page_have_only_real_flags():
     known = set((ROOT / "tests" / "surface.txt").read_text().splitlines())
     for name, *rest in (command for page in ROOT.glob("docs/*.md") for command in commands(page)):
         assert {f"unfilled {name} {word}" for word in rest if word.startswith("--")} <= known
-
-
-@pytest.mark.parametrize("kind", [uf.Classifier, uf.Regressor])
-def test_the_toy_network_of_the_architecture_page_fits_saves_and_explains(kind):
-    exec(blocks(ROOT / "docs" / "architecture.md", "python"), {"__name__": __name__})
-    frame, y = gappy_table(200)
-    model = kind("toy", max_epochs=20, random_state=0).fit(frame, y)
-    model.save("toy.unfilled")
-    new, loaded = gappy_table(100, seed=1), uf.load("toy.unfilled")
-    assert loaded.score(*new) == model.score(*new) > 0.6
-    assert uf.explain(loaded, new[0][:30]).by_variable()["variable"][-1] == "c"  # The one that is noise.

@@ -14,7 +14,7 @@ import typer
 import unfilled as uf
 from helpers import followed, gappy_table, quick, rounds, ward
 from unfilled.cli import app
-from unfilled.estimators import choosing
+from unfilled.estimators.kinds import by_task_word
 
 LISTED = Path(__file__).parents[1] / "surface.txt"
 
@@ -46,7 +46,7 @@ def names():
             yield from parameters(full, value) if is_made else [full]
             yield from members(value) if inspect.isclass(value) else ()
     yield from (f"model={name}" for name in uf.models.registry.MODELS)
-    yield from (f"task={name}" for name in (*choosing._ESTIMATORS, *choosing._NOUNS))
+    yield from (f"task={name}" for name in by_task_word())
 
 
 def flags():

@@ -55,5 +55,5 @@ def test_events_come_back_as_their_summaries(cohort):
 
 def test_validation_data_stops_training():
     model = uf.Autoencoder(max_epochs=20, random_state=0).fit(people(100, 0), X_val=people(50, 1))
-    history = model._fitted.history
+    history = model._trained.fitted.history
     assert history.best_epoch == min(history.losses, key=lambda check: check[1])[0] > 1

@@ -13,8 +13,10 @@ from sklearn.base import clone
 import unfilled as uf
 from helpers import followed, gappy_table, planted, quick
 from unfilled.estimators import model_file
+from unfilled.estimators.keys import fit_key, hashed
 from unfilled.estimators.labelled import training_data
 from unfilled.models import AnyNet, Ensemble, STraTS, Summit
+from unfilled.tasks.classification import Classification
 from unfilled.training import trainer
 from unfilled.trees import process as apart
 
@@ -77,7 +79,7 @@ def test_a_fit_that_dies_again_and_again_ends_as_one_that_never_did(name, steps,
             clone(model).fit(X, y, **keywords)
     steps.limit = None
     np.testing.assert_array_equal(results(model.fit(X, y, **keywords), X), results(expected, X))
-    assert model._fitted.history == expected._fitted.history
+    assert model._trained.fitted.history == expected._trained.fitted.history
     assert len(steps) - 2 * n_whole <= 3 * epoch
 
 
@@ -171,8 +173,8 @@ def test_a_checkpoint_of_format_1_ends_with_the_variables_that_it_began_with(tmp
     """That format stored rare levels, and named its folder by the fit alone."""
     frame = FRAME.with_columns(FRAME["colour"].clone().scatter(0, "mauve"))
     model = quick("boosting", checkpoint=tmp_path)
-    data = training_data(frame, Y, None, model._values)
-    assert "mauve" not in model.fit(frame, Y)._view.vocabulary.variables[-1].levels
-    (tmp_path / model._key([data.facts()])).mkdir()
+    data = training_data(frame, Y, None, Classification)
+    assert "mauve" not in model.fit(frame, Y)._trained.view.vocabulary.variables[-1].levels
+    (tmp_path / fit_key(model, hashed([data.facts()]))).mkdir()
     with pytest.warns(uf.DataWarning, match="earlier release"):
-        assert "mauve" in model.fit(frame, Y)._view.vocabulary.variables[-1].levels
+        assert "mauve" in model.fit(frame, Y)._trained.view.vocabulary.variables[-1].levels

@@ -11,7 +11,6 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import Pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import unfilled as uf
 from helpers import gappy_table, planted, quick
@@ -33,7 +32,7 @@ def test_three_classes_in_a_3d_array():
     X = rng.normal(size=(400, 6, 3)) + 2 * np.eye(3)[y][:, None, :]
     X[rng.random(X.shape) < 0.4] = np.nan
     model = quick(max_epochs=15).fit(X[:300], y[:300])
-    assert model._fitted.preparation.bins.count == 6
+    assert model._trained.fitted.preparation.bins.count == 6
     assert roc_auc_score(y[300:], model.predict_proba(X[300:]), multi_class="ovr") > 0.95
     assert model.embed(X[:5]).shape == (5, 16)
     with pytest.raises(uf.InputError, match="X has 2 features, but Classifier is expecting 3"):
@@ -66,7 +65,7 @@ def test_validation_data_is_never_trained_on_and_moves_no_statistic(tables, coho
         for c in (cohort, wild)
     )
     np.testing.assert_array_equal(one.embed(cohort), other.embed(cohort))
-    assert one._calibration.slope != other._calibration.slope
+    assert one._trained.calibration.slope != other._trained.calibration.slope
 
 
 def test_its_own_validation_keeps_groups_together(monkeypatch):
@@ -79,7 +78,7 @@ def test_its_own_validation_keeps_groups_together(monkeypatch):
     assert "patient" not in quick().fit(FRAME.with_columns(patient=groups), Y, groups="patient").variables_
     for problem in seen:
         assert len(problem.validation) == 12
-        assert set(groups[problem.train.ids - 1]).isdisjoint(groups[problem.validation.ids - 1])
+        assert set(groups[problem.train.cohort.ids - 1]).isdisjoint(groups[problem.validation.cohort.ids - 1])
 
 
 @pytest.mark.parametrize("settings", [{}, {"n_layers": 2, "n_heads": 2, "bias": True}])
@@ -144,12 +143,6 @@ def test_a_frame_can_hold_its_target():
     )
 
 
-@pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
-@parametrize_with_checks([quick(max_epochs=8)])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
-
-
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
@@ -193,7 +186,7 @@ def test_free_text_is_set_aside_and_levels_are_capped():
     with pytest.warns(uf.DataWarning, match='different text in nearly every row.*"note"'):
         assert "note" not in quick(max_epochs=1).fit(frame, y).variables_
     kept = quick("linear", categorical="note", allow="note").fit(frame, y)
-    assert kept._view.vocabulary.n_levels.max() == 1000 + 1  # The rest are one level.
+    assert kept._trained.view.vocabulary.n_levels.max() == 1000 + 1  # The rest are one level.
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])

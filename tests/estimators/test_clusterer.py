@@ -42,7 +42,10 @@ def test_a_training_row_gets_its_own_cluster_and_new_rows_theirs(model):
 def test_memberships_are_the_students_t_kernel_of_the_embedding(model):
     X = mixture([5, 5, 5])[0]
     kernel = 1 / (
-        1 + ((model.embed(X)[:, None] - model._fitted.network.centres.detach().numpy()) ** 2).sum(axis=2)
+        1
+        + ((model.embed(X)[:, None] - model._trained.fitted.network.centres.detach().numpy()) ** 2).sum(
+            axis=2
+        )
     )
     np.testing.assert_allclose(model.predict_proba(X), kernel / kernel.sum(axis=1, keepdims=True), atol=1e-6)
 

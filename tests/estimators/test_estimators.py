@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import unfilled as uf
 from helpers import gappy_table, planted
+from unfilled.estimators.base import trained
 
 pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
 FRAME, Y = gappy_table(60)
@@ -33,7 +34,18 @@ def outputs(estimator, X):
     return estimator.transform(X) if isinstance(estimator, uf.Autoencoder) else estimator.predict_proba(X)
 
 
-@parametrize_with_checks([clone(estimator).set_params(max_epochs=8) for estimator in ESTIMATORS])
+@parametrize_with_checks(
+    [
+        uf.Classifier(
+            uf.models.Ensemble(members=["linear", "boosting", "anynet"], n_folds=2),
+            max_epochs=1,
+            random_state=0,
+        ),
+        uf.Regressor(uf.models.Linear(n_folds=2), random_state=0),
+        uf.Autoencoder(max_epochs=1, random_state=0),
+        uf.Clusterer(2, n_init=1, max_epochs=8, random_state=0),
+    ]
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -94,7 +106,7 @@ def test_the_baselines_impute_as_scikit_learn_does(impute, reference):
     model = uf.Autoencoder(uf.models.MLP(impute=impute, scaling="minmax"), max_epochs=1).fit(X)
     scaled = (X - np.nanmin(X, axis=0)) / (np.nanmax(X, axis=0) - np.nanmin(X, axis=0))
     np.testing.assert_allclose(
-        model._fitted.preparation.transform(model._cohort(X)).table,
+        model._trained.fitted.preparation.transform(trained(model).cohort(X)).table,
         reference.fit_transform(scaled),
         atol=1e-5,
     )
@@ -128,7 +140,12 @@ def test_a_column_of_ids_is_no_input_whether_or_not_it_is_passed_as_groups(estim
 @pytest.mark.parametrize("categorical", ["c", [2], [False, False, True, False]])
 def test_categories_are_declared_by_name_position_or_mask(categorical):
     model = uf.Autoencoder(categorical=categorical, max_epochs=1).fit(FRAME)
-    assert [v.kind for v in model._view.vocabulary.variables] == ["number", "number", "category", "category"]
+    assert [v.kind for v in model._trained.view.vocabulary.variables] == [
+        "number",
+        "number",
+        "category",
+        "category",
+    ]
 
 
 def test_a_summary_that_training_never_saw_is_no_input(tables):

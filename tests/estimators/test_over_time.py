@@ -100,7 +100,7 @@ def test_drawing_fewer_negatives_leaves_the_risks_calibrated(monkeypatch, is_giv
     validation = {"X_val": rounds(ward(700, seed=4))} if is_given else {}
     uf.Classifier(members, window=12, random_state=0).fit(train, "soon", **validation).save(tmp_path / "m")
     model = uf.load(tmp_path / "m")
-    assert model._training["n_drawn"] == pytest.approx(3_000, abs=2)
+    assert model._trained.record.n_drawn == pytest.approx(3_000, abs=2)
     for each in (model, model.member("linear")):
         assert each.predict_proba(test)[:, 1].mean() == pytest.approx(test.labels("soon").mean(), rel=0.1)
 

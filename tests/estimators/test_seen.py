@@ -8,10 +8,9 @@ import pytest
 from scipy.special import expit
 
 import unfilled as uf
-from helpers import clinic, linear, risks, rounds, ward
+from helpers import classes, clinic, linear, risks, rounds, ward
 from unfilled.features.fingerprint import Sketch
 from unfilled.metrics.calibration import Calibration
-from unfilled.metrics.likelihoods import of_classes
 
 pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
 TABLE = clinic(900)
@@ -91,7 +90,7 @@ def test_the_files_of_a_fit_give_its_held_out_part_in_any_order(run, tmp_path):
     result = json.loads(run("evaluate", model, tmp_path / "reversed.csv", "--json")[1])
     assert (result["n_samples"], f"{result['metrics']['auroc']['value']:.3f}" in printed) == (180, True)
     assert run("recalibrate", model, tmp_path / "t.csv", "--out", tmp_path / "again")[0] == 0
-    assert uf.load(tmp_path / "again")._training["n_recalibrated"] == 180
+    assert uf.load(tmp_path / "again")._trained.record.n_recalibrated == 180
 
 
 @pytest.mark.parametrize("pos_label", [0, 1])
@@ -114,7 +113,8 @@ def test_little_evidence_changes_little_and_much_is_followed():
     def ratio(n, shift):
         """Of the mean risk after an adjustment on `n` patients to the true one."""
         rows, truth = rng.choice(20_000, n), expit(log_odds + shift)
-        adjusted = Calibration.adjustment(outputs[rows], (rng.random(n) < truth[rows]) * 1, of_classes)(
+        targets = classes(2).targets((rng.random(n) < truth[rows]) * 1)
+        adjusted = Calibration.adjustment(outputs[rows], classes(2).held_out(outputs[None, rows], targets))(
             outputs
         )
         return expit(adjusted[:, 1] - adjusted[:, 0]).mean() / truth.mean()

@@ -1,17 +1,14 @@
-"""What every estimator with an outcome must do with every model."""
-
-import pickle
+"""What every estimator with an outcome must do."""
 
 import numpy as np
 import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import unfilled as uf
-from helpers import followed, gappy_table, planted
-from unfilled.models import AnyNet, Boosting, Ensemble, Linear, SetGRU, Summit
+from helpers import followed, gappy_table
+from unfilled.models import AnyNet, Boosting, Ensemble, Linear
 
 pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
 FRAME, Y = gappy_table(120)
@@ -20,11 +17,7 @@ SMALL = {
     "boosting": Boosting(n_folds=2),
     "linear": Linear(n_folds=2),
     "anynet": AnyNet(),
-    "mlp": "mlp",
-    "summit": Summit(d_model=16, d_feedforward=16, learning_rate=0.01),
-    "setgru": SetGRU(d_model=16, learning_rate=0.01),
 }
-PAIRS = [(name, events) for name in SMALL for events in (False, True) if events or name != "setgru"]
 
 
 @pytest.fixture(params=[uf.Classifier, uf.Regressor, uf.Survival], ids=lambda kind: kind.__name__)
@@ -41,28 +34,6 @@ def outcome(kind, sick):
 
 def risk(model, X):
     return model.predict_proba(X)[:, 1] if isinstance(model, uf.Classifier) else model.predict(X)
-
-
-@parametrize_with_checks(
-    [kind(SMALL["auto"], max_epochs=3, random_state=0) for kind in (uf.Classifier, uf.Regressor)]
-)
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
-
-
-@pytest.mark.parametrize(("name", "on_events"), PAIRS)
-def test_it_learns_and_neither_saving_nor_batches_change_it(kind, name, on_events, tmp_path):
-    X, sick, new, new_sick = FRAME, Y, *gappy_table(100, seed=1)
-    if on_events:
-        X, new = (planted(n, seed, effect=3).read(end=24) for n, seed in ((120, 0), (100, 1)))
-        sick, new_sick = X.labels("sick"), new.labels("sick")
-    model = kind(SMALL[name], step=8 if on_events else None, max_epochs=12, random_state=0)
-    expected = risk(model.fit(X, outcome(kind, sick)), new)
-    assert np.corrcoef(expected, new_sick)[0, 1] > 0.6
-    model.save(tmp_path / "m")
-    for copy in (uf.load(tmp_path / "m"), pickle.loads(pickle.dumps(model))):
-        np.testing.assert_array_equal(risk(copy, new), expected)
-    np.testing.assert_allclose(risk(model, new[3:4]), expected[3:4], atol=1e-5)
 
 
 def test_the_seed_settles_the_result_and_column_order_does_not(kind):

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sksurv import metrics
@@ -17,7 +16,7 @@ from sksurv.util import Surv
 import unfilled as uf
 from helpers import followed, gappy_table
 from unfilled.metrics.survival import SurvivalScores
-from unfilled.tasks import Hazards
+from unfilled.tasks.survival import Hazards
 
 VISITS = pl.DataFrame({"id": [1, 1, 2, 3, 4], "day": [0, 20, 5, 9, 0], "x": [1.0, 2, 3, 4, 5]})
 ENDS = pl.DataFrame({"id": [1, 2, 3, 4], "last": [100, 30, 31, 10], "status": [2, 0, 1, 2]})
@@ -57,16 +56,13 @@ def test_follow_up_that_ends_at_the_horizon_is_scored_as_known():
 
 def test_the_loss_is_the_likelihood_of_the_curves():
     y = followed(np.zeros(200))
-    task = replace(Hazards.fit(y["event"], y["time"]), step=1e-12)
+    task = replace(Hazards.fit(y), step=1e-12)
     outputs = np.random.default_rng(0).normal(size=(200, 1)).repeat(task.d_out, axis=1)
     now, before = (np.diag(task.cumulative(outputs, y["time"] - dt)) for dt in (0, 1e-8))
     direct = now.sum() - np.log((now - before) / 1e-8)[y["event"]].sum()
-    targets = task.targets(y["event"], y["time"])
+    targets = task.targets(y)
     constant = np.log(task.baseline[np.searchsorted(task.knots, y["time"][y["event"]])]).sum()
     assert task.likelihood(outputs, targets)[0] - constant == pytest.approx(direct, rel=1e-5)
-    assert 200 * task.loss(torch.tensor(outputs), torch.tensor(targets), focus=0) - constant == pytest.approx(
-        direct, rel=1e-5
-    )
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def test_tokens_name_each_level_or_scale_one_row_by_its_code(cohort):
     codes = np.unique(wards, return_inverse=True)[1]
     for embedding, rows, values in (("level", codes, np.ones(len(codes))), ("code", 0 * codes, codes + 1)):
         model = quick(uf.models.Summit(d_model=8, category_embedding=embedding), window=24, max_epochs=1)
-        tokenizer = model.fit(cohort, "sick")._fitted.preparation
+        tokenizer = model.fit(cohort, "sick")._trained.fitted.preparation
         tokens, (first, last) = tokenizer.transform(cohort._data), tokenizer.first_rows[-3:-1]
         is_ward = (tokens.row >= first) & (tokens.row < last)
         np.testing.assert_array_equal(tokens.row[is_ward] - first, rows)
@@ -104,7 +104,7 @@ def test_tokens_name_each_level_or_scale_one_row_by_its_code(cohort):
 
 
 def test_hiding_drops_its_share_of_cells_but_no_entry_count(cohort, fitted):
-    tokens, samples = fitted._fitted.preparation.transform(cohort._data), np.arange(len(cohort))
+    tokens, samples = fitted._trained.fitted.preparation.transform(cohort._data), np.arange(len(cohort))
     whole, part = (tokens.batch(samples, hide, np.random.default_rng(0))["row"] for hide in (0, 0.3))
     assert (part == tokens.count_row).sum() == 4 * len(cohort)
     assert (part != tokens.count_row).sum() / (whole != tokens.count_row).sum() == pytest.approx(

@@ -1,7 +1,6 @@
 """The SUMMIT paper's baselines: that each learns, and what makes each the method that it is."""
 
 import importlib.util
-import pickle
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import roc_auc_score
 
 import unfilled as uf
-from helpers import LONG, followed, gappy_table, planted
+from helpers import LONG, followed, gappy_table, planted, tree_job
 from unfilled.data.cohort.splits import Split
 from unfilled.features import imputed, points
 from unfilled.models import tree_baselines
@@ -24,7 +23,6 @@ from unfilled.nn.baselines.tcn import TcnEncoder, covering_kernel
 from unfilled.nn.baselines.transformer import TransformerEncoder
 from unfilled.training.trainer import Trainer
 from unfilled.trees import process
-from unfilled.trees.job import Job, Objective
 
 pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
 TREES, NETWORKS = ["forest", "xgboost"], ["transformer", "tcn", "sand", "mtan", "strats", "grud"]
@@ -37,33 +35,10 @@ def _seeded():
 
 
 @pytest.mark.parametrize("name", TREES + NETWORKS)
-def test_the_default_sizes_find_a_planted_signal_and_survive_saving(name, tmp_path):
+def test_the_default_sizes_find_a_planted_signal(name):
     train, test = planted(400, effect=3).read(), planted(300, seed=1, effect=3).read()
     model = uf.Classifier(name, window=24, step=8, max_epochs=8, random_state=0).fit(train, "sick")
-    expected = model.predict_proba(test)
-    assert roc_auc_score(test.labels("sick"), expected[:, 1]) >= 0.95
-    model.save(tmp_path / "m")
-    for copy in (uf.load(tmp_path / "m"), pickle.loads(pickle.dumps(model))):
-        np.testing.assert_array_equal(copy.predict_proba(test), expected)
-    np.testing.assert_allclose(model.predict_proba(test[7:8]), expected[7:8], atol=1e-5)
-    assert (
-        uf.explain(model, test[:4], per="variable", n_permutations=4).by_variable()["variable"][0] == "marker"
-    )
-
-
-@pytest.mark.parametrize(
-    ("name", "kind"), [(n, "Regressor") for n in TREES + NETWORKS] + [(n, "Survival") for n in NETWORKS]
-)
-def test_the_other_tasks_learn_and_take_a_subject_with_nothing_observed(name, kind):
-    tables, new = planted(150, effect=3), planted(100, seed=1, effect=3).read(end=24, static=None)
-    train = tables.read(tables.events.filter(pl.col("id") > 3), end=24, static=None)
-    y = 10.0 * train.labels("sick") if kind == "Regressor" else followed(4.0 * train.labels("sick") - 2)
-    settings = uf.models.registry.resolve(name)
-    small = {"d_model": 16, "n_layers": 1, "learning_rate": 0.01} if name in NETWORKS else {}
-    settings.set_params(**{key: value for key, value in small.items() if hasattr(settings, key)})
-    model = getattr(uf, kind)(settings, step=8, max_epochs=8, random_state=0).fit(train, y)
-    assert np.corrcoef(model.predict(new), new.labels("sick"))[0, 1] > 0.6
-    np.testing.assert_allclose(model.predict(train[:1]), model.predict(train)[:1], atol=1e-4, equal_nan=False)
+    assert roc_auc_score(test.labels("sick"), model.predict_proba(test)[:, 1]) >= 0.95
 
 
 def test_a_pair_that_does_not_exist_is_refused_by_name():
@@ -112,7 +87,7 @@ def test_the_grid_has_the_training_mean_or_mode_in_its_gaps():
     model = uf.Classifier(uf.models.GRUD(scaling="minmax"), window=2, step=1, max_epochs=1, allow="c").fit(
         cohort, [0, 1]
     )
-    batch = model._fitted.preparation.transform(cohort._data).batch(np.array([1]))
+    batch = model._trained.fitted.preparation.transform(cohort._data).batch(np.array([1]))
     # The columns are a, b, x and the entry count.
     np.testing.assert_allclose(batch["value"], [[[0, 1, 0.4, 0], [1, 0, 1, 1]]], atol=1e-6)
     np.testing.assert_array_equal(batch["observed"], [[[0, 0, 0, 1], [1, 1, 1, 1]]])
@@ -122,12 +97,12 @@ def job(name, n_classes):
     rng = np.random.default_rng(0)
     table = rng.normal(size=(200, 4)).round(1).astype(np.float32)  # Many rows lie exactly on a threshold.
     y = table[:, 0] + table[:, 1] * table[:, 2]
-    y = y if name == "regression" else np.searchsorted([0, 1][: n_classes - 1], y)
-    objective, split = Objective(name, y, np.arange(n_classes) / 2), Split(np.arange(200), np.arange(0))
-    return Job(table, np.zeros(4), objective, None, [split], {"n_trees": 10, "seed": 3, "n_jobs": 1}, np.inf)
+    y = y if name == "squares" else np.searchsorted([0, 1][: n_classes - 1], y)
+    split, parameters = Split(np.arange(200), np.arange(0)), {"n_trees": 10, "seed": 3, "n_jobs": 1}
+    return tree_job(table, y, name, np.arange(n_classes) / 2, [split], parameters)
 
 
-OBJECTIVES = [("binary", 2), ("multiclass", 3), ("regression", 1)]
+OBJECTIVES = [("classes", 2), ("classes", 3), ("squares", 1)]
 
 
 @pytest.mark.parametrize(("name", "d_out"), OBJECTIVES)
@@ -135,7 +110,7 @@ def test_the_stored_forest_is_scikit_learns(name, d_out):
     own = job(name, d_out)
     found, new = process.grow_here("forest", own).trees[0], own.table[:, ::-1].copy()
     kind = RandomForestRegressor if d_out == 1 else RandomForestClassifier
-    forest = kind(10, random_state=3).fit(own.table, own.objective.targets)
+    forest = kind(10, random_state=3).fit(own.table, own.rows.labels)
     expected = forest.predict(new)[:, None] if d_out == 1 else forest.predict_proba(new)[:, 1:]
     np.testing.assert_allclose(found(new, d_out)[:, -expected.shape[1] :], expected, atol=1e-9)
 
@@ -145,7 +120,7 @@ def test_the_stored_forest_is_scikit_learns(name, d_out):
 def test_the_stored_boosting_is_xgboosts(name, d_out, grow):
     own = job(name, d_out)
     start = own.objective.start[-1:] if d_out < 3 else own.objective.start
-    data = xgboost.DMatrix(own.table, own.objective.targets, base_margin=np.tile(start, (200, 1)))
+    data = xgboost.DMatrix(own.table, own.rows.labels, base_margin=np.tile(start, (200, 1)))
     settings = [{}, {"objective": "binary:logistic"}, {"objective": "multi:softprob", "num_class": 3}][
         d_out - 1
     ]

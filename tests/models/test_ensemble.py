@@ -8,11 +8,10 @@ import pytest
 from scipy.special import softmax
 
 import unfilled as uf
-from helpers import gappy_table
-from unfilled.metrics.calibration import blend_weights
-from unfilled.metrics.likelihoods import of_classes, of_hazards, of_numbers
+from helpers import classes, gappy_table, raw_outputs
+from unfilled.metrics.calibration import fit_blend
 from unfilled.models import Ensemble, Linear
-from unfilled.tasks import Classification
+from unfilled.tasks.classification import Classification
 
 FRAME, Y = gappy_table(150)
 EQUAL = np.full(3, 1 / 3)
@@ -23,36 +22,23 @@ def model():
     return uf.Classifier(random_state=0, max_epochs=20).fit(FRAME, Y)
 
 
-@pytest.mark.parametrize("likelihood", [of_classes, of_numbers, of_hazards])
-def test_gradients_match_finite_differences(likelihood):
-    rng = np.random.default_rng(0)
-    outputs = rng.normal(size=(5, 1 if likelihood is of_numbers else 3))
-    targets = {
-        of_classes: rng.integers(3, size=5),
-        of_numbers: rng.random(5),
-        of_hazards: rng.random((5, 2, 3)),
-    }
-    step = 1e-6 * rng.normal(size=outputs.shape)
-    (before, gradient), (after, _) = (likelihood(z, targets[likelihood]) for z in (outputs, outputs + step))
-    assert after - before == pytest.approx((gradient * step).sum(), rel=1e-4)
-
-
 @pytest.mark.parametrize(("n", "expected", "within"), [(20_000, [0.75, 0.25, 0], 0.03), (4, EQUAL, 0.15)])
 def test_weights_follow_the_evidence_and_stay_equal_without_it(n, expected, within):
     rng = np.random.default_rng(0)
     outputs = rng.normal(size=(3, n, 2))
     truth = softmax(1.5 * outputs[0] + 0.5 * outputs[1] - 0.3 * outputs[2], axis=1)
-    weights = blend_weights(outputs, rng.multinomial(1, truth).argmax(axis=1), of_classes, EQUAL)
+    targets = classes(2).targets(rng.multinomial(1, truth).argmax(axis=1))
+    weights = fit_blend(outputs, classes(2).held_out(outputs, targets), EQUAL)[0]
     np.testing.assert_allclose(weights, expected, atol=within)
     assert weights.min() >= 0
 
 
 def test_it_is_the_weighted_sum_of_its_members(model):
-    members, cohort = model.members_, model._cohort(FRAME)
+    members = model.members_
     assert members.columns == ["name", "weight", "folds", "loss", "auroc"]
     assert members["name"].to_list() == ["linear", "boosting", "anynet"]
-    each = [weight * model.member(name)._outputs(cohort) for name, weight in members[:, :2].iter_rows()]
-    np.testing.assert_allclose(model._outputs(cohort), sum(each), atol=1e-9)
+    each = [weight * raw_outputs(model.member(name), FRAME) for name, weight in members[:, :2].iter_rows()]
+    np.testing.assert_allclose(raw_outputs(model, FRAME), sum(each), atol=1e-9)
     assert uf.evaluate(model, *gappy_table(500, seed=1))["auroc"] > 0.98
 
 

@@ -6,7 +6,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
 import unfilled as uf
-from helpers import followed, gappy_table
+from helpers import followed, gappy_table, raw_outputs
 
 FRAME, Y = gappy_table(300)
 NUMBERS = FRAME.drop("colour").to_numpy()
@@ -18,7 +18,7 @@ def outputs(kind, y):
     """Uncalibrated, of a model trained on every row."""
     model = kind(uf.models.Linear(penalty=2.0, scaling="minmax", n_folds=2), allow="overlap")
     model.fit(FRAME, y, X_val=FRAME[:50], y_val=y[:50])
-    return model, model._outputs(model._cohort(FRAME))
+    return model, raw_outputs(model, FRAME)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -31,13 +31,15 @@ def test_classes_are_a_logistic_regression(n_classes):
 def test_numbers_are_a_ridge_regression():
     y = 100 + 7 * Y + np.random.default_rng(0).normal(size=300)
     model, own = outputs(uf.Regressor, y)
-    np.testing.assert_allclose(model._task.values(own), Ridge(2.0).fit(DESIGN, y).predict(DESIGN), atol=0.03)
+    np.testing.assert_allclose(
+        model._trained.task.expected(own), Ridge(2.0).fit(DESIGN, y).predict(DESIGN), atol=0.03
+    )
 
 
 def test_one_hazard_is_a_poisson_regression():
     y = followed(Y - 3.5)
     model, own = outputs(uf.Survival, y)
-    expected = model._task.targets(y["event"], y["time"])[:, 1, 0]
+    expected = model._trained.task.targets(y).values[:, 1, 0]
     reference = PoissonRegressor(alpha=2.0 / expected.sum(), tol=1e-9, max_iter=1000)
     reference.fit(DESIGN, y["event"] / expected, sample_weight=expected)
     assert len(model.cuts_) == 1
@@ -47,7 +49,8 @@ def test_one_hazard_is_a_poisson_regression():
 def test_noise_gets_a_stronger_penalty_than_a_signal():
     noise = np.random.default_rng(1).permutation(Y)
     chosen = [
-        uf.Classifier("linear", random_state=0).fit(FRAME, y)._fitted.history.best_epoch for y in (noise, Y)
+        uf.Classifier("linear", random_state=0).fit(FRAME, y)._trained.fitted.history.best_epoch
+        for y in (noise, Y)
     ]
     assert chosen[0] < chosen[1]
 

@@ -9,7 +9,7 @@ from dense_summit import dense_summit
 from helpers import planted, quick
 from unfilled.models import Summit
 from unfilled.nn.summit.embeddings import KINDS
-from unfilled.tasks import Classification
+from unfilled.tasks.classification import Classification
 from unfilled.training.devices import on_device
 
 SMALL = {"d_model": 16, "d_feedforward": 16, "learning_rate": 0.01}
@@ -33,7 +33,7 @@ def test_an_ablation_learns_saves_and_has_no_rollout(cohort, settings, tmp_path)
 def test_imputing_is_dense_attention_over_a_grid_with_the_mode_in_its_gaps(tables, cohort, categories):
     settings = Summit(**SMALL, n_layers=2, impute="mean", category_embedding=categories)
     model = quick(settings, window=24, step=6).fit(cohort, "sick", X_val=planted(140).read()[120:])
-    tokenizer, n = model._fitted.preparation.tokenizer, len(cohort)
+    tokenizer, n = model._trained.fitted.preparation.tokenizer, len(cohort)
     seen = on_device(tokenizer.transform(cohort._data).batch(np.arange(n)), torch.device("cpu"))
     row, value = torch.tensor(tokenizer.first_rows[:-1]).repeat(n, 4, 1), torch.zeros(n, 4, 7)
     wards, ward = tables.static["ward"], model.variables_.index("ward")
@@ -46,7 +46,9 @@ def test_imputing_is_dense_attention_over_a_grid_with_the_mode_in_its_gaps(table
         tokenizer.variable_of_row[seen["row"]],
     )
     row[at], value[at] = seen["row"], seen["value"]
-    expected = dense_summit(model._fitted.network.encoder, row, value, torch.ones_like(row, dtype=torch.bool))
+    expected = dense_summit(
+        model._trained.fitted.network.encoder, row, value, torch.ones_like(row, dtype=torch.bool)
+    )
     np.testing.assert_allclose(model.embed(cohort), expected.detach(), atol=1e-4)
     assert "Imputed from the training data" in uf.evaluate(model, tables.read()[:50]).to_html(
         importance=False
@@ -68,7 +70,7 @@ def test_the_papers_schedule_has_a_constant_rate_and_stops_30_epochs_after_its_l
         schedule.rate(done) * factor for done in (0, 0.5, 1) for factor in schedule.rate_factors.values()
     } == {3e-5}
     model = quick(Summit.paper(**SMALL), window=24, step=24, max_epochs=None).fit(cohort, "sick")
-    history = model._fitted.history
+    history = model._trained.fitted.history
     assert history.n_epochs == history.best_epoch + 30
     assert [epoch for epoch, _ in history.losses] == list(range(5, history.n_epochs + 1, 5))
 
@@ -78,6 +80,7 @@ def test_the_papers_criterion_falls_when_either_score_sets_a_record():
     # The ranks of the two cases: 2 and 3; then 1 and 6, with a better AUPRC alone; then 3 and 4, with neither.
     scores = [[5, 4, 6, 3, 2, 1], [6, 1, 5, 4, 3, 2], [4, 3, 6, 5, 2, 1]]
     first, second, third = (
-        Summit.paper()._criterion(task, np.outer(each, [0, 1.0]), truth, records) for each in scores
+        Summit.paper()._criterion(task, np.outer(each, [0, 1.0]), task.targets(truth), records)
+        for each in scores
     )
     assert first > second == third

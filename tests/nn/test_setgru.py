@@ -21,12 +21,12 @@ def model(cohort):
 
 @pytest.fixture
 def batch(model, cohort):
-    inputs = model._fitted.preparation.transform(cohort._data)
+    inputs = model._trained.fitted.preparation.transform(cohort._data)
     return on_device(inputs.batch(np.array([5, 2, 2, 9]), 0.4, np.random.default_rng(0)), torch.device("cpu"))
 
 
 def test_a_cell_summarises_its_observations(model, tables, cohort):
-    maker, index = model._fitted.preparation, model.variables_.index("pulse")
+    maker, index = model._trained.fitted.preparation, model.variables_.index("pulse")
     rows = (
         tables.events.filter(id=3, test="pulse").sort("hour").group_by(bin=pl.col("hour") // 4).agg("result")
     )
@@ -43,7 +43,7 @@ def test_a_cell_summarises_its_observations(model, tables, cohort):
 @pytest.mark.parametrize("sparsest", [0, 10**6], ids=["look-ups", "grid"])
 def test_each_bin_sums_its_shown_cells_and_the_last_values(model, batch, monkeypatch, sparsest):
     monkeypatch.setattr(setgru, "_SPARSEST_GRID", sparsest)
-    encoder, batch["values"] = model._fitted.network.encoder, torch.randn(len(batch["bin"]), 4) * 2
+    encoder, batch["values"] = model._trained.fitted.network.encoder, torch.randn(len(batch["bin"]), 4) * 2
     expected = torch.zeros(4, 6, 8)
     for sample in range(4):
         last = {}
@@ -62,7 +62,7 @@ def test_each_bin_sums_its_shown_cells_and_the_last_values(model, batch, monkeyp
 
 
 def test_a_state_knows_nothing_of_later_bins_or_hidden_cells(model, batch):
-    encoder, unknown = model._fitted.network.encoder, (batch["bin"] >= 3) | ~batch["shown"]
+    encoder, unknown = model._trained.fitted.network.encoder, (batch["bin"] >= 3) | ~batch["shown"]
     before, after = (
         encoder.states(batch | {"values": batch["values"] + shift * unknown[:, None]}) for shift in (0, 1)
     )
@@ -71,7 +71,7 @@ def test_a_state_knows_nothing_of_later_bins_or_hidden_cells(model, batch):
 
 
 def test_the_forecast_is_of_the_next_bin(model, batch):
-    encoder = model._fitted.network.encoder
+    encoder = model._trained.fitted.network.encoder
     states = encoder.states(batch)
     logits, means = encoder.forecast(states).chunk(2, dim=2)
     observed, errors = torch.zeros_like(logits), []
@@ -87,14 +87,14 @@ def test_the_forecast_is_of_the_next_bin(model, batch):
 def test_only_the_commonest_channels_are_kept(cohort, monkeypatch):
     monkeypatch.setattr(channels, "MAX_CHANNELS", 4)
     model = quick(SETTINGS, window=24, max_epochs=1).fit(cohort, "sick")
-    assert np.flatnonzero(model._fitted.preparation.channels.ranks >= 0).tolist() == [1, 2, 3, 4]
+    assert np.flatnonzero(model._trained.fitted.preparation.channels.ranks >= 0).tolist() == [1, 2, 3, 4]
     assert model.variables_[1:5] == ["marker", "pulse", "sodium", "urea"]
 
 
 def test_default_settings_find_a_signal_and_choose_a_step():
     model = uf.Classifier("setgru", window=24, random_state=0).fit(planted(400).read(), "sick")
     assert uf.evaluate(model, planted(500, seed=1).read())["auroc"] >= 0.95
-    assert model._fitted.preparation.bins.step == 2
+    assert model._trained.fitted.preparation.bins.step == 2
 
 
 def test_a_table_is_refused_by_name():

@@ -9,13 +9,14 @@ import torch
 from dense_summit import dense_summit
 from unfilled.nn.heads import Standardise
 from unfilled.nn.layers import dropout, sinusoids
-from unfilled.nn.losses import focal_loss
 from unfilled.nn.summit import attention
 from unfilled.nn.summit import encoder as summit
 from unfilled.nn.summit.embeddings import KINDS
 from unfilled.nn.summit.encoder import rollout
 from unfilled.nn.summit.factorised import factorising_pays
 from unfilled.nn.summit.packing import pack
+from unfilled.tasks.base import Targets
+from unfilled.tasks.classification import Classification
 
 N_BINS, N_VARIABLES, N_ROWS = 4, 5, 7
 
@@ -120,7 +121,7 @@ def test_focal_loss_follows_its_formula_and_has_finite_gradients(gamma):
     logits = torch.tensor([[0.3, -1.0, 2.0], [1.0, 0.0, 0.0], [200.0, 0.0, 0.0]], requires_grad=True)
     classes = torch.tensor([1, 0, 0])
     p = logits.softmax(1)[range(3), classes].detach()
-    loss = focal_loss(logits, classes, gamma=gamma)
+    loss = Classification(np.arange(3)).loss(logits, Targets(classes, torch.ones(3)), focus=gamma)
     assert loss.item() == pytest.approx((-((1 - p) ** gamma) * p.log()).mean().item(), rel=1e-5)
     assert torch.autograd.grad(loss, logits)[0].isfinite().all()
 
@@ -133,10 +134,10 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     assert dropout(torch.ones(9), 0.1, training=False).eq(1).all()
 
 
-def test_a_settled_standardisation_is_a_fixed_affine_map():
+def test_a_fitted_standardisation_is_a_fixed_affine_map():
     torch.manual_seed(0)
     layer, vectors = Standardise(3).eval(), torch.randn(50, 3) * 4 + 7
-    layer.settle(vectors)
+    layer.fit(vectors)
     expected = (vectors - vectors.mean(0)) / vectors.std(0, correction=0)
     torch.testing.assert_close(layer(vectors[:2]), expected[:2], atol=1e-4, rtol=0)
 

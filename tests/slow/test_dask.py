@@ -84,7 +84,7 @@ def test_a_time_limit_holds_on_workers(client):
             FRAME, Y
         )
     assert model.members_["folds"].to_list() == [8, 1]
-    assert not model._training["is_whole"]
+    assert not model._trained.record.is_whole
 
 
 def test_a_deadline_is_the_same_moment_on_another_clock(monkeypatch):

@@ -22,7 +22,10 @@ NEW = planted(200, seed=1).read()
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_batches_that_are_built_on_the_device_are_those_of_the_host(fitted, cohort, device):
-    tokens, samples = fitted._fitted.preparation.transform(cohort._data), np.array([7, 0, 119, 7, 30] * 20)
+    tokens, samples = (
+        fitted._trained.fitted.preparation.transform(cohort._data),
+        np.array([7, 0, 119, 7, 30] * 20),
+    )
     arrays = {name: getattr(tokens, name) for name in ("bin", "row", "value")}
     resident = Resident(tokens.offsets, arrays, tokens.row == tokens.count_row, torch.device(device))
     whole, rng = on_device(tokens.batch(samples), torch.device(device)), np.random.default_rng(0)

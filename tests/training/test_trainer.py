@@ -10,9 +10,9 @@ import torch
 
 import unfilled as uf
 from helpers import quick
-from unfilled.fitting.schedule import Schedule
-from unfilled.tasks import Classification
+from unfilled.tasks.classification import Classification
 from unfilled.training import trainer
+from unfilled.training.schedule import TrainingSchedule
 
 
 class Toy:
@@ -28,12 +28,10 @@ class Toy:
             n_samples=41,
             loss=self.loss,
             validate=self.validate,
-            schedule=Schedule(
+            schedule=TrainingSchedule(
                 **{"n_epochs": 10, "batch_size": 10, "learning_rate": 0.1, "weight_decay": 0, **schedule}
             ),
-            run=trainer.Run(
-                np.random.default_rng(0), torch.device("cpu"), deadline=deadline, verbose=verbose
-            ),
+            run=trainer.Run(np.random.default_rng(0), "cpu", deadline=deadline, verbose=verbose),
         )
         self.history = self.trainer.fit()
 

@@ -14,11 +14,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import unfilled as uf
-from helpers import followed, gappy_table, python
+from helpers import followed, gappy_table, python, raw_outputs, tree_job
 from unfilled.data.cohort.splits import Split
 from unfilled.trees import lightgbm as growing
 from unfilled.trees import process
-from unfilled.trees.job import Job, Objective
 from unfilled.trees.nodes import TreeBuilder, Trees
 
 FRAME, Y = gappy_table(200)
@@ -78,11 +77,11 @@ def test_malformed_trees_are_refused_before_use(change):
 @pytest.mark.parametrize("kind", [uf.Classifier, uf.Survival])
 def test_the_macos_route_grows_the_same_trees(monkeypatch, kind):
     y = Y if kind is uf.Classifier else followed(Y * 1.0)
-    here = kind("boosting", random_state=0).fit(FRAME, y)._outputs
+    here = raw_outputs(kind("boosting", random_state=0).fit(FRAME, y), FRAME)
     monkeypatch.setattr(process, "is_needed", lambda: True)
     monkeypatch.setattr(growing, "grow", None)
     model = kind("boosting", random_state=0).fit(FRAME, y)
-    np.testing.assert_array_equal(model._outputs(model._cohort(FRAME)), here(model._cohort(FRAME)))
+    np.testing.assert_array_equal(raw_outputs(model, FRAME), here)
 
 
 def test_on_macos_neither_process_holds_both_libraries():
@@ -99,7 +98,7 @@ def job(rate, seconds=np.inf):
     table, y = levels_and_numbers(0)
     parameters = {"learning_rate": rate, "seed": 0, "verbosity": -1, "num_threads": 1}
     splits = [Split(np.arange(200), np.arange(200, 300))]
-    return Job(table, np.zeros(3), Objective("regression", y, np.zeros(1)), None, splits, parameters, seconds)
+    return replace(tree_job(table, y, "squares", np.zeros(1), splits, parameters), seconds=seconds)
 
 
 def test_ctrl_c_ends_the_other_process(monkeypatch, interrupt):
@@ -130,11 +129,7 @@ def test_each_fold_keeps_the_trees_that_it_had_at_the_best_round(monkeypatch, n_
     sparse = np.zeros((300, 3))
     sparse[:30] = 1
     table = np.column_stack([table[:, 1], sparse])
-    objective = (
-        Objective("multiclass", y.round().clip(0, 2), np.zeros(3))
-        if n_classes > 1
-        else Objective("regression", y - y.mean(), np.zeros(1))
-    )
+    labels, loss = (y.round().clip(0, 2), "classes") if n_classes > 1 else (y - y.mean(), "squares")
     rows = np.arange(300)
     splits = [Split(rows[rows % 2 != at], rows[rows % 2 == at]) for at in range(2)]
     parameters = job(0.1).parameters | {"feature_fraction": 0.25, "min_data_in_leaf": 20}
@@ -146,7 +141,7 @@ def test_each_fold_keeps_the_trees_that_it_had_at_the_best_round(monkeypatch, n_
 
     monkeypatch.setattr(lightgbm.Booster, "update", recording)
     result = process.grow_here(
-        "lightgbm", Job(table, np.zeros(4), objective, None, splits, parameters, np.inf)
+        "lightgbm", tree_job(table, labels, loss, np.zeros(n_classes), splits, parameters)
     )
     for trees, rounds in zip(result.trees, seen.values(), strict=True):
         n_trees, outputs = rounds[result.best_round - 1]
@@ -156,7 +151,7 @@ def test_each_fold_keeps_the_trees_that_it_had_at_the_best_round(monkeypatch, n_
 
 def test_a_fold_without_a_tree_at_the_best_round_keeps_none():
     task = job(0.1)
-    booster = grown(task.table, task.objective.targets)[0]
+    booster = grown(task.table, task.rows.labels)[0]
     trees = Trees.from_state(growing._trees(task, booster, 0).state(), 3, 1)
     assert (len(trees.roots), trees(task.table, 1).any()) == (0, False)
 
@@ -169,10 +164,10 @@ def test_ctrl_c_keeps_the_rounds_so_far(interrupt):
 
 def test_ctrl_c_within_a_round_of_a_forest_keeps_the_rounds_before(interrupt):
     task = job(0.1)
-    classes = Objective("binary", (task.objective.targets > 1) * 1, np.zeros(2))
+    labels = (task.rows.labels > 1) * 1
     table = task.table.astype(np.float32)  # As models give it, and as scikit-learn reads it.
-    task = replace(task, table=table, objective=classes, parameters={"n_trees": 10, "seed": 0})
-    expected = RandomForestClassifier(4, random_state=0).fit(task.table[:200], classes.targets[:200])
+    task = tree_job(table, labels, "classes", np.zeros(2), task.splits, {"n_trees": 10, "seed": 0})
+    expected = RandomForestClassifier(4, random_state=0).fit(task.table[:200], labels[:200])
     interrupt(DecisionTreeClassifier, "_fit", at=5)
     result = process.grow_here("forest", task)
     assert result.stopped == "interrupted"
@@ -187,4 +182,4 @@ def test_a_time_limit_raises_the_rate(monkeypatch):
     task = job(0.001, seconds=60)
     result = process.grow_here("lightgbm", task)
     assert result.n_rounds <= 60
-    assert np.std(result.trees[0](task.table, 1)[:, 0] - task.objective.targets) < 0.5
+    assert np.std(result.trees[0](task.table, 1)[:, 0] - task.rows.labels) < 0.5

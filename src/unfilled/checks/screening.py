@@ -56,6 +56,8 @@ class Findings:
     """The inputs that are ids or dates, which a model does not use."""
     leaking: list[str] = field(default_factory=list)
     """The inputs that give the outcome away. Each has a suspicion."""
+    coded: list[str] = field(default_factory=list)
+    """The inputs that seem to have a code for "missing". Each has a suspicion."""
     suspicions: list[Suspicion] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -114,6 +116,7 @@ def screen(
         if name in allowed or name == ELAPSED or _is_set_aside(each, cohort, numbered, findings):
             continue
         if each.variable.kind == "number" and (codes := sentinels.spikes(each.values, each.variable.column)):
+            findings.coded.append(name)
             findings.suspicions.append(_sentinel(name, codes, each.values))
         # An event within the window was known by the prediction time, however much it foretells. And an array
         # is no raw export: whoever made it chose its columns.

@@ -15,9 +15,8 @@ import typer
 
 from unfilled.cli import demo, explain, fit, predict, select
 from unfilled.cli.flags import Command, as_flag
-from unfilled.cli.output import as_flags
 from unfilled.errors import KEYWORD_SPELLING, DataWarning, InputError
-from unfilled.fitting.launch import place
+from unfilled.fitting.team import place
 from unfilled.version import __version__
 
 app = typer.Typer(
@@ -62,8 +61,8 @@ def _unfilled(
 
 
 def _show_warning(shown: set[str], message: Any, *details: Any) -> None:
-    """Each once, though folds and the final fit may all give it."""
-    if (text := as_flags(str(message))) not in shown:
+    """Print each warning once, though folds and the final fit may all give it."""
+    if (text := str(message)) not in shown:
         shown.add(text)
         print(f"warning: {text}", file=sys.stderr)
 
@@ -81,7 +80,7 @@ def main(arguments: list[str] | None = None) -> None:
         except KeyboardInterrupt:  # Typer does this itself, but only once it has built the commands.
             sys.exit(130)
         except InputError as error:
-            print(f"error: {as_flags(str(error))}", file=sys.stderr)
+            print(f"error: {error}", file=sys.stderr)
             sys.exit(2)
         except OSError as error:
             cause = error.strerror if error.strerror and error.filename is None else error

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import unfilled as uf
 from unfilled.cli.flags import flag, name_list, with_flag_groups
 from unfilled.cli.guard import check_outputs
-from unfilled.cli.outcome import Horizon
+from unfilled.cli.options import Horizon
 from unfilled.cli.output import emit, say, show
 from unfilled.cli.reading import Data, ModelFile, Reading
 from unfilled.data.formats import kinds
@@ -37,22 +37,21 @@ def explain(
     out: Out = None,
 ) -> None:
     """Show which observations move one subject's prediction, or which variables matter in a cohort."""
+    from unfilled.estimators.base import allowing
+
     _check_out(out, kinds.EXPLANATION, reading.sources(data), model)
     if at is not None and not subject:
         raise InputError("--at chooses among one subject's prediction times. Give --subject too.")
-    estimator = uf.load(model).set_params(verbose=True)._allowing(reading.allowed)
+    estimator = allowing(uf.load(model).set_params(verbose=True), reading.allowed)
     if member is not None and not hasattr(estimator, "member"):
         raise InputError(f"{model} has no members. Leave out --member.")
     estimator = estimator if member is None else estimator.member(member)
     cohort = reading.cohort(data, like=estimator)
     is_costly = not isinstance(estimator, uf.Clusterer) and method != "embeddings"
-    cohort = (
-        _of_subjects(cohort, subject, at)
-        if subject
-        else _drawn(cohort, n_samples, seed)
-        if is_costly
-        else cohort
-    )
+    if subject:
+        cohort = _of_subjects(cohort, subject, at)
+    elif is_costly:
+        cohort = _drawn(cohort, n_samples, seed)
     per = per or ("observation" if subject else "variable")
     result = uf.explain(
         estimator,
@@ -76,8 +75,10 @@ def curve(
     out: Out = None,
 ) -> None:
     """Show one subject's risk at each prediction time, over their observations."""
+    from unfilled.estimators.base import allowing
+
     _check_out(out, kinds.CURVE, reading.sources(data), model)
-    estimator = uf.load(model)._allowing(reading.allowed)
+    estimator = allowing(uf.load(model), reading.allowed)
     _write(
         uf.risk_curve(estimator, reading.cohort(data, like=estimator), subject=subject, horizon=horizon), out
     )
@@ -99,7 +100,7 @@ def _write(result: Any, out: Path | None) -> None:
     show(result)
     if out is not None and out.suffix.lower() in kinds.PICTURE.suffixes:
         result.plot(out)
-        say(f"Wrote {out}.", verbatim=True)
+        say(f"Wrote {out}.")
     elif out is not None:
         frame = result.to_frame()
         emit(frame.drop("without", strict=False) if out.suffix.lower() != ".parquet" else frame, out)
@@ -107,7 +108,7 @@ def _write(result: Any, out: Path | None) -> None:
 
 def _of_subjects(cohort: Any, subjects: list[str], at: str | None) -> Any:
     """One sample of each: the last, or the last by `at`."""
-    from unfilled.analysis.explanation.picking import of_subject, sample_at
+    from unfilled.analysis.explanation.risk_curve import of_subject, sample_at
     from unfilled.data.cohort.cohort import data_of
 
     cohort = data_of(cohort)

@@ -1,4 +1,4 @@
-"""Groups of flags that several commands share, each defined once as a dataclass."""
+"""How flags are declared and parsed, and how a message writes a keyword as its flag."""
 
 import csv
 import functools

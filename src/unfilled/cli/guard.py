@@ -22,7 +22,7 @@ def check_outputs(
         sources: The files, folders and patterns that the command reads as data.
         models: The model files that it reads.
     """
-    from unfilled.data.formats.files import expand
+    from unfilled.data.formats.paths import expand
 
     inputs = [file.path for source in sources for file in expand(source)[0]]
     inputs += [model.expanduser() for model in models]
@@ -55,12 +55,12 @@ def would_read(source: str, path: Path) -> bool:
 
 
 def _is_table_in(folder: Path, path: Path) -> bool:
-    from unfilled.data.formats.files import ENDINGS
+    from unfilled.data.formats.registry import endings
 
     if not path.is_relative_to(folder):
         return False
     is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-    return not is_hidden and re.search(ENDINGS, path.name) is not None
+    return not is_hidden and re.search(endings(), path.name) is not None
 
 
 def _matches(pattern: Path, path: Path) -> bool:

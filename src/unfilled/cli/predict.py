@@ -11,10 +11,9 @@ from typer import Exit, Option
 import unfilled as uf
 from unfilled.cli.flags import flag, with_flag_groups
 from unfilled.cli.guard import check_outputs
-from unfilled.cli.outcome import Horizon, Outcome
+from unfilled.cli.options import Horizon, OutcomeFlags, Scoring
 from unfilled.cli.output import TableOut, emit, print_result, save_model, show
 from unfilled.cli.reading import Data, ModelFile, Reading
-from unfilled.cli.scoring import Scoring
 from unfilled.data.formats import kinds
 from unfilled.errors import InputError
 
@@ -51,7 +50,7 @@ def predict(
     ] = False,
 ) -> None:
     """Write each sample's prediction, and what is doubtful about it. The model remembers how to read the files."""
-    from unfilled.estimators.meds_predictions import meds_frame
+    from unfilled.estimators.predictions import meds_frame
 
     check_outputs({"--out": (out, kinds.PREDICTIONS)}, reading.sources(data), [model])
     estimator = uf.load(model)
@@ -71,7 +70,7 @@ def evaluate(
     model: ModelFile,
     data: Data,
     reading: Reading,
-    outcome: Outcome,
+    outcome: OutcomeFlags,
     scoring: Scoring,
     against: Annotated[
         str | None, flag("MODEL", "A second model's file, or a column of scores, to compare with.")
@@ -80,6 +79,7 @@ def evaluate(
 ) -> None:
     """Score a model on data with known outcomes, with 95% intervals."""
     from unfilled.analysis.evaluation.evaluate import OnOwnData
+    from unfilled.estimators.base import allowing, trained
 
     is_file = against is not None and (Path(against).exists() or against.endswith(".unfilled"))
     models = [model, Path(str(against))] if is_file else [model]
@@ -88,8 +88,8 @@ def evaluate(
     estimator, cohort = _with_outcomes(model, data, reading, outcome, beside)
     other: Any = against
     if is_file:
-        second: Any = uf.load(str(against))._allowing(reading.allowed)
-        is_alike = second._layout.roles == estimator._layout.roles
+        second = allowing(uf.load(str(against)), reading.allowed)
+        is_alike = trained(second).layout.roles == trained(estimator).layout.roles
         own = cohort if is_alike else outcome.read(reading, data, like=second, quiet=True)
         other = OnOwnData(second, own)
     result = uf.evaluate(
@@ -107,7 +107,7 @@ def recalibrate(
     model: ModelFile,
     data: Data,
     reading: Reading,
-    outcome: Outcome,
+    outcome: OutcomeFlags,
     out: Annotated[Path, flag("MODEL", "Where to save the recalibrated model.")],
 ) -> None:
     """Fit a model's calibration again, on labelled data from where it is to be used."""
@@ -121,7 +121,7 @@ def threshold(
     model: ModelFile,
     data: Data,
     reading: Reading,
-    outcome: Outcome,
+    outcome: OutcomeFlags,
     out: Annotated[Path, flag("MODEL", "Where to save the model with its threshold.")],
     sensitivity: Annotated[
         float | None, flag("SHARE", "Alert on this share of the positive samples.")
@@ -151,22 +151,26 @@ def threshold(
 
 
 def _with_outcomes(
-    model: Path, data: list[str], reading: Reading, outcome: Outcome, beside: Sequence[str] = ()
+    model: Path, data: list[str], reading: Reading, outcome: OutcomeFlags, beside: Sequence[str] = ()
 ) -> tuple[Any, Any]:
+    """The model, and the data with the outcome that the flags or else the model name."""
+    from unfilled.estimators.base import trained
+    from unfilled.estimators.supervised import Supervised
+    from unfilled.tasks.outcome import Column, parse_outcome
+
     estimator = uf.load(model)
-    if not hasattr(estimator, "recalibrate"):
+    if not isinstance(estimator, Supervised):
         raise InputError(
             f"{model} ({type(estimator).__name__}) predicts no outcome. Give a model that `fit` wrote."
         )
-    if outcome.named() is None and estimator._training["target"] is None:
-        flags = "--duration and --event" if isinstance(estimator, uf.Survival) else "--target"
+    own, named = trained(estimator), outcome.named()
+    if named is None and own.record.target is None:
+        flags = "--target" if own.task.named_by is Column else "--duration and --event"
         raise InputError(f"The model was fitted on an array of outcomes. Name them here with {flags}.")
-    if outcome.named() is not None and isinstance(outcome.named(), dict) != isinstance(
-        estimator, uf.Survival
-    ):
+    if named is not None and not isinstance(parse_outcome(named), own.task.named_by):
         raise InputError(
             f"{model} is a {type(estimator).__name__}. --duration and --event name the outcome of a survival "
             "model, and --target that of any other."
         )
-    kept = [name for name in beside if name not in estimator._view.vocabulary.kinds]
+    kept = [name for name in beside if name not in own.view.vocabulary.kinds]
     return estimator, outcome.read(reading, data, like=estimator, beside=kept)

@@ -11,7 +11,7 @@ import typer
 
 from unfilled.cli.flags import flag, name_list
 from unfilled.cli.output import say
-from unfilled.errors import InputError
+from unfilled.errors import InputError, kw
 
 Data = Annotated[
     list[str],
@@ -107,11 +107,15 @@ class Reading:
         if len(data) == 1 and is_meds(data[0]):
             cohort = read_meds(data[0], like=like, **given)
         elif self.split:
-            raise InputError("split= applies to the root of one MEDS folder, with its shards under data/.")
+            raise InputError(
+                f"{kw.split} applies to the root of one MEDS folder, with its shards under data/."
+            )
         elif self.time or roles.time:
             cohort = read_events(data, like=like, **given)
         elif for_events := [name for name in _FOR_EVENTS if name in given]:
-            raise InputError(f"{for_events[0]}= applies to events. Name the column of times with time=.")
+            raise InputError(
+                f"{kw(for_events[0])} applies to events. Name the column of times with {kw.time}."
+            )
         else:
             cohort = read_rows(data, like=like, **given)
         for note in () if quiet else data_of(cohort).notes.quiet:

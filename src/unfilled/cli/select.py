@@ -7,10 +7,20 @@ from typing import Annotated, Any
 import typer
 
 import unfilled as uf
-from unfilled.cli.fit import MODEL_NAMES, ModelName, ModelOut, Training
 from unfilled.cli.flags import flag, name_list, with_flag_groups
 from unfilled.cli.guard import check_outputs
-from unfilled.cli.outcome import Aim, Horizon, Outcome
+from unfilled.cli.options import (
+    MODEL_NAMES,
+    Horizon,
+    ModelName,
+    ModelOut,
+    OutcomeFlags,
+    Scoring,
+    Splitting,
+    TaskFlags,
+    Threshold,
+    Training,
+)
 from unfilled.cli.output import (
     emit,
     partial_name,
@@ -20,11 +30,8 @@ from unfilled.cli.output import (
     show,
     stop_with_partial_model,
     table_name,
-    was_interrupted,
 )
 from unfilled.cli.reading import Data, Reading
-from unfilled.cli.scoring import Scoring, Threshold
-from unfilled.cli.splitting import Splitting
 from unfilled.data.formats import kinds
 from unfilled.errors import InputError
 
@@ -36,8 +43,8 @@ def compare(
     data: Data,
     training: Training,
     reading: Reading,
-    outcome: Outcome,
-    aim: Aim,
+    outcome: OutcomeFlags,
+    kind: TaskFlags,
     splitting: Splitting,
     models: Annotated[
         list[str] | None, typer.Option("--models", "--model", metavar="<NAMES>", help=f"Of {MODEL_NAMES}")
@@ -68,7 +75,7 @@ def compare(
     if plot is not None:
         picture_kind(plot)
     y, cohort = outcome.required(), outcome.read(reading, data)
-    estimator = aim.estimator(cohort, y, training.arguments("auto", reading))
+    estimator = kind.estimator(cohort, y, training.arguments("auto", reading))
     train, test = splitting.apply(cohort, estimator, y)
     estimators = [
         type(estimator)(**estimator.get_params() | {"model": name}) for name in name_list(models) or USUAL
@@ -92,7 +99,7 @@ def compare(
     for path, write in ((plot, result.plot), (report, result.to_html)):
         if path is not None:
             write(path)
-            say(f"Wrote {path}.", verbatim=True)
+            say(f"Wrote {path}.")
     if is_interrupted:
         raise KeyboardInterrupt
 
@@ -102,8 +109,8 @@ def tune(
     data: Data,
     training: Training,
     reading: Reading,
-    outcome: Outcome,
-    aim: Aim,
+    outcome: OutcomeFlags,
+    kind: TaskFlags,
     splitting: Splitting,
     scoring: Scoring,
     out: ModelOut,
@@ -116,6 +123,9 @@ def tune(
     ] = None,
 ) -> None:
     """Search a model's settings and save the best. --time-limit is for the whole search."""
+    from unfilled.estimators.base import trained
+    from unfilled.estimators.supervised import remember_held_out
+
     if not splitting.is_scored() and scoring != Scoring():
         raise InputError(
             "--threshold, --horizon, --by and --report are for scores. Add --test-size or --after."
@@ -127,7 +137,7 @@ def tune(
     }
     check_outputs(outputs, reading.sources(data))
     y, cohort = outcome.required(), outcome.read(reading, data)
-    estimator = aim.estimator(cohort, y, training.arguments(model, reading) | {"time_limit": None})
+    estimator = kind.estimator(cohort, y, training.arguments(model, reading) | {"time_limit": None})
     scoring.prepare(estimator, cohort, y)
     train, test = splitting.apply(cohort, estimator, y)
     budget: dict[str, Any] = {
@@ -138,8 +148,8 @@ def tune(
     }
     show(result := uf.tune(estimator, train, y, random_state=training.seed, **budget))
     if test is not None:
-        result.model._remember_held_out(cohort, test, y)
-    if was_interrupted(result.model) or any("interrupted" in note for note in result.notes):
+        remember_held_out(result.model, cohort, test, y)
+    if trained(result.model).was_interrupted or any("interrupted" in note for note in result.notes):
         if (name := partial_name(trials_out)) is not None:
             emit(result.trials, name)
         stop_with_partial_model(result.model, out)

@@ -1,13 +1,12 @@
-"""What all estimators share: the arguments, the view of the data, and saving."""
+"""What all estimators share: the arguments, the beginning and end of a fit, and saving."""
 
 import copy
 import math
 import os
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from abc import ABC, abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -15,44 +14,33 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from unfilled import rules
-from unfilled.checks.doubts import OPEN_WORD, Doubts, judge
-from unfilled.checks.screening import GuardedOutcome, screen
-from unfilled.data.cells import times
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import Notes
-from unfilled.data.cohort import selection
-from unfilled.data.cohort.cohort import Cohort
-from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import generator
-from unfilled.data.formats.atomic import writable_folder
 from unfilled.data.readers.keywords import names
-from unfilled.errors import InputError, quoted, refuse, warn
+from unfilled.errors import InputError, kw, quoted, warn
 from unfilled.estimators import model_file
-from unfilled.estimators.checkpoints import CheckpointFolder
-from unfilled.estimators.inputs import Layout
-from unfilled.estimators.keys import check_repeatable, fit_key, hashed
-from unfilled.estimators.labelled import group_column, names_in
-from unfilled.features.fingerprint import fingerprint
-from unfilled.features.variable_types import Rules
+from unfilled.estimators.inputs import Layout, allowed_words
+from unfilled.estimators.keys import check_repeatable
+from unfilled.estimators.trained import Trained, Usage
+from unfilled.features.view import View
 from unfilled.features.vocabulary import Vocabulary
-from unfilled.features.windows import Window
 from unfilled.fitting.run import Run
+from unfilled.fitting.workers import threads
 from unfilled.models import registry
-from unfilled.models.base import Fitted, Model, View
-from unfilled.models.networks.fitted import FittedNetwork
-from unfilled.training.devices import choose_device, threads
+from unfilled.models.base import Model, OneNetwork
+
+Parts = TypeVar("Parts", bound=Trained)
+Own = TypeVar("Own", bound="Estimator")
+
+ESTIMATORS: dict[str, type["Estimator"]] = {}
+"""Each class by the name that a model file has for it. Defining one adds it."""
 
 
-class Estimator(BaseEstimator):
+class Estimator(BaseEstimator, ABC, Generic[Parts]):
+    """The scikit-learn surface. All that a fit learns is in `_trained`, which is replaced and never changed."""
+
     model_: Model
-    _layout: Layout
-    _view: View
-    _fitted: Fitted
-    _training: dict[str, Any]
-    """Counts, scores and the fingerprint of the training data. No rows and no ids."""
-
-    _notes: Sequence[str] = ()
-    """What the last fit did to the inputs, for its summary. It may name rare values, so it is not saved."""
+    _trained: Parts
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "max_epochs": rules.COUNT.or_none(),
         "time_limit": rules.POSITIVE.or_none(),
@@ -88,56 +76,64 @@ class Estimator(BaseEstimator):
         self.verbose = verbose
         self.checkpoint = checkpoint
 
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        ESTIMATORS.setdefault(cls.__name__, cls)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.three_d_array = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fitted")
+        return hasattr(self, "_trained")
+
+    def __unfilled_reading__(self) -> tuple[Roles, Vocabulary, Any]:
+        """What a reader takes from `like=`."""
+        if not self.__sklearn_is_fitted__():
+            raise InputError(f"{kw.like} takes a fitted model. Fit it first.")
+        view = self._trained.view
+        return self._trained.layout.roles, view.vocabulary, view.window.clock
 
     @property
     def variables_(self) -> list[str]:
         """The names of the variables that the model uses."""
-        check_is_fitted(self)
-        return list(self._view.vocabulary.names)
+        return list(trained(self).view.vocabulary.names)
 
     @property
     def n_epochs_(self) -> int:
         """The number of epochs that were run, for a model that is one network."""
-        check_is_fitted(self)
-        if not isinstance(self._fitted, FittedNetwork):
+        if not isinstance(fitted := trained(self).fitted, OneNetwork):
             raise AttributeError("Only a model that is one network has n_epochs_.")
-        return self._fitted.history.n_epochs
+        return fitted.history.n_epochs
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._layout.columns or self._view.vocabulary)
+        return len(self._trained.layout.columns or self._trained.view.vocabulary)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        if not (self._layout.columns and self._layout.named):
+        layout = self._trained.layout
+        if not (layout.columns and layout.named):
             raise AttributeError("Only a model that was fitted on a frame has feature_names_in_.")
-        return np.array(self._layout.columns, dtype=object)
+        return np.array(layout.columns, dtype=object)
 
     def embed(self, X: Any) -> np.ndarray:
         """The network's vector for each sample, as (samples, width)."""
-        cohort = self._cohort(X)
-        if not isinstance(self._fitted, FittedNetwork):
+        own = trained(self)
+        cohort = own.cohort(X)
+        if not isinstance(own.fitted, OneNetwork):
             raise InputError(
                 f"embed needs one network, not {quoted(registry.name_of(self.model_))}. Fit one, such as "
-                'model="anynet", or take it from an ensemble with .member(name).'
+                f"{kw.model('anynet')}, or take it from an ensemble with .member(name)."
             )
-        with self._threads():
-            return self._fitted.embed(cohort, choose_device(self.device))
+        with threads(self.n_jobs):
+            return own.fitted.embed(cohort, self.device)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `load` reads. It holds no training rows, ids or rare levels."""
         check_is_fitted(self)
         model_file.write(path, self._state())
-
-    def _threads(self) -> AbstractContextManager[None]:
-        return threads(self.n_jobs)
 
     def _begin(self) -> Run:
         """Check the arguments and start the clock."""
@@ -147,180 +143,24 @@ class Estimator(BaseEstimator):
         if self.checkpoint is not None:
             seed = 0 if seed is None else seed
             check_repeatable(seed, "checkpoint")
-        device = choose_device(self.device)
-        return Run(generator(seed), device, self.max_epochs, deadline, self.verbose, n_jobs=self.n_jobs)
+        if self.device not in ("auto", "cpu"):
+            from unfilled.training.devices import choose_device
 
-    def _key(self, facts: list[Any]) -> str:
-        return fit_key(self, hashed(facts))
+            choose_device(self.device)
+        return Run(generator(seed), self.device, self.max_epochs, deadline, self.verbose, n_jobs=self.n_jobs)
 
-    def _begun_in_format_1(self, key: Callable[[], str]) -> bool:
-        """Whether the checkpoints hold this fit from a release that named its folder by the key alone."""
-        return (
-            self.checkpoint is not None and (writable_folder(self.checkpoint, "checkpoint") / key()).is_dir()
-        )
-
-    def _resumable(self, run: Run, key: Callable[[], str], view: View) -> Run:
-        """With checkpoints, if they are wanted. Only then is the key worked out."""
-        if self.checkpoint is None:
-            return run
-        name = key() if self._begun_in_format_1(key) else hashed([key(), view.vocabulary.state()])
-        return replace(
-            run, checkpoints=CheckpointFolder(writable_folder(self.checkpoint, "checkpoint") / name)
-        )
-
-    @property
-    def _allowed(self) -> tuple[str, ...]:
-        return () if self.allow is None else names(self.allow)
-
-    def _allowing(self, allow: Any) -> Self:
-        """A shallow copy for one call, which overrules these suspicions too."""
-        return self if allow is None else copy.copy(self).set_params(allow=[*self._allowed, *names(allow)])
-
-    def _window(self, layout: Layout, cohort: CohortData) -> tuple[Window, Any]:
-        """The window of a fit on `cohort`, and the step."""
-        length, step = self.window, self.step
-        if layout.n_steps is not None:
-            length = layout.n_steps if length in (None, "all") else length
-            step = 1 if step is None else step
-        if cohort.store.clock is None and (length is not None or step is not None):
-            raise InputError(
-                "window and step apply to events, but this is a table. Leave them out or, if the rows have "
-                "times, read the data as events with time=."
-            )
-        window = Window.fit(cohort, length)
-        if window.clock is not None and step is not None:
-            window.clock.length(step, "step")
-        return window, step
-
-    def _sees_whole_records(self, layout: Layout, window: Window) -> bool:
-        """Whether the window has no set end, so that it can be neither outlasted nor open."""
-        return layout.n_steps is not None or (not window.backward and self.window in (None, "all"))
-
-    def _screen(
-        self,
-        layout: Layout,
-        cohort: CohortData,
-        outcome: GuardedOutcome,
-        groups: np.ndarray,
-        key: Callable[[], str],
-    ) -> Rules:
-        """Refuse inputs that would make the model wrong, and give the rules by which the others are typed."""
-        window, categorical = self._window(layout, cohort)[0], self._categorical(layout, cohort)
-        findings = screen(
-            cohort,
-            window,
-            outcome,
-            groups=groups,
-            categorical=categorical,
-            allowed=self._allowed,
-            is_whole_record=self._sees_whole_records(layout, window),
-        )
-        refuse(findings.suspicions, self._allowed)
-        self._notes = findings.notes
-        for message in findings.warnings:
-            warn(message)
-        if self._begun_in_format_1(key):
-            warn(
-                "The checkpoint is from an earlier release, so the fit ends as it began: with any ids among its "
-                "inputs, and with rare levels stored by name. To have neither, delete the checkpoint and fit again."
-            )
-            return Rules(categorical, as_format_1=True)
-        group = np.zeros(len(cohort.samples.subject), dtype=np.int64)
-        group[cohort.rows] = np.unique(groups, return_inverse=True)[1]
-        return Rules(categorical, findings.aside, is_private=True, groups=group, exempt=self._allowed)
-
-    def _fit_view(self, layout: Layout, train: CohortData, rules: Rules) -> tuple[View, Any]:
-        """What the model will see of any cohort, from the training samples alone; and the step."""
-        window, step = self._window(layout, train)
-        vocabulary, remarks = Vocabulary.fit(train, window, rules)
-        self._notes = [*self._notes, *remarks.notes]
-        if not len(vocabulary):
-            raise InputError(
-                " ".join(["No variable is observed in any training window.", *self._notes, *remarks.warnings])
-                + " Check the inputs, and that window, start and end cover the events."
-            )
-        for message in remarks.warnings:
-            warn(message)
-        view = View.fit(train, window, vocabulary)
-        if (norms := view.profile.norms) is not None and norms.empty > 0 and train.stay is None:
-            what = "No event is in the window" if len(norms.silences) else "Nothing is observed"
-            warn(f"{what} for {norms.empty:.1%} of the samples. They are kept.")
-        return view, step
-
-    def _categorical(self, layout: Layout, train: CohortData) -> tuple[str, ...]:
-        if self.categorical is None:
-            return ()
-        given: Any = [self.categorical] if np.isscalar(self.categorical) else self.categorical
-        if len(given) and np.asarray(given).dtype == bool:
-            given = np.flatnonzero(given).tolist()
-        by_position = dict(enumerate(layout.columns))
-        declared = names(by_position.get(name, name) for name in given)
-        selection.check_known({"categorical": declared}, train.store.variables)
-        return declared
-
-    def _keep(
-        self, model: Model, layout: Layout, view: View, fitted: Fitted, training: dict[str, Any]
-    ) -> None:
+    def _keep(self, parts: Parts) -> Self:
         """End a fit, and say so if its training was cut short."""
-        self.model_, self._layout, self._view = model, layout.keeping_units_of(view.vocabulary), view
-        self._fitted, self._training = fitted, training
-        history = fitted.history
-        if history.stopped == "interrupted":
+        self.model_ = parts.model
+        self._trained = replace(parts, layout=parts.layout.keeping_units_of(parts.view.vocabulary))
+        if parts.was_interrupted:
             warn("Training was interrupted. The best model so far is kept.")
-        elif history.share_run < 1 / 4:
+        elif (share := parts.fitted.history.share_run) < 1 / 4:
             warn(
-                f"The time limit left room for {history.share_run:.0%} of the training, so the model may be weak. "
-                "Raise time_limit= if you can."
+                f"The time limit left room for {share:.0%} of the training, so the model may be weak. "
+                f"Raise {kw.time_limit} if you can."
             )
-
-    def _doubts(self, cohort: CohortData, now: Any = None) -> Doubts:
-        """What is doubtful about data to predict for."""
-        view = self._view
-        may_be_open = OPEN_WORD not in self._allowed and not self._sees_whole_records(
-            self._layout, view.window
-        )
-        moment = None if now is None else _moment(now, cohort)
-        return judge(cohort, view.window, view.vocabulary, view.profile, now=moment, may_be_open=may_be_open)
-
-    def _judged(self, X: Any, targets: tuple[str, ...] = (), now: Any = None) -> tuple[CohortData, Doubts]:
-        """Data to predict for, and its doubts. Refuses data that is suspect as a whole."""
-        check_is_fitted(self)
-        cohort = self._layout.cohort(X, type(self).__name__, targets)
-        doubts = self._doubts(cohort, now)
-        refuse(doubts.suspicions, self._allowed)
-        return cohort, doubts
-
-    def _cohort(self, X: Any, targets: tuple[str, ...] = (), notes: Notes | None = None) -> CohortData:
-        """Data for which every sample gets a number: it warns once of doubts, and refuses an open window."""
-        cohort, doubts = self._judged(X, targets)
-        refuse(doubts.refusal_of_open_windows(), ())
-        if summary := doubts.summary():
-            (notes or Notes()).warn(summary)
-        return cohort
-
-    def _outputs(self, cohort: CohortData) -> np.ndarray:
-        with self._threads():
-            return self._fitted.outputs(cohort, choose_device(self.device))
-
-    def _unsupervised(self, X: Any, y: Any, groups: Any) -> tuple[Layout, CohortData]:
-        """The data of a fit without an outcome. A column that `y` or `groups` names is no input."""
-        layout, cohort = Layout.fit(X, targets=names_in(y), group=group_column(X, groups))
-        if isinstance(X, Cohort) and isinstance(y, str):
-            X.labels(y)  # Refuses the name of an input, which a cohort cannot set aside.
-        return layout, cohort
-
-    def _unsupervised_view(
-        self, layout: Layout, cohort: CohortData, groups: np.ndarray, key: Callable[[], str]
-    ) -> tuple[View, dict[str, Any]]:
-        """The view of such a fit, and the record of its training data."""
-        view = self._fit_view(layout, cohort, self._screen(layout, cohort, GuardedOutcome(), groups, key))[0]
-        return view, {"n_samples": len(cohort), "fingerprint": fingerprint(view.hashes(cohort))}
-
-    def __unfilled_reading__(self) -> tuple[Roles, Vocabulary, Any]:
-        """What a reader takes from `like=`."""
-        if not self.__sklearn_is_fitted__():
-            raise InputError("like= takes a fitted model. Fit it first.")
-        return self._layout.roles, self._view.vocabulary, self._view.window.clock
+        return self
 
     def _state(self) -> dict[str, Any]:
         parameters = self.get_params(deep=False)
@@ -332,36 +172,43 @@ class Estimator(BaseEstimator):
         if self.categorical is not None and not np.isscalar(self.categorical):
             parameters["categorical"] = list(self.categorical)
         if self.allow is not None:
-            parameters["allow"] = list(self._allowed)
-        return {
-            "estimator": type(self).__name__,
-            # Where a model ran says nothing about where it is loaded.
-            "parameters": parameters | {"device": "auto"},
-            "model": registry.state_of(self.model_),
-            "layout": self._layout.state(),
-            **self._view.state(),
-            "training": self._training,
-            "fitted": self._fitted.state(),
-        }
+            parameters["allow"] = list(allowed_words(self.allow))
+        parameters["device"] = "auto"  # Where a model ran says nothing about where it is loaded.
+        return {"estimator": type(self).__name__, "parameters": parameters} | self._trained.state()
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        """Everything but `_fitted`, which the subclass restores."""
-        estimator = cls(**state["parameters"])
-        if isinstance(estimator.model, dict):
-            estimator.model = registry.from_state(estimator.model)
-        rules.check(estimator, cls._rules)
-        estimator.model_ = registry.from_state(state["model"])
-        estimator._layout = Layout.from_state(state["layout"])
-        estimator._view = View.from_state(state)
-        estimator._training = state["training"]
+        self = cls(**state["parameters"])
+        if isinstance(self.model, dict):
+            self.model = registry.from_state(self.model)
+        rules.check(self, cls._rules)
+        self.model_ = registry.from_state(state["model"])
+        self._trained = self._restored(state, Layout.from_state(state["layout"]), View.from_state(state))
+        return self
+
+    @abstractmethod
+    def _restored(self, state: dict[str, Any], layout: Layout, view: View) -> Parts:
+        """The parts whose `Trained.state` is in a file's `state`. `model_`, `layout` and `view` are read from it."""
+
+
+def trained(estimator: Estimator[Parts]) -> Parts:
+    """What the estimator's fit left, to be used as its arguments say now. Raises `NotFittedError` before a fit."""
+    check_is_fitted(estimator)
+    rules.check(estimator, estimator._rules)
+    usage = Usage(
+        owner=type(estimator).__name__,
+        allowed=allowed_words(estimator.allow),
+        window=estimator.window,
+        device=estimator.device,
+        n_jobs=estimator.n_jobs,
+        verbose=estimator.verbose,
+        threshold=getattr(estimator, "threshold", None),
+    )
+    return replace(estimator._trained, usage=usage)
+
+
+def allowing(estimator: Own, allow: Any) -> Own:
+    """A shallow copy for one call, which overrules the suspicions in `allow` too."""
+    if allow is None:
         return estimator
-
-
-def _moment(now: Any, cohort: CohortData) -> float:
-    """`now` on the cohort's clock."""
-    if (clock := cohort.store.clock) is None:
-        raise InputError("now= applies to events, but this is a table. Leave it out.")
-    if (moment := times.moment(now, "now", clock, cohort.roles)) is None:
-        raise InputError(f"now= must be a {clock.kind}, as the events' times are, not {quoted(now)}.")
-    return moment
+    return copy.copy(estimator).set_params(allow=[*allowed_words(estimator.allow), *names(allow)])

@@ -7,16 +7,17 @@ from scipy.special import logit, softmax
 from sklearn.base import ClassifierMixin
 
 from unfilled import rules
-from unfilled.checks.screening import GuardedOutcome
 from unfilled.data.cells.labels import class_numbers
 from unfilled.data.cohort.outcomes import schedule_of
-from unfilled.data.cohort.samples import CohortData
-from unfilled.errors import InputError, quoted, warn
+from unfilled.errors import InputError, warn
+from unfilled.estimators.base import allowing, trained
+from unfilled.estimators.record import ChosenThreshold
 from unfilled.estimators.supervised import Supervised
 from unfilled.fitting.run import Run
 from unfilled.metrics.calibration import Calibration
-from unfilled.tasks import Classification, Task, thresholds
-from unfilled.tasks.classes import decide, find_classes, label_array, positive_class
+from unfilled.tasks import thresholds
+from unfilled.tasks.base import Task
+from unfilled.tasks.classification import Classification
 
 
 class Classifier(ClassifierMixin, Supervised[Classification]):
@@ -47,6 +48,15 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
         classes_: The labels, sorted: the order of the columns of `predict_proba`.
         pos_label_: The positive class; `None` with more than two.
         model_: The settings object that was fitted.
+
+    Examples:
+        >>> import unfilled as uf
+        >>> events, static, labels = uf.datasets.simulate(300)
+        >>> roles = dict(id="patient", time="time", variable="test", value="result", start="admitted")
+        >>> train, test = uf.read_events(events, static=static, labels=labels, **roles).split(0.2, random_state=0)
+        >>> model = uf.Classifier("linear", window="48h", random_state=0).fit(train, "died")
+        >>> model.pos_label_, model.predict_proba(test).shape
+        ('yes', (60, 2))
     """
 
     _task_type: ClassVar[type[Task]] = Classification
@@ -89,28 +99,28 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
 
     @property
     def classes_(self) -> np.ndarray:
-        return self._task.classes
+        return self._trained.task.classes
 
     @property
     def pos_label_(self) -> Any:
-        return None if self._task.positive is None else self.classes_.tolist()[self._task.positive]
+        return self._trained.task.pos_label
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, as (samples, classes) in the order of `classes_`."""
-        return self._probabilities(self._cohort(X))
+        own = trained(self)
+        return softmax(own.outputs(own.cohort(X)), axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each sample, unless `threshold` is set."""
-        decisions = self._decide(self.predict_proba(X))
-        return self.classes_[decisions]
+        return super().predict(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. `y` is an array or an outcome's name."""
-        data = self._labelled(X, y)
-        right = self._decide(self._probabilities(data.cohort)) == class_numbers(
-            data.outcomes, self.classes_, None
-        )
-        return float(np.average(right, weights=data.select(sample_weight)))
+        own = trained(self)
+        data = own.labelled(X, y)
+        decisions = own.task.decide(softmax(own.outputs(data.cohort), axis=1), self.threshold)
+        is_right = decisions == class_numbers(data.values, self.classes_, None)
+        return float(np.average(is_right, weights=data.select(sample_weight)))
 
     def choose_threshold(
         self,
@@ -130,74 +140,41 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
         """
         aims = {"sensitivity": sensitivity, "specificity": specificity, "events_caught": events_caught}
         name, aim = thresholds.one_aim(aims | {"false_alerts_per_day": false_alerts_per_day})
-        data = self._allowing(allow)._unseen(X, y, "choose a threshold")
-        if (positive := self._task.positive) is None:
+        own = trained(allowing(self, allow))
+        data = own.unseen(X, y, "choose a threshold")
+        if (positive := own.task.positive) is None:
             raise InputError(f"A threshold applies to two classes, but there are {len(self.classes_)}.")
-        risk, is_case = (
-            self._probabilities(data.cohort)[:, positive],
-            self._targets(self._task, data.outcomes) == positive,
+        risk = softmax(own.outputs(data.cohort), axis=1)[:, positive]
+        is_case = own.task.encode(data.values, "y") == positive
+        schedule = schedule_of(data.cohort, data.outcome.state())
+        self._set_threshold(
+            ChosenThreshold(thresholds.threshold_for(name, aim, risk, is_case, schedule), name, aim)
         )
-        self.threshold = thresholds.threshold_for(
-            name, aim, risk, is_case, schedule_of(data.cohort, data.target)
-        )
-        self._training = self._training | {"threshold": [self.threshold, name, aim]}
         return self
 
-    def _chosen_for(self) -> str | None:
-        """The aim for which `choose_threshold` set the threshold that it still has."""
-        value, name, aim = getattr(self, "_training", {}).get("threshold", (None, None, None))
-        return f"{name} of {aim:g}" if value is not None and value == self.threshold else None
+    def _set_threshold(self, chosen: ChosenThreshold) -> None:
+        self.threshold = chosen.value
+        self._note(threshold=chosen)
 
     def _begin(self) -> Run:
-        if aim := self._chosen_for():
-            warn(f"The threshold for {aim} belonged to the earlier fit, and is dropped. Choose it again.")
+        if self.__sklearn_is_fitted__() and (chosen := trained(self).chosen_threshold):
+            warn(
+                f"The threshold for {chosen.purpose} belonged to the earlier fit, and is dropped. Choose it again."
+            )
             self.threshold = None
         return super()._begin()
 
-    def _set_calibration(self, change: Calibration) -> None:
-        super()._set_calibration(change)
-        if self._chosen_for() and (positive := self._task.positive) is not None:
-            outputs = np.zeros((1, 2))
-            outputs[0, positive] = logit(np.clip(self.threshold or 0, 1e-300, 1 - 1e-16))
-            # The threshold is one sample's own risk, which rounding must not leave below it.
-            self.threshold = float(softmax(change(outputs), axis=1)[0, positive]) * (1 - 1e-12)
-            self._training = self._training | {
-                "threshold": [self.threshold, *self._training["threshold"][1:]]
-            }
-
-    def _revealing(self, task: Classification, values: np.ndarray) -> GuardedOutcome:
-        return GuardedOutcome(classes=self._targets(task, values))
-
-    def _values(self, y: Any, cohort: CohortData) -> np.ndarray:
-        return label_array(y)
-
     def _fit_task(self, values: np.ndarray) -> Classification:
-        classes = find_classes(values)
-        self._check_threshold(classes)
-        return Classification(
-            classes, positive_class(classes, class_numbers(values, classes), self.pos_label)
-        )
-
-    def _targets(self, task: Classification, values: np.ndarray, name: str = "y") -> np.ndarray:
-        return class_numbers(values, task.classes, name)
-
-    def _lacks(self, values: np.ndarray) -> str | None:
-        return "only one class" if len(np.unique(values)) < 2 else None
-
-    def _counts(self, task: Classification, values: np.ndarray) -> list[tuple[str, int]]:
-        counts = np.bincount(self._targets(task, values)).tolist()
-        return [
-            (f"of class {quoted(label)}", count) for label, count in zip(task.classes, counts, strict=True)
-        ]
-
-    def _probabilities(self, cohort: CohortData) -> np.ndarray:
-        return softmax(self._calibrated(cohort), axis=1)
-
-    def _decide(self, probabilities: np.ndarray) -> np.ndarray:
-        self._check_threshold(self.classes_)
-        return decide(probabilities, self._task.positive, self.threshold)
-
-    def _check_threshold(self, classes: np.ndarray) -> None:
+        task = Classification.fit(values, self.pos_label)
         rules.check(self, self._rules)
-        if self.threshold is not None and len(classes) > 2:
-            raise InputError(f"threshold applies to two classes, but there are {len(classes)}. Leave it out.")
+        task.check_threshold(self.threshold)
+        return task
+
+    def _follow(self, change: Calibration) -> None:
+        own = trained(self)
+        if (chosen := own.chosen_threshold) and (positive := own.task.positive) is not None:
+            outputs = np.zeros((1, 2))
+            outputs[0, positive] = logit(np.clip(chosen.value, 1e-300, 1 - 1e-16))
+            # The threshold is one sample's own risk, which rounding must not leave below it.
+            moved = float(softmax(change(outputs), axis=1)[0, positive]) * (1 - 1e-12)
+            self._set_threshold(chosen._replace(value=moved))

@@ -1,35 +1,29 @@
 """`Clusterer`: groups of like samples, with soft memberships."""
 
-from functools import cache
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
-import torch
 from sklearn.base import ClusterMixin
-from sklearn.utils.validation import check_is_fitted
 
 from unfilled import rules
 from unfilled.checks.gap_pattern import warn_of_gap_clusters
-from unfilled.data.cohort.samples import CohortData
-from unfilled.errors import warn
-from unfilled.estimators import labelled
-from unfilled.estimators.base import Estimator
+from unfilled.estimators.base import Estimator, trained
+from unfilled.estimators.inputs import Layout
+from unfilled.estimators.labelled import unlabelled_data
+from unfilled.estimators.record import ClusteringRecord
+from unfilled.estimators.setup import FitSetup
+from unfilled.estimators.trained import TrainedClusters
 from unfilled.features.fingerprint import digest
-from unfilled.features.rows import Rows
-from unfilled.fitting.run import Run
+from unfilled.features.view import View
+from unfilled.fitting.workers import threads
 from unfilled.models import registry
-from unfilled.models.networks.clustering import Clustering
-from unfilled.models.networks.fitted import FittedNetwork, Preparation, restored
-from unfilled.models.networks.rows import RowModel
-from unfilled.models.networks.stability import most_stable, stabilities
-from unfilled.nn.clusters import ClusterNet
-from unfilled.training.devices import seeded
 
-_STABLE = 0.7
+if TYPE_CHECKING:
+    from unfilled.models.networks.rows import RowModel
 
 
-class Clusterer(ClusterMixin, Estimator):
+class Clusterer(ClusterMixin, Estimator[TrainedClusters]):
     """Deep embedded clustering of a table with gaps, or of events by their summaries.
 
     Args:
@@ -44,9 +38,16 @@ class Clusterer(ClusterMixin, Estimator):
     Attributes:
         labels_: The cluster of each training sample, from 0 for the largest. A model file does not hold them.
         n_clusters_: The number of clusters.
+
+    Examples:
+        >>> import numpy as np, unfilled as uf
+        >>> table = np.random.default_rng(0).normal(size=(90, 4)) + np.repeat([0, 8], [60, 30])[:, None]
+        >>> table[::7, 0] = np.nan
+        >>> np.bincount(uf.Clusterer(2, n_init=1, max_epochs=5, random_state=0).fit(table).labels_).tolist()
+        [60, 30]
     """
 
-    model_: RowModel
+    model_: "RowModel"
 
     _rules: ClassVar[dict[str, rules.Rule]] = Estimator._rules | {
         "n_clusters": rules.Rule(
@@ -98,75 +99,70 @@ class Clusterer(ClusterMixin, Estimator):
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None) -> Self:
         """Cluster all of `X`. A column that `y` names is no input; resamples keep each of `groups` together."""
+        from unfilled.models.networks.clustering import fit_clusters
+
         run, model = self._begin(), registry.resolve_unsupervised(self.model, "Clusterer")
-        layout, cohort = self._unsupervised(X, y, groups)
-        groups = labelled.groups_of(cohort, groups)
-        key = cache(lambda: self._key([layout.facts(), digest(cohort), groups.tolist()]))
-        view, training = self._unsupervised_view(layout, cohort, groups, key)
-        preparation, rows = model._prepare(cohort, view, None)
-        run = self._resumable(run, key, view)
-        with self._threads(), seeded(run.rng, run.device):
-            n_clusters, evidence = self._how_many(model, preparation, rows, groups, run)
-            best = Clustering(model, preparation, rows, run, n_clusters, self.init, self.gamma).fit(
-                self.n_init
+        layout, cohort, groups = unlabelled_data(X, y, groups)
+        setup = FitSetup(self, layout, lambda: [layout.facts(), digest(cohort), groups.tolist()])
+        view, record = setup.without_outcome(cohort, groups)
+        wanted = None if self.n_clusters == "auto" else int(self.n_clusters)
+        run = setup.resumable(run, view)
+        with threads(self.n_jobs):
+            found = fit_clusters(
+                model,
+                view,
+                cohort,
+                groups,
+                run,
+                n_clusters=wanted,
+                init=self.init,
+                n_init=self.n_init,
+                gamma=self.gamma,
             )
-        warn_of_gap_clusters(cohort, view.window, view.vocabulary, best.labels)
-        self.labels_, self.n_clusters_ = best.labels, n_clusters
-        fitted = FittedNetwork(preparation, best.network.cpu(), best.history)
-        self._keep(model, layout, view, fitted, training | {"stability": evidence})
-        return self
+        warn_of_gap_clusters(cohort, view.window, view.vocabulary, found.labels)
+        self.labels_ = found.labels
+        parts = TrainedClusters(
+            model=model,
+            layout=layout,
+            view=view,
+            fitted=found.fitted,
+            record=ClusteringRecord(**record.state(), stability=found.stability),
+            notes=setup.notes,
+            n_clusters=found.n_clusters,
+        )
+        return self._keep(parts)
 
     def fit_predict(self, X: Any, y: Any = None, **keywords: Any) -> np.ndarray:
         """Fit, and give `labels_`."""
         return self.fit(X, y, **keywords).labels_
 
-    def _how_many(
-        self, model: RowModel, preparation: Preparation, rows: Rows, groups: np.ndarray, run: Run
-    ) -> tuple[int, dict[str, list[float]] | None]:
-        """The number of clusters, and the evidence for it if it was chosen."""
-        if self.n_clusters != "auto":
-            return int(self.n_clusters), None
-        evidence = stabilities(model, preparation, rows, groups, run.with_time(0.5))
-        if (best := max(evidence["stability"])) < _STABLE:
-            warn(
-                f"No number of clusters is stable under resampling (at best {best:.2f} of 1). There may be none."
-            )
-        return most_stable(evidence), evidence
+    @property
+    def n_clusters_(self) -> int:
+        return self._trained.n_clusters
 
     @property
     def stability_(self) -> pl.DataFrame | None:
         """With `n_clusters="auto"`, the mean and `std` of the resamples' agreement at each `n_clusters`."""
-        check_is_fitted(self)
-        evidence = self._training["stability"]
+        evidence = trained(self).record.stability
         return None if evidence is None else pl.DataFrame(evidence)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Soft memberships, as (samples, clusters). They sum to 1, but are not calibrated probabilities."""
-        return self._memberships(self._cohort(X))
+        own = trained(self)
+        return own.memberships(own.cohort(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The nearest cluster of each sample."""
         return self.predict_proba(X).argmax(axis=1)
 
-    def _memberships(self, cohort: CohortData) -> np.ndarray:
-        memberships = self._outputs(cohort).astype(np.float64)
-        return memberships / memberships.sum(axis=1, keepdims=True)
+    def _restored(self, state: dict[str, Any], layout: Layout, view: View) -> TrainedClusters:
+        from unfilled.models.networks.clustering import restore_clusters
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"n_clusters": self.n_clusters_}
-
-    @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> Self:
-        self = super()._from_state(state)
-        model, self.n_clusters_ = self.model_, state["n_clusters"]
-        preparation = model._restore_preparation(state["fitted"]["preparation"], self._view)
-        self._fitted = restored(
-            state["fitted"],
-            preparation,
-            lambda: ClusterNet(
-                model._autoencoder(preparation),
-                torch.empty(model.d_latent, model.d_latent),
-                torch.empty(self.n_clusters_, model.d_latent),
-            ),
+        return TrainedClusters(
+            model=self.model_,
+            layout=layout,
+            view=view,
+            fitted=restore_clusters(self.model_, state["fitted"], view, state["n_clusters"]),
+            record=ClusteringRecord(**state["training"]),
+            n_clusters=state["n_clusters"],
         )
-        return self

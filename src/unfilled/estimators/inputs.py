@@ -13,9 +13,11 @@ from unfilled.data.cells.roles import Roles
 from unfilled.data.cohort import from_table, selection
 from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.data.cohort.samples import CohortData
+from unfilled.data.readers.keywords import names
 from unfilled.errors import InputError, warn
 from unfilled.features.variable_types import RARE
 from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
 
 
 @dataclass(frozen=True)
@@ -32,40 +34,40 @@ class Layout:
 
     @classmethod
     def fit(
-        cls, X: Any, *, targets: tuple[str, ...] = (), group: str | None = None
+        cls, X: Any, *, outcomes: tuple[str, ...] = (), group: str | None = None
     ) -> tuple["Layout", CohortData]:
-        """`targets` and `group` name columns of a frame, which are then no inputs."""
+        """The layout of `X`, and its cohort. `outcomes` and `group` name columns of a frame that are no inputs."""
         if isinstance(X, Cohort | CohortData):
             return cls(data_of(X).roles), _not_empty(data_of(X))
-        roles = Roles(outcomes=targets, group=group)
+        roles = Roles(outcomes=outcomes, group=group)
         if is_frame(X):
             table = table_of(X, "X")
             selection.check_known(
                 {"y": roles.outcomes, "groups": () if group is None else [group]}, table.columns
             )
-            cohort = _said(from_table.table_cohort(table, roles, index=index_keys(X)))
-            return cls(cohort.roles, tuple(n for n in table.columns if n not in (*targets, group))), cohort
+            cohort = _announced(from_table.table_cohort(table, roles, index=index_keys(X)))
+            return cls(cohort.roles, tuple(n for n in table.columns if n not in (*outcomes, group))), cohort
         array = _array(X)
-        if targets or group is not None:
+        if outcomes or group is not None:
             raise InputError("X is an array, which has no column names. Pass y and groups as arrays too.")
         n_steps = array.shape[1] if array.ndim == 3 else None
         layout = cls(roles, tuple(from_table.array_names(array.shape[-1])), named=False, n_steps=n_steps)
         return layout, layout.cohort(array, "")
 
-    def cohort(self, X: Any, owner: str, targets: tuple[str, ...] = ()) -> CohortData:
-        """Later data: frames are matched by column name, and arrays by position."""
+    def cohort(self, X: Any, owner: str, outcomes: tuple[str, ...] = ()) -> CohortData:
+        """The cohort of later data. Frames are matched by column name, and arrays by position."""
         if isinstance(X, Cohort | CohortData):
             return _not_empty(data_of(X))
-        roles = replace(self.roles, outcomes=(*self.roles.outcomes, *targets))
+        roles = replace(self.roles, outcomes=(*self.roles.outcomes, *outcomes))
         if is_frame(X):
             table = table_of(X, "X")
             if self.named:
-                table = table.spelled_like([*self.columns, *roles.columns, *targets])
+                table = table.spelled_like([*self.columns, *roles.columns, *outcomes])
             else:
-                others = [name for name in table.columns if name not in targets]
+                others = [name for name in table.columns if name not in outcomes]
                 self._check_width(len(others), owner)
                 table = table.renamed(dict(zip(others, self.columns, strict=True)))
-            return _said(from_table.table_cohort(table, roles, index=index_keys(X)))
+            return _announced(from_table.table_cohort(table, roles, index=index_keys(X)))
         array = _array(X)
         if not self.columns:
             raise InputError("The model was fitted on a cohort, so it needs names. Pass a cohort or a frame.")
@@ -73,10 +75,14 @@ class Layout:
         if array.ndim == 3:
             if self.n_steps is not None and array.shape[1] > self.n_steps:
                 warn(f"X has {array.shape[1]:,} steps, and the model sees only the first {self.n_steps:,}.")
-            return _said(from_table.steps_cohort(array[:, : self.n_steps]))
-        return _said(
+            return _announced(from_table.steps_cohort(array[:, : self.n_steps]))
+        return _announced(
             from_table.table_cohort(from_table.array_table(array, list(self.columns)), roles, has_names=False)
         )
+
+    def sees_whole_records(self, window: Window, length: Any) -> bool:
+        """Whether a window, for which the user gave `length`, has no set end, so it is neither outlasted nor open."""
+        return self.n_steps is not None or (not window.backward and length in (None, "all"))
 
     def _check_width(self, width: int, owner: str) -> None:
         if width != len(self.columns):
@@ -86,7 +92,7 @@ class Layout:
             )
 
     def keeping_units_of(self, vocabulary: Vocabulary) -> "Layout":
-        """Without the codes and units of variables that a model does not have, which may be too rare to store."""
+        """The layout without the codes and units of variables that a model lacks, which may be too rare to store."""
         roles, known = self.roles, vocabulary.kinds
         name_of = {row[0]: row[1] for row in roles.codes}
         units = []
@@ -115,6 +121,11 @@ class Layout:
         )
 
 
+def allowed_words(allow: Any) -> tuple[str, ...]:
+    """The words of an `allow=`, which may be one, several or `None`."""
+    return () if allow is None else names(allow)
+
+
 def _array(X: Any) -> np.ndarray:
     if isinstance(X, str) or hasattr(X, "__fspath__"):
         raise InputError("X is a path. Read the file first, with read_table or read_events.")
@@ -141,8 +152,8 @@ def _not_empty(cohort: CohortData) -> CohortData:
     return cohort
 
 
-def _said(cohort: CohortData) -> CohortData:
-    """The user never holds this cohort, so what was changed or set aside in it is said aloud."""
+def _announced(cohort: CohortData) -> CohortData:
+    """The cohort, after a warning of what was changed or set aside in it, since the user never holds it."""
     if cohort.notes.quiet:
         warn(" ".join(cohort.notes.quiet))
     return _not_empty(cohort)

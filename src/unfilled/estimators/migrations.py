@@ -15,7 +15,6 @@ def _from_format_1(state: State) -> None:
         "n_samples": min(training.get("n_drawn", training["n_samples"]), 2_000),
         "norms": None,
     }
-    training["sketches"] = {}
     state["layout"]["roles"] = roles.from_format_1(state["layout"]["roles"], state["window"]["clock"])
 
 

@@ -6,7 +6,8 @@ import json
 import os
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ _MOST_EXPANSION = 100
 """Members are stored as they are. One that unpacks to more than this many times the file is refused."""
 
 
-class Format(NamedTuple):
+class FileFormat(NamedTuple):
     name: str
     version: int
     noun: str
@@ -33,13 +34,13 @@ class Format(NamedTuple):
     is_finite: bool
 
 
-MODEL = Format("unfilled", 2, "model file", "Copy it again, or fit again.", True)
-CHECKPOINT = Format(
+MODEL = FileFormat("unfilled", 2, "model file", "Copy it again, or fit again.", True)
+CHECKPOINT = FileFormat(
     "unfilled checkpoint", 1, "checkpoint", "Delete it, and that part is trained again.", False
 )
 
 
-def write(path: str | os.PathLike[str], state: dict[str, Any], kind: Format = MODEL) -> None:
+def write(path: str | os.PathLike[str], state: dict[str, Any], kind: FileFormat = MODEL) -> None:
     """Write `state`: JSON values, with arrays anywhere among them."""
     arrays: dict[str, np.ndarray] = {}
 
@@ -67,7 +68,7 @@ def write(path: str | os.PathLike[str], state: dict[str, Any], kind: Format = MO
 
 
 @contextmanager
-def reading(path: str | os.PathLike[str], kind: Format = MODEL) -> Iterator[dict[str, Any]]:
+def reading(path: str | os.PathLike[str], kind: FileFormat = MODEL) -> Iterator[dict[str, Any]]:
     """The state in a file. Whatever goes wrong while it is being used is reported as damage to the file."""
     data = read_bytes(Path(path).expanduser())
     if kind is MODEL and not data.startswith(b"PK"):
@@ -84,11 +85,29 @@ def reading(path: str | os.PathLike[str], kind: Format = MODEL) -> Iterator[dict
         raise InputError(f"{path} is a damaged {kind.noun} ({cause}). {kind.remedy}") from error
 
 
+@dataclass(frozen=True)
+class CheckpointFolder:
+    """The checkpoints of one fit: a folder that is named by its key, with a file for each network or set of trees."""
+
+    folder: Path
+
+    def reading(self, part: tuple[str, ...]) -> AbstractContextManager[dict[str, Any] | None]:
+        path = self._path(part)
+        return reading(path, CHECKPOINT) if path.exists() else nullcontext()
+
+    def write(self, part: tuple[str, ...], state: dict[str, Any]) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write(self._path(part), state, CHECKPOINT)
+
+    def _path(self, part: tuple[str, ...]) -> Path:
+        return self.folder / f"{'-'.join(part).replace(' ', '-') or 'model'}.checkpoint"
+
+
 class _Refusal(InputError):
-    pass
+    """A file that is whole, but cannot be used."""
 
 
-def _state(data: bytes, name: str, kind: Format) -> dict[str, Any]:
+def _state(data: bytes, name: str, kind: FileFormat) -> dict[str, Any]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > _MOST_EXPANSION * len(data):
             raise ValueError("it declares an impossible size")

@@ -1,17 +1,23 @@
-"""`predict`, and other tables of results with one row for each sample."""
+"""`predict`: a row for each sample, which can also be written in the schema of the MEDS evaluation tools."""
 
-from typing import Any
+import os
+from typing import Any, cast
 
+import numpy as np
 import polars as pl
 
 from unfilled.checks.doubts import SKIPPED
+from unfilled.data.cells.labels import yes_among
+from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.data.cohort.samples import CohortData
-from unfilled.errors import InputError, quoted, warn
+from unfilled.data.formats.atomic import replacing
+from unfilled.data.readers.meds import LABELS, PREDICTION_TIME, SUBJECT
+from unfilled.errors import InputError, kw, quoted, warn
+from unfilled.estimators.base import allowing, trained
 from unfilled.estimators.classifier import Classifier
 from unfilled.estimators.clusterer import Clusterer
-from unfilled.estimators.regressor import Regressor
-from unfilled.estimators.survival import Survival
-from unfilled.tasks.classes import probability_columns
+from unfilled.estimators.supervised import Supervised, task_type_of
+from unfilled.estimators.trained import TrainedClusters, TrainedSupervised
 
 
 def per_sample(cohort: CohortData, results: dict[str, Any]) -> pl.DataFrame:
@@ -45,36 +51,57 @@ def predict(model: Any, X: Any, horizon: Any = None, now: Any = None, *, allow: 
     >>> predict(model, table[:2]).columns
     ['row', 'prediction', 'p_no', 'p_yes', 'n_observed', 'check']
     """
-    if not isinstance(model, Classifier | Regressor | Survival | Clusterer):
+    if not isinstance(model, Supervised | Clusterer):
         raise InputError(
             f"predict takes an unfilled Classifier, Regressor, Survival or Clusterer, not {type(model).__name__}."
         )
-    if horizon is not None and not isinstance(model, Survival):
-        raise InputError(f"horizon= applies to a survival model, but this is a {type(model).__name__}.")
-    cohort, doubts = model._allowing(allow)._judged(X, now=now)
+    if horizon is not None and not (isinstance(model, Supervised) and task_type_of(model).takes_horizon):
+        raise InputError(f"{kw.horizon} applies to a survival model, but this is a {type(model).__name__}.")
+    model = allowing(model, allow)
+    own: TrainedSupervised | TrainedClusters = trained(cast(Any, model))
+    cohort, doubts = own.judged(X, now=now)
     if summary := doubts.summary():
         warn(summary)
-    if model._view.profile.norms is None:
+    if own.view.profile.norms is None:
         warn(SKIPPED)
-    results = pl.DataFrame(_results(model, cohort, horizon))
+    results = pl.DataFrame(own.columns(cohort, horizon))
     results = results.select(pl.when(pl.Series(~doubts.is_withheld)).then(pl.all()).name.keep())
     return per_sample(cohort, results.to_dict() | {"n_observed": doubts.n_observed, "check": doubts.checks()})
 
 
-def _results(
-    model: Classifier | Regressor | Survival | Clusterer, cohort: CohortData, horizon: Any
-) -> dict[str, Any]:
-    """The columns of the prediction itself."""
-    if isinstance(model, Regressor):
-        return {"prediction": model._numbers(cohort)}
-    if isinstance(model, Survival):
-        risk = {} if horizon is None else {"risk": model._risk(cohort, horizon)}
-        return {"prediction": model._task.risk_scores(model._calibrated(cohort))} | risk
-    if isinstance(model, Clusterer):
-        memberships = model._memberships(cohort)
-        return {"cluster": memberships.argmax(axis=1)} | probability_columns(
-            range(model.n_clusters_), memberships
+def write_meds_predictions(model: Any, X: Any, path: str | os.PathLike[str]) -> None:
+    """Write a Parquet file of what a classifier of two classes predicts for a cohort from `read_meds`.
+
+    Its columns are `subject_id`, `prediction_time`, `boolean_value` where every sample has one,
+    `predicted_boolean_value` and `predicted_boolean_probability`. True is the class 1, true or yes; of other
+    classes, the positive one. The schema has no empty prediction, so a sample whose risk `predict` withholds
+    has no row.
+    """
+    frame = meds_frame(model, X, predict(model, X))
+    with replacing(path) as file:
+        frame.write_parquet(file)
+
+
+def meds_frame(model: Any, X: Any, rows: pl.DataFrame) -> pl.DataFrame:
+    """The `rows` that `predict` gave for `X`, in the evaluation schema."""
+    if not isinstance(model, Classifier) or len(model.classes_) != 2:
+        raise InputError(
+            "The MEDS evaluation schema is for a Classifier of two classes. Write plain predictions."
         )
-    probabilities = model._probabilities(cohort)
-    decisions = model.classes_[model._decide(probabilities)]
-    return {"prediction": decisions} | probability_columns(model.classes_, probabilities)
+    times = X.prediction_times if isinstance(X, Cohort) else None
+    if times is None or times.dtype.kind != "M" or X.ids.dtype.kind not in "iu":
+        raise InputError(
+            "MEDS predictions need whole numbers as ids and dates as prediction times. "
+            f"Read a MEDS folder, with a task's {kw.labels}."
+        )
+    classes = model.classes_.tolist()
+    positive = (yes_among(classes) or [model.pos_label_])[0]
+    truth = data_of(X).outcome(LABELS[0]) if LABELS[0] in data_of(X).samples.outcomes else None
+    columns = {
+        SUBJECT: X.ids.astype(np.int64),
+        PREDICTION_TIME: times,
+        **({} if truth is None or truth.has_nulls() else {LABELS[0]: truth.cast(pl.Boolean)}),
+        "predicted_boolean_value": rows["prediction"] == positive,
+        "predicted_boolean_probability": rows[f"p_{positive}"].cast(pl.Float32),
+    }
+    return pl.DataFrame(columns).filter(rows["prediction"].is_not_null())

@@ -8,7 +8,6 @@ import numpy as np
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import spaced
 from unfilled.features.windows import Window
-from unfilled.tasks import Classification, Task
 
 _ALL_UP_TO = 100_000
 """A fit draws this many samples, or more where that would leave gaps between their windows."""
@@ -16,26 +15,24 @@ _ALL_UP_TO = 100_000
 
 @dataclass(frozen=True, eq=False)
 class Thinning:
-    """Common classes lose the most. That moves the log odds by a known amount, which `shift` takes back."""
+    """A draw in which common classes lose the most. That moves the log odds, which `shift` takes back."""
 
     shares: np.ndarray
-    """What is kept of each class; for another task, of all samples."""
+    """What is kept of each class."""
 
     @classmethod
-    def fit(cls, cohort: CohortData, task: Task, targets: np.ndarray, window: Any) -> "Thinning":
-        counts = np.bincount(targets) if isinstance(task, Classification) else np.array([len(cohort)])
+    def fit(cls, cohort: CohortData, classes: np.ndarray, window: Any) -> "Thinning":
+        """The shares for these samples, whose `classes` are from `Task.thinned_by`."""
+        counts = np.bincount(classes)
         if (every := cohort.every) is None:
             return cls(np.ones(len(counts)))
-        budget, ordered = (
-            max(_ALL_UP_TO, len(cohort) * every / Window.fit(cohort, window).length),
-            np.sort(counts),
-        )
+        budget = max(_ALL_UP_TO, len(cohort) * every / Window.fit(cohort, window).length)
+        ordered = np.sort(counts)
         most = ((budget - (ordered.cumsum() - ordered)) / np.arange(len(counts), 0, -1)).max()
         return cls(np.minimum(most / np.maximum(counts, 1), 1.0))
 
-    def kept(self, targets: np.ndarray) -> np.ndarray:
-        """Positions, in order."""
-        classes = targets if len(self.shares) > 1 else np.zeros(len(targets), dtype=int)
+    def kept(self, classes: np.ndarray) -> np.ndarray:
+        """The positions of the samples that are drawn, in order."""
         members = (np.flatnonzero(classes == number) for number in range(len(self.shares)))
         parts = (
             rows[spaced(len(rows), int(np.ceil(share * len(rows))))]

@@ -9,10 +9,12 @@ from sklearn.impute import KNNImputer
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, kw
+from unfilled.features.bins import Bins
 from unfilled.features.rows import RowMaker, Rows
 from unfilled.features.scaling import Scaling
 from unfilled.features.summaries import Summaries
 from unfilled.features.tokens import Tokenizer, Tokens
+from unfilled.features.view import View
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
 
@@ -115,6 +117,16 @@ class Filled:
         self, samples: np.ndarray, hide: float = 0.0, rng: np.random.Generator | None = None
     ) -> dict[str, np.ndarray]:
         return self.filler.filled(self.tokens.batch(samples, hide, rng))
+
+
+def fit_grid(cohort: CohortData, view: View, step: Any, scaling: str) -> tuple[GridMaker, Filled]:
+    """A `GridMaker` fitted on `cohort`, and that cohort's grids."""
+    bins = Bins.fit(cohort, view.window, view.vocabulary, step)
+    tokenizer, tokens = Tokenizer.fit_transform(
+        cohort, bins, view.vocabulary, scaling=scaling, mode=True, by_level=True
+    )
+    maker = GridMaker.fit(tokenizer, tokens)
+    return maker, Filled(maker, tokens)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,8 @@ from itertools import islice, takewhile
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from unfilled.fitting.progress import progress
-from unfilled.fitting.repeats import ENOUGH, while_time_lasts
-from unfilled.fitting.run import Run
-from unfilled.fitting.workers import Deadline, Shared, n_workers
-from unfilled.training.devices import threads
+from unfilled.fitting.run import ENOUGH, Run, while_time_lasts
+from unfilled.fitting.workers import Deadline, Shared, n_workers, threads
 
 Result = TypeVar("Result")
 
@@ -29,7 +27,7 @@ class Plan(NamedTuple, Generic[Result]):
 
 
 def carried_out(plans: Iterable[Plan[Result]], problem: Any, run: Run) -> Iterator[Result]:
-    """Without a cluster, a plan is taken from `plans` only when its turn has come."""
+    """The result of each plan. Without a cluster, a plan is taken from `plans` only when its turn has come."""
     plans = list(plans) if (has_cluster := n_workers() > 0) else plans
     is_spread = has_cluster and sum(len(plan.pieces) for plan in plans) > 1
     for plan, done in _side_by_side(list(plans), problem, run) if is_spread else _in_turn(plans, problem):
@@ -45,7 +43,7 @@ def _in_turn(plans: Iterable[Plan], problem: Any) -> Iterator[tuple[Plan, list[A
 
 def _side_by_side(plans: list[Plan], problem: Any, run: Run) -> Iterator[tuple[Plan, list[Any]]]:
     pieces = [
-        partial(_away, work, replace(own, deadline=Deadline(own.deadline), watch=lambda loss: None))
+        partial(_on_worker, work, replace(own, deadline=Deadline(own.deadline), watch=lambda loss: None))
         for plan in plans
         for work, own in plan.pieces
     ]
@@ -63,6 +61,6 @@ def _side_by_side(plans: list[Plan], problem: Any, run: Run) -> Iterator[tuple[P
         yield plan, [first, *takewhile(lambda each: each.history.share_run >= ENOUGH, others)]
 
 
-def _away(work: Callable[[Any, Run], Any], run: Run, problem: Any) -> tuple[Any, set[str]]:
+def _on_worker(work: Callable[[Any, Run], Any], run: Run, problem: Any) -> tuple[Any, set[str]]:
     with threads(run.n_jobs):
         return work(problem, run), run.cuts

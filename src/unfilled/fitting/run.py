@@ -1,30 +1,35 @@
-"""The circumstances of one fit."""
+"""The circumstances of one fit, how it went, and several fits under one time limit."""
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
-import torch
 
-from unfilled.training.distributed import Team
+from unfilled.fitting.team import Team
+
+ENOUGH = 0.7
+"""The share of its training that a fit needs, to be worth keeping beside a like one."""
 
 
 class Checkpoints(Protocol):
     """Where the parts of a fit keep their states: JSON values, with arrays among them."""
 
-    def reading(self, part: tuple[str, ...]) -> AbstractContextManager[dict[str, Any] | None]: ...
+    def reading(self, part: tuple[str, ...]) -> AbstractContextManager[dict[str, Any] | None]:
+        """The last state of the `part`, or `None`. An error within the context is reported as damage to it."""
 
-    def write(self, part: tuple[str, ...], state: dict[str, Any]) -> None: ...
+    def write(self, part: tuple[str, ...], state: dict[str, Any]) -> None:
+        """Replace the state of the `part`, whole or not at all."""
 
 
 @dataclass(frozen=True)
 class Run:
     rng: np.random.Generator
-    device: torch.device
+    device: str
+    """As the user named it. Only a network looks for it, with `training.devices.on_torch`."""
     max_epochs: int | None = None
     deadline: float = math.inf
     """On the clock of `time.monotonic`."""
@@ -64,3 +69,57 @@ class Run:
     def kept(self) -> AbstractContextManager[dict[str, Any] | None]:
         """What `keep` was last given, if anything. An error while it is used counts as damage to the file."""
         return nullcontext() if self.checkpoints is None else self.checkpoints.reading(self.part)
+
+
+@dataclass
+class History:
+    """How a training went. For trees an epoch is a round, and for a linear model a penalty."""
+
+    n_epochs: int = 0
+    """Epochs run, counting one that was cut short."""
+    n_planned: int = 0
+    best_epoch: int = 0
+    best_share: float = 0.0
+    """How much of the schedule had run by then."""
+    stopped: Literal["finished", "no progress", "time limit", "interrupted"] = "finished"
+    losses: list[tuple[int, float]] = field(default_factory=list)
+    """The epoch and the validation loss of each check."""
+
+    @property
+    def share_run(self) -> float:
+        """How much of what was planned a time limit or Ctrl-C left."""
+        is_cut = self.stopped in ("time limit", "interrupted") and self.n_planned
+        return min(self.n_epochs / self.n_planned, 1.0) if is_cut else 1.0
+
+
+class _HasHistory(Protocol):
+    @property
+    def history(self) -> History: ...
+
+
+Result = TypeVar("Result", bound=_HasHistory)
+
+
+def while_time_lasts(fits: Iterable[Result], run: Run, *, alike: bool = True) -> list[Result]:
+    """The results of lazy `fits`, at least the first. Ctrl-C ends them, and marks their histories.
+
+    Fits that are `alike` are dropped whole, since a few good ones beat many poor ones: the next begins only
+    if most of its time is left, and one that is interrupted is not kept beside finished ones.
+    """
+    done: list[Result] = []
+    began = time.monotonic()
+    try:
+        for result in fits:
+            interrupted, now = result.history.stopped == "interrupted", time.monotonic()
+            if not (interrupted and alike and done):
+                done.append(result)
+            if interrupted:
+                raise KeyboardInterrupt
+            if run.team.agreed(now + alike * ENOUGH * (now - began) / len(done) >= run.deadline):
+                break
+    except KeyboardInterrupt:
+        if not done:
+            raise
+        for result in done:
+            result.history.stopped = "interrupted"
+    return done

@@ -1,20 +1,22 @@
-"""Independent pieces of work: on the workers of joblib's Dask back end where that is active, else here in turn."""
+"""Where work runs: on how many threads, and on the workers of joblib's Dask back end where that is active."""
 
 import io
+import os
 import pickle
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import redirect_stderr
+from contextlib import contextmanager, redirect_stderr
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
+import joblib
 from joblib.parallel import get_active_backend
 
 from unfilled.errors import DataWarning, warn
-from unfilled.fitting.launch import place
-from unfilled.training.devices import threads
+from unfilled.fitting.team import place
 
 Data = TypeVar("Data")
 Result = TypeVar("Result")
@@ -22,9 +24,36 @@ Result = TypeVar("Result")
 _WORKER = threading.Lock()
 """A worker does one piece at a time, on all its threads, because warnings and torch's settings are a process's."""
 
+_THREADS: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+@contextmanager
+def threads(n_jobs: int | None) -> Iterator[None]:
+    """Limit the work within to `n_jobs` threads: as before for `None`, all cores for -1, all but one for -2."""
+    if n_jobs is not None and n_jobs < 0:
+        n_jobs = max(joblib.cpu_count() + 1 + n_jobs, 1)
+    token = _THREADS.set(n_jobs or _THREADS.get())
+    try:
+        yield
+    finally:
+        _THREADS.reset(token)
+
+
+def thread_limit() -> int | None:
+    """What `threads` has set, or `None` where each library is left to choose."""
+    return _THREADS.get()
+
+
+def n_threads() -> int:
+    """The limit, or else what torch would choose: `OMP_NUM_THREADS`, or the number of physical cores."""
+    usual = os.environ.get("OMP_NUM_THREADS", "")
+    return (
+        _THREADS.get() or int(usual if usual.isdecimal() else 0) or joblib.cpu_count(only_physical_cores=True)
+    )
+
 
 def _backend() -> Any:
-    """None in a worker, whose work is a piece already, and under `torchrun`."""
+    """The active Dask back end. There is none in a worker, whose work is a piece already, or under `torchrun`."""
     backend = get_active_backend()[0]
     if not hasattr(backend, "client") or place().size > 1:
         return None
@@ -38,7 +67,7 @@ def _backend() -> Any:
 
 
 def n_workers() -> int:
-    """0 without a cluster."""
+    """How many workers the cluster has; 0 without one."""
     backend = _backend()
     return 0 if backend is None else max(len(backend.client.nthreads()), 1)
 
@@ -63,23 +92,24 @@ class Shared(Generic[Data]):
             for future in futures:
                 result, caught = future.result()
                 for message in caught:
-                    warn(str(message)) if isinstance(message, DataWarning) else warnings.warn(
-                        message, stacklevel=2
-                    )
+                    if isinstance(message, DataWarning):
+                        warn(str(message))
+                    else:
+                        warnings.warn(message, stacklevel=2)
                 yield result
         finally:
             backend.client.cancel(futures)
 
     @cached_property
     def _sent(self) -> Any:
-        """As a task, which the scheduler can repeat. Scattered data would be lost with the worker that holds it."""
+        """The data on the cluster, as a task that can be repeated. Scattered data would be lost with its worker."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return _backend().client.submit(bytes, _packed(self.data), pure=False)
 
 
 def _packed(value: Any) -> bytes:
-    """So that Dask neither searches nor hashes it, and a piece that is run again starts as it was sent."""
+    """`value` as bytes, so that Dask neither searches nor hashes it, and a piece that is run again starts anew."""
     import cloudpickle
 
     return cloudpickle.dumps(value)

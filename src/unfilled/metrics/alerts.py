@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unfilled.metrics.decisions import ratio
+from unfilled.metrics.classification import ratio
 
 
 @dataclass(frozen=True, eq=False)

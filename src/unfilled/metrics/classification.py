@@ -1,14 +1,42 @@
-"""Scores of predicted probabilities, under weights so that a bootstrap need not sort again."""
+"""Scores of predicted probabilities and of decisions, under weights so that a bootstrap need not sort again."""
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from unfilled.metrics.decisions import decision_scores, ratio
-
 _FLOOR = 1e-15
 _MOST_DISTINCT, _POOLED_WITHIN = 20_000, 0.002
 """Past so many, calibration pools log odds that are this close, which moves its results by about 1e-5."""
+
+
+def ratio(a: float, b: float) -> float:
+    return float(a / b) if b > 0 else np.nan
+
+
+def decision_scores(
+    alert: np.ndarray, case: np.ndarray, control: np.ndarray, size: float, threshold: float
+) -> dict[str, float]:
+    """Scores of the decision to act on each `alert`.
+
+    `case` and `control` are each sample's weight as one, and `size` is the weight of all samples.
+    """
+    caught, false = case[alert].sum(), control[alert].sum()
+    missed, spared = case[~alert].sum(), control[~alert].sum()
+    return {
+        "sensitivity": ratio(caught, caught + missed),
+        "specificity": ratio(spared, spared + false),
+        "ppv": ratio(caught, caught + false),
+        "npv": ratio(spared, spared + missed),
+        "net_benefit": ratio(caught * (1 - threshold) - false * threshold, size * (1 - threshold)),
+    }
+
+
+def wilson(share: float, size: int) -> tuple[float, float]:
+    """The 95% interval of a share of this many."""
+    pull = 1.96**2 / size
+    half = (pull * share * (1 - share) + pull**2 / 4) ** 0.5
+    low, high = ((share + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))
+    return max(min(low, share), 0.0), min(max(high, share), 1.0)
 
 
 class _OneClass:

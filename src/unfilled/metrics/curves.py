@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unfilled.metrics.decisions import wilson
+from unfilled.metrics.classification import wilson
 from unfilled.metrics.survival import kaplan_meier
 
 _MOST_POINTS, _MOST_BINS, _IN_EACH_BIN = 400, 10, 20

@@ -6,7 +6,7 @@ before then, where scikit-survival takes that of just after.
 
 import numpy as np
 
-from unfilled.metrics.decisions import decision_scores, ratio
+from unfilled.metrics.classification import decision_scores, ratio
 
 
 class Concordance:

@@ -1,16 +1,18 @@
 """Settings objects, to pass as an estimator's `model=` where its name alone is not enough."""
 
+from typing import TYPE_CHECKING, Any
+
 from unfilled.models import registry
-from unfilled.models.boosting import Boosting
-from unfilled.models.ensemble import Ensemble
-from unfilled.models.linear import Linear
-from unfilled.models.networks.anynet import AnyNet
-from unfilled.models.networks.grid_baselines import GRUD, TCN, SAnD, Transformer
-from unfilled.models.networks.mlp import MLP
-from unfilled.models.networks.point_baselines import MTAN, STraTS
-from unfilled.models.networks.setgru import SetGRU
-from unfilled.models.networks.summit import Summit
-from unfilled.models.tree_baselines import Forest, XGBoost
+
+if TYPE_CHECKING:
+    from unfilled.models.boosting import Boosting
+    from unfilled.models.ensemble import Ensemble
+    from unfilled.models.linear import Linear
+    from unfilled.models.networks.baselines import GRUD, MTAN, TCN, SAnD, STraTS, Transformer
+    from unfilled.models.networks.rows import MLP, AnyNet
+    from unfilled.models.networks.setgru import SetGRU
+    from unfilled.models.networks.summit import Summit
+    from unfilled.models.tree_baselines import Forest, XGBoost
 
 __all__ = [
     "GRUD",
@@ -30,20 +32,13 @@ __all__ = [
     "XGBoost",
 ]
 
-registry.MODELS.update(
-    auto=Ensemble,
-    summit=Summit,
-    anynet=AnyNet,
-    mlp=MLP,
-    boosting=Boosting,
-    linear=Linear,
-    setgru=SetGRU,
-    forest=Forest,
-    xgboost=XGBoost,
-    transformer=Transformer,
-    tcn=TCN,
-    sand=SAnD,
-    mtan=MTAN,
-    strats=STraTS,
-    grud=GRUD,
-)
+
+def __getattr__(name: str) -> Any:
+    for key, entry in registry.MODELS.items():
+        if str(entry).endswith(f".{name}"):
+            return registry.model_type(key)
+    raise AttributeError(f"module 'unfilled.models' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,58 +1,41 @@
 """What an estimator asks of a model, and what it gets back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
-import torch
 from sklearn.base import BaseEstimator
 
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import Split
-from unfilled.features.drift import Profile
-from unfilled.features.fingerprint import sample_hashes
-from unfilled.features.vocabulary import Vocabulary
-from unfilled.features.windows import Window
+from unfilled.features.view import View
 from unfilled.fitting.plans import Piece, Plan
-from unfilled.fitting.run import Run
-from unfilled.tasks import Task
-from unfilled.training.trainer import History
+from unfilled.fitting.run import History, Run
+from unfilled.tasks.base import Targets, Task
 
 _TRANSFORMED_AT_ONCE = 4096
-
-
-@dataclass(frozen=True)
-class View:
-    """What a model sees of any cohort: a window, the variables that it knows, and how they were in training."""
-
-    window: Window
-    vocabulary: Vocabulary
-    profile: Profile
-
-    @classmethod
-    def fit(cls, cohort: CohortData, window: Window, vocabulary: Vocabulary) -> "View":
-        return cls(window, vocabulary, Profile.fit(cohort, window, vocabulary))
-
-    def hashes(self, cohort: CohortData) -> np.ndarray:
-        """A hash of what is seen of each sample."""
-        return sample_hashes(cohort, self.window, self.vocabulary)
-
-    def state(self) -> dict[str, Any]:
-        return {name: part.state() for name, part in vars(self).items()}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "View":
-        vocabulary = Vocabulary.from_state(state["vocabulary"])
-        profile = Profile.from_state(state["profile"], len(vocabulary))
-        return cls(Window.from_state(state["window"]), vocabulary, profile)
 
 
 def blocks(cohort: CohortData) -> Iterator[CohortData]:
     """Consecutive parts, so that predicting takes bounded memory."""
     return (cohort[at : at + _TRANSFORMED_AT_ONCE] for at in range(0, len(cohort), _TRANSFORMED_AT_ONCE))
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Samples, and what a model is to learn of them."""
+
+    cohort: CohortData
+    targets: Targets
+
+    def __len__(self) -> int:
+        return len(self.cohort)
+
+    def __getitem__(self, rows: np.ndarray) -> "Part":
+        return Part(self.cohort[rows], self.targets[rows])
 
 
 @dataclass(frozen=True)
@@ -62,40 +45,60 @@ class Problem:
     task: Task
     view: View
     step: Any
-    train: CohortData
-    targets: np.ndarray
-    validation: CohortData
+    train: Part
+    validation: Part
     """For folds, `train` itself."""
-    validation_targets: np.ndarray
     splits: list[Split]
     """Positions in `train` to learn from, and positions in `validation` to judge by, which may be none."""
 
+    @property
+    def has_folds(self) -> bool:
+        """Whether the held-out samples are among the training samples."""
+        return self.validation is self.train
+
     def held_out(self, outputs: Iterable[np.ndarray]) -> np.ndarray:
-        """(validation samples, d_out), from the outputs of the first splits for their own; else NaN."""
-        total, count = np.zeros((len(self.validation), self.task.d_out)), np.zeros((len(self.validation), 1))
+        """Pool the outputs that each of the first splits gave for its held-out samples.
+
+        Returns:
+            (validation samples, d_out): their mean, or NaN for a sample that none of those splits held out.
+        """
+        total = np.zeros((len(self.validation), self.task.d_out))
+        count = np.zeros((len(self.validation), 1))
         for split, part in zip(self.splits, outputs, strict=False):
             total[split.held] += part
             count[split.held] += 1
         return total / np.where(count, count, np.nan)
 
-    def loss_of(self, outputs: np.ndarray) -> float:
-        """The task's held-out loss of what `held_out` gave."""
-        known = ~np.isnan(outputs[:, 0])
-        return self.task.held_out_loss(outputs[known], self.validation_targets[known])
+    def known(self, outputs: np.ndarray) -> tuple[np.ndarray, Targets]:
+        """The rows of what `held_out` gave that have outputs, and their targets."""
+        is_known = ~np.isnan(outputs[:, 0])
+        return outputs[is_known], self.validation.targets[is_known]
 
 
 class Fitted(Protocol):
+    """A trained model of any kind."""
+
     history: History
 
-    def outputs(self, cohort: CohortData, device: torch.device) -> np.ndarray:
-        """The task's outputs, as (samples, d_out)."""
+    def outputs(self, cohort: CohortData, device: str) -> np.ndarray:
+        """The outputs before calibration, as (samples, d_out). Only a network uses the `device`."""
 
     def state(self) -> dict[str, Any]:
         """Everything that `Model._restore` needs, as JSON values and arrays."""
 
 
+@runtime_checkable
+class OneNetwork(Fitted, Protocol):
+    """A trained model that is a network, and so has a vector for each sample."""
+
+    def embed(self, cohort: CohortData, device: str) -> np.ndarray:
+        """Those vectors, as (samples, width)."""
+
+
 @dataclass(frozen=True, eq=False)
 class Validated:
+    """A trained model, and its outputs for the samples that it was not trained on."""
+
     fitted: Fitted
     outputs: np.ndarray
     """See `Problem.held_out`."""
@@ -113,15 +116,25 @@ class Validated:
 
 
 class Model(BaseEstimator, ABC):
-    """The settings of one kind of model, which know how to fit it and how to restore it from a file."""
+    """The settings of one kind of model, which know how to fit it and how to restore it from a file.
+
+    Users hold these objects, so all but the settings is private. Other packages use this package's functions.
+    """
 
     _rules: ClassVar[dict[str, rules.Rule]] = {}
+    _space: ClassVar[dict[str, Any]] = {}
+    """What `tune` searches by default: for each setting a list of choices, or a range as `(low, high)`."""
+    _cost: ClassVar[int] = 4
+    """Its share of an ensemble's time limit, beside those of the other members."""
     _needs_events: ClassVar[bool] = False
-    _survives: ClassVar[bool] = True
-    """Whether it serves `Survival`."""
+    _takes_rows: ClassVar[bool] = False
+    """Whether it is a network on rows, which can also be an autoencoder."""
 
     def _check(self) -> None:
         rules.check(self, self._rules)
+
+    def _serves(self, task: type[Task]) -> bool:
+        return True
 
     @property
     def _imputes(self) -> bool:
@@ -139,18 +152,35 @@ class Model(BaseEstimator, ABC):
         return 0
 
     @abstractmethod
-    def _fit(self, problem: Problem, run: Run) -> Validated: ...
+    def _fit(self, problem: Problem, run: Run) -> Validated:
+        """Train once for each of the problem's splits, on the task's likelihood.
+
+        Args:
+            problem: The data. Only the training rows of a split may move its weights; its held-out rows may choose
+                when to stop, or a penalty.
+            run: The generator that all chance must come from, and the deadline. What that cuts short is added to
+                `run.cuts`. Ctrl-C keeps the best so far and marks its history, or is raised if there is none.
+
+        Returns:
+            The mean of the splits' models, and their outputs for the held-out samples, before calibration.
+        """
 
     def _plan(self, problem: Problem, run: Run) -> Plan[Validated]:
         """The fit in pieces that a cluster can run side by side."""
         return Plan([Piece(self._fit, run)], lambda done: done[0])
 
     @abstractmethod
-    def _restore(self, state: dict[str, Any], view: View, task: Task) -> Fitted: ...
+    def _restore(self, state: dict[str, Any], view: View, task: Task) -> Fitted:
+        """The model whose `Fitted.state` was `state`, after a fit with these settings, this view and this task.
+
+        Shapes must be checked against them. Any error is reported as damage to the file.
+        """
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class BaggedModel(Model):
+    """A model that is trained on several folds, and predicts their mean."""
+
     n_folds: int | None = None
 
     _rules: ClassVar[dict[str, rules.Rule]] = {"n_folds": rules.between(2, 100).or_none()}
@@ -158,3 +188,40 @@ class BaggedModel(Model):
     def _n_bagged(self, n_samples: int) -> int:
         """Small data gets more folds, so that each loses less of it, and large data fewer."""
         return self.n_folds or (8 if n_samples <= 500 else 5 if n_samples <= 50_000 else 3)
+
+
+def restore(model: Model, state: dict[str, Any], view: View, task: Task) -> Fitted:
+    """The fitted `model` from its state in a file."""
+    return model._restore(state, view, task)
+
+
+def imputes(model: Model) -> bool:
+    """Whether the model fills in gaps, as the baselines do."""
+    return model._imputes
+
+
+def changed_settings(settings: BaseEstimator) -> dict[str, Any]:
+    """The arguments of a model or an estimator that differ from its defaults.
+
+    One that a later release adds is not among them, so they can name stored work.
+    """
+    usual = type(settings)().get_params(deep=False)
+    return {
+        name: value
+        for name, value in settings.get_params(deep=False).items()
+        if as_json(value) != usual[name]
+    }
+
+
+def as_json(setting: Any) -> Any:
+    """A setting as JSON values; a settings object as its class and what is changed in it."""
+    if isinstance(setting, BaseEstimator):
+        return [
+            type(setting).__name__,
+            {name: as_json(each) for name, each in changed_settings(setting).items()},
+        ]
+    if isinstance(setting, Set):
+        return sorted(map(as_json, setting), key=str)
+    if isinstance(setting, Iterable) and not isinstance(setting, str | Mapping):
+        return [as_json(each) for each in setting]
+    return setting.item() if isinstance(setting, np.generic) else setting

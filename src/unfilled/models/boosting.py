@@ -5,18 +5,18 @@ from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
 from unfilled.features.summaries import Summaries
+from unfilled.features.view import View
 from unfilled.fitting.progress import progress
-from unfilled.fitting.run import Run
-from unfilled.models.base import BaggedModel, Problem, Validated, View, blocks
-from unfilled.tasks import Hazards, Task
-from unfilled.training.trainer import History
+from unfilled.fitting.run import History, Run
+from unfilled.fitting.workers import n_threads
+from unfilled.models.base import BaggedModel, Problem, Validated, blocks
+from unfilled.tasks.base import Task
 from unfilled.trees import process
-from unfilled.trees.job import Grown, Job, with_intervals
+from unfilled.trees.job import Grown, Job, Objective
 from unfilled.trees.nodes import Trees
 
 _CELLS_FOR_THREADS = 100_000
@@ -58,6 +58,12 @@ class Boosting(BaggedModel):
         "l2": rules.NOT_NEGATIVE.or_none(),
         "random_thresholds": rules.FLAG.or_none(),
     }
+    _space: ClassVar[dict[str, Any]] = {
+        "n_leaves": (4, 64),
+        "min_leaf_size": (2, 100),
+        "column_share": (0.05, 1.0),
+        "l2": (0.1, 50.0),
+    }
 
     def _parameters(self, n_rows: int, n_columns: int, n_classes: int) -> dict[str, Any]:
         wide = n_columns > 100
@@ -74,48 +80,50 @@ class Boosting(BaggedModel):
             "min_data_in_bin": 1 if n_rows < 1_000 else 3,
             "min_data_per_group": int(np.clip(n_rows / 100, 5, 100)),
             "feature_pre_filter": False,
-            "num_threads": torch.get_num_threads() if n_rows * n_columns > _CELLS_FOR_THREADS else 1,
+            "num_threads": n_threads() if n_rows * n_columns > _CELLS_FOR_THREADS else 1,
             "deterministic": True,
             "force_col_wise": True,
             "verbosity": -1,
         }
 
     def _fit(self, problem: Problem, run: Run) -> Validated:
-        task, view = problem.task, problem.view
-        summaries = Summaries.fit(problem.train, view.window, view.vocabulary)
-        table, objective = _table(summaries, problem.train), task.objective(problem.targets)
-        held_table = table if problem.validation is problem.train else _table(summaries, problem.validation)
-        given = None if held_table is table else (held_table, problem.validation_targets)
-        n_classes = task.d_out if objective.name == "multiclass" else 1
-        parameters = self._parameters(len(table), table.shape[1], n_classes) | {
-            "seed": int(run.rng.integers(2**30))
-        }
-        splits, seconds = problem.splits, run.deadline - time.monotonic()
-        job = Job(table, summaries.n_levels, objective, given, splits, parameters, seconds)
+        task, view, train, splits = problem.task, problem.view, problem.train, problem.splits
+        summaries = Summaries.fit(train.cohort, view.window, view.vocabulary)
+        table = held_table = _table(summaries, train.cohort)
+        given = None
+        if not problem.has_folds:
+            held_table = _table(summaries, problem.validation.cohort)
+            given = held_table, task.tree_rows(problem.validation.targets)
+        objective = task.objective(task.intercepts(train.targets))
+        parameters = self._parameters(len(table), table.shape[1], len(objective.grown_start))
+        parameters["seed"] = int(run.rng.integers(2**30))
+        rows, seconds = task.tree_rows(train.targets), run.deadline - time.monotonic()
+        job = Job(table, summaries.n_levels, objective, rows, given, splits, parameters, seconds)
         grown, history = grown_by("lightgbm", job, run)
-        fitted = FittedTrees(summaries, grown, objective.start, isinstance(task, Hazards), history)
         outputs = (
-            fitted.start + len(splits) * fitted.added(trees, held_table[split.held])
+            objective.start + len(splits) * objective.added(trees, held_table[split.held])
             for trees, split in zip(grown, splits, strict=True)
         )
+        fitted = FittedTrees(summaries, grown, objective, history)
         return Validated(fitted, problem.held_out(outputs), [history] * len(splits))
 
     def _restore(self, state: dict[str, Any], view: View, task: Task) -> "FittedTrees":
         summaries = Summaries.from_state(state["summaries"], view.window, view.vocabulary)
-        by_interval = isinstance(task, Hazards)
-        shape = (len(summaries.columns) + 1, 1) if by_interval else (len(summaries.columns), task.d_out)
-        trees = [Trees.from_state(each, *shape) for each in state["trees"]]
-        start = state["start"].reshape(task.d_out)
-        return FittedTrees(summaries, trees, start, by_interval, History(**state["history"]))
+        objective = task.objective(state["start"].reshape(task.d_out))
+        trees = [objective.trees_from(each, len(summaries.columns)) for each in state["trees"]]
+        return FittedTrees(summaries, trees, objective, History(**state["history"]))
 
 
 def _table(summaries: Summaries, cohort: CohortData) -> np.ndarray:
-    """Single precision halves the memory, and rounds alike in training and after."""
+    """The summaries in single precision, which halves the memory, and rounds alike in training and after."""
     return summaries.transform(cohort, np.float32)
 
 
 def grown_by(library: str, job: Job, run: Run) -> tuple[list[Trees], History]:
-    """Trees have a checkpoint only once they are all grown, since no library resumes to the same result."""
+    """The trees of each split, grown by a library or taken from a checkpoint.
+
+    They have one only once they are all grown, since no library resumes to the same result.
+    """
     with run.kept() as state:
         kept = None if state is None else Grown.from_state(state, job)
     grown = kept or _grow(library, job, run)
@@ -146,25 +154,18 @@ def _grow(library: str, job: Job, run: Run) -> Grown:
 class FittedTrees:
     summaries: Summaries
     trees: list[Trees]
-    start: np.ndarray
-    by_interval: bool
-    """Whether the trees give one output at a time, from a row and that output's number."""
+    objective: Objective
     history: History
 
-    def outputs(self, cohort: CohortData, device: torch.device) -> np.ndarray:
+    def outputs(self, cohort: CohortData, device: str) -> np.ndarray:
         tables = (_table(self.summaries, block) for block in blocks(cohort))
-        return self.start + np.concatenate([sum(self.added(each, t) for each in self.trees) for t in tables])
-
-    def added(self, trees: Trees, table: np.ndarray) -> Any:
-        d_out, rows = len(self.start), np.arange(len(table))
-        if not self.by_interval:
-            return trees(table, d_out)
-        return np.hstack([trees(with_intervals(table, rows, np.full(len(rows), k)), 1) for k in range(d_out)])
+        added = [sum(self.objective.added(each, table) for each in self.trees) for table in tables]
+        return self.objective.start + np.concatenate(added)
 
     def state(self) -> dict[str, Any]:
         return {
             "summaries": self.summaries.state(),
             "trees": [each.state() for each in self.trees],
-            "start": self.start,
+            "start": self.objective.start,
             "history": asdict(self.history),
         }

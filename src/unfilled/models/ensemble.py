@@ -6,29 +6,26 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
+from unfilled.features.view import View
 from unfilled.fitting.plans import Plan, carried_out
-from unfilled.fitting.repeats import while_time_lasts
-from unfilled.fitting.run import Run
+from unfilled.fitting.run import History, Run, while_time_lasts
 from unfilled.fitting.workers import n_workers
-from unfilled.metrics.calibration import Calibration, blend_weights
+from unfilled.metrics.calibration import Calibration, fit_blend
 from unfilled.models import registry
-from unfilled.models.base import BaggedModel, Fitted, Model, Problem, Validated, View
+from unfilled.models.base import BaggedModel, Fitted, Model, Problem, Validated
 from unfilled.models.linear import Linear
-from unfilled.models.networks.base import NetworkModel
-from unfilled.tasks import Hazards, Task
-from unfilled.training.trainer import History
+from unfilled.tasks.base import Task
 
 _SEVERAL = rules.Rule("a list of models", lambda v: isinstance(v, list | tuple) and 0 < len(v) <= 100)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Ensemble(BaggedModel):
-    """The mean of each member over the same folds, blended with weights from 0 on the members' outputs.
+    """Averages each member over the same folds, and blends their outputs with non-negative weights.
 
     Args:
         members: Names or settings objects, in the order of their training. By default a linear model,
@@ -45,18 +42,17 @@ class Ensemble(BaggedModel):
         if any(isinstance(registry.resolve(member), Ensemble) for member in self.members or ()):
             raise InputError("An ensemble cannot be a member of another. List its members in its place.")
 
-    def _members(self, on_events: bool, survival: bool = False) -> list[Model]:
+    def _members(self, on_events: bool, task: type[Task] | None = None) -> list[Model]:
         usual = [Linear(bend=0.5), "boosting", "setgru" if on_events else "anynet"]
-        return [registry.resolve(each, on_events, survival) for each in self.members or usual]
+        return [registry.resolve(each, on_events, task) for each in self.members or usual]
 
     def _fit(self, problem: Problem, run: Run) -> Validated:
-        models = self._members(problem.view.window.clock is not None, isinstance(problem.task, Hazards))
-        shares = [1 if isinstance(m, Linear) else 5 if isinstance(m, NetworkModel) else 4 for m in models]
-
+        models = self._members(problem.view.window.clock is not None, type(problem.task))
+        shares = [model._cost for model in models]
         n_at_once = n_workers()
 
         def plans() -> Iterator[Plan[Validated]]:
-            """On a cluster all deadlines are set at once, each after those of the members before it."""
+            """Each member's plan. On a cluster all deadlines are set at once, each after those before it."""
             names = distinct_names(models)
             for at, (model, rng) in enumerate(zip(models, run.rng.spawn(len(models)), strict=True)):
                 share = n_at_once * sum(shares[: at + 1]) / sum(shares) or shares[at] / sum(shares[at:])
@@ -81,7 +77,7 @@ class Ensemble(BaggedModel):
 
 
 def _history(results: list[Validated], shares: list[int]) -> History:
-    """In percent of the members' planned work."""
+    """The history of the whole, whose epochs are percent of the members' planned work."""
     done = sum(share * result.histories[0].share_run for share, result in zip(shares, results, strict=False))
     history = History(round(100 * done / sum(shares)), n_planned=100)
     if any(result.history.stopped == "interrupted" for result in results):
@@ -92,19 +88,20 @@ def _history(results: list[Validated], shares: list[int]) -> History:
 
 
 def distinct_names(models: Sequence[Model]) -> list[str]:
-    """A second member of one kind is numbered."""
+    """The models' names, with a number after each that repeats."""
     names = [registry.name_of(model) for model in models]
     return [f"{name} {n + 1}" if (n := names[:at].count(name)) else name for at, name in enumerate(names)]
 
 
 def _weights(results: list[Validated], problem: Problem) -> np.ndarray:
-    """A member whose training was cut to a fraction gets only the weight that it earns."""
+    """The blend's weights. A member whose training was cut to a fraction gets only what it earns."""
     shares = np.array([max(result.histories[0].share_run, 1e-3) for result in results])
     held = np.logical_and.reduce([result.held for result in results])
+    if not held.any():
+        return shares / shares.sum()
     outputs = np.stack([result.outputs[held] for result in results])
-    return blend_weights(
-        outputs, problem.validation_targets[held], problem.task.likelihood, shares / shares.sum()
-    )
+    held_out = problem.task.held_out(outputs, problem.validation.targets[held])
+    return fit_blend(outputs, held_out, shares / shares.sum())[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,13 +127,10 @@ class Member:
 
 
 def _member(model: Model, result: Validated, weight: float, problem: Problem) -> Member:
-    task, outputs, targets = (
-        problem.task,
-        result.outputs[result.held],
-        problem.validation_targets[result.held],
-    )
-    calibration, loss = Calibration.fit(outputs, targets, task.likelihood)
-    score = task.score(calibration(outputs), targets) if len(targets) else np.nan
+    task = problem.task
+    outputs, targets = problem.known(result.outputs)
+    calibration, loss = task.calibration(outputs, targets)
+    score = task.scores(calibration(outputs), targets)[task.score_name] if len(targets) else np.nan
     scores = {"folds": len(result.histories), "loss": loss, task.score_name: score}
     known = {name: None if np.isnan(value) else value for name, value in scores.items()}
     return Member(model, result.fitted, float(weight), calibration, known)
@@ -151,9 +145,16 @@ class Blend:
     def names(self) -> list[str]:
         return distinct_names([member.model for member in self.members])
 
-    def outputs(self, cohort: CohortData, device: torch.device) -> np.ndarray:
+    def outputs(self, cohort: CohortData, device: str) -> np.ndarray:
         used = (member for member in self.members if member.weight)
         return np.sum([m.weight * m.fitted.outputs(cohort, device).astype(np.float64) for m in used], axis=0)
 
     def state(self) -> dict[str, Any]:
         return {"members": [member.state() for member in self.members], "history": asdict(self.history)}
+
+
+def parts_of(model: Model, fitted: Fitted) -> list[tuple[Model, Fitted]]:
+    """The settings and the fit of each member of an ensemble, or else of the one model."""
+    if isinstance(fitted, Blend):
+        return [(member.model, member.fitted) for member in fitted.members]
+    return [(model, fitted)]

@@ -6,18 +6,17 @@ from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, require
-from unfilled.features.imputed import Filled, GridMaker
-from unfilled.fitting.run import Run
-from unfilled.models.base import Model, Problem, Validated, View, blocks
+from unfilled.features.imputed import Filled, GridMaker, fit_grid
+from unfilled.features.view import View
+from unfilled.fitting.run import History, Run
+from unfilled.fitting.workers import n_threads
+from unfilled.models.base import Model, Problem, Validated, blocks
 from unfilled.models.boosting import grown_by
-from unfilled.models.networks.grid_baselines import fit_grid
-from unfilled.tasks import Classification, Task
-from unfilled.training.trainer import History
+from unfilled.tasks.base import Task
 from unfilled.trees.job import Job
 from unfilled.trees.nodes import Trees
 
@@ -32,13 +31,15 @@ _LEAST_VOTE = 0.005
 class FlatBaseline(Model):
     n_trees: int = 100
 
-    _survives: ClassVar[bool] = False
     _grower: ClassVar[str]
     _rules: ClassVar[dict[str, rules.Rule]] = {"n_trees": rules.between(1, 10_000)}
 
     @abstractmethod
     def _parameters(self) -> dict[str, Any]:
-        """In the library's own names."""
+        """The settings by the library's own names."""
+
+    def _serves(self, task: type[Task]) -> bool:
+        return task.tree_loss != "poisson"
 
     def _votes(self, task: Task) -> bool:
         """Whether the trees add up to shares of a vote, and not to the outputs."""
@@ -52,24 +53,22 @@ class FlatBaseline(Model):
         return n_samples <= 2_000
 
     def _fit(self, problem: Problem, run: Run) -> Validated:
-        maker, inputs = fit_grid(problem.train, problem.view, problem.step, "zscore")
+        task, train = problem.task, problem.train
+        maker, inputs = fit_grid(train.cohort, problem.view, problem.step, "zscore")
         if (n_cells := len(inputs) * _width(maker)) > MAX_TABLE:
             raise InputError(
                 f"The flattened bins would have {n_cells:,} cells, and the limit is {MAX_TABLE:,}. Use a longer "
                 'step, fewer variables, or the model "boosting".'
             )
-        table, objective = _flattened(maker, inputs), problem.task.objective(problem.targets)
-        shared = {
-            "n_trees": self.n_trees,
-            "seed": int(run.rng.integers(2**30)),
-            "n_jobs": torch.get_num_threads(),
-        }
+        table, objective = _flattened(maker, inputs), task.objective(task.intercepts(train.targets))
+        shared = {"n_trees": self.n_trees, "seed": int(run.rng.integers(2**30)), "n_jobs": n_threads()}
         parameters, seconds = self._parameters() | shared, run.deadline - time.monotonic()
-        job = Job(table, np.zeros(table.shape[1]), objective, None, problem.splits, parameters, seconds)
+        rows = task.tree_rows(train.targets)
+        job = Job(table, np.zeros(table.shape[1]), objective, rows, None, problem.splits, parameters, seconds)
         trees, history = grown_by(self._grower, job, run)
-        fitted = FittedFlat(maker, trees, objective.start, self._votes(problem.task), history)
-        if problem.validation is not problem.train:
-            table = _flattened(maker, maker.transform(problem.validation))
+        fitted = FittedFlat(maker, trees, objective.start, self._votes(task), history)
+        if not problem.has_folds:
+            table = _flattened(maker, maker.transform(problem.validation.cohort))
         outputs = (
             fitted.linked(len(trees) * own(table[split.held], len(fitted.start)))
             for own, split in zip(trees, problem.splits, strict=True)
@@ -102,13 +101,18 @@ class Forest(FlatBaseline):
         "min_leaf_size": rules.COUNT,
         "column_share": rules.PART.or_none(),
     }
+    _space: ClassVar[dict[str, Any]] = {
+        "n_trees": [100, 300],
+        "min_leaf_size": (1, 30),
+        "column_share": (0.01, 0.5),
+    }
 
     def _parameters(self) -> dict[str, Any]:
         share = {"max_features": float(self.column_share)} if self.column_share else {}
         return {"min_samples_leaf": self.min_leaf_size} | share
 
     def _votes(self, task: Task) -> bool:
-        return isinstance(task, Classification)
+        return task.tree_loss == "classes"
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -137,6 +141,12 @@ class XGBoost(FlatBaseline):
         **dict.fromkeys(["column_share", "row_share"], rules.PART),
         "l2": rules.NOT_NEGATIVE,
     }
+    _space: ClassVar[dict[str, Any]] = {
+        "learning_rate": (0.02, 0.3),
+        "max_depth": (2, 8),
+        "column_share": (0.1, 1.0),
+        "l2": (0.1, 50.0),
+    }
 
     def _parameters(self) -> dict[str, Any]:
         require("xgboost", extra="xgboost", purpose='The model "xgboost"')
@@ -163,7 +173,7 @@ class FittedFlat:
     votes: bool
     history: History
 
-    def outputs(self, cohort: CohortData, device: torch.device) -> np.ndarray:
+    def outputs(self, cohort: CohortData, device: str) -> np.ndarray:
         tables = (_flattened(self.preparation, self.preparation.transform(block)) for block in blocks(cohort))
         d_out = len(self.start)
         return np.concatenate([self.linked(sum(each(t, d_out) for each in self.trees)) for t in tables])
@@ -175,10 +185,9 @@ class FittedFlat:
         return np.log(np.column_stack([1 - sums.sum(axis=1), sums[:, 1:]]).clip(0) + _LEAST_VOTE)
 
     def state(self) -> dict[str, Any]:
-        trees, history = [each.state() for each in self.trees], asdict(self.history)
         return {
             "preparation": self.preparation.state(),
-            "trees": trees,
+            "trees": [each.state() for each in self.trees],
             "start": self.start,
-            "history": history,
+            "history": asdict(self.history),
         }

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,71 +11,64 @@ from unfilled.checks.doubts import judge
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import Split, folds, hold_out
 from unfilled.errors import warn
+from unfilled.features.view import View
 from unfilled.fitting.run import Run
-from unfilled.models.base import Model, Problem, Validated, View
-from unfilled.tasks import Task
+from unfilled.models.base import Model, Part, Problem, Validated
+from unfilled.tasks.base import Task
 
-_SHARE, _N_FOLDS, _FEWEST = 0.2, 3, 5
+_HELD_OUT_SHARE = 0.2
+_N_FOLDS = 3
+_FEWEST_HELD_OUT = 5
 
-Part = tuple[CohortData, np.ndarray]
-"""Samples and their targets."""
+FitView = Callable[[CohortData], tuple[View, Any]]
+"""From training samples to the view and the step."""
 
 
-@dataclass(frozen=True)
-class Validator:
-    model: Model
-    task: Task
-    fit_view: Callable[[CohortData], tuple[View, Any]]
-    """The view and the step, from training samples."""
-    run: Run
-    resumable: Callable[[View], Run]
-    """`run` with any checkpoints, which belong to one view."""
+def problem_with_given(model: Model, task: Task, train: Part, validation: Part, fit_view: FitView) -> Problem:
+    """The problem with the user's validation data. A bagged model trains on the same samples from several seeds."""
+    view, step = fit_view(train.cohort)
+    splits = [_split(len(train), len(validation))] * (model._n_bagged(len(train)) or 1)
+    return Problem(task, view, step, train, validation, splits)
 
-    def with_given(self, train: Part, validation: Part) -> tuple[Problem, Validated]:
-        """A model that is bagged is trained on the same samples each time, from other seeds."""
-        problem = self._problem(train, validation)
-        check_validation(validation[0], problem.view)
-        return self._fit(replace(problem, splits=problem.splits * (self.model._n_bagged(len(train[0])) or 1)))
 
-    def with_own(self, data: Part, groups: np.ndarray) -> tuple[Problem, Validated]:
-        """Hold out a fifth of the groups or, for a model that is bagged or quick, each fold in turn."""
-        n_bagged, n_groups = self.model._n_bagged(len(groups)), len(np.unique(groups))
-        strata, rng = self.task.strata(data[1]), self.run.rng
-        if (n_bagged or self.model._is_quick(len(groups))) and n_groups > 1 and len(groups) >= 2 * _FEWEST:
-            splits = folds(groups, min(n_bagged or _N_FOLDS, n_groups), strata, rng)
-            problem = replace(self._problem(data, data), splits=splits)
-            return self._fit(problem) if n_bagged else (problem, self._refitted(problem))
-        kept, held = hold_out(groups, _SHARE, strata, rng)
-        if len(held) < _FEWEST:
+def problem_with_own(
+    model: Model, task: Task, data: Part, groups: np.ndarray, fit_view: FitView, rng: np.random.Generator
+) -> Problem:
+    """The problem that holds out a fifth of the groups or, for a model that is bagged or quick, each fold in turn."""
+    n_bagged, n_groups = model._n_bagged(len(data)), len(np.unique(groups))
+    strata = task.strata(data.targets)
+    train = validation = data
+    if (n_bagged or model._is_quick(len(data))) and n_groups > 1 and len(data) >= 2 * _FEWEST_HELD_OUT:
+        splits = folds(groups, min(n_bagged or _N_FOLDS, n_groups), strata, rng)
+    else:
+        kept, held = hold_out(groups, _HELD_OUT_SHARE, strata, rng)
+        if len(held) < _FEWEST_HELD_OUT:
             warn(
                 "There are too few samples or groups to hold any out, so the model is not validated or calibrated."
             )
-            return self._fit(replace(self._problem(data, data), splits=[_whole(data[0])]))
-        return self._fit(self._problem(*((data[0][rows], data[1][rows]) for rows in (kept, held))))
+            splits = [_split(len(data), 0)]
+        else:
+            train, validation, splits = data[kept], data[held], [_split(len(kept), len(held))]
+    return Problem(task, *fit_view(train.cohort), train, validation, splits)
 
-    def _problem(self, train: Part, validation: Part) -> Problem:
-        split = Split(np.arange(len(train[0])), np.arange(len(validation[0])))
-        return Problem(self.task, *self.fit_view(train[0]), *train, *validation, [split])
 
-    def _fit(self, problem: Problem) -> tuple[Problem, Validated]:
-        return problem, self.model._fit(problem, self.resumable(problem.view))
+def fit_validated(model: Model, problem: Problem, run: Run) -> Validated:
+    """Fit the model. If it has folds but is not bagged, they only validate it, and all the samples then train it.
 
-    def _refitted(self, problem: Problem) -> Validated:
-        """The folds settle when to stop and give the held-out outputs; then all the samples train one model.
-
-        On small data, a fifth is both too much to lose and too little to judge by.
-        """
-        run = self.resumable(problem.view)
-        tried = self.model._fit(problem, run.with_time(_N_FOLDS / (_N_FOLDS + 1)).of("trial"))
-        if tried.history.stopped in ("interrupted", "time limit") or len(tried.histories) < _N_FOLDS:
-            return tried
-        run = replace(run, until=tried.history.best_share)
-        with contextlib.suppress(KeyboardInterrupt):
-            final = self.model._fit(replace(problem, splits=[_whole(problem.train)]), run)
-            if final.history.stopped != "interrupted":
-                return replace(tried, fitted=final.fitted)
-        tried.history.stopped = "interrupted"
+    On small data, a fifth is both too much to lose and too little to judge by.
+    """
+    if len(problem.splits) == 1 or model._n_bagged(len(problem.train)):
+        return model._fit(problem, run)
+    tried = model._fit(problem, run.with_time(_N_FOLDS / (_N_FOLDS + 1)).of("trial"))
+    if tried.history.stopped in ("interrupted", "time limit") or len(tried.histories) < _N_FOLDS:
         return tried
+    whole = replace(problem, splits=[_split(len(problem.train), 0)])
+    with contextlib.suppress(KeyboardInterrupt):
+        final = model._fit(whole, replace(run, until=tried.history.best_share))
+        if final.history.stopped != "interrupted":
+            return replace(tried, fitted=final.fitted)
+    tried.history.stopped = "interrupted"
+    return tried
 
 
 def check_validation(cohort: CohortData, view: View) -> None:
@@ -85,5 +78,5 @@ def check_validation(cohort: CohortData, view: View) -> None:
         warn(f"X_val is unlike X. {doubts.summary()}")
 
 
-def _whole(cohort: CohortData) -> Split:
-    return Split(np.arange(len(cohort)), np.arange(0))
+def _split(n_train: int, n_held: int) -> Split:
+    return Split(np.arange(n_train), np.arange(n_held))

@@ -15,10 +15,10 @@ _EPSILON = 1e-4
 
 
 class Standardise(nn.Module):
-    """Centre and scale each column: by the batch in training, and afterwards by what `settle` measured.
+    """Centre and scale each column: by the batch in training, and afterwards by what `fit` measured.
 
     A mean over mostly empty cells differs little between samples, which slows learning without this. Once
-    settled it is a fixed affine map, so with the linear layer after it, it is one linear layer.
+    fitted it is a fixed affine map, so with the linear layer after it, it is one linear layer.
     """
 
     mean: Tensor
@@ -29,7 +29,7 @@ class Standardise(nn.Module):
         self.register_buffer("mean", torch.zeros(d_in))
         self.register_buffer("variance", torch.ones(d_in))
 
-    def settle(self, vectors: Tensor) -> None:
+    def fit(self, vectors: Tensor) -> None:
         self.variance, self.mean = torch.var_mean(vectors.detach(), dim=0, correction=0)
 
     def forward(self, vectors: Tensor, batch: Tensor | None = None) -> Tensor:

@@ -1,29 +1,13 @@
 """Plots of how good a model is, from plain points."""
 
 from itertools import cycle
-from typing import Literal, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from unfilled.report import style
+from unfilled.report.charts import Chart
 from unfilled.report.style import plain
-
-
-class Curve(NamedTuple):
-    label: str
-    points: np.ndarray
-    """x and y as rows; for `"points"`, then the two ends of each one's interval."""
-    form: Literal["line", "steps", "points", "bars", "reference"] = "line"
-
-
-class Chart(NamedTuple):
-    title: str
-    caption: str
-    x: str
-    y: str
-    curves: list[Curve]
-    y_range: tuple[float, float] | None = None
 
 
 def draw(chart: Chart) -> Figure:

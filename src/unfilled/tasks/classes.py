@@ -127,10 +127,3 @@ def _interest(label: str, other: str) -> int:
 
 def probability_columns(classes: Any, probabilities: np.ndarray) -> dict[str, np.ndarray]:
     return {f"p_{label}": column for label, column in zip(classes, probabilities.T, strict=True)}
-
-
-def decide(probabilities: np.ndarray, positive: int | None, threshold: float | None) -> np.ndarray:
-    """The number of each sample's likeliest class or, given a threshold, of the class on its side of it."""
-    if threshold is None or positive is None:
-        return probabilities.argmax(axis=1)
-    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)

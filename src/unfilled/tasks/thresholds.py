@@ -5,9 +5,9 @@ from bisect import bisect_left
 import numpy as np
 
 from unfilled import rules
-from unfilled.errors import InputError, listed, warn
+from unfilled.errors import InputError, kw, listed, warn
 from unfilled.metrics.alerts import AlertScores, Schedule
-from unfilled.metrics.decisions import decision_scores
+from unfilled.metrics.classification import decision_scores
 
 _AIMS = {
     "sensitivity": rules.PART,
@@ -20,10 +20,10 @@ _AIMS = {
 def one_aim(aims: dict[str, float | None]) -> tuple[str, float]:
     given = [(name, value) for name, value in aims.items() if value is not None]
     if len(given) != 1:
-        raise InputError(f"State one aim for the threshold: {', '.join(f'{name}=' for name in _AIMS)}.")
+        raise InputError(f"State one aim for the threshold: {', '.join(str(kw(name)) for name in _AIMS)}.")
     name, value = given[0]
     if not _AIMS[name].holds(value):
-        raise InputError(f"{name}= must be {_AIMS[name].expected}, not {value!r}.")
+        raise InputError(f"{kw(name)} must be {_AIMS[name].expected}, not {value!r}.")
     return name, value
 
 
@@ -38,8 +38,10 @@ def threshold_for(
         if name not in scores and schedule is not None:
             scores = AlertScores(schedule, is_case, alert)(ones)
         if name not in scores:
-            way_out = "every=" if schedule is None else "day=, such as day=24 if the times are hours"
-            raise InputError(f"{name}= counts alerts over time. Read the data with {way_out}.")
+            way_out = (
+                kw.every if schedule is None else f"{kw.day}, such as {kw.day(24)} if the times are hours"
+            )
+            raise InputError(f"{kw(name)} counts alerts over time. Read the data with {way_out}.")
         return scores[name]
 
     risks = np.append(np.unique(risk), np.nextafter(risk.max(), 1))

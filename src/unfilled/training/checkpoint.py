@@ -15,7 +15,7 @@ def arrays_of(tensors: Mapping[str, Tensor]) -> Arrays:
 
 
 def tensors_like(arrays: Arrays, model: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """With the names, types and device of `model`. Other shapes are refused, since fused kernels trust them."""
+    """Tensors with the names, types and device of `model`. Other shapes are refused, since fused kernels trust them."""
     if {name: array.shape for name, array in arrays.items()} != {name: x.shape for name, x in model.items()}:
         raise ValueError("its arrays do not fit the network")
     return {name: torch.tensor(arrays[name], dtype=x.dtype, device=x.device) for name, x in model.items()}
@@ -33,15 +33,15 @@ def set_moments(optimiser: torch.optim.Optimizer, network: nn.Module, moments: d
         optimiser.state[x] = tensors_like(arrays, {"step": x.new_zeros(()), "exp_avg": x, "exp_avg_sq": x})
 
 
-def chances_of(rng: np.random.Generator, device: torch.device) -> dict[str, Any]:
+def random_state_of(rng: np.random.Generator, device: str) -> dict[str, Any]:
     states = {"cpu": torch.get_rng_state()}
-    if device.type != "cpu":
-        states[device.type] = torch.get_device_module(device).get_rng_state(device)
+    if (kind := torch.device(device).type) != "cpu":
+        states[kind] = torch.get_device_module(kind).get_rng_state(device)
     return {"numpy": rng.bit_generator.state, **arrays_of(states)}
 
 
-def set_chances(rng: np.random.Generator, device: torch.device, state: dict[str, Any]) -> None:
+def set_random_state(rng: np.random.Generator, device: str, state: dict[str, Any]) -> None:
     rng.bit_generator.state = state["numpy"]
     torch.set_rng_state(torch.tensor(state["cpu"]))
-    if device.type != "cpu" and device.type in state:
-        torch.get_device_module(device).set_rng_state(torch.tensor(state[device.type]), device)
+    if (kind := torch.device(device).type) != "cpu" and kind in state:
+        torch.get_device_module(kind).set_rng_state(torch.tensor(state[kind]), device)

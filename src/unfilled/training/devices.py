@@ -3,15 +3,17 @@
 import copy
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import TypeVar
 
-import joblib
 import numpy as np
 import torch
 
-from unfilled.errors import InputError, quoted
-from unfilled.fitting.launch import place
+from unfilled.errors import InputError, kw, quoted
+from unfilled.fitting.run import Run
+from unfilled.fitting.team import place
+from unfilled.fitting.workers import thread_limit
 
 Net = TypeVar("Net", bound=torch.nn.Module)
 
@@ -19,7 +21,7 @@ _GENERATORS = threading.RLock()
 """Torch's are common to all threads, so these take turns."""
 
 
-def choose_device(name: str) -> torch.device:
+def choose_device(name: str) -> str:
     """The named device. `"auto"` is CUDA where there is one, else the CPU; MPS must be asked for.
 
     Under `torchrun`, each process on a machine has a GPU of its own.
@@ -28,18 +30,22 @@ def choose_device(name: str) -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cuda" and place().size > 1:
         if 0 < (count := torch.cuda.device_count()) <= place().local_rank:
-            raise InputError(f'Each process needs a GPU. Start at most {count} here, or pass device="cpu".')
+            raise InputError(
+                f"Each process needs a GPU. Start at most {count} here, or pass {kw.device('cpu')}."
+            )
         name = f"cuda:{place().local_rank}"
     kind, _, index = str(name).partition(":")
     counts = {"cpu": lambda: 1, "cuda": torch.cuda.device_count, "mps": torch.mps.device_count}
     if kind not in counts or not (index or "0").isdecimal():
         raise InputError(f'device must be "auto", "cpu", "cuda", "cuda:N" or "mps", not {quoted(name)}.')
     if int(index or 0) >= counts[kind]():
-        raise InputError(f'This machine has no device {quoted(name)}. Pass device="cpu" or device="auto".')
-    return torch.device(name)
+        raise InputError(
+            f"This machine has no device {quoted(name)}. Pass {kw.device('cpu')} or {kw.device('auto')}."
+        )
+    return name
 
 
-def on_device(arrays: Mapping[str, np.ndarray], device: torch.device) -> dict[str, torch.Tensor]:
+def on_device(arrays: Mapping[str, np.ndarray], device: str) -> dict[str, torch.Tensor]:
     return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
 
 
@@ -53,22 +59,29 @@ def copy_of(network: Net) -> Net:
 
 
 @contextmanager
-def threads(n_jobs: int | None) -> Iterator[None]:
-    """Run on `n_jobs` threads: torch's own choice for `None`, all cores for -1, all but one for -2."""
+def torch_threads() -> Iterator[None]:
+    """Keep torch to the limit that `workers.threads` has set, if there is one."""
     before = torch.get_num_threads()
-    if n_jobs is not None:
-        torch.set_num_threads(n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1))
-    try:
+    with ExitStack() as stack:
+        if (limit := thread_limit()) is not None:
+            torch.set_num_threads(limit)
+            stack.callback(torch.set_num_threads, before)
         yield
-    finally:
-        if n_jobs is not None:
-            torch.set_num_threads(before)
 
 
 @contextmanager
-def seeded(rng: np.random.Generator, device: torch.device) -> Iterator[None]:
+def on_torch(run: Run) -> Iterator[Run]:
+    """The context in which a network trains: seeded from `run`, within its threads, and with its device chosen."""
+    run = replace(run, device=choose_device(run.device))
+    with torch_threads(), seeded(run.rng, run.device):
+        yield run
+
+
+@contextmanager
+def seeded(rng: np.random.Generator, name: str) -> Iterator[None]:
     """Seed torch from `rng`, and afterwards give the caller's random state back."""
     seed = int(rng.integers(2**62))
+    device = torch.device(name)
     devices = [] if device.type == "cpu" else [device]
     with _GENERATORS, torch.random.fork_rng(devices, device_type=device.type if devices else "cuda"):
         torch.default_generator.manual_seed(seed)

@@ -11,16 +11,16 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 from torch.nn import functional as F
 
-from unfilled.fitting.launch import place
+from unfilled.fitting.team import Team
 from unfilled.nn.heads import Standardise
-from unfilled.training.devices import seeded
+from unfilled.training.devices import choose_device, seeded
 
 Value = TypeVar("Value")
 Loss = Callable[[Any, np.ndarray], Tensor]
@@ -30,29 +30,21 @@ _PATIENCE = timedelta(days=1)
 
 
 @dataclass
-class Team:
-    """By default this process alone."""
-
-    rank: int = 0
-    size: int = 1
+class TorchrunTeam(Team):
     _is_interrupted: bool = False
 
     @classmethod
-    def joined(cls, device: torch.device) -> "Team":
-        if place().size == 1:
-            return cls()
+    def joined(cls, device: str) -> Self:
+        """The team of all the processes. Each must call this."""
         if not distributed.is_initialized():
-            if device.type == "cuda":
+            device = choose_device(device)
+            if is_cuda := device.startswith("cuda"):
                 torch.cuda.set_device(device)
-            backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
-            distributed.init_process_group(backend, timeout=_PATIENCE)
+            distributed.init_process_group("cpu:gloo,cuda:nccl" if is_cuda else "gloo", timeout=_PATIENCE)
             atexit.register(lambda: distributed.is_initialized() and distributed.destroy_process_group())
         return cls(distributed.get_rank(), distributed.get_world_size())
 
     def agreed(self, value: Value) -> Value:
-        """The first process's `value`."""
-        if self.size == 1:
-            return value
         box = [value]
         distributed.broadcast_object_list(box, src=0)
         return box[0]
@@ -63,7 +55,6 @@ class Team:
         return all(each == value for each in values)
 
     def goes_on(self, in_time: bool) -> bool:
-        """After a step: whether there is time for another. Ctrl-C is raised here, in all processes alike."""
         in_time, is_interrupted = self.agreed((in_time, self._is_interrupted))
         if is_interrupted:
             self._is_interrupted = False
@@ -72,12 +63,8 @@ class Team:
 
     @contextmanager
     def sharing(
-        self, network: nn.Module, loss: Loss, rng: np.random.Generator, device: torch.device
+        self, network: nn.Module, loss: Loss, rng: np.random.Generator, device: str
     ) -> Iterator[Loss]:
-        """A loss like `loss`, whose gradients are those of the whole batch."""
-        if self.size == 1:
-            yield loss
-            return
         share = _Share(network, loss, self, rng, device)
         together = nn.parallel.DistributedDataParallel(share)
         with ExitStack() as stack:
@@ -94,7 +81,7 @@ class _Share(nn.Module):
     """The loss of this process's part of a batch."""
 
     def __init__(
-        self, network: nn.Module, loss: Loss, team: Team, rng: np.random.Generator, device: torch.device
+        self, network: nn.Module, loss: Loss, team: Team, rng: np.random.Generator, device: str
     ) -> None:
         super().__init__()
         self.network, self.loss, self.team, self.rng, self.device = network, loss, team, rng, device
@@ -102,7 +89,7 @@ class _Share(nn.Module):
         """How many samples of the batch come before and after this process's own."""
 
     def forward(self, samples: np.ndarray) -> Tensor:
-        """It adds nothing of each parameter, since all processes wait for a gradient of each."""
+        # Nothing of each parameter is added, since all processes wait for a gradient of each.
         return self._own(samples) + sum(x.flatten()[:0].sum() for x in self.network.parameters())
 
     def _own(self, samples: np.ndarray) -> Tensor:
@@ -127,7 +114,7 @@ class _Share(nn.Module):
 
 
 class _Sum(torch.autograd.Function):
-    """Over all processes."""
+    """The sum of a tensor over all processes."""
 
     @staticmethod
     def forward(context: Any, own: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ class Resident:
     """The entries of many samples, end to end from their `offsets`. Those marked `fixed` are never hidden."""
 
     def __init__(
-        self, offsets: np.ndarray, arrays: Mapping[str, np.ndarray], fixed: np.ndarray, device: torch.device
+        self, offsets: np.ndarray, arrays: Mapping[str, np.ndarray], fixed: np.ndarray, device: str
     ) -> None:
         self._offsets, self._arrays, self._device = offsets, on_device(arrays, device), device
         self._fixed = torch.from_numpy(fixed).to(device)

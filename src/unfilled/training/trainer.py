@@ -5,8 +5,8 @@ import math
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from dataclasses import asdict
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -14,34 +14,15 @@ from torch import Tensor, nn
 
 from unfilled.errors import InputError
 from unfilled.fitting.progress import Report, progress
-from unfilled.fitting.run import Run
-from unfilled.fitting.schedule import Schedule
+from unfilled.fitting.run import History, Run
 from unfilled.training import checkpoint
 from unfilled.training.devices import copy_of
+from unfilled.training.schedule import TrainingSchedule
 
 Net = TypeVar("Net", bound=nn.Module)
 
 _WORK_PER_CHECKPOINT = 50
 """An epoch ends with a checkpoint once training has gone on for this many times what the last took to write."""
-
-
-@dataclass
-class History:
-    n_epochs: int = 0
-    """Epochs run, counting one that was cut short."""
-    n_planned: int = 0
-    best_epoch: int = 0
-    best_share: float = 0.0
-    """How much of the schedule had run by then."""
-    stopped: Literal["finished", "no progress", "time limit", "interrupted"] = "finished"
-    losses: list[tuple[int, float]] = field(default_factory=list)
-    """The epoch and the validation loss of each check."""
-
-    @property
-    def share_run(self) -> float:
-        """How much of what was planned a time limit or Ctrl-C left."""
-        is_cut = self.stopped in ("time limit", "interrupted") and self.n_planned
-        return min(self.n_epochs / self.n_planned, 1.0) if is_cut else 1.0
 
 
 class Check(NamedTuple):
@@ -73,7 +54,7 @@ class Trainer(Generic[Net]):
         n_samples: int,
         loss: Callable[[Net, np.ndarray], Tensor],
         validate: Callable[[Net], float | None],
-        schedule: Schedule,
+        schedule: TrainingSchedule,
         run: Run,
         keep_checks: bool = False,
         carried: dict[str, Tensor] | None = None,
@@ -206,7 +187,7 @@ class Trainer(Generic[Net]):
                 ],
                 "carried": checkpoint.arrays_of(self._carried),
                 "moments": checkpoint.moments_of(self._optimiser, self.network),
-                "chances": checkpoint.chances_of(self.run.rng, self.run.device),
+                "chances": checkpoint.random_state_of(self.run.rng, self.run.device),
             }
         )
         self._checkpoint_due = began + _WORK_PER_CHECKPOINT * (time.monotonic() - began)
@@ -240,10 +221,10 @@ class Trainer(Generic[Net]):
         for name, tensor in checkpoint.tensors_like(state["carried"], self._carried).items():
             self._carried[name].copy_(tensor)
         checkpoint.set_moments(self._optimiser, self.network, state["moments"])
-        checkpoint.set_chances(self.run.rng, self.run.device, state["chances"])
+        checkpoint.set_random_state(self.run.rng, self.run.device, state["chances"])
 
 
-def _adamw(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+def _adamw(network: nn.Module, schedule: TrainingSchedule) -> torch.optim.Optimizer:
     """Weight decay applies to matrices, and not to biases or the gains of a normalisation."""
     kinds: dict[tuple[float, bool], list[Tensor]] = {}
     for name, parameter in network.named_parameters():

@@ -7,9 +7,8 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from unfilled.data.cohort.splits import Split
-from unfilled.trees.job import Grown, Job, Report
+from unfilled.trees.job import Grown, Job, Report, grow_rounds
 from unfilled.trees.nodes import Nodes, Trees
-from unfilled.trees.rounds import grow_rounds
 
 _N_ROUNDS = 5
 
@@ -17,7 +16,7 @@ _N_ROUNDS = 5
 def grow(job: Job, report: Report) -> Grown:
     parameters, objective = dict(job.parameters), job.objective
     n_trees, seed = parameters.pop("n_trees"), parameters.pop("seed")
-    kind = RandomForestRegressor if objective.name == "regression" else RandomForestClassifier
+    kind = RandomForestRegressor if objective.loss == "squares" else RandomForestClassifier
     forests = [
         kind(0, warm_start=True, random_state=seed + at, **parameters) for at in range(len(job.splits))
     ]
@@ -26,7 +25,9 @@ def grow(job: Job, report: Report) -> Grown:
     def grow_one() -> None:
         for forest, split in zip(forests, job.splits, strict=True):
             forest.n_estimators = min(forest.n_estimators + at_once, n_trees)
-            forest.fit(job.rows(split.train), objective.targets[split.train])
+            forest.fit(
+                job.table_at(split.train), job.rows.labels[split.train], job.rows.weights_of(split.train)
+            )
 
     n_planned = math.ceil(n_trees / at_once)
     n_done, stopped = grow_rounds(job, n_planned, grow_one, report)
@@ -42,9 +43,9 @@ def _outputs(job: Job, split: Split) -> list[tuple[int, int]]:
 
     A forest's own `classes_` would not do, since a fit that Ctrl-C cut short leaves it in another form.
     """
-    if job.objective.name == "regression":
+    if job.objective.loss == "squares":
         return [(0, 0)]
-    classes = np.unique(job.objective.targets[split.train])
+    classes = np.unique(job.rows.labels[split.train])
     return [(at, label) for at, label in enumerate(classes) if label]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from unfilled.trees.job import Grown, Job, Report, Stopped, with_intervals
+from unfilled.trees.job import Grown, Job, Report, Stopped, TreeRows, with_outputs
 from unfilled.trees.nodes import TreeBuilder, Trees
 
 # Lengths of boosting are sums of learning rates, so that they hold at any rate.
@@ -54,18 +54,20 @@ def grow(job: Job, report: Report) -> Grown:
     return Grown(trees, n_rounds, n_planned, best_round, stopped, rate > job.parameters["learning_rate"])
 
 
-def _boosters(job: Job) -> tuple[list[lightgbm.Booster], list[int]]:
-    """One for each split, and how many rows each holds out."""
+def _boosters(job: Job) -> tuple[list[lightgbm.Booster], list[float]]:
+    """A booster for each split, and the weight of the rows that each holds out."""
     objective = job.objective
-    parameters: dict[str, Any] = job.parameters | {"objective": objective.name, "boost_from_average": False}
-    if objective.name == "multiclass":
+    name = "regression" if objective.name == "squares" else objective.name
+    parameters: dict[str, Any] = job.parameters | {"objective": name, "boost_from_average": False}
+    if name == "multiclass":
         parameters["num_class"] = len(objective.start)
-    elif objective.name == "poisson":
-        n_intervals = np.count_nonzero(objective.targets[:, 1]) / len(job.table)
-        parameters["min_data_in_leaf"] = max(round(parameters["min_data_in_leaf"] * n_intervals), 1)
+    elif name == "poisson":
         parameters["poisson_max_delta_step"] = 0.1
-    train = _Rows(job, job.table, objective.targets, parameters)
-    validation = train if job.validation is None else _Rows(job, *job.validation, parameters, train.data)
+    if objective.by_output:
+        rows_per_sample = len(job.rows.sample) / len(job.table)
+        parameters["min_data_in_leaf"] = max(round(parameters["min_data_in_leaf"] * rows_per_sample), 1)
+    train = _Binned(job, job.table, job.rows, parameters)
+    validation = train if job.validation is None else _Binned(job, *job.validation, parameters, train.data)
     boosters, n_held = [], []
     for number, split in enumerate(job.splits):
         # Sampling from a handful of rows can leave none.
@@ -73,38 +75,39 @@ def _boosters(job: Job) -> tuple[list[lightgbm.Booster], list[int]]:
         if parameters.get("extra_trees", False) is None:
             own["extra_trees"] = number % 2 == 0
         boosters.append(lightgbm.Booster(parameters | own, train.subset(split.train)))
-        n_held.append(len(validation.rows_of(split.held)))
+        n_held.append(validation.rows.weights[validation.rows_of(split.held)].sum())
         if n_held[-1]:
             boosters[-1].add_valid(validation.subset(split.held), "held out")
     return boosters, n_held
 
 
-class _Rows:
-    """Samples as LightGBM's rows, binned once for all splits. For hazards, a row is a person-interval."""
+class _Binned:
+    """The rows of a table as LightGBM takes them, binned once for all splits."""
 
     def __init__(
         self,
         job: Job,
         table: np.ndarray,
-        targets: np.ndarray,
+        rows: TreeRows,
         parameters: dict[str, Any],
-        binned_like: lightgbm.Dataset | None = None,
+        like: lightgbm.Dataset | None = None,
     ) -> None:
-        start, self._sample = job.objective.start, np.arange(len(table))
-        self._start = np.tile(start if job.objective.name == "multiclass" else start[-1], (len(table), 1))
-        if job.objective.name == "poisson":
-            self._sample, interval = np.nonzero(targets[:, 1])
-            table = with_intervals(table, self._sample, interval)
-            targets, expected = targets[self._sample, :, interval].T
-            targets = targets + 1e-12  # LightGBM refuses a fold without an event.
-            self._start = np.log(expected)[:, None]
-        categories = np.flatnonzero(job.n_levels).tolist()
+        self.rows = rows
+        self._start = np.tile(job.objective.grown_start, (len(rows.sample), 1))
+        if rows.offset is not None:
+            self._start += rows.offset[:, None]
         self.data = lightgbm.Dataset(
-            table, targets, reference=binned_like, categorical_feature=categories, params=parameters
+            table if rows.output is None else with_outputs(table[rows.sample], rows.output),
+            # LightGBM refuses a fold whose counts are all 0.
+            rows.labels + 1e-12 if job.objective.loss == "poisson" else rows.labels,
+            weight=rows.weights_of(slice(None)),
+            reference=like,
+            categorical_feature=np.flatnonzero(job.n_levels).tolist(),
+            params=parameters,
         )
 
     def rows_of(self, samples: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(np.isin(self._sample, samples))
+        return np.flatnonzero(np.isin(self.rows.sample, samples))
 
     def subset(self, samples: np.ndarray) -> lightgbm.Dataset:
         rows = self.rows_of(samples)

@@ -23,11 +23,12 @@ def is_needed() -> bool:
 
 
 def grow_here(library: str, job: Job, report: Report = lambda done, status: None) -> Grown:
-    """`library` names a module of this folder, which is imported only now."""
+    """Grow trees in this process. `library` names a module of this folder, which is imported only now."""
     return importlib.import_module(f"unfilled.trees.{library}").grow(job, report)
 
 
 def grow_apart(library: str, job: Job) -> Grown:
+    """Grow trees in a new process."""
     # In a session of its own, it gets Ctrl-C from here alone, and so exactly once.
     with (
         subprocess.Popen(

@@ -5,24 +5,24 @@ import json
 import numpy as np
 import xgboost
 
-from unfilled.trees.job import Grown, Job, Report
+from unfilled.trees.job import Grown, Job, Report, grow_rounds
 from unfilled.trees.nodes import Nodes, Trees
-from unfilled.trees.rounds import grow_rounds
 
-_OBJECTIVES = {"binary": "binary:logistic", "multiclass": "multi:softprob", "regression": "reg:squarederror"}
+_OBJECTIVES = {"binary": "binary:logistic", "multiclass": "multi:softprob", "squares": "reg:squarederror"}
 
 
 def grow(job: Job, report: Report) -> Grown:
     parameters, objective = dict(job.parameters), job.objective
     parameters["objective"] = _OBJECTIVES[objective.name]
-    n_planned, start = parameters.pop("n_trees"), objective.start[-1:]
+    n_planned = parameters.pop("n_trees")
     if objective.name == "multiclass":
-        parameters["num_class"], start = len(objective.start), objective.start
+        parameters["num_class"] = len(objective.start)
     data = [
         xgboost.QuantileDMatrix(
-            job.rows(split.train),
-            objective.targets[split.train],
-            base_margin=np.tile(start, (len(split.train), 1)),
+            job.table_at(split.train),
+            job.rows.labels[split.train],
+            weight=job.rows.weights_of(split.train),
+            base_margin=np.tile(objective.grown_start, (len(split.train), 1)),
             nthread=parameters["n_jobs"],
         )
         for split in job.splits

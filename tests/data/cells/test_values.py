@@ -33,7 +33,7 @@ def test_rows_with_nothing_observed_are_counted_and_predicted(make):
     frame = pl.concat([FRAME.clear(20), FRAME])
     with pytest.warns(uf.DataWarning, match="Nothing is observed for 2.*% of the samples"):
         model = make().fit(frame, [0, 1] * 10 + list(Y))
-    assert np.isfinite([loss for _, loss in model._fitted.history.losses]).all()
+    assert np.isfinite([loss for _, loss in model._trained.fitted.history.losses]).all()
     assert np.isfinite(model.predict_proba(frame)).all()
     np.testing.assert_allclose(model.predict_proba(frame[:1]), model.predict_proba(frame)[:1], atol=1e-5)
     assert "Nothing is observed for 20 samples" in str(uf.inspect(frame))
@@ -157,7 +157,7 @@ def test_codes_can_be_declared_categories(make):
     ]
     frame = FRAME.with_columns(unit=pl.Series([1, 2, 3] * 20))
     model = make(categorical=["unit"]).fit(frame, Y)
-    assert model._view.vocabulary.variables[-1].levels == ("1", "2", "3")
+    assert model._trained.view.vocabulary.variables[-1].levels == ("1", "2", "3")
     as_text = frame.with_columns(pl.col("unit").cast(pl.Float64).cast(pl.String))
     np.testing.assert_array_equal(model.predict_proba(as_text), model.predict_proba(frame))
 

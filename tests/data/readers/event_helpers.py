@@ -17,5 +17,5 @@ def trained_on(cohort):
     """What a reader takes from a model of `cohort`, without the time that a fit takes."""
     store = cohort._data.store
     variables = [SimpleNamespace(source=n, timing=t) for n, t in timing.timings(store).items()]
-    vocabulary = SimpleNamespace(variables=variables, sources=list(store.variables), kinds={})
+    vocabulary = SimpleNamespace(variables=variables, kinds=dict.fromkeys(store.variables, "number"))
     return SimpleNamespace(__unfilled_reading__=lambda: (cohort._data.roles, vocabulary, store.clock))

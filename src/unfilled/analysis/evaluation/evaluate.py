@@ -7,18 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unfilled.analysis.evaluation.evidence import UNGROUPED, Evidence, evaluation_of
+from unfilled.analysis.evaluation.evidence import (
+    UNGROUPED,
+    Evidence,
+    evaluation_of,
+    predictions_of,
+    scorer_for,
+)
 from unfilled.analysis.evaluation.result import Evaluation
 from unfilled.analysis.inspection.subgroups import names_by, subgroups_of, values_of
 from unfilled.checks.doubts import SKIPPED
 from unfilled.data.cells.table import Notes
 from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.outcomes import numbers_in
-from unfilled.errors import DataWarning, InputError, counted
-from unfilled.estimators.labelled import Labelled, groups_of, names_in, training_data
-from unfilled.estimators.seen import uses_of
-from unfilled.estimators.supervised import Supervised
-from unfilled.tasks.scoring import Other, Scorer, scorer_for
+from unfilled.errors import DataWarning, InputError, counted, kw
+from unfilled.estimators.base import allowing, trained
+from unfilled.estimators.labelled import Labelled, groups_of, training_data
+from unfilled.estimators.supervised import Supervised, task_for, task_type_of
+from unfilled.tasks.scoring import Other, Scorer
 
 _SHAPING = ("start", "end", "include", "exclude", "codes", "missing", "birth", "copies")
 """The reader keywords that change what a model sees."""
@@ -62,20 +68,21 @@ def evaluate(
     """
     check_supervised(model, "evaluate")
     named = [*names_by(by), *(each for each in (against, groups) if isinstance(each, str))]
-    model, notes = model._allowing(allow), Notes()
-    data, uses = model._against_seen(model._labelled(X, y, named, notes), notes)
+    model, notes = allowing(model, allow), Notes()
+    own = trained(model)
+    data, uses = own.to_score(own.labelled(X, y, named, notes), notes)
     if groups is not None:
         data = replace(data, groups=_groups(data, groups))
-    elif model._training.get("has_repeats") and not data.is_grouped:
+    elif own.record.has_repeats and not data.is_grouped:
         notes.warn(f"{UNGROUPED} Give the data its column of groups or, in Python, pass them as groups.")
-    scorer = scorer_for(model, model._task, data, horizon, threshold)
+    scorer = scorer_for(model, own.task, data, horizon, threshold)
     if uses:
         notes.warn(note_on_seen("The model", uses))
-    if model._view.profile.norms is None:
+    if own.view.profile.norms is None:
         notes.append(SKIPPED)
     other = None if against is None else _other(against, model, X, data, scorer, notes)
     parts, fits = subgroups_of(data, by), [(copy.copy(model), np.arange(len(data.cohort)))]
-    predictions = scorer.predictions(model, data.cohort)
+    predictions = predictions_of(model, data.cohort, scorer)
     evidence = Evidence(fits, data, scorer, predictions, random_state, other, parts, is_apparent=bool(uses))
     return evaluation_of(evidence, notes.lines)
 
@@ -96,8 +103,8 @@ def check_scoring(model: Supervised, X: Any, y: Any, *, threshold: Any, horizon:
     """Refuse, before any time is spent on a fit, what its evaluation would."""
     if any(each is not None for each in (threshold, horizon, by)):
         with warnings.catch_warnings(action="ignore", category=DataWarning):
-            data = training_data(X, y, None, model._values)
-        scorer_for(model, model._fit_task(data.outcomes), data, horizon, threshold)
+            data = training_data(X, y, None, task_type_of(model))
+        scorer_for(model, task_for(model, data), data, horizon, threshold)
         subgroups_of(data, by)
 
 
@@ -112,23 +119,24 @@ def _other_model(
     other: Supervised, X: Any, model: Supervised, data: Labelled, scorer: Scorer, notes: Notes
 ) -> Other:
     if not other.__sklearn_is_fitted__():
-        raise InputError("against= takes a fitted model. Fit it first.")
-    cohort = other._cohort(X, names_in(data.target))
+        raise InputError(f"{kw.against} takes a fitted model. Fit it first.")
+    own = trained(other)
+    cohort = own.cohort(X, data.outcome.columns)
     if len(cohort) != data.n_given or (cohort.ids[data.kept] != data.cohort.ids).any():
         raise InputError(
             "The two models make different samples of this data, so their scores cannot be paired. "
-            "Give both the same start=, end=, every= and at_risk=."
+            f"Give both the same {kw.start}, {kw.end}, {kw.every} and {kw.at_risk}."
         )
-    cohort, fitted, read = cohort[data.kept], other._layout.roles, cohort.roles
+    cohort, fitted, read = cohort[data.kept], own.layout.roles, cohort.roles
     if isinstance(X, Cohort) and (unlike := [k for k in _SHAPING if getattr(fitted, k) != getattr(read, k)]):
-        notes.warn(f"The other model was fitted with another {unlike[0]}= than this data was read with.")
-    if len({str(target) for target in (other._training["target"], model._training["target"]) if target}) > 1:
-        notes.warn(f"The other model was fitted on another outcome, {other._training['target']}.")
-    if (own := getattr(other, "threshold", None)) not in (None, used := scorer.facts().get("threshold")):
-        notes.warn(f"The other model has a threshold of {own:g}, but both are scored at {used:g}.")
-    if uses := uses_of(other._training, other._view.hashes(cohort)):
+        notes.warn(f"The other model was fitted with another {kw(unlike[0])} than this data was read with.")
+    if len({str(target) for target in (own.record.target, trained(model).record.target) if target}) > 1:
+        notes.warn(f"The other model was fitted on another outcome, {own.record.target}.")
+    if (threshold := own.usage.threshold) not in (None, used := scorer.facts().get("threshold")):
+        notes.warn(f"The other model has a threshold of {threshold:g}, but both are scored at {used:g}.")
+    if uses := own.uses_of(cohort):
         notes.warn(note_on_seen("The other model", uses))
-    return Other(scorer.predictions(other, cohort))
+    return Other(predictions_of(other, cohort, scorer))
 
 
 def _other(against: Any, model: Supervised, X: Any, data: Labelled, scorer: Scorer, notes: Notes) -> Other:
@@ -137,7 +145,7 @@ def _other(against: Any, model: Supervised, X: Any, data: Labelled, scorer: Scor
         return _other_model(other, own_X, model, data, scorer, notes)
     against = other
     way_out = (
-        f"against= takes a fitted {type(model).__name__}, an array of scores, or the name of an outcome."
+        f"{kw.against} takes a fitted {type(model).__name__}, an array of scores, or the name of an outcome."
     )
     if isinstance(against, str):
         return _checked(numbers_in(values_of(data.cohort, against), data.cohort, way_out), scorer)

@@ -6,12 +6,19 @@ from typing import Any
 import numpy as np
 
 from unfilled.analysis.evaluation.result import Evaluation
+from unfilled.data.cells.clock import plain_number
+from unfilled.data.cohort.outcomes import schedule_of
+from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import generator
+from unfilled.errors import InputError, kw
+from unfilled.estimators.base import trained
 from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.supervised import Supervised
 from unfilled.metrics.bootstrap import Estimate, intervals
-from unfilled.metrics.decisions import wilson
-from unfilled.tasks.scoring import Other, Scorer
+from unfilled.metrics.classification import wilson
+from unfilled.tasks.base import Task
+from unfilled.tasks.outcome import length_of
+from unfilled.tasks.scoring import Other, Scorer, ScoringOptions
 
 UNGROUPED = "The fit had groups of samples, but the scored data has none, so the intervals may be too narrow."
 _FEWEST = 10
@@ -32,8 +39,45 @@ class Evidence:
     subgroups: dict[str, np.ndarray] = field(default_factory=dict)
     is_apparent: bool = False
 
+    def report(self, result: Evaluation, *, importance: bool, rows: bool) -> str:
+        """The HTML page of the `result` that was made from this."""
+        from unfilled.analysis.evaluation.page import report  # It loads matplotlib.
+
+        return report(result, self, importance=importance, rows=rows)
+
+
+def scorer_for(
+    model: Supervised, task: Task, data: Labelled, horizon: Any, threshold: Any, *, pooled: bool = False
+) -> Scorer:
+    """The scorer of `data`, from the user's arguments. With `pooled`, several fits of `model` predict it."""
+    if threshold is not None and not 0 < (threshold := plain_number(threshold) or 0) < 1:
+        raise InputError("threshold must be a probability between 0 and 1, such as 0.2.")
+    if horizon is not None and not task.takes_horizon:
+        raise InputError(
+            f"{kw.horizon} applies to a Survival model, not a {type(model).__name__}. Leave it out."
+        )
+    if threshold is not None and not task.has_risk:
+        raise InputError(
+            f"{kw.threshold} applies to a risk: of one of two classes, or of an event. Leave it out."
+        )
+    options = ScoringOptions(
+        horizon=None if horizon is None else length_of(horizon, data.cohort.store.clock),
+        threshold=getattr(model, "threshold", None) if threshold is None else threshold,
+        schedule=schedule_of(data.cohort, data.outcome.state()),
+        is_pooled=pooled,
+    )
+    return task.scorer(data.values, options)
+
+
+def predictions_of(model: Supervised, cohort: CohortData, scorer: Scorer) -> np.ndarray:
+    """What a fitted model predicts for these samples, in the scorer's form."""
+    own = trained(model)
+    return scorer.predictions(own.task, own.outputs(cohort))
+
 
 def evaluation_of(evidence: Evidence, notes: list[str]) -> Evaluation:
+    """The metrics of all samples and of each subgroup."""
+
     def of(rows: np.ndarray, *, is_part: bool) -> Evaluation:
         other = evidence.other and evidence.other._replace(predictions=evidence.other.predictions[rows])
         parts = (evidence.scorer[rows], evidence.predictions[rows], evidence.data.groups[rows])
@@ -55,7 +99,7 @@ def scored(
     *,
     withhold: bool = False,
 ) -> Evaluation:
-    """Where one kind of outcome is scarce it says so, and with `withhold` gives no intervals."""
+    """The metrics with their intervals. Where a kind of outcome is scarce, `withhold` gives no intervals."""
     own, theirs = scorer.scores(predictions), other and scorer.scores(other.predictions)
 
     def scores(weight: np.ndarray) -> dict[tuple[str, str], float]:
@@ -96,12 +140,17 @@ def scored(
         )
     said = (*scorer.notes(found["metrics"]), *notes)
     return Evaluation(
-        **found, n_samples=len(groups), n_groups=len(np.unique(groups)), notes=said, **scorer.facts()
+        **found,
+        n_samples=len(groups),
+        n_groups=len(np.unique(groups)),
+        notes=said,
+        _scorer=scorer,
+        **scorer.facts(),
     )
 
 
 def _widen(metrics: dict[str, Estimate], among: dict[str, np.ndarray], groups: np.ndarray) -> None:
-    """Resampling cannot show the doubt in a share of 0 or 1, or of a few groups, so those get Wilson's interval."""
+    """Give Wilson's interval to a share of 0 or 1, or of a few groups, whose doubt resampling cannot show."""
     for name, rows in among.items():
         (value, low, high), size = metrics[name], len(np.unique(groups[rows]))
         if size and not np.isnan(low) and (low == high or size < _FEWEST):

@@ -1,20 +1,23 @@
 """For a report: how the model was made, and which items of TRIPOD+AI (Collins et al., BMJ 2024) that covers."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from unfilled.analysis.evaluation.evidence import Evidence
 from unfilled.analysis.evaluation.result import Evaluation
 from unfilled.data.cells.roles import Roles
 from unfilled.errors import counted, listed, quoted
+from unfilled.estimators.base import trained
+from unfilled.estimators.record import SupervisedRecord
+from unfilled.estimators.supervised import Supervised
+from unfilled.features.windows import Window
+from unfilled.models.base import Fitted, Model, changed_settings, imputes
+from unfilled.models.ensemble import parts_of
 from unfilled.models.registry import name_of
 from unfilled.report.text import Grid
 from unfilled.version import __version__
 
-_OUTPUTS = {
-    "Classifier": "A probability for each class",
-    "Regressor": "The expected value",
-    "Survival": "A hazard for each interval, and from it the risk by any time",
-}
+if TYPE_CHECKING:
+    from unfilled.analysis.evaluation.evidence import Evidence
+
 _FOR_THE_AUTHOR = {
     "1 to 4": "Title, abstract, background and objectives",
     "5, 6": "Sources and dates of the data; setting, eligibility and treatments",
@@ -32,55 +35,48 @@ _FOR_THE_AUTHOR = {
 }
 
 
-def outcome_name(target: Any) -> str:
-    if target is None:
-        return "the outcome"
-    return quoted(target) if isinstance(target, str) else f"the time to {quoted(target['event'])}"
+def outcome_title(result: Evaluation) -> str:
+    return result._evidence.data.outcome.title
 
 
-def how_made(evidence: Evidence) -> Grid:
-    model: Any = evidence.fits[0][0]
-    n_fits = len(evidence.fits)
-    window, training = model._view.window, model._training
+def how_made(result: Evaluation) -> Grid:
+    """The table of the model, its training and its evaluation."""
+    evidence: Evidence = result._evidence
+    model, n_fits = evidence.fits[0][0], len(evidence.fits)
+    own = trained(model)
+    window, record, parts = own.view.window, own.record, parts_of(own.model, own.fitted)
+    members, chosen = _members(model), own.chosen_threshold
+    evaluation = "On the data given" + ", which the model has partly seen (apparent)" * evidence.is_apparent
     rows = {
-        "Estimator": f"{type(model).__name__}, with the model {quoted(name_of(model.model_))}",
+        "Estimator": f"{type(model).__name__}, with the model {quoted(name_of(own.model))}",
         "Settings": _settings(model),
-        "Model settings": "; ".join(_resolved(each, fitted) for each, fitted in _parts(model)),
-        "Members": _members(model)
-        + (" (in the first fold)" if n_fits > 1 and hasattr(model, "members_") else ""),
-        "Evaluation": f"Out of fold, over {n_fits} fits of the whole procedure"
-        if n_fits > 1
-        else "On the data given" + ", which the model has partly seen (apparent)" * evidence.is_apparent,
-        "Trained on": _training_data(training) + (", in the first fold" if n_fits > 1 else ""),
-        "Validation": training["validation"] + ", for stopping, calibration and any blend",
-        "Inputs": counted(len(model.variables_), "variable")
-        + ("" if window.clock is None else f", {_period(window)}"),
-        "Prediction times": _times(model._layout.roles, training["target"]),
+        "Model settings": "; ".join(_resolved(*each) for each in parts),
+        "Members": members + (" (in the first fold)" if n_fits > 1 and members else ""),
+        "Evaluation": f"Out of fold, over {n_fits} fits of the whole procedure" if n_fits > 1 else evaluation,
+        "Trained on": _training_data(record) + (", in the first fold" if n_fits > 1 else ""),
+        "Validation": f"{record.validation}, for stopping, calibration and any blend",
+        "Inputs": counted(len(own.view.vocabulary), "variable") + _period(window),
+        "Prediction times": _times(own.layout.roles, record.target),
         "Scaling": "Fitted on the training data alone; categories are levels without an order",
-        "Gaps": _gaps(model),
-        "Class imbalance": _imbalance(model) if type(model).__name__ == "Classifier" else "",
-        "Recalibrated": f"On {counted(n, 'further sample')}"
-        if (n := training.get("n_recalibrated"))
-        else "No",
-        "Threshold": f"{model.threshold:g}, chosen for {aim}" if (aim := model._chosen_for()) else "",
-        "Output": _OUTPUTS[type(model).__name__],
+        "Gaps": _gaps([settings for settings, _ in parts]),
+        "Class imbalance": _imbalance([settings for settings, _ in parts], record)
+        if result.class_counts
+        else "",
+        "Recalibrated": f"On {counted(n, 'further sample')}" if (n := record.n_recalibrated) else "No",
+        "Threshold": f"{chosen.value:g}, chosen for {chosen.purpose}" if chosen else "",
+        "Output": evidence.scorer.output,
         "Software": f"unfilled {__version__}",
     }
     return Grid([["What", "How"], *([name, text] for name, text in rows.items() if text)], "<<")
 
 
-def _settings(model: Any) -> str:
-    usual = type(model)().get_params(deep=False) | {"model": name_of(model.model_)}
-    given = model.get_params(deep=False)
-    changed = [
-        name
-        for name in given
-        if name not in ("verbose", "device", "n_jobs") and repr(given[name]) != repr(usual[name])
-    ]
-    return ", ".join(f"{name}={given[name]!r}" for name in changed) or "The defaults"
+def _settings(model: Supervised) -> str:
+    unshown = {"verbose", "device", "n_jobs"} | ({"model"} if isinstance(model.model, str) else set())
+    changed = [f"{name}={value!r}" for name, value in changed_settings(model).items() if name not in unshown]
+    return ", ".join(changed) or "The defaults"
 
 
-def _members(model: Any) -> str:
+def _members(model: Supervised) -> str:
     if not hasattr(model, "members_"):
         return ""
     rows = model.members_["name", "weight", "folds"].iter_rows()
@@ -89,10 +85,10 @@ def _members(model: Any) -> str:
     )
 
 
-def _training_data(training: dict[str, Any]) -> str:
-    counts = ", ".join(f"{count:,} {name}" for name, count in training["outcomes"][:20])
-    drawn = f", of which {training['n_drawn']:,} were drawn" if "n_drawn" in training else ""
-    return counted(training["n_samples"], "sample") + (f" ({counts})" if counts else "") + drawn
+def _training_data(record: SupervisedRecord) -> str:
+    counts = ", ".join(f"{count:,} {name}" for name, count in record.outcomes[:20])
+    drawn = "" if record.n_drawn is None else f", of which {record.n_drawn:,} were drawn"
+    return counted(record.n_samples, "sample") + (f" ({counts})" if counts else "") + drawn
 
 
 def _times(roles: Roles, target: Any) -> str:
@@ -108,18 +104,18 @@ def _length(length: str | float) -> str:
     return length if isinstance(length, str) else f"{length:g}"
 
 
-def _period(window: Any) -> str:
+def _period(window: Window) -> str:
+    if window.clock is None:
+        return ""
     length = window.clock.spell(window.length)
-    return f"over {length} up to the prediction time" if window.backward else f"over {length} from each start"
+    return (
+        f", over {length} up to the prediction time"
+        if window.backward
+        else f", over {length} from each start"
+    )
 
 
-def _parts(model: Any) -> list[tuple[Any, Any]]:
-    """The settings and the fit of each member, or of the one model."""
-    members = getattr(model._fitted, "members", None)
-    return [(each.model, each.fitted) for each in members] if members else [(model.model_, model._fitted)]
-
-
-def _resolved(settings: Any, fitted: Any) -> str:
+def _resolved(settings: Model, fitted: Fitted) -> str:
     values = [
         f"{name}={value}" for name, value in settings.get_params(deep=False).items() if value is not None
     ]
@@ -130,21 +126,21 @@ def _resolved(settings: Any, fitted: Any) -> str:
     return f"{name_of(settings)}: {', '.join(values)}, and the rest by the size of the data"
 
 
-def _imbalance(model: Any) -> str:
-    focal = [name_of(each) for each, _ in _parts(model) if getattr(each, "focal_gamma", 0)]
+def _imbalance(models: list[Model], record: SupervisedRecord) -> str:
+    focal = [name_of(each) for each in models if getattr(each, "focal_gamma", 0)]
     way = "No resampling and no class weights"
-    if any(model._training.get("shift", ())):
+    if any(record.shift or ()):
         way = "Fewer samples were drawn of the common classes, and the log odds are corrected for that"
     return way + (f"; focal loss in {listed(focal)}, then calibration" if focal else "")
 
 
-def _gaps(model: Any) -> str:
-    if imputing := [name_of(each) for each, _ in _parts(model) if each._imputes]:
+def _gaps(models: list[Model]) -> str:
+    if imputing := [name_of(each) for each in models if imputes(each)]:
         return f"Imputed from the training data, in {listed(imputing)}"
     return "Left as gaps: no value is imputed, and no sample is dropped for them"
 
 
-def tripod(result: Evaluation, evidence: Evidence) -> list[Any]:
+def tripod(result: Evaluation, evidence: "Evidence") -> list[Any]:
     covered = {
         "11": "Missing data: Variables and Model",
         "12b, 12c": "Handling of predictors, the type of model and its internal validation: Model",

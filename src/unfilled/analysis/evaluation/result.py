@@ -1,8 +1,8 @@
-"""What `evaluate` returns."""
+"""What `evaluate` and `cross_validate` return, and the text and tables in which they are shown."""
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,39 +11,24 @@ import polars as pl
 from unfilled.data.formats.atomic import check_writable, replacing
 from unfilled.errors import InputError, choices, counted, quoted
 from unfilled.metrics.bootstrap import N_RESAMPLES, Estimate
+from unfilled.metrics.catalogue import title_of
 from unfilled.report.text import Grid, Shown
-
-TITLES = {
-    "auprc": "AUPRC",
-    "auroc": "AUROC",
-    "accuracy": "Accuracy",
-    "log_loss": "Log loss",
-    "brier": "Brier score",
-    "calibration_slope": "Calibration slope",
-    "calibration_intercept": "Calibration intercept",
-    "observed_over_expected": "Observed over expected",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "ppv": "PPV",
-    "npv": "NPV",
-    "net_benefit": "Net benefit",
-    "events_caught": "Events caught",
-    "lead_time": "Median lead time",
-    "false_alerts_per_day": "False alerts per patient-day",
-    "false_alerts_per_time": "False alerts per unit of time",
-    "rmse": "RMSE",
-    "mae": "Mean absolute error",
-    "r2": "R squared",
-    "c_index": "Harrell's c-index",
-    "uno_c_index": "Uno's c-index",
-}
-_MAIN = ("c_index", "auroc", "auprc", "rmse", "r2", "observed_over_expected", "calibration_intercept")
-"""The first three of these that a model has stand for it in a table of subgroups."""
+from unfilled.tasks.scoring import Scorer, Shortlist
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Evaluation(Shown):
-    """Metrics with 95% intervals. It prints as a table, and `result["auroc"]` is one metric's value."""
+    """Metrics with 95% intervals. It prints as a table, and `result["auroc"]` is one metric's value.
+
+    Examples:
+        >>> import unfilled as uf
+        >>> _, table, labels = uf.datasets.simulate(400)
+        >>> table = table.drop("patient").with_columns(labels["died"])
+        >>> model = uf.Classifier("linear", random_state=0).fit(table[:200], "died")
+        >>> result = uf.evaluate(model, table[200:])
+        >>> result.n_samples, result.metrics["auroc"].low < result["auroc"] < result.metrics["auroc"].high
+        (200, True)
+    """
 
     metrics: dict[str, Estimate]
     n_samples: int
@@ -66,6 +51,7 @@ class Evaluation(Shown):
     """The model's metrics less those, on the same resamples."""
     subgroups: dict[str, "Evaluation"] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    _scorer: Scorer = field(compare=False)
     _evidence: Any = field(default=None, compare=False)
 
     def __getitem__(self, metric: str) -> float:
@@ -100,83 +86,81 @@ class Evaluation(Shown):
             importance: Whether to find each variable's importance, which takes the most time.
             rows: Whether to list each sample's id, outcome and prediction. Otherwise the page holds none.
         """
-        from unfilled.analysis.evaluation.page import report
-
         if self._evidence is None:
             raise InputError("A subgroup has no report of its own. Write that of the whole evaluation.")
-        return written(path, lambda: report(self, importance=importance, rows=rows))
+        return written(path, lambda: self._evidence.report(self, importance=importance, rows=rows))
 
     def _parts(self) -> list[Any]:
-        subgroups = [self._subgroup_table(), *self._subgroup_notes()] if self.subgroups else []
-        return [self._heading(), self._table(), *subgroups, self._method(), *self.notes]
+        subgroups = [subgroup_table(self), *subgroup_notes(self)] if self.subgroups else []
+        return [heading(self), metric_table(self), *subgroups, method(self), *self.notes]
 
-    def _heading(self) -> str:
-        size = f"{counted(self.n_samples, 'sample')} in {counted(self.n_groups, 'group')}"
-        if self.apparent:
-            size = f"Apparent performance, on data that the model has seen: {size}"
-        if self.n_events is not None:
-            size += f"; {counted(self.n_events, 'event')}"
-        if self.horizon is not None:
-            horizon = f"{self.horizon:g}{self._unit}"
-            return f"{size}; all but Harrell's c-index are by time {horizon}"
-        if self.pos_label is not None:
-            return f"{size}; positive class {quoted(self.pos_label)} ({self.class_counts[self.pos_label]:,})"
-        return (
-            f"{size}; {len(self.class_counts)} classes, each scored against the rest"
-            if self.class_counts
-            else size
-        )
 
-    @property
-    def _unit(self) -> str:
-        clock = self._evidence and self._evidence.data.cohort.store.clock
-        return " days" if clock and not clock.numeric else ""
+@dataclass(frozen=True, repr=False, kw_only=True)
+class CrossValidation(Evaluation):
+    """An evaluation of out-of-fold predictions."""
 
-    def _method(self) -> str:
-        at = "" if self.threshold is None else f" A risk from {self.threshold:g} counts as positive."
-        if "lead_time" in self.metrics:
-            at += " Lead time is in hours." if self._unit else " Lead time is in the unit of the times."
-        return f"Intervals are from {N_RESAMPLES:,} bootstrap samples of the groups.{at}"
+    predictions: pl.DataFrame = field(compare=False)
+    """In sample order: the id or row number, `fold`, `observed`, `prediction`, and `p_<class>` for each class.
 
-    def _table(self, *, compared: bool = True, other: str = "Other") -> Grid:
-        against = self.against if compared else {}
-        rows = [
-            ["Metric", "Value", "95% interval", *([other, "Difference", "95% interval"] if against else [])]
-        ]
-        for name, estimate in self.metrics.items():
-            row = [TITLES[name], *shown(estimate)]
-            if name in against:
-                row += [shown(against[name])[0], *shown(self.differences[name], "+")]
-            rows.append(row + [""] * (len(rows[0]) - len(row)))
-        return Grid(rows, "<><>><"[: len(rows[0])])
+    For survival, `event` and `time` stand in place of `observed`, and `risk` is by the horizon.
+    """
 
-    @property
-    def _main(self) -> list[str]:
-        return [name for name in _MAIN if name in self.metrics][:3]
 
-    def _subgroup_table(self, names: list[str] | None = None) -> Grid:
-        has_cases = self.n_cases is not None
-        rows = [
-            [
-                "Subgroup",
-                "Samples",
-                *(["Cases"] if has_cases else []),
-                *map(TITLES.__getitem__, names or self._main),
-            ]
-        ]
-        for label, each in self.subgroups.items():
-            cases = [f"{each.n_cases:,}"] if has_cases else []
-            rows.append(
-                [label, f"{each.n_samples:,}", *cases, *(brief(each.metrics[n]) for n in names or self._main)]
-            )
-        return Grid(rows, "<" + ">" * (len(rows[0]) - 1))
+def shortlist(result: Evaluation) -> Shortlist:
+    return result._scorer.shortlist
 
-    def _subgroup_notes(self) -> list[str]:
-        notes = {
-            name: [note for note in each.notes if note not in self.notes]
-            for name, each in self.subgroups.items()
-        }
-        return [f"{quoted(name)}: {' '.join(own)}" for name, own in notes.items() if own]
+
+def time_unit(result: Evaluation) -> str:
+    """What follows a length of time: `" days"` where the events have dates."""
+    clock = result._evidence and result._evidence.data.cohort.store.clock
+    return " days" if clock and not clock.numeric else ""
+
+
+def heading(result: Evaluation) -> str:
+    size = f"{counted(result.n_samples, 'sample')} in {counted(result.n_groups, 'group')}"
+    if result.apparent:
+        size = f"Apparent performance, on data that the model has seen: {size}"
+    events = [] if result.n_events is None else [counted(result.n_events, "event")]
+    return "; ".join([size, *events, *result._scorer.heading(time_unit(result))])
+
+
+def method(result: Evaluation) -> str:
+    at = "" if result.threshold is None else f" A risk from {result.threshold:g} counts as positive."
+    if "lead_time" in result.metrics:
+        at += " Lead time is in hours." if time_unit(result) else " Lead time is in the unit of the times."
+    return f"Intervals are from {N_RESAMPLES:,} bootstrap samples of the groups.{at}"
+
+
+def metric_table(result: Evaluation, other: str | None = "Other") -> Grid:
+    """Each metric, beside that of anything it was compared with, which is called `other`; `None` leaves that out."""
+    against = {} if other is None else result.against
+    rows = [
+        ["Metric", "Value", "95% interval", *([str(other), "Difference", "95% interval"] if against else [])]
+    ]
+    for name, estimate in result.metrics.items():
+        row = [title_of(name), *shown(estimate)]
+        if name in against:
+            row += [shown(against[name])[0], *shown(result.differences[name], "+")]
+        rows.append(row + [""] * (len(rows[0]) - len(row)))
+    return Grid(rows, "<><>><"[: len(rows[0])])
+
+
+def subgroup_table(result: Evaluation, metrics: Sequence[str] = ()) -> Grid:
+    """These metrics of each subgroup; by default, the headline ones."""
+    metrics, has_cases = metrics or shortlist(result).headline, result.n_cases is not None
+    rows = [["Subgroup", "Samples", *(["Cases"] if has_cases else []), *map(title_of, metrics)]]
+    for label, each in result.subgroups.items():
+        cases = [f"{each.n_cases:,}"] if has_cases else []
+        rows.append([label, f"{each.n_samples:,}", *cases, *(brief(each.metrics[name]) for name in metrics)])
+    return Grid(rows, "<" + ">" * (len(rows[0]) - 1))
+
+
+def subgroup_notes(result: Evaluation) -> list[str]:
+    notes = {
+        name: [note for note in each.notes if note not in result.notes]
+        for name, each in result.subgroups.items()
+    }
+    return [f"{quoted(name)}: {' '.join(own)}" for name, own in notes.items() if own]
 
 
 def written(path: str | os.PathLike[str] | None, page: Callable[[], str]) -> str | None:
@@ -202,14 +186,3 @@ def shown(estimate: Estimate, sign: str = "") -> list[str]:
 def brief(estimate: Estimate, sign: str = "") -> str:
     value, interval = shown(estimate, sign)
     return f"{value} ({interval})" if interval else value
-
-
-@dataclass(frozen=True, repr=False, kw_only=True)
-class CrossValidation(Evaluation):
-    """An evaluation of out-of-fold predictions."""
-
-    predictions: pl.DataFrame = field(compare=False)
-    """In sample order: the id or row number, `fold`, `observed`, `prediction`, and `p_<class>` for each class.
-
-    For survival, `event` and `time` stand in place of `observed`, and `risk` is by the horizon.
-    """

@@ -2,33 +2,34 @@
 
 Every model accepts gaps, so "without this observation" needs no background value. The values of a sample sum to
 its output less that of a sample with nothing observed, however few orders are drawn.
+
+Owen values are Shapley values among the variables, and then among the observations of each. A player's value is its
+mean contribution when it joins those before it, over the orders that keep each variable's players together.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+import itertools
+import math
+from collections.abc import Generator, Iterable
+from functools import partial
 
 import numpy as np
 import polars as pl
-from scipy.special import logsumexp
 
-from unfilled.analysis.explanation import owen
 from unfilled.analysis.explanation.observed import Observed
 from unfilled.data.cohort.samples import CohortData
-from unfilled.errors import printable, quoted
-from unfilled.estimators.classifier import Classifier
-from unfilled.estimators.supervised import Supervised
-from unfilled.estimators.survival import Survival
+from unfilled.estimators.trained import TrainedSupervised
 from unfilled.fitting.progress import progress
 
 _MOST_PLAYERS = 1_000
 """The cost grows with the square of their number. Past this, neighbouring observations of a variable play as one."""
-_PREDICTIONS, _FEWEST_ORDERS, _MOST_ORDERS = 4_000, 2, 200
+_FEWEST_ORDERS, _MOST_ORDERS = 2, 200
+_PREDICTIONS = 4_000
 """By default, as many orders are drawn as take about this many predictions."""
 _OBSERVATIONS_AT_ONCE, _SUBSETS_AT_ONCE = 500_000, 4_096
 
 
 def attribute(
-    model: Supervised,
+    model: TrainedSupervised,
     cohort: CohortData,
     *,
     by_variable: bool,
@@ -36,25 +37,25 @@ def attribute(
     rng: np.random.Generator,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Rows of observations or variables with their `attribution`, and each sample's `output` and `baseline`."""
-    seen = Observed.of(cohort, model._view)
+    seen = Observed.of(cohort, model.view)
     players = [_players(seen.variable[rows], by_variable) for rows in seen.by_sample()]
     n_players = sum(len(group) for _, group in players)
     n_orders = n_orders or int(
         np.clip(_PREDICTIONS // max(n_players, 1) // 2 * 2, _FEWEST_ORDERS, _MOST_ORDERS)
     )
-    places = [owen.orders(group, n_orders, rng) for _, group in players]
+    places = [owen_orders(group, n_orders, rng) for _, group in players]
     subsets = (
         rows[order[player] < size]
         for rows, (player, _), own in zip(seen.by_sample(), players, places, strict=True)
         for order in own
         for size in range(1, len(order))
     )
-    whole, empty = model._calibrated(cohort), model._calibrated(seen.cohort_of([np.zeros(0, dtype=int)]))
+    whole, empty = model.outputs(cohort), model.outputs(seen.cohort_of([np.zeros(0, dtype=int)]))
     counts = [len(own) * max(own.shape[1] - 1, 0) for own in places]
     outputs = _outputs(model, seen, subsets, sum(counts))
     attribution, totals = np.zeros(len(seen.sample)), []
     for at, rows in enumerate(seen.by_sample()):
-        (player, _), scale = players[at], _scale(model, whole[at])
+        player, scale = players[at][0], partial(model.task.explained, own=whole[at])
         baseline, output = scale(np.stack([empty[0], whole[at]]))
         totals.append((output, baseline))
         if len(rows):
@@ -62,11 +63,11 @@ def attribute(
             worth = np.pad(
                 between.reshape(len(places[at]), -1), ((0, 0), (1, 1)), constant_values=(baseline, output)
             )
-            attribution[rows] = (owen.values(places[at], worth) / np.bincount(player))[player]
-    outputs.close()  # type: ignore[attr-defined]
+            attribution[rows] = (owen_values(places[at], worth) / np.bincount(player))[player]
+    outputs.close()
     found = seen.frame().with_columns(attribution=attribution)
     samples = pl.DataFrame(totals, ["output", "baseline"], orient="row").with_columns(
-        _predicted(model, whole)
+        pl.Series(name, values) for name, values in model.task.explained_columns(whole).items()
     )
     return (_summed(found) if by_variable else found), samples
 
@@ -83,46 +84,18 @@ def _players(variable: np.ndarray, by_variable: bool) -> tuple[np.ndarray, np.nd
 
 
 def _outputs(
-    model: Supervised, seen: Observed, subsets: Iterable[np.ndarray], total: int
-) -> Iterator[np.ndarray]:
+    model: TrainedSupervised, seen: Observed, subsets: Iterable[np.ndarray], total: int
+) -> Generator[np.ndarray, None, None]:
     """The calibrated outputs for each subset, computed many at a time in bounded memory."""
     batch, size, done = [], 0, 0
-    with progress("Explaining", model.verbose) as report:
+    with progress("Explaining", model.usage.verbose) as report:
         for subset in subsets:
             batch.append(subset)
             size, done = size + len(subset), done + 1
             if size >= _OBSERVATIONS_AT_ONCE or len(batch) == _SUBSETS_AT_ONCE or done == total:
-                yield from model._calibrated(seen.cohort_of(batch))
+                yield from model.outputs(seen.cohort_of(batch))
                 report(done / total, f"{done:,} of {total:,} predictions")
                 batch, size = [], 0
-
-
-def _class_of(model: Classifier, outputs: np.ndarray) -> int:
-    return int(outputs.argmax()) if model._task.positive is None else model._task.positive
-
-
-def _scale(model: Any, own: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """From calibrated outputs to the one number that is explained, for the sample whose outputs are `own`."""
-    if isinstance(model, Classifier):
-        number = _class_of(model, own)
-        return lambda outputs: outputs[:, number] - logsumexp(np.delete(outputs, number, axis=1), axis=1)
-    return model._task.risk_scores if isinstance(model, Survival) else model._task.values
-
-
-def _predicted(model: Any, whole: np.ndarray) -> list[pl.Series]:
-    if not isinstance(model, Classifier):
-        return []
-    return [pl.Series("class", model.classes_[[_class_of(model, own) for own in whole]].tolist())]
-
-
-def scale_name(model: Any) -> str:
-    if isinstance(model, Classifier):
-        return (
-            f"log odds of {'the predicted class' if model.pos_label_ is None else quoted(model.pos_label_)}"
-        )
-    if isinstance(model, Survival):
-        return "log cumulative hazard"
-    return f"predicted {printable(model._training['target'] or 'value', 40)}"
 
 
 def _summed(found: pl.DataFrame) -> pl.DataFrame:
@@ -130,3 +103,30 @@ def _summed(found: pl.DataFrame) -> pl.DataFrame:
     return found.group_by("sample", "variable", maintain_order=True).agg(
         pl.col("time", "value", "level").last(), pl.col("attribution").sum()
     )
+
+
+def owen_orders(group: np.ndarray, n_orders: int, rng: np.random.Generator) -> np.ndarray:
+    """Each player's place in each order, as (orders, players).
+
+    They are all the orders, where there are no more than `n_orders`. Else they are drawn in pairs of an order and
+    its reverse, in which most of the chance cancels.
+    """
+    group = np.unique(group, return_inverse=True)[1]
+    sizes = np.bincount(group)
+    if sum(math.lgamma(n + 1) for n in (len(sizes), *sizes.tolist())) <= math.log(n_orders) + 1e-9:
+        members = [np.flatnonzero(group == each).tolist() for each in range(len(sizes))]
+        every = [
+            list(itertools.chain(*inner))
+            for outer in itertools.permutations(members)
+            for inner in itertools.product(*map(itertools.permutations, outer))
+        ]
+        return np.argsort(np.array(every, dtype=int).reshape(len(every), -1))
+    drawn = [
+        np.lexsort((rng.random(len(group)), rng.random(len(sizes))[group])) for _ in range(-(-n_orders // 2))
+    ]
+    return np.argsort([each for order in drawn for each in (order, order[::-1])][:n_orders])
+
+
+def owen_values(places: np.ndarray, worth: np.ndarray) -> np.ndarray:
+    """Each player's value, from the worth of the first 0, 1, ... players of each order, as (orders, players + 1)."""
+    return np.take_along_axis(np.diff(worth, axis=1), places, axis=1).mean(axis=0)

@@ -1,32 +1,31 @@
 """What sets each cluster apart, and where its samples lie."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
 from unfilled.analysis.explanation.observed import Observed
 from unfilled.data.cohort.samples import CohortData
+from unfilled.features.view import View
 
 _FEWEST = 3
 _MOST_LEVELS = 20
 
 
-def cluster_map(model: Any, cohort: CohortData) -> pl.DataFrame:
+def cluster_map(vectors: np.ndarray, cluster: np.ndarray) -> pl.DataFrame:
     """Each sample's `cluster`, and `x` and `y` on the two principal axes of the embedding."""
-    vectors = model.embed(cohort).astype(np.float64)
+    vectors = vectors.astype(np.float64)
     vectors -= vectors.mean(axis=0)
     x, y = np.pad(vectors @ np.linalg.svd(vectors, full_matrices=False)[2][:2].T, ((0, 0), (0, 2))).T[:2]
-    return pl.DataFrame({"cluster": model._outputs(cohort).argmax(axis=1), "x": x, "y": y})
+    return pl.DataFrame({"cluster": cluster, "x": x, "y": y})
 
 
-def contrasts(model: Any, cohort: CohortData, cluster: pl.Series) -> pl.DataFrame:
+def contrasts(view: View, cohort: CohortData, cluster: pl.Series) -> pl.DataFrame:
     """For each cluster and variable or level: its mean `inside` and `outside`, and their `difference`.
 
     That is in standard deviations of all samples. A sample counts with the mean of its numbers, the share of
     its levels, or the number of its events. `missing` is the share of the cluster without the variable.
     """
-    rows, keys = Observed.of(cohort, model._view).frame(), ["variable", "level"]
+    rows, keys = Observed.of(cohort, view).frame(), ["variable", "level"]
     having = rows.group_by("sample", "variable").agg(
         pl.col("value").mean(), n=pl.len(), is_level=pl.col("level").is_not_null().any()
     )

@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.analysis.explanation import attention, attribution, clusters, influence
+from unfilled.analysis.explanation import attribution, clusters
 from unfilled.analysis.explanation.results import ClusterExplanation, EmbeddingMap, Explanation
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import generator
-from unfilled.errors import InputError, choices, quoted
-from unfilled.estimators.base import Estimator
+from unfilled.errors import InputError, choices, kw, quoted
+from unfilled.estimators.base import Estimator, trained
 from unfilled.estimators.clusterer import Clusterer
 from unfilled.estimators.supervised import Supervised
+from unfilled.estimators.trained import TrainedSupervised
+from unfilled.models.base import imputes
 from unfilled.models.registry import name_of
 
 _MODEL_FOR = {
@@ -49,37 +51,40 @@ def explain(
         random_state: The seed of the orders, or of the map.
     """
     _check(model, X, method, per, n_permutations, n_layers)
-    rng = generator(random_state)
-    if method == "embeddings":
-        return EmbeddingMap(attention.embedding_map(model, rng))
-    cohort = model._cohort(X)
-    if method == "influence":
-        rows, sums = influence.influences(model, cohort)
-        return Explanation(method, "distance that the sum moves", _identified(cohort, sums), rows)
+    own, rng = trained(model), generator(random_state)
     if method != "attribution":
-        rows = attention.rolled_out(model, cohort, n_layers=n_layers, revised=method == "rollout")
+        from unfilled.analysis.explanation import networks
+
+        if method == "embeddings":
+            return EmbeddingMap(networks.embedding_map(own, rng))
+        cohort = own.cohort(X)
+        if method == "influence":
+            rows, sums = networks.influences(own, cohort)
+            return Explanation(method, "distance that the sum moves", _identified(cohort, sums), rows)
+        rows = networks.rolled_out(own, cohort, n_layers=n_layers, revised=method == "rollout")
         return Explanation(method, "share of attention", _identified(cohort, pl.DataFrame()), rows)
+    cohort = own.cohort(X)
     if isinstance(model, Clusterer):
-        points = clusters.cluster_map(model, cohort)
+        points = clusters.cluster_map(model.embed(cohort), own.outputs(cohort).argmax(axis=1))
         return ClusterExplanation(
-            _identified(cohort, points), clusters.contrasts(model, cohort, points["cluster"])
+            _identified(cohort, points), clusters.contrasts(own.view, cohort, points["cluster"])
         )
-    return attributed(model, cohort, per == "variable", n_permutations, rng)
+    return attributed(own, cohort, per == "variable", n_permutations, rng)
 
 
 def attributed(
-    model: Supervised,
+    model: TrainedSupervised,
     cohort: CohortData,
     by_variable: bool,
     n_permutations: int | None,
     rng: np.random.Generator,
 ) -> Explanation:
+    """The attribution of samples that have been judged already."""
     rows, totals = attribution.attribute(
         model, cohort, by_variable=by_variable, n_orders=n_permutations, rng=rng
     )
-    return Explanation(
-        "attribution", attribution.scale_name(model), _identified(cohort, totals), rows, by_variable
-    )
+    scale = model.task.explained_name(model.record.outcome)
+    return Explanation("attribution", scale, _identified(cohort, totals), rows, by_variable)
 
 
 def _identified(cohort: CohortData, results: pl.DataFrame) -> pl.DataFrame:
@@ -97,15 +102,15 @@ def _check(model: Any, X: Any, method: str, per: str, n_permutations: Any, n_lay
             "Take that member with .member(name), fit such a model," if own == "auto" else "Fit such a model,"
         )
         raise InputError(
-            f"method={quoted(method)} is a view of the model {quoted(needed)}, not of {quoted(own)}. "
-            f'{way_out} or use method="attribution".'
+            f"{kw.method(method)} is a view of the model {quoted(needed)}, not of {quoted(own)}. "
+            f"{way_out} or use {kw.method('attribution')}."
         )
-    if needed == "summit" and getattr(model.model_, "_is_ablated", False):
+    if needed == "summit" and (imputes(model.model_) or model.model_.embedding != "scane"):
         raise InputError(
-            f'method={quoted(method)} is not made for an ablation of SUMMIT. Use method="attribution".'
+            f"{kw.method(method)} is not made for an ablation of SUMMIT. Use {kw.method('attribution')}."
         )
     if needed is None and not isinstance(model, Supervised | Clusterer):
-        raise InputError('An Autoencoder predicts nothing to attribute. Use method="influence".')
+        raise InputError(f"An Autoencoder predicts nothing to attribute. Use {kw.method('influence')}.")
     if X is None and method != "embeddings":
         raise InputError("explain needs X, the samples to explain.")
     if per not in ("observation", "variable"):
@@ -115,4 +120,4 @@ def _check(model: Any, X: Any, method: str, per: str, n_permutations: Any, n_lay
     ):
         raise InputError(f"n_permutations must be a whole number from 1 to 100,000, not {n_permutations!r}.")
     if n_layers is not None and "rollout" not in method:
-        raise InputError('n_layers= applies to method="rollout". Leave it out.')
+        raise InputError(f"{kw.n_layers} applies to {kw.method('rollout')}. Leave it out.")

@@ -10,8 +10,8 @@ from unfilled.data.cells.clock import Clock
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData, Samples
 from unfilled.data.cohort.store import STATIC
+from unfilled.features.view import View
 from unfilled.features.vocabulary import Translation, Vocabulary
-from unfilled.models.base import View
 
 
 @dataclass(frozen=True, eq=False)

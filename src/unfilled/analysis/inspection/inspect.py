@@ -1,6 +1,7 @@
 """`inspect`: what was read, each variable's type, counts, range and gaps, and what deserves a look."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,10 @@ from unfilled.data.cohort.from_table import table_cohort
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.readers import keywords
 from unfilled.data.readers.table import read_rows
-from unfilled.errors import InputError, counted, listed, quoted
+from unfilled.errors import InputError, counted, kw, listed, quoted
+from unfilled.estimators.base import trained
 from unfilled.estimators.inputs import Layout
+from unfilled.estimators.trained import Trained
 from unfilled.features.variable_types import Rules
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
@@ -39,10 +42,11 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
         like: A fitted model. What it would see is summarised, with the variables that are new, absent or shifted.
     """
     keywords.remembered(like)
+    model = None if like is None else trained(like)
     cohort = _cohort(X, by, like)
-    window = Window.fit(cohort, "all") if like is None else like._view.window
+    window = Window.fit(cohort, "all") if model is None else model.view.window
     window.check(cohort)
-    vocabulary, typing_notes = _vocabulary(cohort, window, like)
+    vocabulary, typing_notes = _vocabulary(cohort, window, model)
     variables, n_empty = describe(cohort, window, vocabulary)
     notes = [
         *cohort.notes.lines,
@@ -50,11 +54,12 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
         *_general_notes(cohort, window, vocabulary, n_empty, like),
     ]
     command, changes = None, dict[str, str]()
-    if like is None:
+    if model is None:
         verdict, command = _as_fit_sees(cohort, window, variables)
     else:
-        verdict, changes = _as_predict_sees(cohort, like)
-    notes += verdict + _sentinel_notes(variables, verdict)
+        verdict, changes = _as_predict_sees(cohort, model)
+        verdict += _sentinel_notes(variables)
+    notes += verdict
     if by is not None and len(vocabulary):
         variables = pl.concat(
             describe(cohort[members], window, vocabulary)[0].select(
@@ -62,8 +67,8 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
             )
             for name, members in subgroups(cohort, by)
         )
-    if like is not None:
-        variables = _with_changes(variables, like, changes)
+    if model is not None:
+        variables = _with_changes(variables, model, changes)
     return Inspection(len(cohort), len(np.unique(cohort.groups)), tuple(notes), command, variables)
 
 
@@ -73,20 +78,20 @@ def _cohort(X: Any, by: Any, like: Any) -> CohortData:
         named = [*keywords.remembered(like)[0].outcomes, *outcomes]
         return data_of(read_rows(X, like=like, outcomes=named or None))
     if like is not None:
-        return like._layout.cohort(X, type(like).__name__, outcomes)
+        return trained(like).layout.cohort(X, type(like).__name__, outcomes)
     if not is_frame(X):
         return Layout.fit(X)[1]
     table = table_of(X, "X")
     return table_cohort(table, Roles(outcomes=tuple(table.column(name, "by").name for name in outcomes)))
 
 
-def _vocabulary(cohort: CohortData, window: Window, like: Any) -> tuple[Vocabulary, list[str]]:
-    """With `like`, its variables keep their types, even those that are absent."""
+def _vocabulary(cohort: CohortData, window: Window, like: Trained | None) -> tuple[Vocabulary, list[str]]:
+    """The variables to describe, and notes on their typing. Those of `like` keep their types, even if absent."""
     own = Vocabulary.fit(cohort, window)[0]
     if like is None:
         remarks = Vocabulary.fit(cohort, window, Rules(is_private=True))[1]
         return own, [*remarks.warnings, *remarks.notes]
-    fitted = like._view.vocabulary
+    fitted = like.view.vocabulary
     new = (each for each in own.variables if each.source not in fitted.kinds)
     both = {each.name: each for each in (*new, *fitted.variables)}
     return Vocabulary(tuple(both[name] for name in sorted(both))), []
@@ -108,15 +113,12 @@ def _general_notes(
     return notes
 
 
-def _sentinel_notes(variables: pl.DataFrame, said: list[str]) -> list[str]:
-    """Notes on the values that may stand for "missing", beside those for which a fit is `said` to be refused."""
+def _sentinel_notes(variables: pl.DataFrame, refused: Sequence[str] = ()) -> list[str]:
+    """Notes on the values that may stand for "missing", but for the variables in which a fit has `refused` them."""
     found = variables["variable", "likely_sentinels"].explode("likely_sentinels").drop_nulls()
-    text = " ".join(said)
-    found = found.filter(
-        pl.Series([f"missing={{{quoted(name)}" not in text for name in found["variable"]], dtype=pl.Boolean)
-    )
+    found = found.filter(~pl.col("variable").is_in(refused))
     return [
-        f'{value:g} may stand for "missing" in {listed(names)}. If so, say so with missing=.'
+        f'{value:g} may stand for "missing" in {listed(names)}. If so, say so with {kw.missing}.'
         for value, names in found.group_by("likely_sentinels", maintain_order=True).agg("variable").rows()
     ]
 
@@ -128,7 +130,7 @@ def _as_fit_sees(cohort: CohortData, window: Window, variables: pl.DataFrame) ->
     more: dict[str, Any] = dict(roles)
     if "time" in roles:
         notes.append(
-            f"{quoted(roles['id'])} repeats, so these look like events. Read them with id= and time=."
+            f"{quoted(roles['id'])} repeats, so these look like events. Read them with {kw.id} and {kw.time}."
         )
     if targets:
         notes.append(f"Looks like the target: {listed(targets, 5)}.")
@@ -137,6 +139,7 @@ def _as_fit_sees(cohort: CohortData, window: Window, variables: pl.DataFrame) ->
         *findings.notes,
         *findings.warnings,
         *(f"A fit would refuse: {each}" for each in findings.suspicions),
+        *_sentinel_notes(variables, findings.coded),
     ]
     if leaking := [name for name in findings.leaking if name not in roles.values()]:
         more["exclude"] = [*cohort.roles.exclude, *leaking]
@@ -157,23 +160,23 @@ def _screened(cohort: CohortData, window: Window, target: str | None) -> Finding
     return screen(cohort, window, outcome, allowed=allowed, is_whole_record=not window.backward)
 
 
-def _as_predict_sees(cohort: CohortData, like: Any) -> tuple[list[str], dict[str, str]]:
+def _as_predict_sees(cohort: CohortData, like: Trained) -> tuple[list[str], dict[str, str]]:
     """What a prediction would say, and the word for each variable that is absent or shifted."""
     try:
-        doubts = like._doubts(cohort)
+        doubts = like.doubts(cohort)
     except InputError as refusal:
-        return [f"A prediction would refuse: {refusal}"], dict.fromkeys(like.variables_, "absent")
+        return [f"A prediction would refuse: {refusal}"], dict.fromkeys(like.view.vocabulary.names, "absent")
     notes = [f"A prediction would refuse: {each}" for each in doubts.suspicions]
     notes.append(doubts.summary() or "No sample is doubtful, and no variable is absent or shifted.")
     changes = {
         name: "absent" if shift.kind == "absent" else "shifted" for name, shift in doubts.shifts.items()
     }
-    return notes + [SKIPPED] * (like._view.profile.norms is None), changes
+    return notes + [SKIPPED] * (like.view.profile.norms is None), changes
 
 
-def _with_changes(variables: pl.DataFrame, like: Any, changes: dict[str, str]) -> pl.DataFrame:
-    names, name = like._view.vocabulary.names, pl.col("variable")
-    medians = dict(zip(names, like._view.profile.medians.tolist(), strict=True))
+def _with_changes(variables: pl.DataFrame, like: Trained, changes: dict[str, str]) -> pl.DataFrame:
+    names, name = like.view.vocabulary.names, pl.col("variable")
+    medians = dict(zip(names, like.view.profile.medians.tolist(), strict=True))
     changes = changes | dict.fromkeys(set(variables["variable"]) - set(names), "new")
     return variables.with_columns(
         change=name.replace_strict(changes, default=None, return_dtype=pl.String),

@@ -9,7 +9,7 @@ from unfilled.data.cells import cells, results
 from unfilled.data.cells.frames import series_of
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import ELAPSED
-from unfilled.errors import InputError, counted, quoted
+from unfilled.errors import InputError, counted, kw, quoted
 from unfilled.estimators.labelled import Labelled
 from unfilled.features.windows import Window
 
@@ -51,7 +51,7 @@ def subgroups(cohort: CohortData, by: Any) -> list[tuple[str, np.ndarray]]:
     distinct = values.unique().sort(nulls_last=True)
     if len(distinct) > MAX_SUBGROUPS:
         raise InputError(
-            f"by= makes {len(distinct):,} subgroups, and the limit is {MAX_SUBGROUPS}. Cut it into bands first."
+            f"{kw.by} makes {len(distinct):,} subgroups, and the limit is {MAX_SUBGROUPS}. Cut it into bands first."
         )
     names = cells.as_names(distinct)
     names = names.fill_null("(no value)" if "missing" in names else "missing")

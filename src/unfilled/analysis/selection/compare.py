@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,20 +13,22 @@ import numpy as np
 from sklearn.base import clone
 
 from unfilled.analysis.evaluation.evaluate import note_on_seen
-from unfilled.analysis.evaluation.evidence import UNGROUPED, Evidence, evaluation_of
-from unfilled.analysis.selection.comparison import Comparison, Seconds, ranking_metric, sort_key
-from unfilled.analysis.selection.cross_validate import Course, Lap, folds_of
-from unfilled.analysis.selection.fits import Fits, cause_of, folder_for
-from unfilled.errors import DataWarning, InputError, choices, counted, printable, quoted, warn
-from unfilled.estimators import labelled
-from unfilled.estimators.choosing import estimator_type
+from unfilled.analysis.evaluation.evidence import UNGROUPED, Evidence, evaluation_of, scorer_for
+from unfilled.analysis.selection.comparison import Comparison, Seconds
+from unfilled.analysis.selection.cross_validate import SplitResult, SplitTests, folds_of
+from unfilled.errors import DataWarning, InputError, choices, counted, kw, printable, quoted, warn
+from unfilled.estimators.base import trained
+from unfilled.estimators.fits import Fits, cause_of, folder_for
 from unfilled.estimators.inputs import Layout
-from unfilled.estimators.seen import uses_of
-from unfilled.estimators.supervised import Supervised
+from unfilled.estimators.kinds import estimator_type
+from unfilled.estimators.labelled import training_data, validation_data
+from unfilled.estimators.supervised import Supervised, task_for, task_type_of
 from unfilled.fitting.workers import Shared
+from unfilled.metrics.catalogue import METRICS, rank_key
 from unfilled.models import registry
 from unfilled.models.base import Model
-from unfilled.tasks.scoring import Other, scorer_for
+from unfilled.tasks.outcome import parse_outcome
+from unfilled.tasks.scoring import Other, Scorer
 
 USUAL = ("auto", "boosting", "linear")
 
@@ -73,16 +75,15 @@ def compare(
         settings: Arguments for every estimator, such as `window`, `step` and `time_limit`.
     """
     notes: list[str] = []
-    estimators = _estimators(_labelled(models), task, X, y, settings, notes)
+    estimators = _estimators(_by_label(models), task, X, y, settings, notes)
     first, folder = next(iter(estimators.values())), folder_for(resume, "compare")
-    data, owner = labelled.training_data(X, y, groups, first._values), type(first).__name__
-    given, fitted_task = (
-        labelled.validation_data(data, X_val, y_val, owner, first._values),
-        first._fit_task(data.outcomes),
-    )
-    held = labelled.validation_data(data, test, y_test, owner, first._values, names=("test", "y_test"))
+    kind, owner = task_type_of(first), type(first).__name__
+    data = training_data(X, y, groups, kind)
+    given = validation_data(data, X_val, y_val, owner, kind)
+    fitted_task = task_for(first, data)
+    held = validation_data(data, test, y_test, owner, kind, names=("test", "y_test"))
     if held is None:
-        folds = folds_of(first, 5 if cv is None else cv, data, random_state)
+        folds = folds_of(fitted_task, 5 if cv is None else cv, data, random_state)
         splits = [(Fits(data[train], given, random_state, folder), rows) for train, rows in folds]
         notes.append(
             f"Predictions are out of fold, pooled over {counted(len(folds), 'fold')}, and times are their sum."
@@ -92,15 +93,23 @@ def compare(
         if data.has_repeats and not held.is_grouped:
             notes.append(f"{UNGROUPED} Name a column of groups that both have.")
     else:
-        raise InputError("test= and cv= are different ways to score models. Give one.")
+        raise InputError(f"{kw.test} and {kw.cv} are different ways to score models. Give one.")
     scorer = scorer_for(first, fitted_task, held or data, horizon, threshold, pooled=held is None)
-    contest = _Contest(Course(splits, held or data, scorer), random_state)
-    metric = ranking_metric(metric, scorer.metrics())
-    return contest.result(*contest.run(estimators), metric, notes)
+    tests = SplitTests(splits, held or data, scorer)
+    metric = _ranking_metric(metric, scorer)
+    return _ranked(tests, *_run_all(tests, estimators), metric, notes, random_state)
 
 
-def _labelled(models: Any) -> dict[str, Any]:
-    """An unknown name is refused here, before any time is spent."""
+def _ranking_metric(metric: str | None, scorer: Scorer) -> str:
+    """The user's choice, or the task's usual one."""
+    able = [name for name in scorer.metrics() if METRICS[name].better]
+    if metric is not None and metric not in able:
+        raise InputError(f"These models cannot be ranked by {quoted(metric)}. {choices(metric, able)}")
+    return metric or scorer.shortlist.ranked_by
+
+
+def _by_label(models: Any) -> dict[str, Any]:
+    """The models by the labels to show. An unknown name is refused here, before any time is spent."""
     if not isinstance(models, Mapping | list | tuple) or not len(models):
         raise InputError('models must be a list or a dict of models, such as ["auto", "boosting"].')
     pairs = models.items() if isinstance(models, Mapping) else [(None, each) for each in models]
@@ -135,7 +144,7 @@ def _estimators(
     kinds = {type(each) for each in models.values() if isinstance(each, Supervised)}
     if task is not None or not kinds:
         with warnings.catch_warnings(action="ignore", category=DataWarning):
-            cohort = Layout.fit(X, targets=labelled.names_in(y))[1]
+            cohort = Layout.fit(X, outcomes=parse_outcome(y).columns)[1]
         kinds.add(estimator_type(task, cohort, y, notes.append))
     if len(kinds) > 1:
         raise InputError(
@@ -154,99 +163,95 @@ def _estimators(
     for name in ("pos_label", "threshold"):
         if len({str(getattr(each, name, None)) for each in estimators.values()}) > 1:
             raise InputError(
-                f"These models differ in {name}=, so they cannot be scored alike. Give all the same."
+                f"These models differ in {kw(name)}, so they cannot be scored alike. Give all the same."
             )
     return estimators
 
 
-def _lap(label: str, estimator: Supervised, at: int, course: Course) -> tuple[str, Lap | Exception]:
+def _attempt(
+    label: str, estimator: Supervised, at: int, tests: SplitTests
+) -> tuple[str, SplitResult | Exception]:
     try:
-        lap = course.lap(estimator, at)
-        if len(course.splits) == 1:
-            lap.model._cohort(course.tested.cohort)
+        result = tests.run(estimator, at)
+        if len(tests.splits) == 1:
+            trained(result.model).cohort(tests.tested.cohort)  # Refuses or warns of the user's test data.
     except Exception as error:
         return label, error
-    return label, lap
+    return label, result
 
 
-class _Entry(NamedTuple):
+class _Finished(NamedTuple):
+    """One model, over all the splits."""
+
     fits: list[tuple[Supervised, np.ndarray]]
     predictions: np.ndarray
     seconds: Seconds
 
 
-@dataclass(frozen=True, eq=False)
-class _Contest:
-    course: Course
-    random_state: Any
+def _run_all(
+    tests: SplitTests, estimators: dict[str, Supervised]
+) -> tuple[dict[str, _Finished], dict[str, str]]:
+    """The models that finished, and why each other one did not."""
+    n_splits = len(tests.splits)
+    results: dict[str, list[SplitResult]] = defaultdict(list)
+    finished: dict[str, _Finished] = {}
+    errors: dict[str, Exception] = {}
 
-    def run(self, estimators: dict[str, Supervised]) -> tuple[dict[str, _Entry], dict[str, str]]:
-        """The models that finished, and why each other one did not."""
-        n_splits, laps = len(self.course.splits), defaultdict[str, list[Lap]](list)
-        entries, errors = dict[str, _Entry](), dict[str, Exception]()
+    def pieces() -> Iterator[Callable[[SplitTests], tuple[str, SplitResult | Exception]]]:
+        for number, (label, estimator) in enumerate(estimators.items(), 1):
+            if estimator.verbose:
+                print(f"Model {number} of {len(estimators)}: {printable(label)}", file=sys.stderr, flush=True)
+            yield from (
+                partial(_attempt, label, estimator, at) for at in range(n_splits) if label not in errors
+            )
 
-        def pieces() -> Iterator[Callable[[Course], tuple[str, Lap | Exception]]]:
-            for number, (label, estimator) in enumerate(estimators.items(), 1):
-                if estimator.verbose:
-                    print(
-                        f"Model {number} of {len(estimators)}: {printable(label)}",
-                        file=sys.stderr,
-                        flush=True,
-                    )
-                yield from (
-                    partial(_lap, label, estimator, at) for at in range(n_splits) if label not in errors
-                )
+    try:
+        for label, result in Shared(tests).map(pieces(), spread=len(estimators) * n_splits > 1):
+            if isinstance(result, Exception):
+                errors.setdefault(label, result)
+                continue
+            results[label].append(result)
+            if len(results[label]) == n_splits:
+                seconds = Seconds(*np.sum([each.seconds for each in results[label]], axis=0).tolist())
+                finished[label] = _Finished(*tests.pooled(results[label]), seconds)
+    except KeyboardInterrupt:
+        if not finished:
+            raise
+    if not finished:
+        raise next(iter(errors.values()))
+    left = [label for label in estimators if label not in finished]
+    return finished, {label: cause_of(errors[label]) if label in errors else "Interrupted." for label in left}
 
-        try:
-            for label, lap in Shared(self.course).map(pieces(), spread=len(estimators) * n_splits > 1):
-                if isinstance(lap, Exception):
-                    errors.setdefault(label, lap)
-                    continue
-                laps[label].append(lap)
-                if len(laps[label]) == n_splits:
-                    seconds = Seconds(*np.sum([each.seconds for each in laps[label]], axis=0).tolist())
-                    entries[label] = _Entry(*self.course.pooled(laps[label]), seconds)
-        except KeyboardInterrupt:
-            if not entries:
-                raise
-        if not entries:
-            raise next(iter(errors.values()))
-        left = [label for label in estimators if label not in entries]
-        return entries, {
-            label: cause_of(errors[label]) if label in errors else "Interrupted." for label in left
-        }
 
-    def result(
-        self, entries: dict[str, _Entry], failures: dict[str, str], metric: str, notes: list[str]
-    ) -> Comparison:
-        for label, cause in failures.items():
-            warn(f"{quoted(label)} is left out of the comparison. {cause}")
-        ones = np.ones(len(self.course.tested.cohort))
-        values = {
-            label: self.course.scorer.scores(each.predictions)(ones)[metric]
-            for label, each in entries.items()
-        }
-        ranked = sorted(entries, key=lambda label: sort_key(metric, values[label]))
-        best = entries[ranked[0]]
-        evidence = Evidence(
-            best.fits, self.course.tested, self.course.scorer, best.predictions, self.random_state
-        )
-        model, rows = best.fits[0]
-        if len(best.fits) == 1 and (
-            uses := uses_of(model._training, model._view.hashes(evidence.data.cohort[rows]))
-        ):
-            notes = [*notes, note_on_seen("Each model", uses)]
-            warn(notes[-1])
-            evidence = replace(evidence, is_apparent=True)
-        evaluations = {ranked[0]: evaluation_of(evidence, notes)}
-        for label in ranked[1:]:
-            own = replace(evidence, fits=entries[label].fits, predictions=entries[label].predictions)
-            evaluations[label] = evaluation_of(replace(own, other=Other(best.predictions)), notes)
-        return Comparison(
-            metric=metric,
-            evaluations=evaluations,
-            seconds={label: entries[label].seconds for label in ranked},
-            models={label: entries[label].fits[0][0] for label in ranked if len(self.course.splits) == 1},
-            failures=failures,
-            notes=evaluations[ranked[0]].notes,
-        )
+def _ranked(
+    tests: SplitTests,
+    finished: dict[str, _Finished],
+    failures: dict[str, str],
+    metric: str,
+    notes: list[str],
+    random_state: Any,
+) -> Comparison:
+    for label, cause in failures.items():
+        warn(f"{quoted(label)} is left out of the comparison. {cause}")
+    ones = np.ones(len(tests.tested.cohort))
+    values = {label: tests.scorer.scores(each.predictions)(ones)[metric] for label, each in finished.items()}
+    ranked = sorted(finished, key=lambda label: rank_key(metric, values[label]))
+    best = finished[ranked[0]]
+    evidence = Evidence(best.fits, tests.tested, tests.scorer, best.predictions, random_state)
+    model, rows = best.fits[0]
+    if len(best.fits) == 1 and (uses := trained(model).uses_of(evidence.data.cohort[rows])):
+        notes = [*notes, note_on_seen("Each model", uses)]
+        warn(notes[-1])
+        evidence = replace(evidence, is_apparent=True)
+    evaluations = {ranked[0]: evaluation_of(evidence, notes)}
+    for label in ranked[1:]:
+        own = replace(evidence, fits=finished[label].fits, predictions=finished[label].predictions)
+        evaluations[label] = evaluation_of(replace(own, other=Other(best.predictions)), notes)
+    return Comparison(
+        metric=metric,
+        evaluations=evaluations,
+        seconds={label: finished[label].seconds for label in ranked},
+        models={label: finished[label].fits[0][0] for label in ranked if len(tests.splits) == 1},
+        failures=failures,
+        notes=evaluations[ranked[0]].notes,
+    )

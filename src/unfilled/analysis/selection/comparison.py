@@ -1,6 +1,5 @@
 """What `compare` returns."""
 
-import math
 import os
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,35 +7,27 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from unfilled.analysis.evaluation import provenance
-from unfilled.analysis.evaluation.result import TITLES, Evaluation, brief, shown, written
-from unfilled.errors import InputError, choices, quoted
+from unfilled.analysis.evaluation.result import (
+    Evaluation,
+    brief,
+    heading,
+    method,
+    metric_table,
+    shortlist,
+    shown,
+    written,
+)
+from unfilled.errors import choices, quoted
 from unfilled.metrics.bootstrap import Estimate
+from unfilled.metrics.catalogue import title_of
 from unfilled.report.text import Grid, Picture, Section, Shown, html_page, number
 
-_LOWER_IS_BETTER = ("log_loss", "brier", "rmse", "mae", "false_alerts_per_day", "false_alerts_per_time")
-_NO_RANK = ("calibration_slope", "calibration_intercept", "observed_over_expected")
-_BESIDE = ("auprc", "auroc", "c_index", "log_loss", "rmse", "mae", "r2", "brier")
-"""The first two of these that are not the ranking metric are shown beside it."""
 _CHOSEN = "The best was picked on these same samples, so its lead is on average a little too large."
 
 
 class Seconds(NamedTuple):
     fit: float
     predict: float
-
-
-def ranking_metric(metric: str | None, names: list[str]) -> str:
-    """The user's choice among `names`, or the usual one."""
-    able = [name for name in names if name not in _NO_RANK]
-    if metric is not None and metric not in able:
-        raise InputError(f"These models cannot be ranked by {quoted(metric)}. {choices(metric, able)}")
-    if "log_loss" in names and "sensitivity" not in names:  # More than two classes.
-        return metric or "log_loss"
-    return metric or next(name for name in ("c_index", "auprc", "rmse") if name in names)
-
-
-def sort_key(metric: str, value: float) -> float:
-    return math.inf if math.isnan(value) else value if metric in _LOWER_IS_BETTER else -value
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -101,7 +92,7 @@ class Comparison(Shown):
             )
             for label, each in self.evaluations.items()
         ]
-        return style.save(comparison_plot.draw(TITLES[self.metric], rows), path)
+        return style.save(comparison_plot.draw(title_of(self.metric), rows), path)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
         """Write one page that needs no network and holds no ids or rows; without a `path`, return it."""
@@ -110,35 +101,27 @@ class Comparison(Shown):
     def _page(self) -> str:
         from unfilled.report import style
 
-        best, heading, table, *notes = self[self.best], *self._parts()
+        best, size, table, *notes = self[self.best], *self._parts()
         caption = "Bars are 95% intervals. A difference whose bar crosses 0 may be chance."
         picture = Picture("The models side by side", caption, style.data_uri(self.plot()))
         sections = [
-            Section("Ranking", [f"{heading}.", table, [picture], *notes]),
+            Section("Ranking", [f"{size}.", table, [picture], *notes]),
             *(
-                Section(label, [each._table(other=self.best), provenance.how_made(each._evidence)])
+                Section(label, [metric_table(each, self.best), provenance.how_made(each)])
                 for label, each in self.evaluations.items()
             ),
         ]
-        title = f"Comparison of models of {provenance.outcome_name(best._evidence.data.target)}"
+        title = f"Comparison of models of {provenance.outcome_title(best)}"
         lead = (
-            f"{quoted(self.best)} is first by {TITLES[self.metric]}, at {brief(best.metrics[self.metric])}."
+            f"{quoted(self.best)} is first by {title_of(self.metric)}, at {brief(best.metrics[self.metric])}."
         )
         return html_page(title, f"{lead} This is research software, not a medical device.", sections)
 
     def _parts(self) -> list[Any]:
         best = self[self.best]
-        beside = [name for name in _BESIDE if name in best.metrics and name != self.metric][:2]
-        rows = [
-            [
-                "Model",
-                TITLES[self.metric],
-                "Difference to the best",
-                *map(TITLES.__getitem__, beside),
-                "Fit (s)",
-                "Predict (s)",
-            ]
-        ]
+        beside = [name for name in shortlist(best).beside if name != self.metric][:2]
+        titles = [title_of(self.metric), "Difference to the best", *map(title_of, beside)]
+        rows = [["Model", *titles, "Fit (s)", "Predict (s)"]]
         for label, each in self.evaluations.items():
             difference = "" if each is best else brief(self._difference(label), "+")
             others = [shown(each.metrics[name])[0] for name in beside]
@@ -152,5 +135,5 @@ class Comparison(Shown):
                 ]
             )
         failures = [f"{quoted(label)} is left out. {cause}" for label, cause in self.failures.items()]
-        method = f"{best._method()} Differences are on the same resamples. {_CHOSEN}"
-        return [best._heading(), Grid(rows, "<<<" + ">" * (len(beside) + 2)), *failures, method, *self.notes]
+        how = f"{method(best)} Differences are on the same resamples. {_CHOSEN}"
+        return [heading(best), Grid(rows, "<<<" + ">" * (len(beside) + 2)), *failures, how, *self.notes]

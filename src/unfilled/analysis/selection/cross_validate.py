@@ -10,19 +10,20 @@ import numpy as np
 from sklearn.model_selection import LeaveOneGroupOut, LeavePGroupsOut, check_cv
 
 from unfilled.analysis.evaluation.evaluate import check_supervised
-from unfilled.analysis.evaluation.evidence import Evidence, evaluation_of
+from unfilled.analysis.evaluation.evidence import Evidence, evaluation_of, predictions_of, scorer_for
 from unfilled.analysis.evaluation.result import CrossValidation
 from unfilled.analysis.inspection.subgroups import subgroups_of
 from unfilled.analysis.selection.comparison import Seconds
-from unfilled.analysis.selection.fits import Fits
 from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.splits import GroupFolds
-from unfilled.errors import InputError, counted
-from unfilled.estimators import labelled
+from unfilled.errors import InputError, counted, kw
+from unfilled.estimators.fits import Fits
+from unfilled.estimators.labelled import Labelled, training_data
 from unfilled.estimators.predictions import per_sample
-from unfilled.estimators.supervised import Supervised
+from unfilled.estimators.supervised import Supervised, task_for, task_type_of
 from unfilled.fitting.workers import Shared
-from unfilled.tasks.scoring import Scorer, scorer_for
+from unfilled.tasks.base import Task
+from unfilled.tasks.scoring import Scorer
 
 
 def cross_validate(
@@ -44,15 +45,15 @@ def cross_validate(
     fits too if the model has no seed of its own.
     """
     check_supervised(model, "cross_validate")
-    data = labelled.training_data(X, y, groups, model._values)
-    task = model._fit_task(data.outcomes)
+    data = training_data(X, y, groups, task_type_of(model))
+    task = task_for(model, data)
     scorer = scorer_for(model, task, data, horizon, threshold, pooled=True)
-    subgroups, folds = subgroups_of(data, by), folds_of(model, cv, data, random_state)
-    course = Course(
+    subgroups, folds = subgroups_of(data, by), folds_of(task, cv, data, random_state)
+    tests = SplitTests(
         [(Fits(data[train], random_state=random_state), test) for train, test in folds], data, scorer
     )
-    laps = list(Shared(course).map(partial(Course.lap, estimator=model, at=at) for at in range(len(folds))))
-    fits, predictions = course.pooled(laps)
+    results = Shared(tests).map(partial(SplitTests.run, estimator=model, at=at) for at in range(len(folds)))
+    fits, predictions = tests.pooled(list(results))
     tested = [test for _, test in folds]
     fold = pooled([np.full(len(rows), number) for number, rows in enumerate(tested)], tested)
     note = f"Predictions are out of fold, pooled over {counted(len(folds), 'fold')}."
@@ -61,7 +62,7 @@ def cross_validate(
     return CrossValidation(**vars(result), predictions=table)
 
 
-class Lap(NamedTuple):
+class SplitResult(NamedTuple):
     """One fit, and its predictions for the samples that it is tested on."""
 
     model: Supervised
@@ -70,24 +71,27 @@ class Lap(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class SplitTests:
+    """The splits on which an estimator is fitted and tested."""
+
     splits: list[tuple[Fits, np.ndarray]]
     """What to fit on, and the positions in `tested` to predict."""
-    tested: labelled.Labelled
+    tested: Labelled
     scorer: Scorer
 
-    def lap(self, estimator: Supervised, at: int) -> Lap:
+    def run(self, estimator: Supervised, at: int) -> SplitResult:
+        """Fit and test on split number `at`."""
         fits, rows = self.splits[at]
         model, seconds = fits.fitted(estimator)
         began = time.perf_counter()
-        predictions = self.scorer.predictions(model, self.tested.cohort[rows])
-        return Lap(model, predictions, Seconds(seconds, time.perf_counter() - began))
+        predictions = predictions_of(model, self.tested.cohort[rows], self.scorer)
+        return SplitResult(model, predictions, Seconds(seconds, time.perf_counter() - began))
 
-    def pooled(self, laps: list[Lap]) -> tuple[list[tuple[Supervised, np.ndarray]], np.ndarray]:
+    def pooled(self, results: list[SplitResult]) -> tuple[list[tuple[Supervised, np.ndarray]], np.ndarray]:
         """Each model with the positions that it predicted, and all predictions in sample order."""
         tested = [rows for _, rows in self.splits]
-        fits = [(lap.model, rows) for lap, rows in zip(laps, tested, strict=True)]
-        return fits, pooled([lap.predictions for lap in laps], tested)
+        fits = [(each.model, rows) for each, rows in zip(results, tested, strict=True)]
+        return fits, pooled([each.predictions for each in results], tested)
 
 
 def pooled(parts: list[np.ndarray], positions: list[np.ndarray]) -> np.ndarray:
@@ -100,19 +104,16 @@ def _led_by(rows: np.ndarray, leader: np.ndarray) -> np.ndarray:
     return rows if (leader == np.arange(len(leader))).all() else np.flatnonzero(np.isin(leader, rows))
 
 
-def folds_of(
-    model: Any, cv: Any, data: labelled.Labelled, random_state: Any
-) -> list[tuple[np.ndarray, np.ndarray]]:
+def folds_of(task: Task, cv: Any, data: Labelled, random_state: Any) -> list[tuple[np.ndarray, np.ndarray]]:
     """The training and test positions of each fold."""
-    task = model._fit_task(data.outcomes)
-    strata = task.strata(model._targets(task, data.outcomes))
+    strata = task.strata(task.targets(data.values))
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         cv = GroupFolds(cv, random_state)
     # scikit-learn's splitters warn when they are handed groups that they do not use.
     groups = data.groups if "Group" in type(cv).__name__ else None
     if isinstance(cv, LeaveOneGroupOut | LeavePGroupsOut) and not data.has_repeats:
         raise InputError(
-            f"{type(cv).__name__} would fit once for each sample, since none share a group. Pass groups=, such as "
+            f"{type(cv).__name__} would fit once for each sample, since none share a group. Pass {kw.groups}, such as "
             "the column of centres, or a number of folds as cv."
         )
     try:
@@ -132,7 +133,7 @@ def folds_of(
             "This splitter does not test each sample exactly once. Pass a number of folds as cv."
         )
     for number, (train, _) in enumerate(folds, 1):
-        if lack := model._lacks(data.outcomes[train]):
+        if lack := task.lacks(data.values[train]):
             raise InputError(
                 f"Fold {number} leaves {lack} to train on. Each outcome needs at least two groups."
             )

@@ -9,23 +9,30 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 from sklearn.base import clone
 
 from unfilled import rules
 from unfilled.analysis.evaluation.evaluate import check_supervised
-from unfilled.analysis.selection.fits import Fits, folder_for
-from unfilled.analysis.selection.spaces import Space, drawn, space_for, with_settings
-from unfilled.analysis.selection.trials import OutOfTime, Result, Trial, median_losses
+from unfilled.analysis.selection.trials import (
+    OutOfTime,
+    Trial,
+    TrialResult,
+    drawn,
+    median_losses,
+    with_settings,
+)
 from unfilled.analysis.selection.tuning import Tuning, trials_table
 from unfilled.data.cohort.splits import generator
 from unfilled.errors import require, warn
-from unfilled.estimators import labelled
-from unfilled.estimators.supervised import Supervised
+from unfilled.estimators.base import trained
+from unfilled.estimators.fits import Fits, folder_for
+from unfilled.estimators.labelled import training_data, validation_data
+from unfilled.estimators.supervised import Supervised, task_type_of
 from unfilled.fitting.workers import Deadline, Shared
 from unfilled.models import registry
-from unfilled.models.ensemble import Ensemble
+from unfilled.models.spaces import Space, space_for, with_members
 
 _RULES = {
     "n_trials": rules.COUNT,
@@ -75,18 +82,17 @@ def tune(
     require("optuna", extra="tune", purpose="Tuning")
     budget = _Budget(n_trials, time_limit, prune, n_at_once, time.monotonic())
     rules.check(budget, _RULES)
-    data = labelled.training_data(X, y, groups, model._values)
-    given = labelled.validation_data(data, X_val, y_val, type(model).__name__, model._values)
-    fixed, seed = model._resolved(data), int(generator(random_state).integers(2**31))
-    settings = clone(fixed)
-    if isinstance(fixed, Ensemble):
-        settings.members = fixed._members(data.cohort.store.clock is not None)
-        fixed.members = [registry.resolve(each) for each in fixed.members or ()]
-    base = clone(model).set_params(model=settings)
+    kind = task_type_of(model)
+    data = training_data(X, y, groups, kind)
+    given = validation_data(data, X_val, y_val, type(model).__name__, kind)
+    settings = registry.resolve(model.model, data.on_events, kind)
+    seed = int(generator(random_state).integers(2**31))
+    base = clone(model).set_params(model=with_members(settings, data.on_events))
     if not isinstance(base.random_state, Integral):  # Trials must hold out the same samples.
         own = random_state if base.random_state is None else base.random_state
         base.random_state = own if isinstance(own, Integral) else int(generator(own).integers(2**31))
-    fits, space = Fits(data, given, folder=folder_for(resume, "tune")), space_for(settings, space, fixed)
+    fits = Fits(data, given, folder=folder_for(resume, "tune"))
+    space = space_for(settings, space, data.on_events)
     with _study(fits, base, space) as study:
         return _Search(study, fits, base, space, budget, seed).run()
 
@@ -102,6 +108,11 @@ class _Budget:
     @property
     def deadline(self) -> float:
         return self.began + (self.time_limit or math.inf)
+
+
+def _loss_of(model: Supervised) -> float:
+    """The validation loss of a finished trial."""
+    return cast(float, trained(model).record.loss)
 
 
 @contextmanager
@@ -150,7 +161,7 @@ class _Search:
         for note in notes:
             warn(note)
         settings = self.study.best_params if self._counted else {}
-        if self.best is None or (self._counted and self.best._training["loss"] != self.study.best_value):
+        if self.best is None or (self._counted and _loss_of(self.best) != self.study.best_value):
             self.best = self.fits.fitted(with_settings(self.base, settings))[0]
         return Tuning(
             model=self.best,
@@ -197,15 +208,15 @@ class _Search:
             drawn(trial, self.space)
         return trial
 
-    def _record(self, proposal: Any, result: Result) -> None:
+    def _record(self, proposal: Any, result: TrialResult) -> None:
         import optuna
 
         model, loss, states = result.model, None, optuna.trial.TrialState
         if model is not None:
-            loss = model._training["loss"]
-            if self.best is None or loss < self.best._training["loss"]:
+            loss = _loss_of(model)
+            if self.best is None or loss < _loss_of(self.best):
                 self.best = model
-            if not model._training["is_whole"] and model.time_limit is None:
+            if not trained(model).record.is_whole and model.time_limit is None:
                 raise OutOfTime
         trial = optuna.trial.create_trial(
             state={"finished": states.COMPLETE, "pruned": states.PRUNED}.get(result.outcome, states.FAIL),

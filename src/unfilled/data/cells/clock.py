@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from unfilled.errors import InputError, quoted
+from unfilled.errors import InputError, kw, quoted
 
 _SECONDS = {
     name: seconds
@@ -31,7 +31,6 @@ _SECONDS = {
 HOUR, DAY, YEAR = (_SECONDS[unit] * 1e6 for unit in "hdy")
 """In the unit of a clock that has dates."""
 DURATIONS = '"30min", "48h", "90d" or "6mo"'
-_EXCEL = ' If the numbers are a spreadsheet\'s dates, pass time_format="excel".'
 _TERM = r"(\d+(?:\.\d+)?)\s*([a-zA-Z]+)\s*"
 
 
@@ -114,7 +113,7 @@ class Clock:
                 )
             return length
         expected = "a plain number in the same unit" if self.numeric else f"a duration such as {DURATIONS}"
-        hint = _EXCEL if self.numeric else ""
+        hint = _excel_advice() if self.numeric else ""
         raise InputError(
             f"The times are {self.kind}s, so {argument} must be {expected}, not {quoted(value)}.{hint}"
         )
@@ -123,7 +122,7 @@ class Clock:
         """Refuse times of another kind than the events'."""
         if other is not None and other != self:
             if {other.kind, self.kind} == {"number", "date"}:
-                hint += _EXCEL
+                hint += _excel_advice()
             raise InputError(
                 f"{what} gives a {other.kind}, but the events' times are {self.kind}s. "
                 + (
@@ -152,3 +151,7 @@ class Clock:
         """The same as a column, which can say that they are in UTC."""
         column = pl.Series(self.to_array(times), nan_to_null=True)
         return column.dt.replace_time_zone("UTC") if self.kind == "zoned date" else column
+
+
+def _excel_advice() -> str:
+    return f" If the numbers are a spreadsheet's dates, pass {kw.time_format('excel')}."

@@ -5,7 +5,7 @@ Each text shows its own order of fields, except one such as `01/02/2024`, which 
 
 import polars as pl
 
-from unfilled.errors import InputError, quoted
+from unfilled.errors import InputError, kw
 
 _MONTHS = {
     name: str(number)
@@ -98,14 +98,14 @@ def read_as(text: pl.Series, time_format: str) -> tuple[pl.Series, pl.Series]:
         return (seconds * 1e6).cast(pl.Int64, strict=False).cast(pl.Datetime("us")), text.is_null() & False
     if "%Z" in time_format:
         raise InputError(
-            "A zone's name (%Z) is ambiguous. Use offsets such as +01:00, with %z in time_format=."
+            f"A zone's name (%Z) is ambiguous. Use offsets such as +01:00, with %z in {kw.time_format}."
         )
     try:
         # Python's %f has no dot of its own.
         stated = text.str.to_datetime(time_format.replace(".%f", "%.f"), time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
         cause = str(error).splitlines()[0]
-        raise InputError(f"time_format={quoted(time_format)} is not valid: {cause}") from None
+        raise InputError(f"{kw.time_format(time_format)} is not valid: {cause}") from None
     stated = stated.set((stated.dt.year() < 1000).fill_null(False), None)  # %Y would take 99 as the year 99.
     has_zone = getattr(stated.dtype, "time_zone", None) is not None
     return stated.dt.replace_time_zone(None), stated.is_not_null() & has_zone

@@ -5,7 +5,7 @@ import polars as pl
 
 from unfilled.data.cells import cells
 from unfilled.data.cells.table import Table
-from unfilled.errors import InputError, quoted
+from unfilled.errors import InputError, kw, quoted
 
 
 def keys_of(table: Table, name: str, role: str, *, needed: bool = True) -> tuple[pl.Series, np.ndarray]:
@@ -22,7 +22,7 @@ def keys_of(table: Table, name: str, role: str, *, needed: bool = True) -> tuple
     if needed and len(empty := np.flatnonzero(which < 0)):
         raise InputError(
             f"{table.where(empty[0])}: column {quoted(name)} is empty ({len(empty):,} in all), but every row "
-            f'needs its {role}. Fill it in, or pass on_error="drop" to leave such rows out.'
+            f"needs its {role}. Fill it in, or pass {kw.on_error('drop')} to leave such rows out."
         )
     return keys, which
 

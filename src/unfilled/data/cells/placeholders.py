@@ -12,7 +12,7 @@ from unfilled.data.cells import sentinels, times
 from unfilled.data.cells.clock import DAY, HOUR, YEAR
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Notes, Table, name_key
-from unfilled.errors import InputError, Suspicion, counted, listed, quoted
+from unfilled.errors import InputError, Suspicion, counted, kw, listed, quoted
 
 BIRTH = re.compile(r"birth|born|\bdob\b|brth")
 _LAST_DAY = (99991231, "99991231")
@@ -147,7 +147,7 @@ class Placeholders:
             column = next(iter(names))
             message = (
                 f"{source}: {quoted(column)} is {day} far more often than any other date. If that stands for "
-                f"no date, pass missing={{{quoted(column)}: {quoted(day)}}}."
+                f"no date, pass {kw.missing({column: str(day)})}."
             )
             self.notes.suspicions.append(Suspicion(column, message))
         return absent

@@ -10,7 +10,7 @@ from unfilled.data.cells import cells
 from unfilled.data.cells.clock import plain_number
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Notes, Table
-from unfilled.errors import counted, listed
+from unfilled.errors import counted, kw, listed
 
 _USUAL = {0.0, -1.0, -2.0, -8.0, 99.9, 999.9} | {
     sign * float(digit * n) for sign in (1, -1) for digit in "789" for n in range(1 + (digit != "9"), 8)
@@ -59,7 +59,9 @@ def blanked(table: Table, roles: Roles, notes: Notes) -> Table:
 
 def note(counts: dict[str, int], notes: Notes) -> None:
     if counts:
-        notes.append(f"By missing=, {counted(sum(counts.values()), 'cell')} of {listed(counts)} set aside.")
+        notes.append(
+            f"By {kw.missing}, {counted(sum(counts.values()), 'cell')} of {listed(counts)} set aside."
+        )
 
 
 def likely(values: np.ndarray) -> list[float]:

@@ -14,10 +14,9 @@ import polars as pl
 from unfilled.data.cells import cells, dates, decimals, results
 from unfilled.data.cells.clock import plain_number
 from unfilled.data.cells.roles import Roles
-from unfilled.errors import InputError, Suspicion, choices, counted, listed, quoted, warn
+from unfilled.errors import InputError, Suspicion, choices, counted, kw, listed, quoted, warn
 
 MAX_COLUMNS = 20_000
-ONE_FILE_EACH = " If each file is one subject, pass id=uf.FILENAME."
 
 
 class Notes:
@@ -153,16 +152,16 @@ class Table:
 
     def column(self, name: str, role: str | None = None) -> pl.Series:
         if (column := self.frame.get_column(name, default=None)) is None:
-            wanted = f" for {role}=" if role else ""
-            more = " Give a table without times as static= or labels=." if role == "time" else ""
-            more = ONE_FILE_EACH if role == "id" else more
+            wanted = f" for {kw(role)}" if role else ""
+            more = f" Give a table without times as {kw.static} or {kw.labels}." if role == "time" else ""
+            more = one_file_each() if role == "id" else more
             raise InputError(
                 f"{self.name} has no column {quoted(name)}{wanted}. {choices(name, self.columns, more)}"
             )
         if name in self.repeated:
             raise InputError(
                 f"{self.name} has more than one column named {quoted(name)}. Rename or remove one. Events, and any "
-                f"file on the command line, can leave them out with exclude={quoted(name)}."
+                f"file on the command line, can leave them out with {kw.exclude(name)}."
             )
         return column
 
@@ -238,7 +237,7 @@ class Table:
         if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
             raise InputError(
                 f"{self.name}: column {quoted(name)} holds {column.dtype} values, not single numbers or "
-                "words. Unpack it, or leave it out with exclude=."
+                f"words. Unpack it, or leave it out with {kw.exclude}."
             )
         parsed = self.parse(column, keep_dashes=True)
         if n_infinite := (infinite := parsed["number"].is_infinite()).sum():
@@ -291,7 +290,7 @@ class Table:
                 return mark
         raise InputError(
             f"{self.name}: column {quoted(column)} holds {quoted(example)}, whose mark could be a decimal "
-            'point or a thousands separator. Read it with decimal="." or decimal=",".'
+            f"point or a thousands separator. Read it with {kw.decimal('.')} or {kw.decimal(',')}."
         )
 
     @property
@@ -329,3 +328,8 @@ def check_names(names: list[str], source: str) -> None:
     check_width(len(names), source)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{source} has more than one column named {listed(repeated)}. Rename or remove one.")
+
+
+def one_file_each() -> str:
+    """The advice for files that have no column of ids."""
+    return f" If each file is one subject, pass {kw.id_from_filename}."

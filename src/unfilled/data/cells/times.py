@@ -13,7 +13,7 @@ from unfilled.data.cells import cells, dates
 from unfilled.data.cells.clock import DAY, Clock, microseconds, plain_number
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Table
-from unfilled.errors import InputError, quoted, warn
+from unfilled.errors import InputError, kw, quoted, warn
 
 _OFFSET = r"^(?:(-?\d+) days?,? \+?)?(-)?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$"
 _EXAMPLE = 'such as "%d/%m/%Y %H:%M"'
@@ -104,7 +104,7 @@ def point(value: Any, keyword: str, clock: Clock, roles: Roles) -> float | None:
     if microseconds(value) is not None:
         return None
     text = str(value.astype("datetime64[us]") if isinstance(value, np.datetime64) else value)
-    table = Table(pl.DataFrame({keyword: [text]}), f"{keyword}=")
+    table = Table(pl.DataFrame({keyword: [text]}), f"{kw(keyword)}")
     if number is None and not isinstance(value, dt.date):
         table = replace(table, time_format=roles.time_format, fitted=roles)
     if number is None and not (table.holds_dates(keyword) or (table.time_format and text[:1].isdigit())):
@@ -112,7 +112,7 @@ def point(value: Any, keyword: str, clock: Clock, roles: Roles) -> float | None:
     times, own = read_times(table, keyword)
     if own == Clock("date") and clock.kind == "zoned date" and times[0] % DAY == 0:
         return float(times[0])
-    clock.check(own, f"{keyword}={quoted(text)}", ' A length of time is written like "0h" or "2d".')
+    clock.check(own, f"{kw(keyword)(str(text))}", ' A length of time is written like "0h" or "2d".')
     return float(times[0])
 
 
@@ -120,7 +120,7 @@ def moment(value: Any, keyword: str, clock: Clock, roles: Roles) -> float | None
     """`point`, where a duration can mean nothing but a time on a clock of durations."""
     if clock.kind != "duration":
         return point(value, keyword, clock, roles)
-    return None if microseconds(value) is None else clock.length(value, f"{keyword}=")
+    return None if microseconds(value) is None else clock.length(value, f"{kw(keyword)}")
 
 
 def day_first_in(table: Table) -> bool | None:
@@ -193,12 +193,12 @@ def _from_text(
 def _why_unread(cell: str, form: str, time_format: str | None) -> str:
     if time_format is not None:
         return (
-            f"which is not a date of the form {quoted(time_format)}. Correct it, or change time_format= "
+            f"which is not a date of the form {quoted(time_format)}. Correct it, or change {kw.time_format} "
             "(%y is a two-digit year)."
         )
     if pl.Series([cell]).str.contains(dates.SHORT_YEAR)[0]:
-        return 'whose year has two digits. Say how it is written with time_format=, such as "%d/%m/%y %H:%M".'
-    return f'which is not {form}. Correct it, pass time_format= ({_EXAMPLE}), or on_error="drop".'
+        return f'whose year has two digits. Say how it is written with {kw.time_format}, such as "%d/%m/%y %H:%M".'
+    return f"which is not {form}. Correct it, pass {kw.time_format} ({_EXAMPLE}), or {kw.on_error('drop')}."
 
 
 def _dates(table: Table, text: pl.Series, where: Callable[[str], str]) -> tuple[pl.Series, pl.Series]:
@@ -220,7 +220,7 @@ def _day_first(table: Table, text: pl.Series, where: Callable[[str], str]) -> bo
     if True in shown and False in shown:
         raise InputError(
             f"{where(shown[False])}, with the month first, but also {quoted(shown[True])}, with the day first. "
-            "Write them in one way, or say which is right with time_format=."
+            f"Write them in one way, or say which is right with {kw.time_format}."
         )
     _check_not_half_converted(text, shown, where)
     if None not in shown or len(shown) > 1:
@@ -230,12 +230,12 @@ def _day_first(table: Table, text: pl.Series, where: Callable[[str], str]) -> bo
     if (order := table.fitted.day_first) is not None:
         warn(
             f"{where(shown[None])}, which is read with the {'day' if order else 'month'} first, as the dates "
-            "before it were. State the order with time_format=."
+            f"before it were. State the order with {kw.time_format}."
         )
         return order
     raise InputError(
         f"{where(shown[None])}, and nothing shows whether its day or its month comes first. "
-        'Say which, with time_format="%d/%m/%Y" or time_format="%m/%d/%Y".'
+        f"Say which, with {kw.time_format('%d/%m/%Y')} or {kw.time_format('%m/%d/%Y')}."
     )
 
 

@@ -11,7 +11,7 @@ from unfilled.data.cells.roles import Upcoming
 from unfilled.data.cohort import outcomes, splits
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.survival import checked, survival_of
-from unfilled.errors import InputError, counted, quoted, warn
+from unfilled.errors import InputError, counted, kw, quoted, warn
 
 
 class Cohort:
@@ -115,15 +115,17 @@ class Cohort:
         if after is not None:
             if test_size is not None or stratify is not None:
                 raise InputError(
-                    "after= splits by time, so it takes no test_size= or stratify=. Give one way."
+                    f"{kw.after} splits by time, so it takes no {kw.test_size} or {kw.stratify}. Give one way."
                 )
             earlier, later = _split_in_time(self._data, after, gap, overlap)
             return self[earlier], self[later]
         if gap is not None or overlap != "drop":
-            raise InputError("gap= and overlap= belong to a split by time. Give after= too.")
+            raise InputError(f"{kw.gap} and {kw.overlap} belong to a split by time. Give {kw.after} too.")
         test_size = 0.2 if test_size is None else test_size
         if not isinstance(test_size, float | np.floating) or not 0 < test_size < 1:
-            raise InputError(f"test_size= must be a share between 0 and 1, such as 0.2, not {test_size!r}.")
+            raise InputError(
+                f"{kw.test_size} must be a share between 0 and 1, such as 0.2, not {test_size!r}."
+            )
         classes = None
         if stratify is not None:
             classes = np.asarray(self.labels(stratify) if isinstance(stratify, str) else stratify)
@@ -133,7 +135,7 @@ class Cohort:
         train, test = splits.hold_out(self.groups, test_size, classes, splits.generator(random_state))
         if not len(test):
             raise InputError(
-                f"test_size={test_size} leaves no test sample among "
+                f"{kw.test_size(test_size)} leaves no test sample among "
                 f"{counted(len(np.unique(self.groups)), 'group')}. Raise it, or stratify by fewer classes."
             )
         return self[train], self[test]
@@ -161,7 +163,7 @@ def _split_in_time(cohort: CohortData, after: Any, gap: Any, overlap: str) -> sp
     )
     if time is None or clock is None:
         raise InputError(
-            "after= needs times, but this is a table. Read it as events with time=, or use test_size=."
+            f"{kw.after} needs times, but this is a table. Read it as events with {kw.time}, or use {kw.test_size}."
         )
     if overlap not in ("drop", "allow"):
         raise InputError(f'overlap must be "drop" or "allow", not {quoted(overlap)}.')
@@ -189,7 +191,7 @@ def _split_in_time(cohort: CohortData, after: Any, gap: Any, overlap: str) -> sp
             else "nowhere"
         )
         raise InputError(
-            f"after={quoted(after)} leaves no {'test' if earlier.any() else 'training'} sample. The samples' times "
+            f"{kw.after(str(after))} leaves no {'test' if earlier.any() else 'training'} sample. The samples' times "
             f"run from {span}; choose one between. {counts}".strip()
         )
     if counts:

@@ -14,7 +14,7 @@ from unfilled.data.cells.clock import Clock
 from unfilled.data.cells.column_names import is_id
 from unfilled.data.cells.frames import series_of
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import ONE_FILE_EACH, Notes, Table, check_width
+from unfilled.data.cells.table import Notes, Table, check_width, one_file_each
 from unfilled.data.cohort.samples import CohortData, Samples
 from unfilled.data.cohort.selection import add_columns
 from unfilled.data.cohort.store import Store, StoreBuilder
@@ -135,7 +135,8 @@ def _found_groups(
         source = np.searchsorted([place.before for place in table.sources], table.line_numbers)
         links.append(np.searchsorted(source, source))
         notes.append(
-            f"Each of the {len(table.sources):,} files may be one patient's, so its rows are one group.{ONE_FILE_EACH}"
+            f"Each of the {len(table.sources):,} files may be one patient's, so its rows are one group."
+            + one_file_each()
         )
     if measured and (first := _first_copies(table.frame[measured])) is not None:
         links.append(first)

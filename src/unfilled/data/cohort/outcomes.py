@@ -10,7 +10,7 @@ import polars as pl
 from unfilled.data.cells.clock import DAY, storable
 from unfilled.data.cells.roles import Roles, Upcoming
 from unfilled.data.cohort.samples import CohortData, outcome_table
-from unfilled.errors import InputError, counted, listed, quoted, warn
+from unfilled.errors import InputError, counted, kw, listed, quoted, warn
 from unfilled.metrics.alerts import Schedule
 
 
@@ -31,7 +31,7 @@ def roles_with(cohort: CohortData, rule: Upcoming) -> Roles:
     samples, roles = cohort.samples, cohort.roles
     if not all(isinstance(name, str) and name for name in (rule.name, rule.event, rule.until or rule.event)):
         raise InputError(
-            "with_outcome takes a name for the outcome, and the names of outcomes as event= and until=."
+            f"with_outcome takes a name for the outcome, and the names of outcomes as {kw.event} and {kw.until}."
         )
     if rule.name in (*samples.outcomes, *samples.unreadable, *samples.store.variables):
         raise InputError(f"The data has {quoted(rule.name)} already. Give the new outcome another name.")
@@ -44,8 +44,8 @@ def known(cohort: CohortData, rule: Upcoming) -> np.ndarray:
     """Which samples have the outcome. Refuses a cohort in which none has."""
     if not (kept := cohort.outcome(rule.name).is_not_null().to_numpy()).any():
         raise InputError(
-            f"No sample is before {quoted(rule.event)} and followed for long enough. Check that event= holds times "
-            "on the events' clock, and within= and until=."
+            f"No sample is before {quoted(rule.event)} and followed for long enough. Check that {kw.event} holds times "
+            f"on the events' clock, and {kw.within} and {kw.until}."
         )
     for doubt in _doubts(cohort, rule):
         warn(doubt)

@@ -14,7 +14,7 @@ from unfilled.data.cells.roles import Roles, Upcoming
 from unfilled.data.cells.table import Notes, Table
 from unfilled.data.cohort import splits
 from unfilled.data.cohort.store import Store
-from unfilled.errors import InputError, choices, quoted
+from unfilled.errors import InputError, choices, kw, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,10 +162,10 @@ class CohortData:
         if column in samples.store.variables:
             raise InputError(
                 f"{quoted(column)} is an input variable, so it cannot be the outcome too. "
-                f"Read the data with outcomes=[{quoted(column)}]."
+                f"Read the data with {kw.outcomes([column])}."
             )
         known = [*samples.outcomes, *samples.unreadable, *(each.name for each in samples.roles.upcoming)]
-        way_out = choices(column, known) if known else "Read the data with labels= or outcomes=."
+        way_out = choices(column, known) if known else f"Read the data with {kw.labels} or {kw.outcomes}."
         raise InputError(f"The data has no outcome {quoted(column)}. {way_out}")
 
     def _outcome_by(self, rule: Upcoming) -> pl.Series:
@@ -187,12 +187,12 @@ class CohortData:
         self[:0].outcome(name)  # Refuses what is no outcome.
         if name in samples.changing or (column := samples.outcomes.get(name)) is None:
             raise InputError(
-                f"Outcome {quoted(name)} changes within a subject, so it is not one time. Give {role}= a column of "
+                f"Outcome {quoted(name)} changes within a subject, so it is not one time. Give {kw(role)} a column of "
                 "times, or an outcome of the events that is yes or no."
             )
         if len(distinct := column.drop_nulls().unique().head(7)) and yes_among(distinct) is not None:
             raise InputError(
-                f"Outcome {quoted(name)} says whether, but {role}= needs to know when. Give a column of times, "
+                f"Outcome {quoted(name)} says whether, but {kw(role)} needs to know when. Give a column of times, "
                 "empty where there is none."
             )
         values, own = times.read_times(outcome_table(column, self), name)
@@ -202,7 +202,7 @@ class CohortData:
     def prediction_clock(self) -> Clock:
         if self.store.clock is None or self.samples.end is None:
             raise InputError(
-                "within= counts from the prediction time. Read the data as events, with every= or end=."
+                f"{kw.within} counts from the prediction time. Read the data as events, with {kw.every} or {kw.end}."
             )
         return self.store.clock
 

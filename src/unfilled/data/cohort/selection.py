@@ -8,9 +8,12 @@ from unfilled.data.cells.codes import Codes, converted
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Notes, Table
 from unfilled.data.cohort.store import StoreBuilder
-from unfilled.errors import InputError, choices, listed, quoted
+from unfilled.errors import InputError, choices, kw, listed, quoted
 
-IN_LABELS = " If it is in another table, give that with the events as labels=."
+
+def in_labels() -> str:
+    """The advice for an outcome that the data lacks."""
+    return f" If it is in another table, give that with the events as {kw.labels}."
 
 
 def is_input(name: str, roles: Roles) -> bool:
@@ -27,7 +30,7 @@ def check_known(given: Mapping[str, Iterable[str] | None], known: Collection[str
         for name in names or ():
             if name not in known:
                 role, more = (
-                    ("an outcome", IN_LABELS) if keyword in ("y", "outcomes") else (f"{keyword}=", "")
+                    ("an outcome", in_labels()) if keyword in ("y", "outcomes") else (f"{kw(keyword)}", "")
                 )
                 raise InputError(
                     f"{quoted(name)} (for {role}) is not in the data. {choices(name, known, more)}"
@@ -47,7 +50,7 @@ def add_columns(
     free = [name for name in table.columns if name not in reserved]
     found = {name: codes.find(name) for name in free if name not in (*roles.exclude, *roles.outcomes)}
     if unlisted := [name for name, code in found.items() if code is None]:
-        notes.append(f"{table.name}: not in codes=, so set aside: {listed(unlisted)}.")
+        notes.append(f"{table.name}: not in {kw.codes}, so set aside: {listed(unlisted)}.")
     chosen = {name: code for name, code in found.items() if code is not None and is_input(code.name, roles)}
     if dates := [name for name in chosen if table.holds_dates(name)]:
         notes.append(f"{table.name}: dates are not inputs, so set aside: {listed(dates)}.")

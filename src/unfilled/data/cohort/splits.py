@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unfilled.data.cohort import ragged
-from unfilled.errors import InputError, counted
+from unfilled.errors import InputError, counted, kw
 
 
 class Split(NamedTuple):
@@ -97,7 +97,7 @@ class GroupFolds:
         """The training and test positions of each fold, stratified when `y` holds classes."""
         groups = getattr(X, "groups", None) if groups is None else groups
         if groups is None:
-            raise InputError("These folds need to know the groups. Pass a Cohort as X, or pass groups=.")
+            raise InputError(f"These folds need to know the groups. Pass a Cohort as X, or pass {kw.groups}.")
         classes = None if y is None else np.asarray(y)
         classes = classes.astype(str) if classes is not None and classes.dtype == object else classes
         if classes is not None and (

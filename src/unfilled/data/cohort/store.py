@@ -11,7 +11,7 @@ from unfilled.data.cells import results
 from unfilled.data.cells.cells import distinct
 from unfilled.data.cells.clock import Clock
 from unfilled.data.cohort import ragged
-from unfilled.errors import InputError
+from unfilled.errors import InputError, kw
 
 STATIC = -np.inf
 """The time of an observation that has none. It sorts first within its subject."""
@@ -89,7 +89,7 @@ def check_variable_count(count: int, source: str) -> None:
     if count > MAX_VARIABLES:
         raise InputError(
             f"{source} names {count:,} different variables, and the limit is {MAX_VARIABLES:,}. Check that "
-            "variable= is the right column, or choose among them with codes= or include=."
+            f"{kw.variable} is the right column, or choose among them with {kw.codes} or {kw.include}."
         )
 
 

@@ -48,7 +48,7 @@ def checked(y: Any) -> np.ndarray:
     if len(wrong := np.flatnonzero(~(np.isfinite(time) & (time >= 0)))):
         raise InputError(
             f"y has the survival time {time[wrong[0]]:g} at position {wrong[0]} ({len(wrong):,} in all), but it "
-            "must be 0 or more. Read with at_risk= to keep only those still followed at the prediction time."
+            f"must be 0 or more. Read with {kw.at_risk} to keep only those still followed at the prediction time."
         )
     return _structured(event, time, has_competing_events(y))
 
@@ -63,7 +63,7 @@ def survival_of(
     if changing := [name for name in (*names, event) if name in cohort.samples.changing]:
         raise InputError(
             f"Outcome {quoted(changing[0])} differs between the rows of one subject, but a subject has one end "
-            "of follow-up. Correct it, or give each sample its own in a labels= table."
+            f"of follow-up. Correct it, or give each sample its own in a {kw.labels} table."
         )
     duration = np.full(len(cohort), np.nan)
     for name in names:
@@ -82,7 +82,7 @@ def survival_of(
         cohort,
         duration < 0,
         f"has {listed(names)} before its prediction time",
-        "Correct it." if cohort.end is None else f"Read with at_risk={quoted(names[0])} to leave them out.",
+        "Correct it." if cohort.end is None else f"Read with {kw.at_risk(names[0])} to leave them out.",
     )
     happened, competing = _events(cohort, event, event_value, event in names)
     if cohort.end is not None and not recurrent:
@@ -135,14 +135,14 @@ def _events(cohort: CohortData, name: str, event_value: Any, is_time: bool) -> t
     known = cohort.samples.outcomes[name].drop_nulls().unique().sort()
     if event_value is None and (event_value := yes_among(known)) is None:
         raise InputError(
-            f"Outcome {quoted(name)} holds {listed(known)}. Say which is the event with event_value=."
+            f"Outcome {quoted(name)} holds {listed(known)}. Say which is the event with {kw.event_value}."
         )
     wanted = [event_value] if np.isscalar(event_value) else list(event_value)
     is_event = np.zeros(len(known), dtype=bool)
     for value in wanted:
         if not (is_alike := class_numbers(known.to_numpy(), np.array([value]), None) == 0).any():
             raise InputError(
-                f"event_value={quoted(value)} is not in outcome {quoted(name)}, which holds "
+                f"{kw.event_value(str(value))} is not in outcome {quoted(name)}, which holds "
                 f"{listed(known)}. Choose from these."
             )
         is_event |= is_alike
@@ -160,5 +160,5 @@ def _check_one_event(cohort: CohortData, happened: np.ndarray, when: np.ndarray)
         cohort,
         happened & ~np.isclose(when, first[subject], rtol=1e-9, atol=0),
         "has the event at two different times",
-        "Correct it or, if the event can happen again, pass recurrent=True.",
+        f"Correct it or, if the event can happen again, pass {kw.recurrent(True)}.",
     )

@@ -9,19 +9,19 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells.table import Origin, Table, check_names
+from unfilled.data.formats.files import Content
 from unfilled.errors import InputError
 
 _ATTRIBUTE = re.compile(r"""(?im)^[ \t]*@attribute[ \t]+(?:'([^'\n]*)'|"([^"\n]*)"|([^\s{]+))""")
 
 
-def is_arff(text: str) -> bool:
+def read(content: Content) -> Table | None:
+    """The table of an ARFF file. Columns are typed by what they hold, so it equals its CSV edition."""
+    text, name = content.decoded[0], content.file.name
     first = re.search(r"(?m)^[ \t]*([^%\s].{0,8})", text)
-    return first is not None and first[1].lower() == "@relation"
-
-
-def table(text: str, place: Origin) -> Table:
-    """Columns are typed by what they hold, as in any other file, so an ARFF file equals its CSV edition."""
-    name = place.name
+    if first is None or first[1].lower() != "@relation":
+        return None
+    place = Origin(0, name, "line", content.file.stem)
     marker = re.search(r"(?im)^[ \t]*@data[ \t]*(?:%.*)?$", text)
     head = text[: marker.start()] if marker else ""
     names = ["".join(parts).strip() for parts in _ATTRIBUTE.findall(head)]

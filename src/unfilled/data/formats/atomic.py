@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from unfilled.data.formats.kinds import check_replaceable, kinds_of
-from unfilled.errors import InputError, printable
+from unfilled.errors import InputError, kw, printable
 
 
 def is_stream(path: Path) -> bool:
@@ -35,16 +35,16 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
 def writable_folder(path: Any, keyword: str) -> Path:
     """The folder that `keyword` names, made if need be. Its path is absolute, so other processes find it too."""
     if not isinstance(path, str | os.PathLike) or not str(path):
-        raise InputError(f"{keyword}= needs the path of a folder, not {path!r}.")
+        raise InputError(f"{kw(keyword)} needs the path of a folder, not {path!r}.")
     folder = Path(path).expanduser()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
-            f"{keyword}= needs a folder, but {folder} cannot be one ({error.strerror})."
+            f"{kw(keyword)} needs a folder, but {folder} cannot be one ({error.strerror})."
         ) from None
     if not os.access(folder, os.W_OK):
-        raise InputError(f"The folder {folder} is not writable. Give {keyword}= another.")
+        raise InputError(f"The folder {folder} is not writable. Give {kw(keyword)} another.")
     return folder.absolute()
 
 

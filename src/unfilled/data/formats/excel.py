@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells.table import Origin, Table, check_width, name_key
-from unfilled.data.formats.files import File, check_size
+from unfilled.data.formats import header
+from unfilled.data.formats.files import Content, File, check_size
 from unfilled.errors import InputError, choices, listed, printable, quoted, require
 
 MAX_CELLS = 200_000_000
@@ -20,12 +21,15 @@ _LONGEST_DURATION = 36_525 * _DAY
 _LONGEST_UNMARKED = 3_653 * _DAY
 
 
-def is_workbook(data: bytes) -> bool:
-    marks = (b"xl/workbook.", b"opendocument.spreadsheet")
-    return data.startswith(_OLD_WORKBOOK) or (data.startswith(b"PK") and any(mark in data for mark in marks))
+def read(content: Content) -> Table | None:
+    """The table of a workbook, under its header."""
+    data, marks = content.data, (b"xl/workbook.", b"opendocument.spreadsheet")
+    if data.startswith(_OLD_WORKBOOK) or (data.startswith(b"PK") and any(mark in data for mark in marks)):
+        return header.named(_rows(data, content.file), {}, content.options, content.wanted)
+    return None
 
 
-def rows(data: bytes, file: File) -> Table:
+def _rows(data: bytes, file: File) -> Table:
     """The sheet that `file` names, or else the first that holds a table."""
     require("fastexcel", extra="excel", purpose=f"{file.name} is a workbook, and reading one")
     import fastexcel

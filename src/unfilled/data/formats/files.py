@@ -1,24 +1,24 @@
-"""From a path, a glob or a folder to files, and from a file to its bytes."""
+"""From a file to its bytes and its text."""
 
-import glob
 import gzip
 import io
-import os
 import re
 import zlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import chardet
 
-from unfilled.errors import InputError, listed, printable, quoted
+from unfilled.data.formats.header import FileOptions
+from unfilled.errors import InputError, kw, printable
 
 MAX_BYTES = 4 * 2**30
 MOST_EXPANSION, _ALWAYS_UNPACKED = 200, 2**28
 """Real tables pack to no less than a fiftieth. Beyond this much, a file may unpack to only so many times its size."""
 
-ENDINGS = r"(?i)\.(?:[ctp]sv|txt|tab|data?|arff|parquet|pq|xls[xmb]?|ods)(?:\.gz)?$"
-_NO_TABLES = r"(?i)^(?:readme|licen[cs]e|sha\d*sums|records|changelog)(?:\.txt)?$"
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 """With other code pages to choose from, chardet misreads a Western file that has few accents."""
 _OTHER_KINDS = {
@@ -34,68 +34,28 @@ class File(NamedTuple):
     path: Path
     name: str
     """As messages show it."""
+    stem: str
+    """Its name without the folder and the ending of a table."""
     sheet: str | None = None
 
-    @property
-    def stem(self) -> str:
-        bare = re.sub(ENDINGS, "", self.path.name)
-        return bare if bare != self.path.name else self.path.stem
 
+@dataclass(frozen=True)
+class Content:
+    """What a format's reader is given. The file is read, and decoded, only when that is asked for."""
 
-def expand(source: str | os.PathLike[str]) -> tuple[list[File], list[str]]:
-    """The files that `source` stands for, in order of name, and notes on any that a folder has besides."""
-    path = Path(os.path.expanduser(source))  # noqa: PTH111 (it leaves the name of an unknown user as it is)
-    if os.path.isdir(path):  # noqa: PTH112 (nor does this raise for a name that is too long)
-        return _in_folder(path)
-    if os.path.lexists(path):
-        return [File(path, printable(path.name))], []
-    for mark in re.finditer("#(?=.)", str(path)):
-        book = str(path)[: mark.start()]
-        sheet = str(path)[mark.end() :]
-        if os.path.isfile(book):  # noqa: PTH113
-            return [File(Path(book), printable(f"{Path(book).name}#{sheet}"), sheet)], []
-    if re.search(r"[*?\[]", str(path)):
-        found = map(Path, glob.glob(_pattern(path), recursive=True))  # noqa: PTH207
-        if not (paths := [each for each in found if each.is_file() and not each.name.startswith("~$")]):
-            raise InputError(f"No file matches {printable(path, 500)}. Check the folder and the pattern.")
-        return _named(paths, Path(os.path.commonpath({each.parent for each in paths}))), []
-    return [File(path, printable(path.name))], []
+    file: File
+    options: FileOptions
+    wanted: Collection[str]
+    """Names that the caller looks for, by which a header can be told from data."""
 
+    @cached_property
+    def data(self) -> bytes:
+        return unpacked(self.file)
 
-def _pattern(path: Path) -> str:
-    """`path` as a glob in which the folders that exist, such as `extract [v2]`, stand for themselves."""
-    folder = next((parent for parent in path.parents if os.path.isdir(parent)), Path())  # noqa: PTH112
-    return str(Path(glob.escape(str(folder)), *path.parts[len(folder.parts) :]))
-
-
-def _in_folder(folder: Path) -> tuple[list[File], list[str]]:
-    tables, others = list[Path](), list[Path]()
-    seen = set[Path]()
-    for root, folders, names in os.walk(folder, followlinks=True):
-        if (real := Path(root).resolve()) in seen:  # A link to a folder that was read already.
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        for name in (name for name in names if not name.startswith((".", "~$"))):
-            is_table = re.search(ENDINGS, name) and not re.match(_NO_TABLES, name)
-            (tables if is_table else others).append(Path(root, name))
-    besides = listed(sorted(path.name for path in others), 3)
-    if not tables:
-        raise InputError(
-            f"The folder {printable(folder, 500)} has no CSV, Excel, ARFF or Parquet file"
-            + (f", only {besides}. Unpack any archive, or name the files with a pattern." if others else ".")
-        )
-    return _named(tables, folder), [
-        f"{printable(folder.name)}: not tables, so set aside: {besides}."
-    ] if others else []
-
-
-def _named(paths: list[Path], folder: Path) -> list[File]:
-    """The files, named from `folder` on, and sorted so that part 10 follows part 9."""
-    skipped = len(folder.parts)
-    paths.sort(key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
-    return [File(path, printable("/".join(path.parts[skipped:]))) for path in paths]
+    @cached_property
+    def decoded(self) -> tuple[str, str]:
+        """The text, and the encoding that it was in."""
+        return decode(self.data, self.file.name, self.options.encoding)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -150,16 +110,14 @@ def decode(data: bytes, name: str, encoding: str | None) -> tuple[str, str]:
         encoding or chardet.detect(data, max_bytes=50_000_000, include_encodings=_ENCODINGS)["encoding"]
     )
     if encoding is None:
-        raise InputError(f"{name} is not text. Save it as CSV or Parquet; if it is text, pass encoding=.")
+        raise InputError(f"{name} is not text. Save it as CSV or Parquet; if it is text, pass {kw.encoding}.")
     try:
         text = data.decode(encoding)
     except LookupError:
-        raise InputError(
-            f"encoding={quoted(encoding)} is unknown. Use a name such as utf-8 or cp1250."
-        ) from None
+        raise InputError(f"{kw.encoding(encoding)} is unknown. Use a name such as utf-8 or cp1250.") from None
     except UnicodeError as error:
         raise InputError(
-            f"{name} is not {encoding} text ({error}). Name its encoding with encoding=."
+            f"{name} is not {encoding} text ({error}). Name its encoding with {kw.encoding}."
         ) from None
     # Files that were joined by hand have a byte-order mark wherever one began.
     text = text.replace("\ufeff", "")

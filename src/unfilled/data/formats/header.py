@@ -11,7 +11,7 @@ from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Table, first_of_each_name
 from unfilled.data.formats import margins, row_kinds, totals
 from unfilled.data.formats.delimited import Ragged
-from unfilled.errors import InputError, counted, listed, quoted
+from unfilled.errors import InputError, counted, kw, listed, quoted
 
 _INDEX_NAMES = r"Unnamed: \d+|\.\.\.\d+|index|rownames|level_0|Obs|#"
 """What pandas, R and SAS call the numbers of the rows. A study may have a variable of such a name too."""
@@ -67,11 +67,12 @@ def named(table: Table, ragged: Ragged, options: FileOptions, wanted: Collection
     if (header := has_header(table.frame)) is None:
         raise InputError(
             f"{where} ({listed(first, 3)}) could be column names or data. "
-            "Say which, with header=True or header=False."
+            f"Say which, with {kw.header(True)} or {kw.header(False)}."
         )
     if options.columns is not None and len(options.columns) != len(first):
         raise InputError(
-            f"{table.name} has {counted(len(first), 'column')}, but columns= names {len(options.columns)}. Name each."
+            f"{table.name} has {counted(len(first), 'column')}, but {kw.columns} names {len(options.columns)}. "
+            "Name each."
         )
     names = list(
         options.columns or (first if header else _fitted_names(len(first), table.name, options.fitted))
@@ -203,5 +204,5 @@ def _fitted_names(width: int, name: str, fitted: Roles) -> list[str]:
             return list(names)
     raise InputError(
         f"{name} has no header and {counted(width, 'column')}, but the model was fitted on "
-        f"{len(fitted.columns)}. Add a header line, or name them with columns=."
+        f"{len(fitted.columns)}. Add a header line, or name them with {kw.columns}."
     )

@@ -10,18 +10,17 @@ import pyarrow.parquet as pq
 
 from unfilled.data.cells.frames import is_foreign, table_of
 from unfilled.data.cells.table import Origin, Table, check_names
-from unfilled.data.formats.files import File
+from unfilled.data.formats.files import Content
 from unfilled.errors import InputError, printable
 
 MAX_CELLS = 2_000_000_000
 
 
-def is_parquet(data: bytes, file: File) -> bool:
-    return data.startswith(b"PAR1") and (data.endswith(b"PAR1") or file.path.suffix == ".parquet")
-
-
-def table(data: bytes, file: File) -> Table:
-    """The folders of a partitioned data set, named `column=value`, give their columns back."""
+def read(content: Content) -> Table | None:
+    """The table of a Parquet file. The folders of a partitioned one, named `column=value`, give their columns back."""
+    data, file = content.data, content.file
+    if not (data.startswith(b"PAR1") and (data.endswith(b"PAR1") or file.path.suffix == ".parquet")):
+        return None
     try:
         metadata = pq.read_metadata(io.BytesIO(data))
         schema = metadata.schema.to_arrow_schema()

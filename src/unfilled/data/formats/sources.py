@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from unfilled.data.cells.frames import is_frame, table_of
 from unfilled.data.cells.table import Origin, Table
-from unfilled.data.formats import arff, delimited, excel, files, header, kinds, parquet
-from unfilled.data.formats.files import File
+from unfilled.data.formats import delimited, header, kinds, paths, registry
+from unfilled.data.formats.files import Content, File
 from unfilled.data.formats.header import FileOptions
 from unfilled.data.formats.stacking import stack
 from unfilled.errors import InputError, counted
@@ -68,7 +68,7 @@ def _parts(source: Any, title: str, options: FileOptions, wanted: Collection[str
     if isinstance(source, Table):
         yield source
     elif isinstance(source, str | os.PathLike):
-        found, notes = files.expand(source)
+        found, notes = paths.expand(source)
         names: dict[bool, str] = {}
         for part in _in_files(found, options, wanted):
             names.setdefault(kinds.are_predictions(part.columns), part.name)
@@ -93,7 +93,7 @@ def _parts(source: Any, title: str, options: FileOptions, wanted: Collection[str
 
 def _in_files(found: list[File], options: FileOptions, wanted: Collection[str]) -> Iterator[Table]:
     """Neighbours that begin with the same header are read as one text, which is far quicker for many small ones."""
-    opened = (_open(file, options, wanted) for file in found)
+    opened = (_open(Content(file, options, wanted)) for file in found)
     for line, run in groupby(
         opened, lambda each: _first_line(each.content) if isinstance(each, _Text) else None
     ):
@@ -117,22 +117,9 @@ def _opens_with_header(table: Table, line: str) -> bool:
     return len(table.columns) > 1 and all(name in line for name in table.columns)
 
 
-def _open(file: File, options: FileOptions, wanted: Collection[str]) -> Table | _Text:
-    data = files.unpacked(file)
-    if excel.is_workbook(data):
-        return _described(header.named(excel.rows(data, file), {}, options, wanted), "a workbook")
-    if file.sheet is not None:
-        raise InputError(
-            f"{file.path.name} is no workbook, so it has no sheets. Give its name without the #."
-        )
-    if parquet.is_parquet(data, file):
-        return _described(parquet.table(data, file), "Parquet")
-    content, encoding = files.decode(data, file.name, options.encoding)
-    if arff.is_arff(content):
-        return _described(
-            arff.table(content, Origin(0, file.name, "line", file.stem)), f"{encoding} text, ARFF"
-        )
-    return _Text(file, content, encoding)
+def _open(content: Content) -> Table | _Text:
+    found = registry.read(content)
+    return _Text(content.file, *content.decoded) if found is None else _described(*found)
 
 
 def _delimited(texts: list[_Text], options: FileOptions, wanted: Collection[str]) -> Table:

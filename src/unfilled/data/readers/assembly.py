@@ -24,7 +24,7 @@ from unfilled.data.readers.observations import ObservationRules
 from unfilled.data.readers.outcomes import Outcomes, Placement, check_one_row_per_sample
 from unfilled.data.readers.prediction_times import Anchors, PredictionSeries
 from unfilled.data.readers.subjects import Groups, found_groups, join, named_groups
-from unfilled.errors import InputError, counted, listed, quoted
+from unfilled.errors import InputError, counted, kw, listed, quoted
 
 _MARKS = (hours.WRITTEN, hours.OFFSET)
 
@@ -40,7 +40,9 @@ class Assembly:
         self._marks = pl.DataFrame([column for column in events.frame if column.name in _MARKS])
         events = _without(events, _MARKS)
         if roles.day is not None and not self.clock.numeric:
-            raise InputError(f"day= is for numeric times, but these are {self.clock.kind}s. Leave it out.")
+            raise InputError(
+                f"{kw.day} is for numeric times, but these are {self.clock.kind}s. Leave it out."
+            )
         self._note_serial_numbers(str(roles.time))
         self.long = None
         if roles.variable is not None:
@@ -95,7 +97,7 @@ class Assembly:
             return
         if 30_000 < known.min() <= known.max() < 55_000:
             self.notes.append(
-                f'If {quoted(name)} holds a spreadsheet\'s dates as numbers, pass time_format="excel".'
+                f"If {quoted(name)} holds a spreadsheet's dates as numbers, pass {kw.time_format('excel')}."
             )
 
     def _without_placeholders(self, events: Table, roles: Roles) -> Placeholders:
@@ -223,7 +225,7 @@ class Assembly:
             count = pl.DataFrame({"subject": events.subject[rows], "time": self.time[rows]}).n_unique()
             self.notes.append(
                 f"{counted(count, 'labelled time')} before a subject's first value, left out. A series begins "
-                "there, unless start= says otherwise."
+                f"there, unless {kw.start} says otherwise."
             )
 
     def _note_open_stays(self, end: np.ndarray | None) -> None:
@@ -235,7 +237,7 @@ class Assembly:
             column = _column_of(roles.end)
             (self.notes.warn if is_odd else self.notes.append)(
                 f"{counted(int(is_open.sum()), 'stay')} without {quoted(column)}, so predicted up to the last event. "
-                "If they have ended, say when with end=."
+                f"If they have ended, say when with {kw.end}."
             )
 
     def _remembered(self, has_own_start: bool) -> Roles:
@@ -247,7 +249,7 @@ class Assembly:
             if fitted.kind == "duration":
                 raise InputError(
                     f"The model starts at {quoted(roles.start)} on a clock of durations, but these times are dates. "
-                    "Name the column of that moment with start=."
+                    f"Name the column of that moment with {kw.start}."
                 )
             roles = replace(roles, start=(FIRST_EVENT, str(roles.start)))
         orders = {times.day_first_in(table) for table in self._tables if "date" in self.clock.kind} - {None}
@@ -260,10 +262,14 @@ class Assembly:
         if not (columns := tuple(name for name in self.roles.at_risk if name in self.subjects.columns)):
             return row, end
         if end is None:
-            raise InputError("at_risk= keeps those still followed at the prediction time, so it needs end=.")
+            raise InputError(
+                f"{kw.at_risk} keeps those still followed at the prediction time, so it needs {kw.end}."
+            )
         if (gone := anchors.followed_to(columns)[row] <= end).all():
             way_out = (
-                "Choose an earlier end=." if asked else 'To predict for them all the same, pass at_risk="".'
+                f"Choose an earlier {kw.end}."
+                if asked
+                else f"To predict for them all the same, pass {kw.at_risk('')}."
             )
             raise InputError(f"By {listed(columns)}, no sample is still followed at its end. {way_out}")
         if gone.any():
@@ -272,7 +278,7 @@ class Assembly:
             if asked:
                 self.notes.append(note)
             else:
-                self.notes.warn(f'{note} To predict for them too, pass at_risk="".')
+                self.notes.warn(f"{note} To predict for them too, pass {kw.at_risk('')}.")
         return row[~gone], end[~gone]
 
     def _groups(self, is_given: bool) -> Groups | None:
@@ -294,7 +300,8 @@ class Assembly:
         )
         if self.roles.on_error != "drop" or groups.unknown[order].all():
             raise InputError(
-                f'{cause}, but every sample needs its group. Fill it in, or pass on_error="drop" to leave them out.'
+                f"{cause}, but every sample needs its group. Fill it in, or pass {kw.on_error('drop')} "
+                "to leave them out."
             )
         self.notes.warn(f"{cause}, set aside.")
         return order[~groups.unknown[order]]
@@ -314,13 +321,13 @@ class Assembly:
         if both := sorted(builder.variables.intersection(labelled)):
             raise InputError(
                 f"{listed(both)} would be both an outcome, as a column of the labels table, and an input. "
-                "Remove it from the labels table, or from the inputs with exclude=."
+                f"Remove it from the labels table, or from the inputs with {kw.exclude}."
             )
         if born is not None and not np.isnan(born).all() and self._wants_age():
             if AGE in builder.variables:
                 raise InputError(
-                    f'birth= makes the variable "{AGE}", which the data has already. Leave out birth=, or that '
-                    f'variable with exclude="{AGE}".'
+                    f'{kw.birth} makes the variable "{AGE}", which the data has already. Leave out {kw.birth}, or that '
+                    f"variable with {kw.exclude('{AGE}')}."
                 )
             builder.add_computed(AGE, born)
             self.notes.append(

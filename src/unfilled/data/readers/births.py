@@ -9,7 +9,7 @@ from unfilled.data.cells.placeholders import Placeholders
 from unfilled.data.cells.table import Table
 from unfilled.data.readers.long_form import LongForm
 from unfilled.data.readers.subjects import Subjects
-from unfilled.errors import InputError, quoted
+from unfilled.errors import InputError, kw, quoted
 
 MEDS_BIRTH = "MEDS_BIRTH"
 
@@ -65,6 +65,6 @@ def check_born(born: np.ndarray, anchor: np.ndarray, subjects: Subjects, clock: 
     slack = 0.0 if clock.numeric else clock.length("1y", "")
     if len(wrong := np.flatnonzero(born[subjects.of_sample] > anchor + slack)):
         raise InputError(
-            f"By birth=, {subjects.name(wrong[0])} is born after its own sample ({len(wrong):,} in all). "
+            f"By {kw.birth}, {subjects.name(wrong[0])} is born after its own sample ({len(wrong):,} in all). "
             "Correct the dates; a year of two digits may be in the wrong century."
         )

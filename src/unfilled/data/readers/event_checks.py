@@ -14,7 +14,7 @@ from unfilled.data.cells.placeholders import BIRTH, dates_in
 from unfilled.data.cells.roles import FILENAME, Roles
 from unfilled.data.cells.table import Table, name_key
 from unfilled.data.readers.event_inputs import EventInputs, filled
-from unfilled.errors import InputError, Suspicion, listed, quoted
+from unfilled.errors import InputError, Suspicion, kw, listed, quoted
 
 _BEGINNING = re.compile(
     rf"{BIRTH.pattern}|enrol|consent|baseline|random|regist|recruit|inclu|screen|admi|entry|index|demograph"
@@ -39,11 +39,11 @@ def of_unused_values(part: Table, unused: list[str], roles: Roles) -> Suspicion 
     if not likely:
         return None
     name, given = likely[0], roles.columns_of(roles.value)
-    value = f"[{listed([*given, name], 99)}]" if given else quoted(name)
+    value = [*given, name] if given else name
     return Suspicion(
         name,
         f"{part.name}: every event only means that it happened, but {quoted(name)} seems to hold its value. "
-        f"Read that with value={value}, or leave it out with exclude={quoted(name)}.",
+        f"Read that with {kw.value(value)}, or leave it out with {kw.exclude(name)}.",
     )
 
 
@@ -88,7 +88,7 @@ def of_other_dates(
         own = roles.columns_of(roles.time)
         message = (
             f"{table.name}: rows without {listed(own)} are dated by {listed(suspects)}, so their values would be "
-            f"seen too soon, or not at all. Pass time=[{listed([*own, *suspects], 999)}]."
+            f"seen too soon, or not at all. Pass {kw.time([*own, *suspects])}."
         )
         yield Suspicion(suspects[0], message)
 
@@ -164,7 +164,7 @@ def of_swapped_days(table: Table, time: np.ndarray, roles: Roles) -> Iterator[Su
     if is_run and len(days) >= (2 if (known % DAY).any() else 3) and times.day_first_in(table) is None:
         message = (
             f"{table.name}: with day and month in the model's order, {quoted(column.name)} has dates exactly a "
-            'month apart, which in the other order are a day apart. Say which is right, with time_format="%d/%m/%Y" '
-            'or time_format="%m/%d/%Y".'
+            f"month apart, which in the other order are a day apart. Say which is right, with "
+            f"{kw.time_format('%d/%m/%Y')} or {kw.time_format('%m/%d/%Y')}."
         )
         yield Suspicion(column.name, message)

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import ONE_FILE_EACH
+from unfilled.data.cells.table import one_file_each
 from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.formats import sources
 from unfilled.data.readers import keywords, role_columns
 from unfilled.data.readers.assembly import Assembly
-from unfilled.errors import InputError, Suspicion
+from unfilled.errors import InputError, Suspicion, kw
 
 Columns = str | Sequence[str] | None
 
@@ -125,11 +125,11 @@ def read_events(
 def _check(roles: Roles) -> None:
     if roles.id is None or roles.time is None:
         raise InputError(
-            "Events need id= and time=: the columns that say whose each row is, and from when."
-            + ("" if roles.id else ONE_FILE_EACH)
+            f"Events need {kw.id} and {kw.time}: the columns that say whose each row is, and from when."
+            + ("" if roles.id else one_file_each())
         )
     for role in ("value", "unit"):
         if getattr(roles, role) is not None and roles.variable is None:
             raise InputError(
-                f"{role}= needs variable=, the column that says what each value is a measurement of."
+                f"{kw(role)} needs {kw.variable}, the column that says what each value is a measurement of."
             )

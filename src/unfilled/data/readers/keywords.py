@@ -18,7 +18,7 @@ from unfilled.data.cohort.selection import check_known
 from unfilled.data.cohort.timing import Timing
 from unfilled.data.formats import sources
 from unfilled.data.formats.header import FileOptions
-from unfilled.errors import InputError, listed, quoted
+from unfilled.errors import InputError, kw, listed, quoted
 
 SOURCES = ("source", "static", "labels", "codes")
 FILE_KEYWORDS = ("encoding", "decimal", "header", "columns")
@@ -41,7 +41,9 @@ def remembered(like: Any) -> Remembered:
     if like is None:
         return Remembered(Roles(), {}, {}, None)
     if not hasattr(like, "__unfilled_reading__"):
-        raise InputError(f"like= takes a fitted model, such as load(path) gives, not {type(like).__name__}.")
+        raise InputError(
+            f"{kw.like} takes a fitted model, such as load(path) gives, not {type(like).__name__}."
+        )
     roles, vocabulary, clock = like.__unfilled_reading__()
     timings = {variable.source: variable.timing for variable in vocabulary.variables}
     return Remembered(roles, vocabulary.kinds, timings, clock)
@@ -110,10 +112,12 @@ def _normal(keyword: str, value: Any) -> Any:
         return _anchor(keyword, value)
     if keyword == "every" and (value := storable(given := value)) is None and given != "":
         raise InputError(
-            f'every= takes a duration such as "4h", or a number for numeric times, not {given!r}.'
+            f'{kw.every} takes a duration such as "4h", or a number for numeric times, not {given!r}.'
         )
     if keyword == "day" and (value := plain_number(value) or 0) <= 0:
-        raise InputError("day= takes the length of a day in the unit of the times, such as 24 for hours.")
+        raise InputError(
+            f"{kw.day} takes the length of a day in the unit of the times, such as 24 for hours."
+        )
     if keyword == "missing":
         pairs = value.items() if isinstance(value, Mapping) else [(None, value)]
         return tuple((name and str(name).strip(), each) for name, values in pairs for each in names(values))
@@ -125,7 +129,7 @@ def _normal(keyword: str, value: Any) -> Any:
         return value
     columns = value if isinstance(value, list | tuple) else [value]
     if not columns or not all(isinstance(column, str | int) for column in columns):
-        raise InputError(f"{keyword}= takes the name of a column, or a list of names, not {value!r}.")
+        raise InputError(f"{kw(keyword)} takes the name of a column, or a list of names, not {value!r}.")
     if FILENAME in columns and keyword != "id":
         raise InputError(f"FILENAME can be the id, but not the {keyword}. Name a column.")
     return _Several(names(columns)) if len(columns) > 1 or FILENAME in columns else names(columns)[0]
@@ -148,7 +152,7 @@ def _anchor(keyword: str, value: Any) -> Anchor | _Several:
     if (length := storable(value)) is not None:
         return length
     raise InputError(
-        f'{keyword}= takes a column, a number, a date, a duration or a pair such as ("admitted", "-24h"), '
+        f'{kw(keyword)} takes a column, a number, a date, a duration or a pair such as ("admitted", "-24h"), '
         f"not {value!r}."
     )
 

@@ -16,7 +16,7 @@ from unfilled.data.cells.table import Notes, Table, name_key, respellings
 from unfilled.data.cohort import selection
 from unfilled.data.cohort.store import HAPPENED, Store, StoreBuilder, check_variable_count
 from unfilled.data.readers.subjects import SubjectRows
-from unfilled.errors import InputError, Suspicion, counted, listed, quoted
+from unfilled.errors import InputError, Suspicion, counted, kw, listed, quoted
 
 CODE_COLUMN = "<which column names the variable>"
 """The position among the columns of `variable=` of the one that is filled in each row."""
@@ -121,11 +121,13 @@ class LongForm:
     def _note_unlisted(self, table: Table, unlisted: list[str], roles: Roles) -> None:
         if len(unlisted) == len(self.rows) > 0 and not table.fitted.codes:
             raise InputError(
-                f"{table.name} has none of the codes in codes=: it has {listed(unlisted, 3)}, and they are "
+                f"{table.name} has none of the codes in {kw.codes}: it has {listed(unlisted, 3)}, and they are "
                 f"{listed((row[0] for row in roles.codes), 3)}. Spell them alike."
             )
         if unlisted := sorted(set(unlisted) - {*roles.outcomes, *roles.exclude, roles.birth}):
-            self._notes.append(f"{table.name}: {counted(len(unlisted), 'code')} not in codes=, set aside.")
+            self._notes.append(
+                f"{table.name}: {counted(len(unlisted), 'code')} not in {kw.codes}, set aside."
+            )
 
     def _warn_of_names(self) -> None:
         used = [
@@ -135,7 +137,7 @@ class LongForm:
         ]
         if apart := sorted({name for base, name in used if base != name}):
             self._notes.warn(
-                f"Kept apart by unit: {listed(apart)}. To merge units, give each its scale in a codes= table."
+                f"Kept apart by unit: {listed(apart)}. To merge units, give each its scale in a {kw.codes} table."
             )
         keys = {base: base.lower().rstrip(".") for base, _ in sorted(used)}
         counts = Counter(keys.values())
@@ -151,7 +153,7 @@ class LongForm:
             for row, is_input in zip(self.rows, self.is_input, strict=True) if named else ():
                 if is_input and _is_word(row.code) and (other := named.pop(name_key(row.code), None)):
                     message = (
-                        f"{quoted(row.code)} is an input, but {quoted(other)} is in {keyword}=. If they are one "
+                        f"{quoted(row.code)} is an input, but {quoted(other)} is in {kw(keyword)}. If they are one "
                         "variable, spell it one way."
                     )
                     self._notes.suspicions.append(Suspicion(row.code, message))
@@ -278,13 +280,13 @@ def _told_apart(
             if code in known
             else f"Say which is meant, as {' or '.join(quoted(_qualified(code, column)) for column in both)}"
         )
-        message = f"The code {quoted(code)} is in two columns of variable=, {listed(both)}. {way_out}."
+        message = f"The code {quoted(code)} is in two columns of {kw.variable}, {listed(both)}. {way_out}."
         notes.suspicions.append(Suspicion(both[-1], message))
     apart = shared.union(asked).difference(doubtful)
     if both := sorted(shared & apart):
         examples = (_qualified(both[0], column) for column in sorted(columns[both[0]]))
         notes.append(
-            f"{counted(len(both), 'code')} in two columns of variable=, kept apart, such as {listed(examples)}. "
+            f"{counted(len(both), 'code')} in two columns of {kw.variable}, kept apart, such as {listed(examples)}. "
             "If the columns mean the same, give them one name."
         )
     return [_qualified(code, column) if code in apart else code for code, column in found]

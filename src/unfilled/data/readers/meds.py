@@ -20,10 +20,11 @@ from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.formats import files, sources
 from unfilled.data.formats.header import FileOptions
+from unfilled.data.formats.paths import expand
 from unfilled.data.readers.births import MEDS_BIRTH
 from unfilled.data.readers.events import read_events
 from unfilled.data.readers.keywords import file_options, names, read_codes, remembered, roles_from
-from unfilled.errors import InputError, choices, counted, listed, printable, quoted
+from unfilled.errors import InputError, choices, counted, kw, listed, printable, quoted
 
 SUBJECT, PREDICTION_TIME = "subject_id", "prediction_time"
 LABELS = ("boolean_value", "integer_value", "float_value", "categorical_value")
@@ -78,14 +79,12 @@ def read_meds(
         subjects = labels.frame[SUBJECT].unique()
     elif PREDICTION_TIME in (end if isinstance(end, tuple | list) else [end]):
         raise InputError(
-            "The model predicts at the prediction times of a task. Give its label files with labels=."
+            f"The model predicts at the prediction times of a task. Give its label files with {kw.labels}."
         )
     if (fitted.id, fitted.time) == (SUBJECT, "time"):  # A model of MEDS data keeps its own choices.
         defaults = {role: column for role, column in defaults.items() if getattr(fitted, role) is None}
     pattern = Path(glob.escape(str(folder)), "data", "**", "*.parquet")
-    shards = [
-        _of(sources.load(file.path, file.name, FileOptions()), subjects) for file in files.expand(pattern)[0]
-    ]
+    shards = [_of(sources.load(file.path, file.name, FileOptions()), subjects) for file in expand(pattern)[0]]
     stated = {name: value for name, value in keywords.items() if value is not None}
     metadata = _metadata(folder)
     if "value" in defaults and "value" not in stated:
@@ -127,7 +126,7 @@ def _check_values(shards: list[Table], metadata: dict[str, Any]) -> None:
     if others := sorted(floats - explained - {SUBJECT, "time"}):
         raise InputError(
             f'{shards[0].name} has no "numeric_value", but numbers in {listed(others)}. If they are the results, '
-            f'pass value={quoted(others[0])}; if not, pass value="text_value".'
+            f"pass {kw.value(others[0])}; if not, pass {kw.value('text_value')}."
         )
 
 
@@ -140,7 +139,7 @@ def _with_values(table: Table) -> Table:
 def _subjects(folder: Path, split: Any) -> pl.Series:
     if not (folder / _SPLITS).is_file():
         raise InputError(
-            f"{printable(folder, 500)} has no {_SPLITS.as_posix()}, so it has no splits. Leave out split=."
+            f"{printable(folder, 500)} has no {_SPLITS.as_posix()}, so it has no splits. Leave out {kw.split}."
         )
     table, wanted = sources.load(folder / _SPLITS, "The splits", FileOptions()), names(split)
     known = table.column("split").drop_nulls().unique().sort().to_list()
@@ -299,6 +298,6 @@ def _check_outcomes(shards: list[Table], roles: Roles) -> None:
         }
         if len(forms) > 1:
             raise InputError(
-                f"Outcome {quoted(code)} comes as {listed(sorted(forms))}. Name one of these in outcomes=, or pass "
-                'variable="code" if the modifiers do not change what its numbers mean.'
+                f"Outcome {quoted(code)} comes as {listed(sorted(forms))}. Name one of these in {kw.outcomes}, or pass "
+                f"{kw.variable('code')} if the modifiers do not change what its numbers mean."
             )

@@ -15,7 +15,7 @@ from unfilled.data.cohort.timing import Timing
 from unfilled.data.readers.event_inputs import EventInputs
 from unfilled.data.readers.hours import Hours, at_end_of_day
 from unfilled.data.readers.subjects import SubjectRows
-from unfilled.errors import counted, listed
+from unfilled.errors import counted, kw, listed
 
 _AT_ONCE = 250_000
 
@@ -76,7 +76,7 @@ class ObservationRules:
         if shared.any():
             self._notes.append(
                 f"{table.name}: an earlier event is repeated exactly in {counted(int(shared.sum()), 'row')}, as "
-                'after a join, set aside. If each is an event of its own, pass copies="keep".'
+                f"after a join, set aside. If each is an event of its own, pass {kw.copies('keep')}."
             )
         return shared
 
@@ -96,7 +96,7 @@ class ObservationRules:
             self._notes.append(
                 f"{inputs.table.name}: {counted(sum(counts[name] for name in timed), 'value')} without a time, set "
                 f"aside, since {listed(sorted(timed))} otherwise has times. What is known from the start belongs "
-                "in static=."
+                f"in {kw.static}."
             )
         return timed
 

@@ -13,7 +13,7 @@ from unfilled.data.cohort import ragged
 from unfilled.data.readers.hours import Calendar
 from unfilled.data.readers.long_form import LongForm
 from unfilled.data.readers.subjects import SubjectRows, Subjects
-from unfilled.errors import InputError, quoted
+from unfilled.errors import InputError, kw, quoted
 
 
 class Placement(NamedTuple):
@@ -62,7 +62,7 @@ class Outcomes:
                 coded := [row[0] for row in roles.codes if row[1] == name and row[0] in events.table.columns]
             ):
                 raise InputError(
-                    f"Outcome {quoted(name)} is a name from codes=. Name its column, {quoted(coded[0])}."
+                    f"Outcome {quoted(name)} is a name from {kw.codes}. Name its column, {quoted(coded[0])}."
                 )
 
     def _typed(self, joined: SubjectRows, name: str) -> pl.Series:
@@ -98,7 +98,7 @@ class Outcomes:
                 f"Outcome {quoted(name)} is both {quoted(column[at])} and {quoted(column[at + 1])} for subject "
                 f"{quoted(self.subjects.keys[int(subject[at])])}. Correct it"
                 + (
-                    " or, if it changes over time, pass end= or every=."
+                    f" or, if it changes over time, pass {kw.end} or {kw.every}."
                     if end is None
                     else ": both have the same time."
                 )
@@ -150,5 +150,5 @@ def check_one_row_per_sample(subjects: Subjects, order: np.ndarray, *anchors: np
     raise InputError(
         f"{table.where(other)}: {subjects.name(other)} has two rows for one prediction time, with "
         f"{quoted(name)} both {quoted(table.frame[one, name])} and {quoted(table.frame[other, name])}. "
-        "Keep one, or tell them apart with start= or end=."
+        f"Keep one, or tell them apart with {kw.start} or {kw.end}."
     )

@@ -10,11 +10,11 @@ from unfilled.data.cells.clock import DURATIONS, microseconds
 from unfilled.data.cells.roles import FIRST_EVENT, Anchor, Roles
 from unfilled.data.cells.table import Notes
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.selection import IN_LABELS
+from unfilled.data.cohort.selection import in_labels
 from unfilled.data.cohort.store import Store
 from unfilled.data.readers.hours import Calendar
 from unfilled.data.readers.subjects import Subjects
-from unfilled.errors import InputError, choices, counted, quoted
+from unfilled.errors import InputError, choices, counted, kw, quoted
 
 MAX_SAMPLES = 20_000_000
 
@@ -70,7 +70,9 @@ class Anchors:
 
     def usable(self, order: np.ndarray, notes: Notes) -> np.ndarray:
         if self._faulty.all():
-            raise InputError("No sample has a usable start and end. Check the columns of start= and end=.")
+            raise InputError(
+                f"No sample has a usable start and end. Check the columns of {kw.start} and {kw.end}."
+            )
         if n_faulty := int(self._faulty.sum()):
             first = self.subjects.name(int(self._faulty.argmax()))
             notes.warn(
@@ -81,7 +83,8 @@ class Anchors:
     def _fault(self, samples: np.ndarray, cause: str, way_out: str) -> None:
         if not self.lenient:
             raise InputError(
-                f'{cause} ({len(samples):,} in all). {way_out}, or pass on_error="drop" to leave such samples out.'
+                f"{cause} ({len(samples):,} in all). {way_out}, or pass {kw.on_error('drop')} "
+                "to leave such samples out."
             )
         self._faulty[samples] = True
 
@@ -92,10 +95,10 @@ class Anchors:
     def _times(self, spec: Anchor, role: str, origin: np.ndarray, first_event: np.ndarray) -> np.ndarray:
         needed = role == "start" or not self._may_go_on
         if isinstance(spec, tuple) and spec[0] == FIRST_EVENT and FIRST_EVENT not in self.subjects.columns:
-            return first_event + self.clock.length(spec[1], f"the shift in {role}=")
+            return first_event + self.clock.length(spec[1], f"the shift in {kw(role)}")
         if isinstance(spec, tuple) and (needed or spec[0] in self.subjects.columns):
             return self._column(spec[0], role, needed=needed) + self.clock.length(
-                spec[1], f"the shift in {role}="
+                spec[1], f"the shift in {kw(role)}"
             )
         if isinstance(spec, str) and spec in self.subjects.columns:
             return self._column(spec, role, needed=needed)
@@ -104,12 +107,12 @@ class Anchors:
         if microseconds(spec) is not None:
             if role == "start" and self.clock.kind == "duration":
                 origin = np.zeros(len(origin))
-            return origin + self.clock.length(spec, f"{role}=")
+            return origin + self.clock.length(spec, f"{kw(role)}")
         if not needed:
             return np.full(len(origin), np.nan)
-        way_out = choices(spec, self.subjects.columns, IN_LABELS)
+        way_out = choices(spec, self.subjects.columns, in_labels())
         raise InputError(
-            f"{role}={quoted(spec)} is not a column, a date or a duration such as {DURATIONS}. {way_out}"
+            f"{kw(role)(str(spec))} is not a column, a date or a duration such as {DURATIONS}. {way_out}"
         )
 
     def _column(self, name: str, role: str, *, needed: bool = True) -> np.ndarray:
@@ -183,19 +186,19 @@ class PredictionSeries:
         if len(wrong := rows[np.isnan(end) & (start < latest[subject])]):
             raise InputError(
                 f"A stay of {self.subjects.name(wrong[0])} has no end, so its prediction times would run on through "
-                "the next one. Give each stay its end with end=."
+                f"the next one. Give each stay its end with {kw.end}."
             )
 
     def _checked(self, counts: np.ndarray, rows: np.ndarray, step: str) -> np.ndarray:
         if counts.sum() > MAX_SAMPLES:
             raise InputError(
                 f"A sample every {step} makes {counts.sum():,.0f}, and the limit is {MAX_SAMPLES:,}. The longest "
-                f"series, of {self.subjects.name(rows[counts.argmax()])}, has {counts.max():,.0f}. Make every= longer, "
-                "or check start= and end=."
+                f"series, of {self.subjects.name(rows[counts.argmax()])}, has {counts.max():,.0f}. "
+                f"Make {kw.every} longer, or check {kw.start} and {kw.end}."
             )
         if not counts.any():
             raise InputError(
-                "No stay has a timed event by one of its prediction times. Check start=, end= and every=."
+                f"No stay has a timed event by one of its prediction times. Check {kw.start}, {kw.end} and {kw.every}."
             )
         if len(lacking := rows[counts == 0]):
             self.notes.warn(

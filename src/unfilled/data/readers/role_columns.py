@@ -13,12 +13,12 @@ from unfilled.data.cells.placeholders import dates_in
 from unfilled.data.cells.roles import FILENAME, Roles
 from unfilled.data.cells.table import Table
 from unfilled.data.formats import sources
-from unfilled.data.formats.files import ENDINGS
 from unfilled.data.formats.header import FileOptions
+from unfilled.data.formats.registry import endings
 from unfilled.data.formats.stacking import of_one_type
 from unfilled.data.readers import event_checks, hours, long_form
 from unfilled.data.readers.event_inputs import filled
-from unfilled.errors import InputError, Suspicion, counted, listed, quoted
+from unfilled.errors import InputError, Suspicion, counted, kw, listed, quoted
 
 
 def load_main(
@@ -255,7 +255,7 @@ def _file_names(table: Table) -> pl.Series:
     stems = [place.stem for place in table.sources]
     if None in stems:
         raise InputError(
-            f"{table.name} is not from a file, so no name can give its id. Name a column with id=."
+            f"{table.name} is not from a file, so no name can give its id. Name a column with {kw.id}."
         )
     return pl.Series(stems).gather(
         np.searchsorted([place.before for place in table.sources], table.line_numbers) - 1
@@ -266,7 +266,7 @@ def _with_id_of_files(table: Table, id: str, events: Table) -> Table:
     """With the column that holds most of the names of the events' files as the id."""
     names = ids.keys_of(events, id, "id")[0]
     options = {
-        quoted(column.name): cells.as_names(column).str.replace(ENDINGS, "")
+        quoted(column.name): cells.as_names(column).str.replace(endings(), "")
         for column in table.frame
         if column.dtype == pl.String or column.dtype.is_numeric()
     }
@@ -289,7 +289,7 @@ def _with_id_of_files(table: Table, id: str, events: Table) -> Table:
     ]:
         raise InputError(
             f"{table.name}: both {best} and {rivals[0]} hold names of the events' files. Name the right one "
-            "with id=, beside the file names."
+            f"with {kw.id}, beside the file names."
         )
     frame = table.frame.drop(options[best].name, strict=False).with_columns(options[best].alias(id))
     return replace(table, frame=frame).noting(f"{table.name}: the id is taken from {best}.")

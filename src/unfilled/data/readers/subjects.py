@@ -12,7 +12,7 @@ from unfilled.data.cells.column_names import names_a_patient
 from unfilled.data.cells.labels import yes_among
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Notes, Table
-from unfilled.errors import InputError, Suspicion, choices, counted, listed, quoted
+from unfilled.errors import InputError, Suspicion, choices, counted, kw, listed, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Subjects:
             if column in joined.table.columns:
                 return joined
         raise InputError(
-            f"No table has a column {quoted(column)} for {role}=. {choices(column, self.columns)}"
+            f"No table has a column {quoted(column)} for {kw(role)}. {choices(column, self.columns)}"
         )
 
     def per_sample(self, column: str, role: str, *, needed: bool = True) -> Table:
@@ -79,12 +79,12 @@ class Subjects:
             raise InputError(
                 f"{table.where(row)}: column {quoted(column)} differs within subject "
                 f"{quoted(self.keys[int(joined.subject[row])])}, so it cannot be the {role}. For several "
-                "samples of one subject, give each a row in a labels= table."
+                f"samples of one subject, give each a row in a {kw.labels} table."
             )
         if len(lacking := np.flatnonzero(first[self.of_sample] < 0)) and needed:
             raise InputError(
                 f"{table.name} has no {quoted(column)} for {self.name(lacking[0])} ({len(lacking):,} in all), "
-                f'but every sample needs its {role}. Fill it in, or pass on_error="drop" to leave them out.'
+                f"but every sample needs its {role}. Fill it in, or pass {kw.on_error('drop')} to leave them out."
             )
         if len(lacking):
             frame = values.gather(pl.Series(first[self.of_sample]).replace(-1, None)).to_frame()
@@ -207,7 +207,7 @@ def _one_row_each(static: SubjectRows, keys: pl.Series) -> SubjectRows:
             raise InputError(
                 f"{static.table.where(row)}: subject {quoted(keys[int(static.subject[row])])} already has a different "
                 f"row, with another {quoted(column.name)}. Keep one row for each id, or leave that column out with "
-                "exclude=; what changes over time belongs in the events."
+                f"{kw.exclude}; what changes over time belongs in the events."
             )
         merged.append(values.gather(pl.Series(own[subjects]).replace(-1, None)))
     return SubjectRows(replace(static.table.take(rows[first]), frame=pl.DataFrame(merged)), subjects)
@@ -252,11 +252,11 @@ def found_groups(subjects: Subjects, roles: Roles, fitted: Collection[str], note
             groups = named_groups(subjects, column)
         except InputError:
             faults.append(
-                (column, f"one {quoted(id)} has several. Correct that, and pass group={quoted(column)}")
+                (column, f"one {quoted(id)} has several. Correct that, and pass {kw.group(column)}")
             )
             continue
         if n_unknown := int(groups.unknown.sum()):
-            way_out = f'Fill it in, or leave those out with group={quoted(column)} and on_error="drop"'
+            way_out = f"Fill it in, or leave those out with {kw.group(column)} and {kw.on_error('drop')}"
             faults.append((column, f"it is empty for {counted(n_unknown, 'sample')}. {way_out}"))
         elif not names_a_patient(id) or _n_groups(groups) < len(subjects.keys):
             sound.append(groups)
@@ -270,7 +270,7 @@ def found_groups(subjects: Subjects, roles: Roles, fitted: Collection[str], note
     for column, fault in () if fitted or names_a_patient(id) else faults[:1]:
         message = (
             f"{quoted(column)} seems to name the patient, whose stays must be on one side of a split, but {fault}. "
-            f"If each {quoted(id)} is another patient, pass group={quoted(id)}."
+            f"If each {quoted(id)} is another patient, pass {kw.group(id)}."
         )
         notes.suspicions.append(Suspicion(column, message))
     return None

@@ -17,7 +17,7 @@ from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.from_table import table_cohort
 from unfilled.data.formats import sources
 from unfilled.data.readers import keywords, role_columns
-from unfilled.errors import InputError, counted, listed, quoted, warn
+from unfilled.errors import InputError, counted, kw, listed, quoted, warn
 
 
 def read_table(
@@ -93,7 +93,7 @@ def _typed(table: Table, column: pl.Series, kind: str | None, notes: Notes) -> p
             notes.warn(
                 f"{quoted(column.name)} is numeric, so its words count as missing "
                 f"({counted(sum(words.values()), 'cell')}: {listed(sorted(words), 3)}). "
-                "If it is a category, list it in categorical=."
+                f"If it is a category, list it in {kw.categorical}."
             )
     return table.values(column.name, notes)["number"].alias(column.name)
 
@@ -124,6 +124,6 @@ def read_rows(source: Any, *, like: Any = None, **given: Any) -> Cohort:
     if roles.group is None and counts.max() > 1:
         raise InputError(
             f"{table.name}: id {quoted(names[counts.argmax()])} has {counts.max()} rows. If they are visits over "
-            f"time, name the column of times with time=. If each is a sample, pass group={quoted(roles.id)}."
+            f"time, name the column of times with {kw.time}. If each is a sample, pass {kw.group(roles.id)}."
         )
     return Cohort(cohort)

@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import Split, spaced
+from unfilled.features.view import View
 from unfilled.fitting.plans import Piece, Plan, carried_out
-from unfilled.fitting.run import Run
-from unfilled.fitting.schedule import Schedule
-from unfilled.models.base import Model, Problem, Validated, View
+from unfilled.fitting.run import History, Run
+from unfilled.models.base import Model, Problem, Validated
 from unfilled.models.networks.fitted import (
     FittedNetwork,
     Inputs,
@@ -24,36 +24,45 @@ from unfilled.models.networks.fitted import (
     feeder,
     restored,
     run_on,
-    settler,
+    standardiser,
 )
 from unfilled.nn.heads import Bag, Predictor, Standardise
-from unfilled.tasks import Task
-from unfilled.training.devices import seeded
-from unfilled.training.trainer import Check, History, Trainer
+from unfilled.nn.layers import Batch
+from unfilled.tasks.base import Targets, Task
+from unfilled.training.devices import on_torch
+from unfilled.training.schedule import TrainingSchedule
+from unfilled.training.trainer import Check, Trainer
 
 _FEW = 2_000
 """Up to this many samples, one fold is too small to stop by, so all folds stop by their pooled loss."""
 _PER_STAY = 2
 _PREPARED_ON = 10_000
-"""Of overlapping windows, this many settle the bins and the scaling."""
+"""Of overlapping windows, this many are used to fit the bins and the scaling."""
 
 
 def _n_in_epoch(cohort: CohortData) -> int:
-    """Under `every=`, an epoch is a fresh draw of a few samples for each stay, and so is a check."""
+    """How many samples an epoch or a check takes: all, or under `every=` a fresh draw of a few for each stay."""
     if cohort.stay is None:
         return len(cohort)
     return min(len(cohort), max(_PER_STAY * len(np.unique(cohort.stay)), _FEW))
 
 
+def _as_tensors(targets: Targets, device: str) -> Targets[Tensor]:
+    tensors = map(torch.from_numpy, (targets.values, targets.weights))
+    return Targets(*((x.float() if x.is_floating_point() else x).to(device) for x in tensors))
+
+
 class NetworkModel(Model):
+    """A model that is trained by gradient steps. A subclass gives the settings below their defaults."""
+
     learning_rate: float
     weight_decay: float
     batch_size: int | None
     hide: float
     focal_gamma: float
 
-    _takes_rows: ClassVar[bool] = False
-    _settles_hidden: ClassVar[bool] = False
+    _cost: ClassVar[int] = 5
+    _standardises_hidden: ClassVar[bool] = False
     """Whether the head is standardised as in training, with cells hidden. A sum needs that; a mean does not."""
 
     _rules: ClassVar[dict[str, rules.Rule]] = {
@@ -69,47 +78,52 @@ class NetworkModel(Model):
         """A `Preparation` fitted on `cohort`, and that cohort's inputs."""
 
     @abstractmethod
-    def _restore_preparation(self, state: dict[str, Any], view: View) -> Preparation: ...
+    def _restore_preparation(self, state: dict[str, Any], view: View) -> Preparation:
+        """The preparation whose `state()` was `state`. Any error is reported as damage to the file."""
 
     @abstractmethod
-    def _predictor(self, preparation: Any, d_out: int) -> Predictor: ...
+    def _predictor(self, preparation: Any, d_out: int) -> Predictor:
+        """A new network from a batch of the preparation's inputs to (samples, d_out).
+
+        It is also built to take stored weights, so its attribute names are part of the model file.
+        """
 
     @abstractmethod
-    def _schedule(self, n_samples: int) -> Schedule: ...
+    def _schedule(self, n_samples: int) -> TrainingSchedule:
+        """How to train when an epoch has this many samples."""
 
-    def _loss(self, network: Predictor, batch: dict[str, Tensor], targets: Tensor, task: Task) -> Tensor:
+    def _loss(self, network: Predictor, batch: Batch, targets: Targets[Tensor], task: Task) -> Tensor:
+        """What one step minimises."""
         return task.loss(network(batch), targets, focus=self.focal_gamma)
 
     def _pretrain(self, encoder: Any, inputs: Inputs, samples: np.ndarray, run: Run) -> None:
         """Train the encoder on these samples without their outcomes, before it is trained with them."""
 
-    def _criterion(self, task: Task, outputs: np.ndarray, targets: np.ndarray, records: np.ndarray) -> float:
+    def _criterion(self, task: Task, outputs: np.ndarray, targets: Targets, records: np.ndarray) -> float:
         """What training stops by; lower is better. It may keep two `records` from one check to the next."""
         return task.held_out_loss(outputs, targets)
 
     def _inputs(self, problem: Problem) -> tuple[Any, Inputs, Inputs]:
         """A fitted `Preparation`, and the inputs to train and to validate on."""
-        train, validation = problem.train, problem.validation
+        train, validation = problem.train.cohort, problem.validation.cohort
         fitted_on = train if self._takes_rows else train.spaced(_PREPARED_ON)
         preparation, inputs = self._prepare(fitted_on, problem.view, problem.step)
         if train.stay is not None and not self._takes_rows:
             return preparation, OnDemand(preparation, train), OnDemand(preparation, validation)
-        return preparation, inputs, inputs if validation is train else preparation.transform(validation)
+        return preparation, inputs, inputs if problem.has_folds else preparation.transform(validation)
 
     def _fit(self, problem: Problem, run: Run) -> Validated:
         return next(carried_out([self._plan(problem, run)], problem, run))
 
     def _plan(self, problem: Problem, run: Run) -> Plan:
-        """Each fold has a seed of its own, so that it is the same wherever and whenever it is trained."""
+        """A piece for each fold. Each has its own seed, so it is the same wherever and whenever it is trained."""
         n_folds, runs = len(problem.splits), [run]
         if n_folds > 1:
             runs = [
                 replace(run.of(f"fold {number}"), rng=rng, title=f"{run.title}, fold {number} of {n_folds}")
                 for number, rng in enumerate(run.rng.spawn(n_folds), 1)
             ]
-        folds = _Folds(
-            self, problem.validation is problem.train and n_folds > 1 and len(problem.train) <= _FEW
-        )
+        folds = _Folds(self, together=problem.has_folds and n_folds > 1 and len(problem.train) <= _FEW)
         pieces = [Piece(partial(folds.fit, at), own) for at, own in enumerate(runs)]
         return Plan(pieces, partial(folds.joined, problem, run))
 
@@ -124,11 +138,10 @@ class NetworkModel(Model):
         keep_checks: bool = False,
     ) -> Trainer[Predictor]:
         task, device, records = problem.task, run.device, torch.zeros(2, dtype=torch.float64)
-        targets = torch.from_numpy(problem.targets)
-        targets = (targets.float() if targets.is_floating_point() else targets).to(device)
-        n_samples, checked = _n_in_epoch(problem.train[split.train]), split.held
-        checked = checked[spaced(len(checked), _n_in_epoch(problem.validation[checked]))]
-        settle = settler(inputs, run, self.hide if self._settles_hidden else 0.0, split.train)
+        targets = _as_tensors(problem.train.targets, device)
+        n_samples = _n_in_epoch(problem.train.cohort[split.train])
+        checked = split.held[spaced(len(split.held), _n_in_epoch(problem.validation.cohort[split.held]))]
+        fit_scale = standardiser(inputs, run, self.hide if self._standardises_hidden else 0.0, split.train)
         feed = feeder(inputs, device)
 
         def loss(network: Predictor, positions: np.ndarray) -> Tensor:
@@ -141,11 +154,11 @@ class NetworkModel(Model):
 
         def validate(network: Predictor) -> float | None:
             if isinstance(network.standardise, Standardise):
-                settle(network.standardise, network.encoder)
+                fit_scale(network.standardise, network.encoder)
             if keep_checks or not len(split.held):
                 return None
             outputs = run_on(network, held_out, device, checked).cpu().numpy()
-            return self._criterion(task, outputs, problem.validation_targets[checked], records.numpy())
+            return self._criterion(task, outputs, problem.validation.targets[checked], records.numpy())
 
         network = self._predictor(preparation, task.d_out).to(device)
         self._pretrain(network.encoder, inputs, split.train[spaced(len(split.train), n_samples)], run)
@@ -191,13 +204,12 @@ class _Folds:
     def fit(self, at: int, problem: Problem, run: Run) -> _Fold:
         self._prepared = self._prepared or self.model._inputs(problem)
         (preparation, _, held_out), split, outputs = self._prepared, problem.splits[at], []
-        with seeded(run.rng, run.device):
+        with on_torch(run) as run:
             trainer = self.model._trainer(problem, *self._prepared, split, run, self.together)
-            trainer.fit()
-        network, history = trainer.network, trainer.history
-        for check in trainer.checks if len(split.held) else ():
-            check.rewind(network, history)
-            outputs.append(run_on(network, held_out, run.device, split.held).cpu().numpy())
+            network, history = trainer.network, trainer.fit()
+            for check in trainer.checks if len(split.held) else ():
+                check.rewind(network, history)
+                outputs.append(run_on(network, held_out, run.device, split.held).cpu().numpy())
         checks = [
             c._replace(weights={name: x.cpu() for name, x in c.weights.items()}) for c in trainer.checks
         ]
@@ -209,9 +221,10 @@ class _Folds:
 
         best = 0
         if self.together:
-            best = run.team.agreed(
-                min(range(len(folds[0].checks)), key=lambda at: problem.loss_of(outputs(at)))
-            )
+            losses = [
+                problem.task.held_out_loss(*problem.known(outputs(at))) for at in range(len(folds[0].checks))
+            ]
+            best = run.team.agreed(min(range(len(losses)), key=losses.__getitem__))
         for fold in folds:
             fold.checks[: best + 1][-1].rewind(fold.network, fold.history)
         network = Bag(fold.network for fold in folds).eval() if folds[1:] else folds[0].network

@@ -1,7 +1,8 @@
-"""Deep embedded clustering on an autoencoder, with the reconstruction term kept."""
+"""Deep embedded clustering on an autoencoder, with the reconstruction term kept, and the number of clusters."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -9,22 +10,78 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 from torch import Tensor
 
-from unfilled.errors import InputError, counted
+from unfilled.data.cohort.samples import CohortData
+from unfilled.errors import InputError, counted, warn
 from unfilled.features.rows import Rows
-from unfilled.fitting.repeats import while_time_lasts
-from unfilled.fitting.run import Run
+from unfilled.features.view import View
+from unfilled.fitting.run import History, Run, while_time_lasts
 from unfilled.models.networks.autoencoding import pretrain
-from unfilled.models.networks.fitted import run_on, settler
+from unfilled.models.networks.fitted import FittedNetwork, Preparation, restored, run_on, standardiser
 from unfilled.models.networks.mixture import responsibilities
 from unfilled.models.networks.rows import RowModel
 from unfilled.nn.autoencoder import AutoencoderNet
 from unfilled.nn.clusters import ClusterNet, balanced_axes, divergence, memberships, sharpened
-from unfilled.training.devices import copy_of, on_device
-from unfilled.training.trainer import History, Trainer
+from unfilled.training.devices import copy_of, on_device, on_torch
+from unfilled.training.trainer import Trainer
 
 _AXES_FROM = 2_000
 _N_REFRESHES = 5
 """How many times the target P is computed during the clustering phase."""
+MOST_CLUSTERS = 10
+_N_RESAMPLES = 8
+_RESAMPLED_SHARE = 0.6
+_MOST_ROWS = 2_000
+_STABLE = 0.7
+_TOLERANCE = 0.05
+"""Merging two true clusters is stable too, so the most clusters within this of the best stability win."""
+
+
+class Clusters(NamedTuple):
+    fitted: FittedNetwork
+    labels: np.ndarray
+    n_clusters: int
+    stability: dict[str, list[float]] | None
+    """The evidence for that number, if it was chosen."""
+
+
+def fit_clusters(
+    model: RowModel,
+    view: View,
+    cohort: CohortData,
+    groups: np.ndarray,
+    run: Run,
+    *,
+    n_clusters: int | None,
+    init: str,
+    n_init: int,
+    gamma: float,
+) -> Clusters:
+    """Cluster the samples. The keywords are those of `Clusterer`, with `None` for a number that is to be chosen."""
+    preparation, rows = model._prepare(cohort, view, None)
+    evidence = None
+    with on_torch(run) as run:
+        if n_clusters is None:
+            evidence = stabilities(model, preparation, rows, groups, run.with_time(0.5))
+            if (most := max(evidence["stability"])) < _STABLE:
+                warn(
+                    f"No number of clusters is stable under resampling (at best {most:.2f} of 1). There may be none."
+                )
+            n_clusters = most_stable(evidence)
+        best = Clustering(model, preparation, rows, run, n_clusters, init, gamma).fit(n_init)
+    return Clusters(
+        FittedNetwork(preparation, best.network.cpu(), best.history), best.labels, n_clusters, evidence
+    )
+
+
+def restore_clusters(model: RowModel, state: dict[str, Any], view: View, n_clusters: int) -> FittedNetwork:
+    preparation, width = model._restore_preparation(state["preparation"], view), model.d_latent
+
+    def build() -> ClusterNet:
+        return ClusterNet(
+            model._autoencoder(preparation), torch.empty(width, width), torch.empty(n_clusters, width)
+        )
+
+    return restored(state, preparation, build)
 
 
 def k_means(latent: np.ndarray, n_clusters: int, rng: np.random.Generator) -> KMeans:
@@ -115,7 +172,7 @@ class Clustering:
     def _train(self, network: ClusterNet, run: Run, weight: float, fixed: Tensor | None) -> History:
         """Minimise reconstruction + weight KL(P || Q), where P is `fixed` or else Q sharpened now and then."""
         rows, hide = self.rows, self.model.hide_unsupervised
-        settle = settler(rows, run, hide)
+        fit_scale = standardiser(rows, run, hide)
         target = sharpened(run_on(network, rows, run.device)) if fixed is None else fixed
 
         def loss(network: ClusterNet, samples: np.ndarray) -> Tensor:
@@ -125,7 +182,7 @@ class Clustering:
             return network.autoencoder.loss(latent, batch) + weight * divergence(target[samples], q)
 
         def refresh(network: ClusterNet) -> None:
-            settle(network.autoencoder.standardise, network.autoencoder.body)
+            fit_scale(network.autoencoder.standardise, network.autoencoder.body)
             if fixed is None:
                 target.copy_(sharpened(run_on(network, rows, run.device)))
 
@@ -145,3 +202,47 @@ class Clustering:
             carried={"target": target},
         )
         return trainer.fit("Clustering")
+
+
+def stabilities(
+    model: RowModel, preparation: Preparation, rows: Rows, groups: np.ndarray, run: Run
+) -> dict[str, list[float]]:
+    """For each number of clusters, how well the fits on different resamples agree.
+
+    Each resample of the groups trains its own autoencoder, whose k-means clusters then label the same rows.
+    Agreement is the adjusted Rand index of each pair of resamples.
+    """
+    group = np.unique(groups, return_inverse=True)[1]
+    judged = run.rng.permutation(len(rows))[:_MOST_ROWS]
+    labels: dict[int, list[np.ndarray]] = {k: [] for k in range(2, MOST_CLUSTERS + 1)}
+    for number in range(_N_RESAMPLES):
+        order = run.rng.permutation(group.max() + 1)[group].argsort(kind="stable")
+        part = Rows(rows.table[order[: min(int(np.ceil(_RESAMPLED_SHARE * len(rows))), _MOST_ROWS)]])
+        timed = run.with_time(1 / (_N_RESAMPLES - number))
+        network, history = pretrain(model, preparation, part, timed.of(f"resample {number + 1}"))
+        axes = axes_of(model, network, part, run)
+        own, common = (
+            (run_on(network.embed, r, run.device, s) @ axes).cpu().numpy()
+            for r, s in ((part, None), (rows, judged))
+        )
+        most = min(len(np.unique(own, axis=0)), len(own) // 3)
+        labels = {
+            k: [*found, k_means(own, k, run.rng).predict(common)] for k, found in labels.items() if k <= most
+        }
+        if history.stopped == "interrupted":
+            raise KeyboardInterrupt  # Until the number is chosen, there is no model to keep.
+        if number and run.out_of_time:  # Agreement needs two.
+            break
+    if not labels:
+        raise InputError("There are too few distinct rows to choose the number of clusters. Pass a number.")
+    scores = [[adjusted_rand_score(*pair) for pair in combinations(found, 2)] for found in labels.values()]
+    return {
+        "n_clusters": list(labels),
+        "stability": np.mean(scores, 1).tolist(),
+        "std": np.std(scores, 1).tolist(),
+    }
+
+
+def most_stable(evidence: dict[str, list[float]]) -> int:
+    stability = np.array(evidence["stability"])
+    return int(evidence["n_clusters"][np.flatnonzero(stability >= stability.max() - _TOLERANCE)[-1]])

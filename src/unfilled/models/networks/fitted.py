@@ -11,16 +11,15 @@ from torch import Tensor, nn
 
 from unfilled.data.cohort.samples import CohortData
 from unfilled.features.tokens import Tokens
-from unfilled.fitting.run import Run
+from unfilled.fitting.run import History, Run
 from unfilled.models.base import blocks
 from unfilled.nn.heads import Standardise
 from unfilled.nn.layers import Batch
-from unfilled.training.devices import on_device
+from unfilled.training.devices import choose_device, on_device, torch_threads
 from unfilled.training.resident import Resident
-from unfilled.training.trainer import History
 
 _PREDICTED_AT_ONCE = 256
-_SETTLED_ON = 512
+_STANDARDISED_ON = 512
 """How many training samples set the head's standardisation."""
 
 
@@ -31,7 +30,8 @@ class Inputs(Protocol):
 
     def batch(
         self, samples: np.ndarray, hide: float = 0.0, rng: np.random.Generator | None = None
-    ) -> dict[str, np.ndarray]: ...
+    ) -> dict[str, np.ndarray]:
+        """The arrays of the samples at these positions, with a share `hide` of their cells hidden by `rng`."""
 
 
 class Preparation(Protocol):
@@ -40,9 +40,11 @@ class Preparation(Protocol):
     light: ClassVar[bool]
     """Whether its inputs are so small that a network's work on them hardly counts."""
 
-    def transform(self, cohort: CohortData) -> Inputs: ...
+    def transform(self, cohort: CohortData) -> Inputs:
+        """The inputs of each sample, which must not depend on the other samples."""
 
-    def state(self) -> dict[str, Any]: ...
+    def state(self) -> dict[str, Any]:
+        """What was fitted, as JSON values and arrays."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +63,9 @@ class OnDemand:
         return self.preparation.transform(self.cohort[samples]).batch(np.arange(len(samples)), hide, rng)
 
 
-def feeder(inputs: Inputs, device: torch.device) -> Callable[[np.ndarray, float, np.random.Generator], Batch]:
-    """Makes training batches, as `Inputs.batch` does but on the device. Tokens are moved there only once."""
-    if isinstance(inputs, Tokens) and device.type == "cuda":
+def feeder(inputs: Inputs, device: str) -> Callable[[np.ndarray, float, np.random.Generator], Batch]:
+    """A function that makes training batches, as `Inputs.batch` does but on the device, where tokens stay."""
+    if isinstance(inputs, Tokens) and device.startswith("cuda"):
         arrays = {"bin": inputs.bin, "row": inputs.row, "value": inputs.value}
         return Resident(inputs.offsets, arrays, inputs.row == inputs.count_row, device).batch
     return lambda samples, hide, rng: on_device(inputs.batch(samples, hide, rng), device)
@@ -72,7 +74,7 @@ def feeder(inputs: Inputs, device: torch.device) -> Callable[[np.ndarray, float,
 def run_on(
     function: Callable[[dict[str, Tensor]], Tensor],
     inputs: Inputs,
-    device: torch.device,
+    device: str,
     samples: np.ndarray | None = None,
 ) -> Tensor:
     """`function` of the samples, or of them all, a batch at a time and without gradients."""
@@ -82,35 +84,37 @@ def run_on(
         return torch.cat([function(on_device(inputs.batch(part), device)) for part in parts])
 
 
-def settler(
+def standardiser(
     inputs: Inputs, run: Run, hide: float, samples: np.ndarray | None = None
 ) -> Callable[[Standardise, nn.Module], None]:
-    """Sets a standardisation from what an encoder gives for some fixed ones of the training samples."""
+    """A function that fits a `Standardise` to what an encoder gives for one fixed draw of the samples."""
     order = run.rng.permutation(len(inputs) if samples is None else samples)
     # A small set is repeated, so that the chance of which cells are hidden averages out.
-    typical = np.resize(order, _SETTLED_ON) if hide else order[:_SETTLED_ON]
+    typical = np.resize(order, _STANDARDISED_ON) if hide else order[:_STANDARDISED_ON]
     batch = on_device(inputs.batch(typical, hide, run.rng), run.device)
-    return lambda standardise, encoder: standardise.settle(encoder(batch))
+    return lambda standardise, encoder: standardise.fit(encoder(batch))
 
 
 @dataclass
 class FittedNetwork:
-    """The network rests on the CPU, so it pickles and saves alike wherever it was trained."""
+    """A trained network. It rests on the CPU, so it pickles and saves alike wherever it was trained."""
 
     preparation: Preparation
     network: nn.Module
     history: History
 
-    def outputs(self, cohort: CohortData, device: torch.device) -> np.ndarray:
+    def outputs(self, cohort: CohortData, device: str) -> np.ndarray:
         return self._run("forward", cohort, device)
 
-    def embed(self, cohort: CohortData, device: torch.device) -> np.ndarray:
+    def embed(self, cohort: CohortData, device: str) -> np.ndarray:
         return self._run("embed", cohort, device)
 
-    def _run(self, method: str, cohort: CohortData, device: torch.device) -> np.ndarray:
+    def _run(self, method: str, cohort: CohortData, device: str) -> np.ndarray:
+        device = choose_device(device)
+        is_cpu = device.startswith("cpu")
         # Where it costs little, double precision keeps a sample's result from rounding with its batch.
-        dtype = torch.float64 if self.preparation.light and device.type == "cpu" else torch.float32
-        as_it_rests = dtype == torch.float32 and device.type == "cpu"
+        dtype = torch.float64 if self.preparation.light and is_cpu else torch.float32
+        as_it_rests = dtype == torch.float32 and is_cpu
         network = self.network if as_it_rests else copy.deepcopy(self.network).to(device, dtype)
 
         def function(batch: dict[str, Tensor]) -> Tensor:
@@ -118,7 +122,8 @@ class FittedNetwork:
                 {k: x.to(dtype) if x.is_floating_point() else x for k, x in batch.items()}
             )
 
-        parts = [run_on(function, self.preparation.transform(b), device).cpu() for b in blocks(cohort)]
+        with torch_threads():
+            parts = [run_on(function, self.preparation.transform(b), device).cpu() for b in blocks(cohort)]
         return torch.cat(parts).numpy()
 
     def state(self) -> dict[str, Any]:
@@ -129,6 +134,7 @@ class FittedNetwork:
 def restored(
     state: dict[str, Any], preparation: Preparation, build: Callable[[], nn.Module]
 ) -> FittedNetwork:
+    """The network that `build` makes, with the weights in `state`."""
     # On the meta device a network takes no memory and no random numbers, whatever sizes the file declares.
     with torch.device("meta"):
         network = build()

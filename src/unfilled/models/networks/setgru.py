@@ -11,12 +11,13 @@ from unfilled.features.bins import Bins
 from unfilled.features.channels import Channels
 from unfilled.features.scaling import METHODS
 from unfilled.features.timelines import TimelineMaker, Timelines
-from unfilled.fitting.schedule import Schedule, scaled_batch_size, scaled_epochs
-from unfilled.models.base import View
+from unfilled.features.view import View
 from unfilled.models.networks.base import NetworkModel
 from unfilled.nn.heads import Predictor
+from unfilled.nn.layers import Batch
 from unfilled.nn.setgru import SetGRUEncoder
-from unfilled.tasks import Task
+from unfilled.tasks.base import Targets, Task
+from unfilled.training.schedule import TrainingSchedule, scaled_batch_size, scaled_epochs
 
 _MOST_CHOSEN_BINS = 12
 
@@ -56,6 +57,13 @@ class SetGRU(NetworkModel):
         **dict.fromkeys(["dropout", "hide_variables"], rules.SHARE),
         "forecast": rules.NOT_NEGATIVE,
     }
+    _space: ClassVar[dict[str, Any]] = {
+        "learning_rate": (2e-3, 2e-2),
+        "hide": (0.0, 0.5),
+        "dropout": (0.0, 0.5),
+        "d_model": [96, 192, 256],
+        "forecast": (0.5, 20.0),
+    }
 
     def _prepare(self, cohort: CohortData, view: View, step: Any) -> tuple[TimelineMaker, Timelines]:
         bins = Bins.fit(cohort, view.window, view.vocabulary, step, most_chosen=_MOST_CHOSEN_BINS)
@@ -77,13 +85,13 @@ class SetGRU(NetworkModel):
             encoder, d_in=3 * self.d_model, d_hidden=64, d_out=d_out, dropout=0.0, standardise=False
         )
 
-    def _loss(self, network: Predictor, batch: dict[str, Tensor], targets: Tensor, task: Task) -> Tensor:
+    def _loss(self, network: Predictor, batch: Batch, targets: Targets[Tensor], task: Task) -> Tensor:
         encoder: Any = network.encoder
         states = encoder.states(batch)
         loss = task.loss(network.head(encoder.pooled(states)), targets, focus=self.focal_gamma)
         return loss + self.forecast * encoder.forecast_loss(states, batch) if self.forecast else loss
 
-    def _schedule(self, n_samples: int) -> Schedule:
+    def _schedule(self, n_samples: int) -> TrainingSchedule:
         batch_size = self.batch_size or scaled_batch_size(n_samples, 128, fewest=32)
         n_epochs = scaled_epochs(n_samples, batch_size, usual=12, fewest_steps=200, most_steps=4_000)
-        return Schedule(n_epochs, batch_size, self.learning_rate, self.weight_decay, n_checks=12)
+        return TrainingSchedule(n_epochs, batch_size, self.learning_rate, self.weight_decay, n_checks=12)

@@ -12,14 +12,21 @@ from unfilled.features.bins import Bins
 from unfilled.features.imputed import Filled, Filler
 from unfilled.features.scaling import METHODS
 from unfilled.features.tokens import Tokenizer
-from unfilled.fitting.schedule import Schedule, scaled_batch_size, scaled_epochs
-from unfilled.models.base import View
+from unfilled.features.view import View
 from unfilled.models.networks.base import NetworkModel
 from unfilled.models.networks.fitted import Inputs
 from unfilled.nn.heads import Predictor
 from unfilled.nn.summit import embeddings
 from unfilled.nn.summit.encoder import SummitEncoder
-from unfilled.tasks import Classification, Task
+from unfilled.tasks.base import Targets, Task
+from unfilled.training.schedule import TrainingSchedule, scaled_batch_size, scaled_epochs
+
+PAPER_SPACE = {
+    "d_model": [112, 128, 144, 160],
+    "d_feedforward": list(range(64, 257, 16)),
+    "learning_rate": [3e-3, 3e-4, 3e-5],
+}
+"""What the paper searches, for SUMMIT and for its Transformer."""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -92,6 +99,11 @@ class Summit(NetworkModel):
         "category_embedding": rules.one_of("level", "code"),
         "category_summary": rules.one_of("mode", "last"),
     }
+    _space: ClassVar[dict[str, Any]] = PAPER_SPACE | {
+        "n_heads": [1, 2],
+        "n_layers": [1, 2, 4, 8],
+        "down_factor": [2, 4, 6, 8],
+    }
 
     @classmethod
     def paper(cls, **settings: Any) -> Self:
@@ -111,10 +123,6 @@ class Summit(NetworkModel):
                 "Imputing masks nothing and needs a mean to embed as 0. Leave out impute, or bias, embedding, "
                 'mask_every_layer and scaling="minmax".'
             )
-
-    @property
-    def _is_ablated(self) -> bool:
-        return self._imputes or self.embedding != "scane"
 
     @property
     def _imputes(self) -> bool:
@@ -139,39 +147,31 @@ class Summit(NetworkModel):
 
     def _predictor(self, preparation: Tokenizer | Filler, d_out: int) -> Predictor:
         tokenizer = preparation.tokenizer if isinstance(preparation, Filler) else preparation
+        sizes = self._settings("d_model", "d_feedforward", "n_heads", "n_layers", "dropout")
         encoder = SummitEncoder(
             n_rows=int(tokenizer.first_rows[-1]),
             n_variables=tokenizer.n_variables,
             n_bins=tokenizer.bins.count,
             n_masked=0 if self.impute else self.n_layers if self.mask_every_layer else 1,
-            **self._settings(
-                "d_model",
-                "d_feedforward",
-                "n_heads",
-                "n_layers",
-                "dropout",
-                "bias",
-                "embedding",
-                "mixed_precision",
-            ),
+            **sizes | self._settings("bias", "embedding", "mixed_precision"),
         )
         d_hidden = max(self.d_model // self.down_factor, 1)
         return Predictor(
             encoder, d_in=self.d_model, d_hidden=d_hidden, d_out=d_out, dropout=self.head_dropout
         )
 
-    def _schedule(self, n_samples: int) -> Schedule:
+    def _schedule(self, n_samples: int) -> TrainingSchedule:
         batch_size = self.batch_size or scaled_batch_size(n_samples, 64, fewest=16)
         n_epochs = scaled_epochs(n_samples, batch_size, usual=16, fewest_steps=300, most_steps=10_000)
         factors = {"encoder.scane.": self.embedding_learning_rate / self.learning_rate}
-        schedule = Schedule(n_epochs, batch_size, self.learning_rate, self.weight_decay, factors)
+        schedule = TrainingSchedule(n_epochs, batch_size, self.learning_rate, self.weight_decay, factors)
         if self.schedule == "short":
             return schedule
         return replace(schedule, n_epochs=500, warm_up=0.0, final_rate=1.0, averaged=0.0, rhythm=(5, 30))
 
-    def _criterion(self, task: Task, outputs: np.ndarray, targets: np.ndarray, records: np.ndarray) -> float:
-        """On the paper's schedule, it falls exactly when the AUPRC or the AUROC passes its best so far."""
-        if self.schedule == "short" or not isinstance(task, Classification):
+    def _criterion(self, task: Task, outputs: np.ndarray, targets: Targets, records: np.ndarray) -> float:
+        """The loss or, on the paper's schedule, a number that falls when the AUPRC or the AUROC passes its best."""
+        scores = task.scores(outputs, targets) if self.schedule == "paper" else {}
+        if "auprc" not in scores:
             return task.held_out_loss(outputs, targets)
-        scores = task.scores(outputs, targets)
         return float(2 - np.fmax(records, [scores["auprc"], scores["auroc"]], out=records).sum())

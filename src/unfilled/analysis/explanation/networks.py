@@ -1,4 +1,4 @@
-"""SUMMIT's own views: the rollout of its attention, and its variables' embeddings."""
+"""Views inside a network: SUMMIT's attention rollout and embeddings, and AnyNets' influence map."""
 
 from typing import Any
 
@@ -10,8 +10,11 @@ from sklearn.manifold import TSNE
 from unfilled.analysis.explanation.observed import Observed, user_rows
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
+from unfilled.estimators.trained import Trained
 from unfilled.features.variable_types import Variable
 from unfilled.features.vocabulary import Vocabulary
+from unfilled.models.networks.fitted import run_on
+from unfilled.nn.anynet import AnyNetEncoder
 from unfilled.nn.summit.encoder import SummitEncoder, rollout
 from unfilled.nn.summit.packing import pack
 from unfilled.training.devices import on_device
@@ -20,14 +23,19 @@ ENTRY_COUNT = "(entries in the bin)"
 _MOST_CELLS, _MOST_MAPPED = 20_000_000, 2_000
 
 
-def _encoders(model: Any) -> list[SummitEncoder]:
-    """Several, for a member of an ensemble."""
-    return [module for module in model._fitted.network.modules() if isinstance(module, SummitEncoder)]
+def _network(model: Trained) -> Any:
+    """Its `FittedNetwork`, which `explain` has made sure of."""
+    return model.fitted
 
 
-def rolled_out(model: Any, cohort: CohortData, *, n_layers: int | None, revised: bool) -> pl.DataFrame:
+def _encoders(model: Trained) -> list[SummitEncoder]:
+    """The encoder of each of its networks. A member of an ensemble has several."""
+    return [module for module in _network(model).network.modules() if isinstance(module, SummitEncoder)]
+
+
+def rolled_out(model: Trained, cohort: CohortData, *, n_layers: int | None, revised: bool) -> pl.DataFrame:
     """A row for each observed cell, or unless `revised` for each cell, with its `bin` and its share of attention."""
-    tokenizer, encoders = model._fitted.preparation, _encoders(model)
+    tokenizer, encoders = _network(model).preparation, _encoders(model)
     bins, width, depth = tokenizer.bins, tokenizer.n_variables, len(encoders[0].layers)
     if n_layers is not None and (not isinstance(n_layers, int) or not 1 <= n_layers <= depth):
         raise InputError(f"n_layers must be from 1 to the model's {depth}, not {n_layers!r}.")
@@ -38,7 +46,7 @@ def rolled_out(model: Any, cohort: CohortData, *, n_layers: int | None, revised:
     cells = tokenizer.cells(cohort)
     tokens, parts = tokenizer.tokens(cells), []
     for sample in range(len(cohort)):
-        batch = on_device(tokens.batch(np.array([sample])), torch.device("cpu"))
+        batch = on_device(tokens.batch(np.array([sample])), "cpu")
         part = pack(batch, n_bins=bins.count, n_variables=width, budget=1)[0][0]
         shares = [rollout(each, part, n_layers=n_layers or depth, revised=revised) for each in encoders]
         empty, share = np.split(torch.stack(shares).mean(dim=0).double().numpy(), [bins.count])
@@ -57,22 +65,22 @@ def rolled_out(model: Any, cohort: CohortData, *, n_layers: int | None, revised:
     samples, cell, value, share = map(np.concatenate, zip(*parts, strict=True))
     bin, variable = np.divmod(cell, width)
     vocabulary = Vocabulary((*tokenizer.vocabulary.variables, Variable(ENTRY_COUNT, "number")))
-    seen = Observed.of(cohort, model._view)
+    seen = Observed.of(cohort, model.view)
     is_static = ~np.isin(variable, seen.variable[~np.isnan(seen.time)]) & np.isin(variable, seen.variable)
     time = np.where(is_static, np.nan, cohort.anchor[samples] + bins.beginnings[bin])
     rows = user_rows(cohort, vocabulary, samples, time, variable, value)
     return rows.with_columns(attribution=share, bin=bin, observed=~np.isnan(value))
 
 
-def embedding_map(model: Any, rng: np.random.Generator) -> pl.DataFrame:
+def embedding_map(model: Trained, rng: np.random.Generator) -> pl.DataFrame:
     """`variable`, `level`, `x` and `y`: a t-SNE map of SCANE's vectors, before any value scales them."""
-    tokenizer, vectors = model._fitted.preparation, _encoders(model)[0].scane.weight.detach().numpy()
+    tokenizer, vectors = _network(model).preparation, _encoders(model)[0].scane.weight.detach().numpy()
     names = [
         (each.name, level)
         for each in (*tokenizer.vocabulary.variables, Variable(ENTRY_COUNT, "number"))
         for level in (each.levels if tokenizer.by_level and each.levels else [None])
     ]
-    shares = np.append(model._view.profile.share, 1.0).repeat(np.diff(tokenizer.first_rows))
+    shares = np.append(model.view.profile.share, 1.0).repeat(np.diff(tokenizer.first_rows))
     kept = np.sort(np.argsort(-shares, kind="stable")[:_MOST_MAPPED])
     tsne = TSNE(
         perplexity=min(30.0, max((len(kept) - 1) / 3, 1.0)), init="random", random_state=rng.integers(2**31)
@@ -80,3 +88,25 @@ def embedding_map(model: Any, rng: np.random.Generator) -> pl.DataFrame:
     x, y = tsne.fit_transform(vectors[kept]).T.astype(np.float64)
     frame = pl.DataFrame(names, {"variable": pl.String, "level": pl.String}, orient="row")[kept]
     return frame.with_columns(x=x, y=y, share=shares[kept])
+
+
+def influences(model: Trained, cohort: CohortData) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """For each observed feature, the sum `without` it and how far that is from the whole; and each sample's `sum`.
+
+    Of several networks, as in a member of an ensemble, it is the first's.
+    """
+    maker = _network(model).preparation
+    encoder = next(
+        module for module in _network(model).network.modules() if isinstance(module, AnyNetEncoder)
+    )
+    table = maker.summaries.transform(cohort)
+    sample, feature = np.nonzero(~np.isnan(table))
+    rows = maker.transform(cohort)
+    added = run_on(lambda batch: encoder.each(batch).transpose(0, 1)[batch["shown"]], rows, "cpu").numpy()
+    whole = run_on(encoder, rows, "cpu").numpy()
+    columns, no_time = Vocabulary(tuple(maker.summaries.columns)), np.full(len(sample), np.nan)
+    found = user_rows(cohort, columns, sample, no_time, feature, table[sample, feature])
+    distance = np.linalg.norm(added, axis=1).astype(np.float64)
+    return found.with_columns(attribution=distance, without=pl.Series(whole[sample] - added)), pl.DataFrame(
+        {"sum": whole}
+    )

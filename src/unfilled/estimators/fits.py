@@ -14,16 +14,17 @@ from sklearn.base import clone
 
 from unfilled.data.formats.atomic import writable_folder
 from unfilled.errors import InputError, printable
+from unfilled.estimators.base import trained
 from unfilled.estimators.keys import NO_BEARING, check_repeatable, fit_key, hashed
+from unfilled.estimators.kinds import load
 from unfilled.estimators.labelled import Labelled
-from unfilled.estimators.loading import load
 from unfilled.estimators.supervised import Supervised
-from unfilled.fitting.launch import place
 from unfilled.fitting.run import Run
+from unfilled.fitting.team import place
 
 
 def folder_for(resume: str | os.PathLike[str] | None, owner: str) -> Path | None:
-    """For a job of many fits, whose order may differ between processes."""
+    """The folder of `resume=`, if any. Refuses `torchrun`, whose processes might fit in different orders."""
     if place().size > 1:
         raise InputError(f"torchrun spreads one fit. To spread {owner}, run it under joblib's Dask back end.")
     return None if resume is None else writable_folder(resume, "resume")
@@ -36,7 +37,7 @@ def cause_of(error: Exception) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Fits:
-    """The folder holds ordinary model files, each named by a hash of its settings and its data."""
+    """Fits estimators on this data. Any `folder` holds ordinary model files, each named by the key of its fit."""
 
     data: Labelled
     validation: Labelled | None = None
@@ -45,7 +46,7 @@ class Fits:
     folder: Path | None = None
 
     def seeded(self, estimator: Supervised) -> Supervised:
-        """A copy, also of a generator, so that no fit depends on those that ran before it in this process."""
+        """A copy with a seed of its own, so that no fit depends on those that ran before it in this process."""
         own = estimator.random_state
         return clone(estimator).set_params(
             random_state=copy.deepcopy(self.random_state if own is None else own)
@@ -62,9 +63,10 @@ class Fits:
         """A fitted copy, and the seconds that its fit took. `steer` may change the circumstances of the fit."""
         path = self.folder and self.folder / f"{self.key(estimator)}.unfilled"
         if path and path.is_file():
-            with contextlib.suppress(InputError, KeyError):  # A damaged file is fitted again.
+            with contextlib.suppress(InputError):  # A damaged file is fitted again.
                 model = load(path).set_params(**{name: getattr(estimator, name) for name in NO_BEARING})
-                return model, model._training["seconds"]
+                if (seconds := trained(model).record.seconds) is not None:
+                    return model, seconds
         model, began = self.seeded(estimator), time.perf_counter()
         run = model._begin()
         steered = steer(run)
@@ -73,10 +75,10 @@ class Fits:
         model._fit(self.data, self.validation, steered)
         model.checkpoint = estimator.checkpoint
         seconds = time.perf_counter() - began
-        if model._fitted.history.stopped == "interrupted":
+        if trained(model).was_interrupted:
             raise KeyboardInterrupt
-        if path and (model._training["is_whole"] or not is_hurried):
-            model._training["seconds"] = seconds
+        if path and (trained(model).record.is_whole or not is_hurried):
+            model._note(seconds=seconds)
             with contextlib.suppress(InputError):  # A model that imputes by k-NN has no file.
                 model.save(path)
         return model, seconds

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrainingSchedule:
     """AdamW with a linear warm-up and a cosine decay, and a moving average of the weights."""
 
     n_epochs: int

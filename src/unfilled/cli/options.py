@@ -1,0 +1,207 @@
+"""The groups of flags that several commands share, but for those of reading."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import unfilled as uf
+from unfilled.cli.flags import flag, name_list
+from unfilled.cli.output import say
+from unfilled.cli.reading import Reading
+from unfilled.errors import InputError, counted
+
+MODEL_NAMES = (
+    "auto, boosting, linear, setgru, summit, anynet, or the baselines mlp, forest, xgboost, transformer, tcn, "
+    "sand, mtan, strats and grud."
+)
+ModelName = Annotated[str, flag("NAME", MODEL_NAMES)]
+ModelOut = Annotated[Path, flag("MODEL", "Where to save the model.")]
+
+
+@dataclass(frozen=True)
+class Training:
+    """The arguments that all estimators share."""
+
+    window: Annotated[str | None, flag("W", 'How much of a sample to use: 48h, a number, or "all".')] = None
+    step: Annotated[str | None, flag("S", "The length of a bin. By default it is chosen for you.")] = None
+    categorical: Annotated[list[str] | None, flag("COLS", "Variables whose numbers are categories.")] = None
+    seed: Annotated[int, flag("N", "The seed of splits and training.", min=0)] = 0
+    max_epochs: Annotated[int | None, flag("N", "The length of the schedule.")] = None
+    time_limit: Annotated[float | None, flag("SECONDS", "How long a fit may take.")] = None
+    device: Annotated[str, flag("NAME", "auto, cpu, cuda, cuda:N or mps.")] = "auto"
+    n_jobs: Annotated[int | None, flag("N", "The number of threads.")] = None
+    checkpoint: Annotated[Path | None, flag("DIR", "Keep progress here, so that a stopped fit goes on.")] = (
+        None
+    )
+
+    def arguments(self, model: str, reading: Reading) -> dict[str, Any]:
+        given = asdict(self) | {"model": model, "categorical": name_list(self.categorical), "verbose": True}
+        given["random_state"] = given.pop("seed")
+        return given | {"allow": reading.allowed}
+
+
+Horizon = Annotated[
+    str | None,
+    flag(
+        "H",
+        "For survival, how long after the prediction time: a number or, with dates, days or as 5y.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class OutcomeFlags:
+    """What to predict."""
+
+    target: Annotated[str | None, flag("COL", "The outcome: a class or a number.")] = None
+    duration: Annotated[list[str] | None, flag("COLS", "For survival, when follow-up ended.")] = None
+    event: Annotated[
+        str | None,
+        flag("COL", "With --duration, whether that ended in the event. With --within, when it came."),
+    ] = None
+    within: Annotated[str | None, flag("LENGTH", "Predict whether --event comes within this long.")] = None
+    until: Annotated[str | None, flag("COL", "With --within, when follow-up ended.")] = None
+    event_value: Annotated[list[str] | None, flag("V", "The event's value, if not 1, true or yes.")] = None
+    recurrent: Annotated[bool, typer.Option("--recurrent", help="A subject may have the event again.")] = (
+        False
+    )
+
+    def named(self) -> Any:
+        """An estimator's `y`, or `None` if no outcome is named."""
+        if self.within is not None or self.until is not None:
+            if self.within is None or not self.event or self.duration or self.event_value or self.recurrent:
+                raise InputError(
+                    "An event that comes soon is named by --event and --within, and if needed --until."
+                )
+            return self.target or f"{self.event} within {self.within}"
+        if not (self.duration or self.event or self.event_value or self.recurrent):
+            return self.target
+        if self.target is not None or not (self.duration and self.event):
+            raise InputError(
+                "Name the outcome with --target alone, with --event and --within or, for survival, "
+                "with --duration and --event."
+            )
+        values = name_list(self.event_value)
+        return {
+            "time": name_list(self.duration),
+            "event": self.event,
+            "event_value": values,
+            "recurrent": self.recurrent,
+        }
+
+    def required(self) -> Any:
+        if (y := self.named()) is None:
+            raise InputError(
+                "Name what to predict with --target, with --event and --within, or for survival with --duration "
+                "and --event."
+            )
+        return y
+
+    def columns(self) -> list[str]:
+        """The columns that are named. With --within, --target is only what the outcome is called."""
+        own = self.target if self.within is None else self.until
+        return [name for name in (own, *(name_list(self.duration) or ()), self.event) if name]
+
+    def read(self, reading: Reading, data: list[str], *, beside: Sequence[str] = (), **keywords: Any) -> Any:
+        """A cohort that has the outcome."""
+        name, cohort = self.named(), reading.cohort(data, outcomes=[*self.columns(), *beside], **keywords)
+        if self.within is None:
+            return cohort
+        kept = cohort.with_outcome(name, event=self.event, within=self.within, until=self.until)
+        if n_left := len(cohort) - len(kept):
+            say(f"{counted(n_left, 'sample')} from the event on, or not followed for long enough, set aside.")
+        return kept
+
+
+@dataclass(frozen=True)
+class TaskFlags:
+    """Which estimator predicts it."""
+
+    task: Annotated[
+        str | None, flag("TASK", "classify, regress or survive. By default the outcome shows.")
+    ] = None
+    pos_label: Annotated[str | None, flag("LABEL", "Of two classes, the one that metrics are about.")] = None
+
+    def estimator(self, cohort: Any, y: Any, arguments: dict[str, Any]) -> Any:
+        from unfilled.estimators.kinds import estimator_type
+        from unfilled.estimators.supervised import task_type_of
+        from unfilled.tasks.outcome import parse_outcome
+
+        kind = estimator_type(self.task, cohort, y, say)
+        if not isinstance(parse_outcome(y), task_type_of(kind).named_by):
+            raise InputError(
+                "--task survive goes with --duration and --event, and the other tasks with --target."
+            )
+        if self.pos_label is None:
+            return kind(**arguments)
+        if kind is not uf.Classifier:
+            raise InputError("--pos-label names one of two classes. Leave it out, or pass --task classify.")
+        return uf.Classifier(pos_label=self.pos_label, **arguments)
+
+
+Threshold = Annotated[float | None, flag("P", "The risk from which a sample counts as positive.")]
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """How a model is scored, and what is then written."""
+
+    threshold: Threshold = None
+    horizon: Horizon = None
+    by: Annotated[list[str] | None, flag("COLS", "Also score the subgroups of these columns.")] = None
+    report: Annotated[Path | None, flag("FILE", "Write the full report, as one HTML page.")] = None
+    report_rows: Annotated[bool, typer.Option("--report-rows", help="List each id and prediction in it.")] = (
+        False
+    )
+
+    @property
+    def columns(self) -> list[str]:
+        return name_list(self.by) or []
+
+    def keywords(self) -> dict[str, Any]:
+        by = self.columns[0] if len(self.columns) == 1 else self.columns or None
+        return {"threshold": self.threshold, "horizon": self.horizon, "by": by}
+
+    def prepare(self, estimator: Any, cohort: Any, y: Any) -> None:
+        """Before a fit: refuse what its scoring would, and have a classifier keep the threshold."""
+        from unfilled.analysis.evaluation.evaluate import check_scoring
+
+        check_scoring(estimator, cohort, y, **self.keywords())
+        if hasattr(estimator, "threshold"):
+            estimator.set_params(threshold=self.threshold)
+
+    def write_report(self, result: Any) -> None:
+        if self.report is not None:
+            result.to_html(self.report, rows=self.report_rows)
+            say(f"Wrote {self.report}.")
+
+
+@dataclass(frozen=True)
+class Splitting:
+    """What is set aside for scoring."""
+
+    test_size: Annotated[float | None, flag("SHARE", "Hold out this share, to score on.")] = None
+    after: Annotated[str | None, flag("WHEN", "Hold out the samples from this time on, to score on.")] = None
+    gap: Annotated[str | None, flag("LENGTH", "Leave out the samples this long before --after.")] = None
+    overlap: Annotated[str, flag("WHAT", '"allow" keeps a group on both sides of --after.')] = "drop"
+
+    def is_scored(self, cv: int | None = None) -> bool:
+        """Whether one way of scoring is asked for. Several are refused."""
+        if (n_ways := sum(way is not None for way in (cv, self.test_size, self.after))) > 1:
+            raise InputError("--cv, --test-size and --after are different ways to score a model. Give one.")
+        return n_ways == 1
+
+    def apply(self, cohort: Any, estimator: Any, y: Any) -> tuple[Any, Any]:
+        """The samples to fit on, and those to score on or `None`."""
+        test = None
+        if self.test_size is not None:
+            from unfilled.estimators.supervised import task_type_of
+
+            strata = task_type_of(estimator).stratify(cohort, y)
+            cohort, test = cohort.split(self.test_size, stratify=strata, random_state=estimator.random_state)
+        if self.after is not None or self.gap is not None or self.overlap != "drop":
+            cohort, test = cohort.split(after=self.after, gap=self.gap, overlap=self.overlap)
+        return cohort, test

@@ -1,0 +1,204 @@
+"""What a fit leaves in an estimator. Other packages get it from `trained(estimator)`, and use nothing else of one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from unfilled.checks.doubts import OPEN_WORD, Doubts, judge
+from unfilled.data.cells import times
+from unfilled.data.cells.table import Notes
+from unfilled.data.cohort.samples import CohortData
+from unfilled.errors import InputError, Suspicion, counted, kw, quoted, refuse
+from unfilled.estimators.inputs import Layout
+from unfilled.estimators.labelled import Labelled, with_outcomes
+from unfilled.estimators.record import (
+    OVERLAP_WORD,
+    RECALIBRATION,
+    VALIDATION,
+    ChosenThreshold,
+    ClusteringRecord,
+    SupervisedRecord,
+    TrainingRecord,
+)
+from unfilled.features.view import View
+from unfilled.fitting.workers import threads
+from unfilled.metrics.calibration import Calibration
+from unfilled.models import registry
+from unfilled.models.base import Fitted, Model
+from unfilled.tasks.base import Task
+from unfilled.tasks.classes import probability_columns
+from unfilled.tasks.outcome import length_of, parse_outcome
+
+Kind = TypeVar("Kind", bound=Task, covariant=True)
+
+
+class Usage(NamedTuple):
+    """The estimator's name, and those of its arguments that still bear on its use after the fit."""
+
+    owner: str = ""
+    allowed: tuple[str, ...] = ()
+    window: Any = None
+    device: str = "auto"
+    n_jobs: int | None = None
+    verbose: bool | None = None
+    threshold: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Trained:
+    """A fitted model, and the way to it from any `X`."""
+
+    model: Model
+    layout: Layout
+    view: View
+    fitted: Fitted
+    record: TrainingRecord
+    notes: Sequence[str] = ()
+    """What the fit did to the inputs, for its summary. They may name rare values, so they are not saved."""
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def was_interrupted(self) -> bool:
+        """Whether Ctrl-C ended the fit, which then keeps the best model so far and raises nothing."""
+        return self.fitted.history.stopped == "interrupted"
+
+    def doubts(self, cohort: CohortData, now: Any = None) -> Doubts:
+        """What is doubtful about data to predict for, at the present time `now`."""
+        view = self.view
+        is_whole_record = self.layout.sees_whole_records(view.window, self.usage.window)
+        may_be_open = OPEN_WORD not in self.usage.allowed and not is_whole_record
+        moment = None if now is None else _moment(now, cohort)
+        return judge(cohort, view.window, view.vocabulary, view.profile, now=moment, may_be_open=may_be_open)
+
+    def judged(self, X: Any, outcomes: tuple[str, ...] = (), now: Any = None) -> tuple[CohortData, Doubts]:
+        """Data to predict for, in which the columns `outcomes` are no inputs, and its doubts.
+
+        Refuses data that is suspect as a whole.
+        """
+        cohort = self.layout.cohort(X, self.usage.owner, outcomes)
+        doubts = self.doubts(cohort, now)
+        refuse(doubts.suspicions, self.usage.allowed)
+        return cohort, doubts
+
+    def cohort(self, X: Any, outcomes: tuple[str, ...] = (), notes: Notes | None = None) -> CohortData:
+        """The same where every sample must get a number: it warns once of doubts, and refuses an open window."""
+        cohort, doubts = self.judged(X, outcomes)
+        refuse(doubts.refusal_of_open_windows(), ())
+        if summary := doubts.summary():
+            (notes or Notes()).warn(summary)
+        return cohort
+
+    def outputs(self, cohort: CohortData) -> np.ndarray:
+        """The model's outputs, as (samples, d_out); for a task, after calibration."""
+        with threads(self.usage.n_jobs):
+            return self.fitted.outputs(cohort, self.usage.device)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "model": registry.state_of(self.model),
+            "layout": self.layout.state(),
+            **self.view.state(),
+            "training": self.record.state(),
+            "fitted": self.fitted.state(),
+        }
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainedClusters(Trained):
+    record: ClusteringRecord
+    n_clusters: int
+
+    def memberships(self, cohort: CohortData) -> np.ndarray:
+        memberships = self.outputs(cohort).astype(np.float64)
+        return memberships / memberships.sum(axis=1, keepdims=True)
+
+    def columns(self, cohort: CohortData, horizon: None = None) -> dict[str, np.ndarray]:
+        """The columns of `predict`."""
+        memberships = self.memberships(cohort)
+        return {"cluster": memberships.argmax(axis=1)} | probability_columns(
+            range(self.n_clusters), memberships
+        )
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"n_clusters": self.n_clusters}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainedSupervised(Trained, Generic[Kind]):
+    record: SupervisedRecord
+    task: Kind
+    calibration: Calibration
+
+    @property
+    def chosen_threshold(self) -> ChosenThreshold | None:
+        """What `choose_threshold` set, if the estimator still has that threshold."""
+        chosen = self.record.threshold
+        return chosen if chosen is not None and chosen.value == self.usage.threshold else None
+
+    def outputs(self, cohort: CohortData) -> np.ndarray:
+        return self.calibration(super().outputs(cohort))
+
+    def horizon(self, value: Any) -> float | None:
+        """The user's horizon, if any, in the unit of the survival times."""
+        return None if value is None else length_of(value, self.view.window.clock)
+
+    def columns(self, cohort: CohortData, horizon: Any = None) -> dict[str, np.ndarray]:
+        """The columns of `predict`."""
+        length = self.horizon(horizon)
+        return self.task.columns(self.outputs(cohort), length, self.usage.threshold)
+
+    def labelled(self, X: Any, y: Any, beside: Sequence[str] = (), notes: Notes | None = None) -> Labelled:
+        """The samples of `X` that have an outcome. `y` is by default the outcome's name at fit.
+
+        Columns `beside` it are kept as outcomes too, unless they are inputs.
+        """
+        outcome = self.record.outcome if y is None else parse_outcome(y)
+        kept = (*outcome.columns, *(name for name in beside if name not in self.view.vocabulary.kinds))
+        cohort = self.cohort(X, kept, notes).with_rules(self.layout.roles.upcoming)
+        return with_outcomes(self.layout, cohort, outcome, type(self.task))
+
+    def uses_of(self, cohort: CohortData) -> list[str]:
+        """The uses at which the model has seen many of these samples."""
+        return self.record.uses_of(self.view.hashes(cohort))
+
+    def to_score(self, data: Labelled, notes: Notes) -> tuple[Labelled, list[str]]:
+        """The samples to score and their `uses_of`. Of the data of a fit that held out a part, that part alone."""
+        hashes, held_out = self.view.hashes(data.cohort), self.record.held_out
+        if held_out is not None and (rows := held_out.rows_among(hashes)) is not None:
+            notes.warn(
+                f"This is the data that the model was fitted on, so only the {counted(len(rows), 'sample')} that "
+                f"were held out of its {len(hashes):,} are used."
+            )
+            data, hashes = data[rows], hashes[rows]
+        return data, self.record.uses_of(hashes)
+
+    def unseen(self, X: Any, y: Any, purpose: str) -> Labelled:
+        """Labelled data by which to adjust the model. It may have served to stop the training, but no more."""
+        data, uses = self.to_score(self.labelled(X, y), Notes())
+        if lack := self.task.lacks(data.values):
+            raise InputError(f"y has {lack}, so it cannot {purpose}. Give more samples.")
+        if uses := [use for use in uses if use != VALIDATION]:
+            message = (
+                f"The model has seen many of these samples, in its {' and '.join(uses)}, so it is too sure of them "
+                f"and they cannot {purpose}. Give data that was held out."
+            )
+            if RECALIBRATION in uses:
+                message += (
+                    " To do both on one set, choose the threshold first: it moves with the calibration."
+                )
+            refuse([Suspicion(OVERLAP_WORD, message)], self.usage.allowed)
+        return data
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {self.task.name: self.task.state(), "calibration": self.calibration.state()}
+
+
+def _moment(now: Any, cohort: CohortData) -> float:
+    """`now` on the cohort's clock."""
+    if (clock := cohort.store.clock) is None:
+        raise InputError(f"{kw.now} applies to events, but this is a table. Leave it out.")
+    if (moment := times.moment(now, "now", clock, cohort.roles)) is None:
+        raise InputError(f"{kw.now} must be a {clock.kind}, as the events' times are, not {quoted(now)}.")
+    return moment

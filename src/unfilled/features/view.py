@@ -1,0 +1,38 @@
+"""`View`: what a fitted model sees of any cohort."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from unfilled.data.cohort.samples import CohortData
+from unfilled.features.drift import Profile
+from unfilled.features.fingerprint import sample_hashes
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
+
+
+@dataclass(frozen=True)
+class View:
+    """What a model sees of any cohort: a window, the variables that it knows, and how they were in training."""
+
+    window: Window
+    vocabulary: Vocabulary
+    profile: Profile
+
+    @classmethod
+    def fit(cls, cohort: CohortData, window: Window, vocabulary: Vocabulary) -> "View":
+        return cls(window, vocabulary, Profile.fit(cohort, window, vocabulary))
+
+    def hashes(self, cohort: CohortData) -> np.ndarray:
+        """A hash of what is seen of each sample."""
+        return sample_hashes(cohort, self.window, self.vocabulary)
+
+    def state(self) -> dict[str, Any]:
+        return {name: part.state() for name, part in vars(self).items()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "View":
+        vocabulary = Vocabulary.from_state(state["vocabulary"])
+        profile = Profile.from_state(state["profile"], len(vocabulary))
+        return cls(Window.from_state(state["window"]), vocabulary, profile)
