@@ -4,7 +4,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 QUICK := src tests/data tests/features tests/checks tests/tasks tests/nn tests/contracts/test_old_files.py \
 	tests/contracts/test_conformance.py
 
-.PHONY: demo quick test coverage format lint docs
+.PHONY: demo quick test coverage format lint docs figures
 
 demo: .venv/installed
 	$(BIN)/unfilled demo
@@ -29,6 +29,9 @@ format: .venv/installed
 
 docs: .venv/installed
 	$(BIN)/mkdocs build
+
+figures: .venv/installed
+	$(BIN)/python -m benchmarks.render
 
 lint: docs
 	$(BIN)/ruff check .

@@ -1,42 +1,41 @@
-"""Clustering baselines from outside the package, on arrays with NaN."""
+"""LightGBM as a careful user would run it, which is the pipeline to beat on series."""
 
+import lightgbm
 import numpy as np
-from scipy.special import logsumexp
-from sklearn.cluster import KMeans
-from sklearn.impute import KNNImputer, SimpleImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from scipy.special import expit
 
-
-def _imputed_k_means(imputer):
-    return lambda X, k, seed: make_pipeline(
-        StandardScaler(), imputer, KMeans(k, n_init=10, random_state=seed)
-    ).fit_predict(X)
-
-
-def marginalised_mixture(X, k, seed, n_starts=10, floor=0.05):
-    """A diagonal Gaussian mixture by EM, in which a missing cell drops out of the likelihood.
-
-    The floor under the variances keeps a component from collapsing onto tied values.
-    """
-    X = StandardScaler().fit_transform(X)
-    seen, filled, best = ~np.isnan(X), np.nan_to_num(X), (-np.inf, None)
-    for start in range(n_starts):
-        weights = np.eye(k)[KMeans(k, n_init=1, random_state=seed * n_starts + start).fit_predict(filled)]
-        for _ in range(100):
-            counts = weights.T @ seen + 1e-9
-            mean = weights.T @ filled / counts
-            variance = weights.T @ filled**2 / counts - mean**2 + floor
-            cells = ((filled[:, None] - mean) ** 2 / variance + np.log(variance)) * seen[:, None]
-            joint = np.log(weights.mean(axis=0) + 1e-12) - cells.sum(axis=2) / 2
-            total = logsumexp(joint, axis=1, keepdims=True)
-            weights = np.exp(joint - total)
-        best = max(best, (total.sum(), weights.argmax(axis=1)), key=lambda pair: pair[0])
-    return best[1]
-
-
-CLUSTERERS = {
-    "Mean imputation, k-means": _imputed_k_means(SimpleImputer()),
-    "k-NN imputation, k-means": _imputed_k_means(KNNImputer()),
-    "Gaussian mixture, gaps marginalised": marginalised_mixture,
+SETTINGS = {
+    "objective": "binary",
+    "learning_rate": 0.02,
+    "num_leaves": 15,
+    "min_data_in_leaf": 40,
+    "feature_fraction": 0.15,
+    "bagging_fraction": 0.8,
+    "bagging_freq": 1,
+    "lambda_l2": 5,
+    "verbosity": -1,
 }
+"""Tuned on PhysioNet 2012."""
+
+
+def stopped_lightgbm(run, train, validation, categories="auto", *, n_rounds=5000, patience=100, **settings):
+    """One booster that stops early. `train` and `validation` are each a pair of inputs and outcomes."""
+    if run.smoke:
+        settings["min_data_in_leaf"] = 3
+        n_rounds = 20
+    data = lightgbm.Dataset(*train, categorical_feature=categories)
+    stopping = lightgbm.early_stopping(patience, verbose=False)
+    return lightgbm.train(
+        SETTINGS | settings, data, n_rounds, [data.create_valid(*validation)], callbacks=[stopping]
+    )
+
+
+def bagged_lightgbm(run, X, y, categories, folds, X_test):
+    """Probabilities out of fold and for `X_test`, from one booster for each fold."""
+    out_of_fold = np.zeros(len(y))
+    on_test = []
+    for seed, (train, held) in enumerate(folds):
+        booster = stopped_lightgbm(run, (X[train], y[train]), (X[held], y[held]), categories, seed=seed)
+        out_of_fold[held] = booster.predict(X[held])
+        on_test.append(booster.predict(X_test, raw_score=True))
+    return out_of_fold, expit(np.mean(on_test, axis=0))

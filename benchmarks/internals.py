@@ -1,0 +1,78 @@
+"""All that the benchmarks use of `unfilled` beyond its public names. Nothing here or elsewhere changes any of it."""
+
+import numpy as np
+from scipy.special import softmax
+
+from unfilled.cli import main as command_line
+from unfilled.data.cohort.cohort import data_of
+from unfilled.data.cohort.splits import Split
+from unfilled.data.readers.table import read_rows
+from unfilled.datasets.physionet_2012 import tables as physionet2012_tables
+from unfilled.estimators.base import trained
+from unfilled.estimators.inputs import Layout
+from unfilled.features.summaries import Summaries
+from unfilled.features.view import View
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
+from unfilled.fitting.run import Run
+from unfilled.fitting.workers import n_threads
+from unfilled.models.base import Part, Problem
+from unfilled.models.validation import fit_validated, problem_with_own
+from unfilled.report import style
+from unfilled.tasks.classification import Classification
+
+__all__ = ["command_line", "n_threads", "physionet2012_tables", "read_rows", "style", "trained"]
+
+
+def summaries(cohorts, window):
+    """The package's own summaries of each cohort, as fitted on the first; and which columns are categories."""
+    train = data_of(cohorts[0])
+    window = Window.fit(train, window)
+    fitted = Summaries.fit(train, window, Vocabulary.fit(train, window)[0])
+    return [fitted.transform(data_of(each)) for each in cohorts], np.flatnonzero(fitted.n_levels).tolist()
+
+
+def own_folds(classifier, train, target):
+    """The folds that a bagged classifier made of `train`, when it was fitted on it."""
+    return _problem(classifier, train, target)[0].splits
+
+
+def out_of_fold(classifier, train, target):
+    """The probabilities that those folds held out. A model keeps none, so its training is repeated."""
+    own = trained(classifier)
+    problem, run = _problem(classifier, train, target)
+    outputs = fit_validated(own.model, problem, run).outputs
+    _, loss = own.task.calibration(*problem.known(outputs))
+    assert np.isclose(loss, own.record.loss, rtol=1e-4), "The training was not repeated as it was."
+    return softmax(own.calibration(outputs), axis=1)[:, 1]
+
+
+def _problem(classifier, train, target):
+    own = trained(classifier)
+    run = classifier._begin()
+    data = Part(data_of(train), own.task.targets(train.labels(target)))
+    view_and_step = (own.view, classifier.step)
+    return problem_with_own(own.model, own.task, data, train.groups, lambda _: view_and_step, run.rng), run
+
+
+def trainer_of(network, X, y):
+    """The trainer of a network for two classes on 48 hours in bins of 2, whose `epoch()` can be timed alone."""
+    _, cohort = Layout.fit(X)
+    window = Window.fit(cohort, 48)
+    view = View.fit(cohort, window, Vocabulary.fit(cohort, window)[0])
+    task = Classification(np.arange(2))
+    data = Part(cohort, task.targets(y))
+    whole = Split(np.arange(len(data)), np.arange(0))
+    problem = Problem(task, view, 2, data, data, [whole])
+    return network._trainer(problem, *network._inputs(problem), whole, Run(np.random.default_rng(0), "cpu"))
+
+
+def store_sizes(cohort):
+    """How many observations and variables a cohort's store holds."""
+    store = data_of(cohort).store
+    return len(store.time), len(store.variables)
+
+
+def unchecked_risk(classifier, cohort):
+    """The probability of the second class, also for data that `predict_proba` would refuse."""
+    return softmax(trained(classifier).outputs(data_of(cohort)), axis=1)[:, 1]
