@@ -74,9 +74,8 @@ class Doubts:
     def checks(self) -> pl.Series:
         """For each sample, its causes of doubt with their variables, or null if it is sound."""
         text = pl.repeat(None, len(self.n_observed), dtype=pl.String, eager=True)
-        if frames := [
-            pl.DataFrame({"row": rows, "cause": c, "name": printable(n)}) for c, n, rows in self._marks()
-        ]:
+        marks = self._marks()
+        if frames := [pl.DataFrame({"row": rows, "cause": c, "name": printable(n)}) for c, n, rows in marks]:
             names, n_more = pl.col("name").head(_MOST_NAMED).str.join(", "), pl.len().cast(int) - _MOST_NAMED
             more = pl.when(n_more > 0).then(pl.format(" and {} more", n_more)).otherwise(pl.lit(""))
             causes = pl.concat(frames).group_by("row", "cause", maintain_order=True).agg(names=names + more)
@@ -97,15 +96,12 @@ class Doubts:
         withheld = ((_OPEN.format(every=kw.every), self.is_open), (_EMPTY, self.is_empty & ~self.is_open))
         parts = [f"{cause} ({rows.sum():,})" for cause, rows in withheld if rows.any()]
         for cause, lists in marked.items():
-            parts.append(
-                f"{listed(names[cause], _MOST_NAMED)} {cause} ({len(np.unique(np.concatenate(lists))):,})"
-            )
+            n_marked = len(np.unique(np.concatenate(lists)))
+            parts.append(f"{listed(names[cause], _MOST_NAMED)} {cause} ({n_marked:,})")
         counts = f"{is_doubtful.sum():,} of {counted(len(is_doubtful), 'sample')}"
         said = [f"Doubtful, {counts}: {'; '.join(parts)}."] if parts else []
-        if examples := [f"{quoted(name)}: {quoted(cell)}" for name, cell in self.unknown.items()][
-            :_MOST_NAMED
-        ]:
-            said.append(f"Check the spelling of cells such as {'; '.join(examples)}.")
+        if examples := [f"{quoted(name)}: {quoted(cell)}" for name, cell in self.unknown.items()]:
+            said.append(f"Check the spelling of cells such as {'; '.join(examples[:_MOST_NAMED])}.")
         return " ".join([*said, *self._on_shifts()]) or None
 
     def _marks(self) -> Iterator[tuple[str, str, np.ndarray]]:
@@ -182,28 +178,25 @@ def judge(
     return doubts
 
 
+@dataclass(eq=False)
 class _Judging:
     """Fills in `doubts`, a run of samples at a time. An observation that windows share is looked at once."""
 
-    def __init__(
-        self,
-        cohort: CohortData,
-        window: Window,
-        vocabulary: Vocabulary,
-        profile: Profile,
-        shifts: dict[int, Shift],
-        doubts: Doubts,
-    ) -> None:
-        self.cohort, self.window, self.vocabulary = cohort, window, vocabulary
-        self.profile, self.shifts, self.doubts = profile, shifts, doubts
-        self.translate = Translation(vocabulary, cohort.store)
-        self.is_elapsed = np.array([name == ELAPSED for name in vocabulary.names])
-        self.n_timed = np.zeros(len(cohort), dtype=np.int64)
-        self.has_times = np.zeros(len(vocabulary), dtype=bool)
-        self.stand_ins = _in_other_units(cohort.store, vocabulary)
-        self.surprises = profile.surprises
-        watched = {*np.flatnonzero(self.surprises).tolist(), *shifts}
-        self.watched = sorted(watched)
+    cohort: CohortData
+    window: Window
+    vocabulary: Vocabulary
+    profile: Profile
+    shifts: dict[int, Shift]
+    doubts: Doubts
+
+    def __post_init__(self) -> None:
+        self.translate = Translation(self.vocabulary, self.cohort.store)
+        self.is_elapsed = np.array([name == ELAPSED for name in self.vocabulary.names])
+        self.n_timed = np.zeros(len(self.cohort), dtype=np.int64)
+        self.has_times = np.zeros(len(self.vocabulary), dtype=bool)
+        self.stand_ins = _in_other_units(self.cohort.store, self.vocabulary)
+        self.surprises = self.profile.surprises
+        self.watched = sorted({*np.flatnonzero(self.surprises).tolist(), *self.shifts})
 
     def add(self, part: slice, begin: np.ndarray, lengths: np.ndarray) -> None:
         seen = self.window.gather(self.cohort[part], *ragged.unshared(begin, lengths))
@@ -218,9 +211,8 @@ class _Judging:
 
         def mark(cause: str, index: int, flags: np.ndarray) -> None:
             if flags.any():
-                self.doubts.marks[cause, self.vocabulary.variables[index].source].append(
-                    np.flatnonzero(flags) + part.start
-                )
+                name = self.vocabulary.variables[index].source
+                self.doubts.marks[cause, name].append(np.flatnonzero(flags) + part.start)
 
         is_known = ~np.isnan(value)
         self.doubts.n_observed[part] = count(is_known & ~self.is_elapsed[variable])
@@ -244,8 +236,7 @@ class _Judging:
                 mark(_OF_SHIFTS[self.shifts[index].kind], index, self._shows_shift(index, own))
 
     def _add_example(self, index: int, position: int) -> None:
-        store = self.cohort.store
-        cell = store.code_word[store.code[position]] or number_text(float(store.number[position]))
+        cell = _cell_at(self.cohort.store, position)
         self.doubts.unknown.setdefault(self.vocabulary.variables[index].source, cell)
 
     def _doubtful(
@@ -259,9 +250,8 @@ class _Judging:
         yield _NEW_LEVEL, is_unknown & (vocabulary.n_levels[variable] > 0)
         is_far = np.zeros(len(value), dtype=bool)
         if norms is not None:
-            is_far = ((value < norms.low[variable]) | (value > norms.high[variable])) & ~self.is_elapsed[
-                variable
-            ]
+            is_far = (value < norms.low[variable]) | (value > norms.high[variable])
+            is_far &= ~self.is_elapsed[variable]
             yield _FAR, is_far
             yield _UNTIMED, ~np.isnan(value) & ~is_timed & norms.is_timed[variable]
         for index, shift in self.shifts.items():
@@ -365,8 +355,9 @@ def _has_like_values(store: Store, name: str, variable: Variable, quantiles: np.
     if variable.kind == "event":
         return bool(np.isnan(numbers).all())
     levels = Known(variable.levels)
-    texts = (
-        store.code_word[code] or number_text(x)
-        for code, x in zip(store.code[rows], numbers.tolist(), strict=True)
-    )
-    return sum(levels.position(text) >= 0 for text in texts) > len(rows) / 2
+    return sum(levels.position(_cell_at(store, row)) >= 0 for row in rows) > len(rows) / 2
+
+
+def _cell_at(store: Store, position: int) -> str:
+    """An observation's word, or else its number as text."""
+    return store.code_word[store.code[position]] or number_text(float(store.number[position]))

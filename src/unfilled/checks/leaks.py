@@ -38,11 +38,9 @@ def is_filled_for_one_class(filled: np.ndarray, classes: np.ndarray) -> bool:
     # A variable of a small, healthy subgroup is filled for the commoner class alone, and is sound.
     is_many = share >= (0.1 if n_all[own] < len(classes) / 2 else 0.5)
     is_exact = share_of_others <= 0.02 * share and n_filled[own] >= 0.95 * len(filled)
-    return bool(
-        is_many
-        and is_exact
-        and hypergeom.sf(n_filled[own] - 1, len(classes), n_all[own], len(filled)) < _CHANCE
-    )
+    if not (is_many and is_exact):
+        return False
+    return bool(hypergeom.sf(n_filled[own] - 1, len(classes), n_all[own], len(filled)) < _CHANCE)
 
 
 def tells_the_class(values: np.ndarray, classes: np.ndarray) -> bool:
@@ -64,7 +62,7 @@ def tells_one_class(values: np.ndarray, classes: np.ndarray) -> bool:
     kinds = np.unique(classes)
     if not 2 < len(kinds) <= _FEW_CLASSES:
         return tells_the_class(values, classes)
-    return any(tells_the_class(values, (classes == each) * 1) for each in kinds)
+    return any(tells_the_class(values, (classes == each).astype(int)) for each in kinds)
 
 
 def _n_exceptions(which: np.ndarray, classes: np.ndarray) -> int:
@@ -98,9 +96,8 @@ def varies_in_one_class(values: np.ndarray, classes: np.ndarray) -> bool:
     if len(distinct) < 3 or not is_filled_for_one_class(filled, classes):
         return False
     # A sign that only the ill have, such as albumin in the urine, is sound. But many of the ill lack it.
-    return bool(
-        (np.bincount(classes[filled], minlength=classes.max() + 1) > 0.8 * np.bincount(classes)).any()
-    )
+    n_filled = np.bincount(classes[filled], minlength=classes.max() + 1)
+    return bool((n_filled > 0.8 * np.bincount(classes)).any())
 
 
 def is_cut_from(values: np.ndarray, quantities: np.ndarray) -> bool:

@@ -8,16 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from unfilled.checks import leaks
-from unfilled.data.cells import sentinels
+from unfilled.data.cells import column_names, sentinels
 from unfilled.data.cells.cells import number_text
-from unfilled.data.cells.column_names import (
-    VALUE_WORDS,
-    VARIABLE_WORDS,
-    is_id,
-    named,
-    names_a_date,
-    names_a_record,
-)
+from unfilled.data.cells.column_names import VALUE_WORDS, VARIABLE_WORDS, named
 from unfilled.data.cells.ids import is_serial
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
@@ -109,7 +102,7 @@ def screen(
     if cohort.samples.has_names:
         # A column of text in which nearly every row differs is no variable, whatever its name.
         unused = cohort.store.columns.difference(vocabulary.kinds, allowed)
-        findings.aside += sorted(filter(names_a_record, unused))
+        findings.aside += sorted(filter(column_names.names_a_record, unused))
         findings.notes += [f"{quoted(name)} is an id, so it is no input." for name in findings.aside]
     for each in _inputs(cohort, window, vocabulary):
         name = each.variable.source
@@ -198,18 +191,15 @@ def _is_set_aside(each: _Input, cohort: CohortData, numbered: Collection[str], f
         return False
     n_distinct = len(variable.levels) or len(np.unique(each.last))
     is_whole = len(each.last) > 0.9 * len(cohort)
-    if is_id(name, n_distinct, len(each.last)):
+    is_dated = variable.kind == "number" and column_names.names_a_date(name)
+    if column_names.is_id(name, n_distinct, len(each.last)):
         findings.notes.append(f"{quoted(name)} is an id, so it is no input.")
     elif is_whole and variable.kind == "number" and name in numbered and is_serial(each.last):
         findings.warnings.append(
             f"{quoted(name)} numbers the rows, like an id, so it is no input. If it is a measurement, pass "
             f"{kw.allow([name])}."
         )
-    elif (
-        variable.kind == "number"
-        and names_a_date(name)
-        and 1_000 < each.values.min() <= each.values.max() < 80_000
-    ):
+    elif is_dated and 1_000 < each.values.min() <= each.values.max() < 80_000:
         findings.warnings.append(
             f"{quoted(name)} holds a spreadsheet's dates as numbers, and dates are no inputs. If it is a "
             f"measurement, pass {kw.allow([name])}."

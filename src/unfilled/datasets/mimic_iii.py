@@ -68,9 +68,8 @@ def mimic3(folder: str | os.PathLike[str], *, hours: int = 24) -> Cohort:
     rows = pl.concat(_variables(_within(part, stays, max(hours, 24)), lookup, variables) for part in parts)
     # Sorted, so that the means do not depend on the order of the files' rows.
     rows = rows.sort(*_KEYS, "value").group_by(_KEYS, maintain_order=True).mean()
-    stays = stays.join(rows.filter(pl.col("minute") <= 24 * 60), on="icustay_id", how="semi").sort(
-        "icustay_id"
-    )
+    first_day = rows.filter(pl.col("minute") <= 24 * 60)
+    stays = stays.join(first_day, on="icustay_id", how="semi").sort("icustay_id")
     if not len(stays):
         raise InputError(
             f"No stay in {folder} has an event in its first day. Give tables of the same patients."
@@ -157,9 +156,10 @@ def events(folder: Path, stays: pl.DataFrame, items: list[str]) -> Iterator[pl.D
         for batch in batches(path, _TABLES[name]):
             if name == "INPUTEVENTS_MV":
                 batch = batch.filter(pl.col("statusdescription").ne_missing("Rewritten"))
-                yield _shaped(
+                weights = _shaped(
                     batch, time="starttime", code=pl.lit("patientweight"), value="patientweight"
-                ).unique()
+                )
+                yield weights.unique()
             yield _rows(name, batch.filter(pl.col("itemid").is_in(items)), stays)
 
 

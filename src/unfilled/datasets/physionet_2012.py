@@ -17,46 +17,20 @@ _HORN = (
     "https://raw.githubusercontent.com/ExpectationMax/medical_ts_datasets/"
     "051d1cc4d9e657920e0ade31f04ea391571e3fdd/medical_ts_datasets/resources/physionet2012/"
 )
+_ARCHIVES = {
+    "set-a.tar.gz": (6632372, "8cb250f179cd0952b4b9ebcf8954b63d70383131670fac1cfee13deaa13ca920"),
+    "set-b.tar.gz": (6652690, "b1637a2a423a8e76f8f087896cfc5fdf28f88519e1f4e874fbda69b2a64dac30"),
+    "set-c.tar.gz": (6600293, "a4a56b95bcee4d50a3874fe298bf2998f2ed0dd98a676579573dc10419329ee1"),
+}
+_SPLITS = {
+    "train_listfile.csv": (151983, "9387cb4aa669072c0994ff874d123decdeadf1dfa81bc879b2c170625a5ec669"),
+    "val_listfile.csv": (38090, "afc640cd0cdc142a7275d5e2a583b5740a95795d1bf4a851b98964e904d5e3e7"),
+    "test_listfile.csv": (47486, "e1afacbd8d985c10fe782633c66b348429db9945064e7ec36b2ccca957d3f9d3"),
+}
 FILES = {
     name: Remote(site + name, size, sha256)
-    for site, name, size, sha256 in [
-        (
-            _PUBLISHER,
-            "set-a.tar.gz",
-            6632372,
-            "8cb250f179cd0952b4b9ebcf8954b63d70383131670fac1cfee13deaa13ca920",
-        ),
-        (
-            _PUBLISHER,
-            "set-b.tar.gz",
-            6652690,
-            "b1637a2a423a8e76f8f087896cfc5fdf28f88519e1f4e874fbda69b2a64dac30",
-        ),
-        (
-            _PUBLISHER,
-            "set-c.tar.gz",
-            6600293,
-            "a4a56b95bcee4d50a3874fe298bf2998f2ed0dd98a676579573dc10419329ee1",
-        ),
-        (
-            _HORN,
-            "train_listfile.csv",
-            151983,
-            "9387cb4aa669072c0994ff874d123decdeadf1dfa81bc879b2c170625a5ec669",
-        ),
-        (
-            _HORN,
-            "val_listfile.csv",
-            38090,
-            "afc640cd0cdc142a7275d5e2a583b5740a95795d1bf4a851b98964e904d5e3e7",
-        ),
-        (
-            _HORN,
-            "test_listfile.csv",
-            47486,
-            "e1afacbd8d985c10fe782633c66b348429db9945064e7ec36b2ccca957d3f9d3",
-        ),
-    ]
+    for site, files in ((_PUBLISHER, _ARCHIVES), (_HORN, _SPLITS))
+    for name, (size, sha256) in files.items()
 }
 _DESCRIPTORS = ["Age", "Gender", "Height", "ICUType"]
 _GENDERS = {0.0: "female", 1.0: "male"}
@@ -82,22 +56,15 @@ def physionet2012(folder: str | os.PathLike[str] | None = None) -> Cohort:
 def tables(folder: str | os.PathLike[str] | None = None) -> Tables:
     """The stays as an events, a static and a labels table."""
     local = _local_folder(folder)
-    paths = {
-        name: local / name
-        if local and (local / name).is_file()
-        else fetch(remote, cache_folder() / "physionet2012" / name)
-        for name, remote in FILES.items()
-    }
+    paths = {name: _path(name, local) for name in FILES}
     rows = pl.concat(_records(paths[f"set-{part}.tar.gz"]) for part in "abc")
     # -1 means unknown. Weight is a descriptor and a series, and is kept as a series.
     rows = rows.filter(
         pl.col("Parameter").is_not_null(), pl.col("Parameter") != "RecordID", pl.col("Value") != -1
     )
     is_static = pl.col("Parameter").is_in(_DESCRIPTORS)
-    measured = rows.filter(~is_static, (pl.col("Parameter") != "Weight") | (pl.col("hour") > 0))[
-        "RecordID"
-    ].unique()
-    kept = pl.col("RecordID").is_in(measured.implode())
+    measured = rows.filter(~is_static, (pl.col("Parameter") != "Weight") | (pl.col("hour") > 0))
+    kept = pl.col("RecordID").is_in(measured["RecordID"].unique().implode())
     static = (
         rows.filter(is_static, kept)
         .group_by("RecordID", maintain_order=True)
@@ -117,6 +84,13 @@ def _local_folder(folder: str | os.PathLike[str] | None) -> Path | None:
     raise InputError(
         f"{folder} has no set-a.tar.gz. Give the folder of the archives, or none to download them."
     )
+
+
+def _path(name: str, local: Path | None) -> Path:
+    """Where one of `FILES` is: in the `local` folder, or else in the cache, into which it is downloaded."""
+    if local and (local / name).is_file():
+        return local / name
+    return fetch(FILES[name], cache_folder() / "physionet2012" / name)
 
 
 def _records(path: Path) -> pl.DataFrame:

@@ -53,26 +53,15 @@ def physionet2019(
             pl.min_horizontal("onset", "last_hour") > pl.col("at")
         )
     static = stays.select("id", *_STATIC, "first_hour")
-    if every is not None:
-        rows, labels = (
-            rows.drop(_STATIC).cast({_LABEL: pl.Int64}),
-            labels.drop(_LABEL).with_columns(first=stays["first_hour"]),
-        )
-        return read_events(
-            rows,
-            id="id",
-            time=_CLOCK,
-            static=static,
-            labels=labels,
-            outcomes=_LABEL,
-            start="first",
-            every=every,
-            day=24,
-        )
-    rows = rows.drop(*_STATIC, _LABEL)
-    return read_events(
-        rows, id="id", time=_CLOCK, static=static, labels=labels, end=None if hours is None else "at"
-    )
+    timing: dict[str, Any]
+    if every is None:
+        rows = rows.drop(_LABEL)
+        timing = {"end": None if hours is None else "at"}
+    else:
+        rows = rows.cast({_LABEL: pl.Int64})
+        labels = labels.drop(_LABEL).with_columns(first=stays["first_hour"])
+        timing = {"outcomes": _LABEL, "start": "first", "every": every, "day": 24}
+    return read_events(rows.drop(_STATIC), id="id", time=_CLOCK, static=static, labels=labels, **timing)
 
 
 def sepsis_utility(cohort: Cohort, alerts: Any) -> float:

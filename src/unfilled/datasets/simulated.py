@@ -17,6 +17,7 @@ _TESTS = {
     "creatinine": (95, 20, 0.7, 2, 0),
     "sodium": (139, 3, 0.0, 2, 0),
 }
+"""Usual value, spread, the move per unit of severity in spreads, measurements in two days, decimals."""
 _HOURS = 48
 
 
@@ -24,9 +25,6 @@ class Tables(NamedTuple):
     events: pl.DataFrame
     static: pl.DataFrame
     labels: pl.DataFrame
-
-
-# Usual value, spread, the move per unit of severity in spreads, measurements in two days, decimals.
 
 
 def simulate(n_patients: int = 2000, *, random_state: Any = 0) -> Tables:

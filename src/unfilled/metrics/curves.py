@@ -63,13 +63,8 @@ def calibration(
     for rows in bins_by(predicted):
         mean, size = observed[rows].mean(), len(np.unique(groups[rows]))
         half = 1.96 * observed[rows].std() / max(size - 1, 1) ** 0.5
-        points.append(
-            (
-                predicted[rows].mean(),
-                mean,
-                *(wilson(mean, size) if are_shares else (mean - half, mean + half)),
-            )
-        )
+        low, high = wilson(mean, size) if are_shares else (mean - half, mean + half)
+        points.append((predicted[rows].mean(), mean, low, high))
     return np.array(points).T
 
 

@@ -72,9 +72,8 @@ class SurvivalScores:
         leaving, events = (np.bincount(self._at, w) for w in (weight, weight * self._event))
         at_risk = leaving[::-1].cumsum()[::-1]
         followed = _product_limit(leaving - events, at_risk - events)
-        return _product_limit(events, at_risk), np.divide(
-            1, followed, out=np.zeros(len(followed)), where=followed > 0
-        )
+        inverse = np.divide(1, followed, out=np.zeros(len(followed)), where=followed > 0)
+        return _product_limit(events, at_risk), inverse
 
     def cases_and_controls(
         self, weight: np.ndarray, inverse: np.ndarray | None = None

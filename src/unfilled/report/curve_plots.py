@@ -13,24 +13,22 @@ from unfilled.report.style import plain
 def draw(chart: Chart) -> Figure:
     plot = style.figure(4.0, 3.7 + 0.1 * len(chart.curves))
     axes = style.tidy(plot.subplots(), chart.x, chart.y)
-    looks, greys = (
-        zip(cycle(style.COLOURS), cycle(style.DASHES), cycle(style.MARKERS)),
-        cycle([":", "-.", "--"]),
-    )
+    looks = zip(cycle(style.COLOURS), cycle(style.DASHES), cycle(style.MARKERS))
+    greys = cycle([":", "-.", "--"])
     handles = []
     for _, (x, y, *interval), form in chart.curves:
         colour, dashes, marker = (style.GREY, next(greys), "") if form == "reference" else next(looks)
         if form == "bars":
-            handles.append(
-                axes.bar(x, y, np.diff(x).min() if len(x) > 1 else 1, color=colour, edgecolor="white")[0]
-            )
+            width = np.diff(x).min() if len(x) > 1 else 1
+            handles.append(axes.bar(x, y, width, color=colour, edgecolor="white")[0])
         elif form == "points":
             axes.vlines(x, *interval, color=colour, linewidth=1, alpha=0.6)
             handles += axes.plot(
                 x, y, color=colour, marker=marker, markersize=4, linewidth=0.8, linestyle=dashes
             )
         else:
-            kind, width = "steps-post" if form == "steps" else "default", 1 if form == "reference" else 1.6
+            kind = "steps-post" if form == "steps" else "default"
+            width = 1 if form == "reference" else 1.6
             handles += axes.plot(x, y, color=colour, linestyle=dashes, linewidth=width, drawstyle=kind)
     axes.locator_params(nbins=6)
     if chart.y_range:

@@ -35,6 +35,11 @@ def _top(totals: pl.DataFrame, n_variables: int) -> tuple[pl.DataFrame, str]:
     return totals.head(n_variables), f"; {counted(n_more, 'more variable')} not shown" if n_more > 0 else ""
 
 
+def _of_top(rows: pl.DataFrame, top: pl.DataFrame) -> pl.DataFrame:
+    """The rows of the variables in `top`, with each one's place there as `y`."""
+    return rows.join(top.select("variable").with_row_index("y"), on="variable")
+
+
 def importance(
     by_variable: pl.DataFrame, scale: str, title: str, n_variables: int, width: float = 6.5
 ) -> Figure:
@@ -65,21 +70,18 @@ def timeline(rows: pl.DataFrame, scale: str, title: str, n_variables: int, *, ti
     ]
     amounts = top["total"].to_list()
     if n_more := len(totals) - len(top):
-        names, amounts = (
-            [*names, counted(n_more, "other variable")],
-            [*amounts, totals["total"][len(top) :].sum()],
-        )
+        names.append(counted(n_more, "other variable"))
+        amounts.append(totals["total"][len(top) :].sum())
     plot = _figure(len(names), 10 if timed else 6.5, title)
-    panels = plot.subplots(1, 1 + timed, sharey=True, width_ratios=[3, 1][: 1 + timed], squeeze=False)[0]
+    widths = [3, 1] if timed else [3]
+    panels = plot.subplots(1, len(widths), sharey=True, width_ratios=widths, squeeze=False)[0]
     bars = style.tidy(panels[-1], "Total" if timed else f"Attribution ({scale})")
     bars.barh(range(len(names)), amounts, 0.7, color=[style.ORANGE if x > 0 else style.BLUE for x in amounts])
     bars.axvline(0, color=style.GREY, linewidth=0.8)
     bars.tick_params(axis="y", length=0)
     bars.xaxis.set_major_locator(MaxNLocator(3 if timed else 6))
     if timed:
-        _marks(
-            panels[0], rows.drop_nulls("time").join(top.select("variable").with_row_index("y"), on="variable")
-        )
+        _marks(panels[0], _of_top(rows.drop_nulls("time"), top))
     _named(panels[0], names)
     return plot
 
@@ -120,30 +122,27 @@ def rank_map(rows: pl.DataFrame, title: str, n_variables: int) -> Figure:
     rows = rows.with_columns(rank=pl.col("attribution").rank("min", descending=True))
     means = rows.group_by("variable").agg(pl.col("rank").mean()).sort("rank", "variable")
     top, more = _top(means, n_variables)
-    shown, n_bins = (
-        rows.join(top.select("variable").with_row_index("y"), on="variable"),
-        rows["bin"].n_unique(),
-    )
-    grid, gaps = np.full((len(top), n_bins), np.nan), np.ones((len(top), n_bins), dtype=bool)
-    grid[shown["y"], shown["bin"]], gaps[shown["y"], shown["bin"]] = shown["rank"], ~shown["observed"]
+    shown = _of_top(rows, top)
+    n_bins = rows["bin"].n_unique()
+    grid = np.full((len(top), n_bins), np.nan)
+    grid[shown["y"], shown["bin"]] = shown["rank"]
+    gaps = np.ones(grid.shape, dtype=bool)
+    gaps[shown["y"], shown["bin"]] = ~shown["observed"]
     plot = _figure(len(top), 8, title + more)
-    axes = style.tidy(
-        plot.subplots(), f"Beginning of the bin{style.time_unit(rows['time'])} (a dot is an empty cell)"
-    )
+    label = f"Beginning of the bin{style.time_unit(rows['time'])} (a dot is an empty cell)"
+    axes = style.tidy(plot.subplots(), label)
     image = axes.imshow(grid, "viridis_r", aspect="auto", vmin=1, interpolation="nearest")
-    gaps[shown.filter(pl.col("time").is_null())["y"]] = (
-        False  # What is static has its one cell in the first bin.
-    )
+    # What is static has its one cell in the first bin.
+    gaps[shown.filter(pl.col("time").is_null())["y"]] = False
     y, x = np.nonzero(gaps)
     axes.scatter(x, y, s=min(4, 200 / n_bins), color="#999999", linewidths=0)
     ticks = rows.drop_nulls("time").unique("bin").sort("bin").gather_every(-(-n_bins // 6))
     time = ticks["time"]
-    labels = (
-        time.dt.strftime("%Y-%m-%d\n%H:%M")
-        if time.dtype == pl.Datetime
-        else [f"{x:g}" for x in style.time_positions(time)]
-    )
-    axes.set_xticks(ticks["bin"].to_numpy() - 0.5, list(labels))
+    if time.dtype == pl.Datetime:
+        labels = time.dt.strftime("%Y-%m-%d\n%H:%M").to_list()
+    else:
+        labels = [f"{x:g}" for x in style.time_positions(time)]
+    axes.set_xticks(ticks["bin"].to_numpy() - 0.5, labels)
     bar = plot.colorbar(image, label="Rank (1 gets the most attention)", ticks=MaxNLocator(5, integer=True))
     bar.ax.invert_yaxis()
     _named(axes, top["variable"].to_list())
@@ -156,16 +155,11 @@ def influence_map(rows: pl.DataFrame, whole: np.ndarray, title: str, n_variables
     plot = _figure(len(top) + 1, 9, title + more)
     left, right = plot.subplots(1, 2, sharey=True, width_ratios=[4, 1])
     vectors = np.vstack([whole, *top["without"].to_numpy()])
-    plot.colorbar(
-        left.imshow(vectors, "viridis", aspect="auto", interpolation="nearest"),
-        ax=left,
-        label="Sum",
-        pad=0.01,
-    )
+    image = left.imshow(vectors, "viridis", aspect="auto", interpolation="nearest")
+    plot.colorbar(image, ax=left, label="Sum", pad=0.01)
     style.tidy(left, "Dimension of the sum")
-    style.tidy(right, "Distance moved").barh(
-        range(1, len(top) + 1), top["attribution"], 0.7, color=style.BLUE
-    )
+    style.tidy(right, "Distance moved")
+    right.barh(range(1, len(top) + 1), top["attribution"], 0.7, color=style.BLUE)
     right.tick_params(axis="y", length=0)
     _named(left, ["all features", *(f"without {name}" for name in top["variable"])])
     return plot

@@ -27,14 +27,12 @@ def embedding_map(points: pl.DataFrame, n_names: int) -> Figure:
     axes.margins(0.15, 0.06)
     spans = [np.ptp(points[side].to_numpy()) or 1 for side in "xy"]
     taken: list[tuple[float, float, float]] = []
-    for name, x, y in (
-        points.sort("share", descending=True, maintain_order=True).select(_NAME, "x", "y").iter_rows()
-    ):
+    commonest_first = points.sort("share", descending=True, maintain_order=True)
+    for name, x, y in commonest_first.select(_NAME, "x", "y").iter_rows():
         text = plain(name, 24)
         box = (x / spans[0], y / spans[1], len(text) * 0.011)
-        if len(taken) < n_names and not any(
-            abs(box[1] - b) < 0.03 and abs(box[0] - a) < (box[2] + w) / 2 for a, b, w in taken
-        ):
+        overlaps = (abs(box[1] - b) < 0.03 and abs(box[0] - a) < (box[2] + w) / 2 for a, b, w in taken)
+        if len(taken) < n_names and not any(overlaps):
             taken.append(box)
             axes.annotate(text, (x, y), (0, 4), textcoords="offset points", ha="center", fontsize=8)
     return plot
@@ -43,35 +41,20 @@ def embedding_map(points: pl.DataFrame, n_names: int) -> Figure:
 def clusters(samples: pl.DataFrame, contrasts: pl.DataFrame, n_variables: int) -> Figure:
     """The samples on the embedding's axes, beside each cluster's largest differences from the others."""
     named = contrasts.with_columns(_NAME).with_columns(place=pl.int_range(pl.len()).over("cluster"))
-    chosen = (
-        named.sort(pl.col("place") > 0, -pl.col("difference").abs())
-        .unique("name", keep="first", maintain_order=True)
-        .head(n_variables)
-    )
-    names, sizes = (
-        chosen.sort("cluster", "place")["name"].to_list(),
-        samples["cluster"].value_counts().sort("cluster"),
-    )
+    ranked = named.sort(pl.col("place") > 0, -pl.col("difference").abs())
+    chosen = ranked.unique("name", keep="first", maintain_order=True).head(n_variables)
+    names = chosen.sort("cluster", "place")["name"].to_list()
+    sizes = samples["cluster"].value_counts().sort("cluster")
     plot = style.figure(11, max(4.5, 1.3 + 0.3 * len(names)))
     left, right = plot.subplots(1, 2, width_ratios=[3, 2])
     shown = samples.gather_every(-(-len(samples) // _MOST_POINTS))
-    for (cluster, size), colour, marker in zip(
-        sizes.iter_rows(), cycle(style.COLOURS), cycle(style.MARKERS[:6]), strict=False
-    ):
+    looks = zip(cycle(style.COLOURS), cycle(style.MARKERS[:6]))
+    for (cluster, size), (colour, marker) in zip(sizes.iter_rows(), looks, strict=False):
         own = shown.filter(cluster=cluster)
-        left.scatter(
-            own["x"],
-            own["y"],
-            16,
-            colour,
-            marker=marker,
-            alpha=0.7,
-            linewidths=0,
-            label=f"{cluster} (n={size:,})",
-        )
-    _map(left, "Samples on the embedding's two main axes").legend(
-        title="Cluster", fontsize=8, ncols=1 + len(sizes) // 12
-    )
+        label = f"{cluster} (n={size:,})"
+        left.scatter(own["x"], own["y"], 16, colour, marker=marker, alpha=0.7, linewidths=0, label=label)
+    _map(left, "Samples on the embedding's two main axes")
+    left.legend(title="Cluster", fontsize=8, ncols=1 + len(sizes) // 12)
     found = {
         (cluster, name): value for cluster, name, value in named["cluster", "name", "difference"].iter_rows()
     }

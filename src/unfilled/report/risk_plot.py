@@ -15,7 +15,7 @@ from unfilled.report.style import plain
 _MOST_LEVELS = 4
 
 
-class PredictionSeries(NamedTuple):
+class RiskLines(NamedTuple):
     time: pl.Series
     stay: np.ndarray
     """A line is broken between stays."""
@@ -26,7 +26,7 @@ class PredictionSeries(NamedTuple):
     """Where the outcome is known to be the positive one."""
 
 
-def draw(series: PredictionSeries, observed: pl.DataFrame, variables: list[str], title: str) -> Figure:
+def draw(series: RiskLines, observed: pl.DataFrame, variables: list[str], title: str) -> Figure:
     """`observed` has `time`, `variable`, `value` and `level`."""
     plot = style.figure(9, 3.2 + 0.75 * len(variables))
     style.titled(plot, title)
@@ -43,7 +43,7 @@ def draw(series: PredictionSeries, observed: pl.DataFrame, variables: list[str],
     return plot
 
 
-def _predictions(axes: Axes, series: PredictionSeries) -> None:
+def _predictions(axes: Axes, series: RiskLines) -> None:
     order = np.argsort(series.stay, kind="stable")
     x, breaks = style.time_positions(series.time), np.flatnonzero(np.diff(series.stay[order])) + 1
     handles, labels = [], list(series.lines)
@@ -58,14 +58,9 @@ def _predictions(axes: Axes, series: PredictionSeries) -> None:
         labels.append("Threshold")
     if series.is_positive is not None and series.is_positive.any():
         marks = x[series.is_positive]
-        handles += axes.plot(
-            marks,
-            np.full(len(marks), 0.97),
-            "v",
-            color=style.ORANGE,
-            markersize=4,
-            transform=axes.get_xaxis_transform(),
-        )
+        top = np.full(len(marks), 0.97)
+        in_height = axes.get_xaxis_transform()
+        handles += axes.plot(marks, top, "v", color=style.ORANGE, markersize=4, transform=in_height)
         labels.append("Outcome positive")
         axes.margins(y=0.12)
     if min(values.min() for values in series.lines.values()) >= 0 and series.scale.startswith("Risk"):
@@ -79,15 +74,17 @@ def _predictions(axes: Axes, series: PredictionSeries) -> None:
 
 
 def _observations(axes: Axes, rows: pl.DataFrame) -> None:
-    """Marks alone, since a line would fill the gaps. Rare levels share a row."""
-    y, levels = (
-        rows["value"].fill_null(0),
-        rows["level"].drop_nulls().value_counts().sort("count", "level", descending=[True, False])["level"],
+    """Draw one variable's observations. They are marks alone, since a line would fill the gaps."""
+    y = rows["value"].fill_null(0)
+    levels = (
+        rows["level"].drop_nulls().value_counts().sort("count", "level", descending=[True, False])["level"]
     )
     if len(levels):
-        shown = levels.head(_MOST_LEVELS - (len(levels) > _MOST_LEVELS)).to_list()
+        # Rare levels share a row.
+        has_others = len(levels) > _MOST_LEVELS
+        shown = levels.head(_MOST_LEVELS - 1 if has_others else _MOST_LEVELS).to_list()
         y = rows["level"].replace_strict(shown, range(len(shown)), default=len(shown))
-        names = [plain(level, 14) for level in shown] + ["(others)"] * (len(shown) < len(levels))
+        names = [plain(level, 14) for level in shown] + (["(others)"] if has_others else [])
         axes.set_yticks(range(len(names)), names)
     elif rows["value"].count():
         axes.yaxis.set_major_locator(MaxNLocator(2))

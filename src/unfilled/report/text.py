@@ -43,9 +43,9 @@ def number(value: float, sign: str = "") -> str:
     >>> number(7.351), number(12345.6), number(0.012345, "+")
     ('7.35', '12,346', '+0.0123')
     """
-    return format(
-        value, sign + (",.0f" if 1e3 <= abs(value) < 1e12 else ".4g" if abs(value) >= 100 else ".3g")
-    )
+    if 1e3 <= abs(value) < 1e12:
+        return format(value, sign + ",.0f")
+    return format(value, sign + (".4g" if abs(value) >= 100 else ".3g"))
 
 
 def aligned(values: Iterable[float], sign: str = "") -> list[str]:

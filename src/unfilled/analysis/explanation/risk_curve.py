@@ -83,7 +83,7 @@ class RiskCurve(Shown):
         cohort, model = self._cohort, trained(self._model)
         observed = Observed.of(cohort, model.view, once=True).frame().drop_nulls("time")
         lines = dict(sorted(self._lines.items(), key=lambda line: -line[1].max())[:_MOST_LINES])
-        series = risk_plot.PredictionSeries(
+        series = risk_plot.RiskLines(
             cohort.prediction_column()["prediction_time"],
             np.zeros(len(cohort)) if cohort.stay is None else cohort.stay,
             {name.capitalize() if len(lines) == 1 else name: values for name, values in lines.items()},

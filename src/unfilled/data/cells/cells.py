@@ -68,6 +68,24 @@ def distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
     return values, positions(column, values)
 
 
+def distinct_pairs(first: np.ndarray | int, second: np.ndarray) -> tuple[list[tuple[int, int]], np.ndarray]:
+    """The distinct pairs of two arrays of positions, and which of them each row holds.
+
+    >>> distinct_pairs(np.array([1, 0, 1]), np.array([2, 2, 2]))
+    ([(1, 2), (0, 2)], array([0, 1, 0], dtype=int32))
+    """
+    width = int(second.max(initial=0)) + 1
+    keys, which = distinct(pl.Series(np.multiply(first, width, dtype=np.int64) + second))
+    return [divmod(key, width) for key in keys], which
+
+
+def emptied(column: pl.Series, rows: np.ndarray | pl.Series) -> pl.Series:
+    """The column, of any type, with null under the mask `rows`. It is not copied if the mask has no row."""
+    if not rows.any():
+        return column
+    return column.to_frame().select(pl.when(~pl.Series(rows)).then(pl.first())).to_series()
+
+
 def positions(column: pl.Series, among: pl.Series) -> np.ndarray:
     """Where each cell stands `among` distinct ones, or -1."""
     if len(column) + len(among) <= 10 * _FEW and (column.dtype == pl.String or column.dtype.is_integer()):
@@ -114,14 +132,10 @@ def is_few_words(column: pl.Series) -> bool:
 
     Each of polars' operations has a fixed cost, which is most of the time that one patient takes to read.
     """
-    return (
-        len(column) <= _FEW
-        and column.dtype == pl.String
-        and all(
-            text is None or (_WORDS.fullmatch(text) and text.lower() not in _NOT_ONLY_WORDS)
-            for text in column.to_list()
-        )
-    )
+    if len(column) > _FEW or column.dtype != pl.String:
+        return False
+    texts = (text for text in column.to_list() if text is not None)
+    return all(_WORDS.fullmatch(text) and text.lower() not in _NOT_ONLY_WORDS for text in texts)
 
 
 def parse(column: pl.Series, decimal: decimals.DecimalMark, *, keep_dashes: bool = False) -> pl.DataFrame:
@@ -141,11 +155,9 @@ def parse(column: pl.Series, decimal: decimals.DecimalMark, *, keep_dashes: bool
     odd = (~number.is_finite().fill_null(False) | is_code).fill_null(True) & column.is_not_null() & ~is_nan
     number = number.fill_nan(None)
     # Plain numbers are cast as they are, unless one of them shows that its point parts thousands.
-    witnesses = (
-        column.clear()
-        if decimal == "."
-        else decimals.witnesses(column, number.set(odd, None) if odd.any() else number)
-    )
+    witnesses = column.clear()
+    if decimal != ".":
+        witnesses = decimals.witnesses(column, number.set(odd, None) if odd.any() else number)
     rows = odd.arg_true()
     texts, which = distinct(column.gather(rows))
     parsed = _numbers_alone(number)
@@ -156,9 +168,8 @@ def parse(column: pl.Series, decimal: decimals.DecimalMark, *, keep_dashes: bool
         texts, which = distinct(column)
         return _parse_distinct(texts, decimal, keep_dashes)[which]
     index = pl.repeat(None, len(column), dtype=pl.Int32, eager=True).scatter(rows, which)
-    return pl.DataFrame(
-        [meaning["number"].gather(index).zip_with(odd, number), meaning["word"].gather(index)]
-    )
+    number = meaning["number"].gather(index).zip_with(odd, number)
+    return pl.DataFrame([number, meaning["word"].gather(index)])
 
 
 def _numbers_alone(number: pl.Series) -> pl.DataFrame:
@@ -173,16 +184,12 @@ def _parse_distinct(cells: pl.Series, decimal: decimals.DecimalMark, keep_dashes
     number = decimals.numbers(inner.fill_null(text.str.replace(results.BOUND, "")), decimal).fill_nan(None)
     truth = text.str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Float64)
     number = number.fill_null(truth)
-    keeps_word = number.is_null() | _says_more(text, inner)
+    has_unit_or_flag = inner.is_not_null() & ~text.str.ends_with("%")
+    keeps_word = number.is_null() | has_unit_or_flag | text.str.contains(results.BOUND_OR_CODE)
     word = text.set(~keeps_word.fill_null(True), None)
     if keep_dashes:
         word = word.set(tidied(cells).is_in(_DASHES).fill_null(False), results.DASH)
     return pl.DataFrame({"number": number, "word": word})
-
-
-def _says_more(text: pl.Series, inner: pl.Series) -> pl.Series:
-    """Which cells have a bound, a unit, a flag or leading zeros beside their number."""
-    return (inner.is_not_null() & ~text.str.ends_with("%")) | text.str.contains(rf"{results.BOUND}|^0\d+$")
 
 
 def as_names(column: pl.Series) -> pl.Series:
@@ -191,12 +198,8 @@ def as_names(column: pl.Series) -> pl.Series:
         return column.cast(pl.String)
     text = column.cast(pl.String).str.strip_chars()
     if (by_r := text.str.contains(r"^\d(?:\.\d+)?e\+(?:0\d|1[0-4])$")).any():  # R writes 100000 as 1e+05.
-        text = (
-            text.cast(pl.Float64, strict=False)
-            .cast(pl.Int64, strict=False)
-            .cast(pl.String)
-            .zip_with(by_r, text)
-        )
+        integers = text.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
+        text = integers.cast(pl.String).zip_with(by_r, text)
     whole = text.str.contains(r"^-?\d+\.0+$") | text.is_in(MISSING)
     return text.str.replace(r"^(-?\d+)\.0+$", "${1}") if column.dtype.is_float() or whole.all() else text
 
@@ -207,16 +210,13 @@ def as_text(column: pl.Series) -> pl.Series:
     That is 7.0 as `7`, 1.025 as `1.0250` so that it is no thousand, and a duration as `47:30:00`.
     """
     if column.dtype.is_float():
-        return (
-            column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").str.replace(r"(\.\d{3})$", "${1}0")
-        )
+        text = column.fill_nan(None).cast(pl.String)
+        return text.str.strip_suffix(".0").str.replace(r"(\.\d{3})$", "${1}0")
     if column.dtype != pl.Duration:
         return column.cast(pl.String)
     seconds = pl.first().dt.total_seconds()
-    parts = (
-        part.cast(pl.String).str.zfill(2)
-        for part in (seconds.abs() // 3600, seconds.abs() // 60 % 60, seconds.abs() % 60)
-    )
+    size = seconds.abs()
+    parts = (part.cast(pl.String).str.zfill(2) for part in (size // 3600, size // 60 % 60, size % 60))
     sign = pl.when(seconds < 0).then(pl.lit("-")).otherwise(pl.lit(""))
     return column.to_frame().select(pl.format("{}{}:{}:{}", sign, *parts).alias(column.name)).to_series()
 
@@ -264,7 +264,6 @@ class Tally:
         n_numbers, n_words = self.numbers.total(), words.total()
         # A dipstick has a few steps, but an assay that is mostly negative has many.
         most_steps = 6 if all(map(results.is_finding, words)) else 20
-        varied = len(self.numbers) > 2 * len(words) and (
-            n_words < n_numbers or len(self.numbers) > most_steps
-        )
+        n_steps = len(self.numbers)
+        varied = n_steps > 2 * len(words) and (n_words < n_numbers or n_steps > most_steps)
         return self.has_plain_number and (4 * n_words <= n_numbers or varied)

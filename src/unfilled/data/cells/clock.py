@@ -88,6 +88,10 @@ class Clock:
         return self.kind == "number"
 
     @property
+    def has_dates(self) -> bool:
+        return self.kind in ("date", "zoned date")
+
+    @property
     def tolerance(self) -> float:
         """The relative slack at a computed edge, so that 0.7 + 0.1 reaches 0.8."""
         return 1e-9 if self.numeric else 0.0
@@ -120,17 +124,14 @@ class Clock:
 
     def check(self, other: "Clock | None", what: str, hint: str = "") -> None:
         """Refuse times of another kind than the events'."""
-        if other is not None and other != self:
-            if {other.kind, self.kind} == {"number", "date"}:
-                hint += _excel_advice()
-            raise InputError(
-                f"{what} gives a {other.kind}, but the events' times are {self.kind}s. "
-                + (
-                    "Give both a time zone, or neither."
-                    if "date" in other.kind and "date" in self.kind
-                    else f"Give it as a {self.kind} too.{hint}"
-                )
-            )
+        if other is None or other == self:
+            return
+        way_out = f"Give it as a {self.kind} too.{hint}"
+        if other.has_dates and self.has_dates:
+            way_out = "Give both a time zone, or neither."
+        elif {other.kind, self.kind} == {"number", "date"}:
+            way_out += _excel_advice()
+        raise InputError(f"{what} gives a {other.kind}, but the events' times are {self.kind}s. {way_out}")
 
     def spell(self, length: float) -> str:
         """A length of time as the user would write it."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells.cells import distinct
+from unfilled.data.cells.cells import distinct, distinct_pairs
 from unfilled.data.cells.results import unit_key, units
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Notes
@@ -53,11 +53,10 @@ def _by_stated_units(
     stated, unit = distinct(units(words))
     if not stated.count():
         return cells, rows, which
-    kinds, which = distinct(pl.Series(which * np.int64(len(stated)) + unit[word]))
+    pairs, which = distinct_pairs(which, unit[word])
     lookup, found, is_settled = Codes(roles), [], []
     with_units = {row.code for row in map(Code._make, roles.codes) if row.unit}
-    for kind in kinds:
-        row, text = rows[kind // len(stated)], stated[kind % len(stated)]
+    for row, text in ((rows[at], stated[unit_at]) for at, unit_at in pairs):
         found.append(row if text is None or row.unit else lookup.find(row.code, text) or row)
         is_converted = row.code in with_units or (row.scale, row.offset) != (1, 0)
         is_settled.append(text is not None and is_converted)

@@ -67,17 +67,15 @@ def is_day_first(time_format: str | None) -> bool | None:
 def read(text: pl.Series, *, day_first: bool) -> tuple[pl.Series, pl.Series]:
     """Each text as a date, null where it is none; and whether it names a zone, when the date is in UTC."""
     text = text.str.to_lowercase().str.replace(_WEEKDAY, "").str.replace(_ZEROS, "0001-01-01")
-    text = text.str.replace(r"^(\d{8})[t ]?(\d\d)(\d\d)(\d\d)?", "${1} ${2}:${3}:${4}").str.strip_chars_end(
-        ":"
-    )
+    text = text.str.replace(r"^(\d{8})[t ]?(\d\d)(\d\d)(\d\d)?", "${1} ${2}:${3}:${4}")
+    text = text.str.strip_chars_end(":")
     for form, kind in _FORMS.items():
         text = text.str.replace(form, kind + "|${y}|${m}|${d}|")
     fields = text.str.extract_groups(_FIELDS).struct.unnest()
     swapped = (pl.col("kind") == "open") & (not day_first)
     month, day = (pl.when(swapped).then(b).otherwise(a) for a, b in (("m", "d"), ("d", "m")))
-    date = pl.concat_str("y", month.replace(_MONTHS), day, separator="-").str.to_date(
-        "%Y-%m-%d", strict=False
-    )
+    iso = pl.concat_str("y", month.replace(_MONTHS), day, separator="-")
+    date = iso.str.to_date("%Y-%m-%d", strict=False)
     hour, minute, second, zone_hours, zone_minutes = (
         pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hour", "minute", "second", "zh", "zm")
     )

@@ -62,12 +62,9 @@ def numbers(text: pl.Series, decimal: DecimalMark) -> pl.Series:
     comma = bare.str.contains(_COMMA) & ~either
     for mark in ",." if either.any() else "":
         if (doubtful := either & bare.str.contains(mark, literal=True)).any():
-            own = (
-                decimal
-                if isinstance(decimal, str)
-                else decimal(_example(bare.filter(doubtful))[0], marks_shown(text))
-            )
-            comma = comma | doubtful if own == "," else comma
+            example = _example(bare.filter(doubtful))[0]
+            if (decimal if isinstance(decimal, str) else decimal(example, marks_shown(text))) == ",":
+                comma |= doubtful
     as_comma = bare.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
     as_point = bare.str.replace_all(",", "", literal=True).zip_with(bare.str.contains(_POINT), bare)
     return as_comma.zip_with(comma, as_point).cast(pl.Float64, strict=False)

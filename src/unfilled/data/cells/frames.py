@@ -28,11 +28,8 @@ _STEADY_ZONES = {f"{hours:+03}:00": f"Etc/GMT{-hours:+}" for hours in range(-12,
 
 def is_frame(source: Any) -> bool:
     """Whether `source` is a pandas, polars or Arrow frame."""
-    return (
-        isinstance(source, pl.DataFrame | pl.LazyFrame)
-        or is_pandas(source)
-        or hasattr(source, "column_names")
-    )
+    is_arrow = hasattr(source, "column_names")
+    return isinstance(source, pl.DataFrame | pl.LazyFrame) or is_pandas(source) or is_arrow
 
 
 def is_pandas(source: Any) -> bool:

@@ -68,12 +68,6 @@ def shown(keys: pl.Series, dtype: pl.DataType) -> np.ndarray:
     return (numbers if cells.as_names(numbers).equals(keys) else keys).to_numpy()
 
 
-def shown_column(table: Table, name: str, role: str) -> np.ndarray:
-    """The id or group of each row."""
-    keys, which = keys_of(table, name, role)
-    return shown(keys, table.column(name).dtype)[which]
-
-
 def is_serial(values: np.ndarray) -> bool:
     """Whether these are whole numbers that never repeat, although measurements so close together would.
 

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells import sentinels, times
+from unfilled.data.cells import cells, sentinels, times
 from unfilled.data.cells.clock import DAY, HOUR, YEAR
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Notes, Table, name_key
@@ -159,8 +159,7 @@ class Placeholders:
                 continue
             births = name == self.roles.birth or BIRTH.search(name_key(name)) is not None
             if (absent := self.among(held, name, table.name, births=births)).any():
-                column = pl.when(~pl.Series(absent)).then(table.frame[name]).alias(name)
-                table = replace(table, frame=table.frame.with_columns(column))
+                table = table.with_columns(cells.emptied(table.frame[name], absent))
         return table
 
 
@@ -174,4 +173,4 @@ def dates_in(table: Table, name: str) -> np.ndarray | None:
         held, clock = times.read_times(table, name, lenient=True)
     except InputError:
         return None
-    return np.where(np.isinf(held), np.nan, held) if clock is not None and "date" in clock.kind else None
+    return np.where(np.isinf(held), np.nan, held) if clock is not None and clock.has_dates else None

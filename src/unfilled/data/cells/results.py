@@ -17,6 +17,8 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 BOUND = "^(?:[<>]=?|[\u2264\u2265]|(?i:less than|greater than))\\s*"
+BOUND_OR_CODE = rf"{BOUND}|^0\d+$"
+"""A number with a bound or with leading zeros, which keeps its text."""
 
 PLAIN, FIRST, SECOND, TEXT = "", "(first)", "(second)", "(text)"
 """The forms of a cell other than a unit: a bare number, either number of a pair, and no number at all."""
@@ -121,7 +123,7 @@ def forms(words: Sequence[str | None]) -> list[str]:
     if not with_digits:
         return found
     texts = pl.Series([words[at] for at in with_digits], dtype=pl.String)
-    is_plain = number_texts(texts).is_not_null() | texts.str.contains(rf"{BOUND}|^0\d+$")
+    is_plain = number_texts(texts).is_not_null() | texts.str.contains(BOUND_OR_CODE)
     form = (
         pl.when(second_numbers(texts).is_not_null())
         .then(pl.lit(FIRST))

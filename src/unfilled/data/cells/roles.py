@@ -13,6 +13,11 @@ FIRST_EVENT = "first event"
 """In a shifted `start=` or `end=`, such as `("first event", "2h")`: the time of each subject's first observation."""
 
 
+def unshifted(anchor: Anchor | None) -> Any:
+    """A `start` or `end` without its shift, which is a column's name if it has a column."""
+    return anchor[0] if isinstance(anchor, tuple) else anchor
+
+
 class Upcoming(NamedTuple):
     """The arguments of `Cohort.with_outcome`."""
 
@@ -62,7 +67,7 @@ class Roles:
     @property
     def reserved(self) -> set[str]:
         """The columns with a role, which are no inputs. An anchor's text may name one."""
-        anchors = (spec[0] if isinstance(spec, tuple) else spec for spec in (self.start, self.end))
+        anchors = map(unshifted, (self.start, self.end))
         own = (self.id, self.time, self.variable, self.value, self.unit, self.group, self.birth, *anchors)
         listed = (column for _, columns in self.alternatives for column in columns)
         return {name for name in (*own, *self.at_risk, *listed) if isinstance(name, str)}

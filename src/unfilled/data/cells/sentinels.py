@@ -51,7 +51,7 @@ def blanked(table: Table, roles: Roles, notes: Notes) -> Table:
         values = for_name(roles, column.name, general=column.name not in reserved)
         if values and column.name not in roles.exclude and (found := marked(table, column, values)).any():
             counts[column.name] = int(found.sum())
-            column = column.to_frame().select(pl.when(~found).then(pl.first())).to_series()
+            column = cells.emptied(column, found)
         columns.append(column)
     note(counts, notes)
     return replace(table, frame=pl.DataFrame(columns))
@@ -81,9 +81,8 @@ def _is_apart(code: float, count: int, values: np.ndarray) -> bool:
         # Beside 0 and 1 alone, a common -1 is as likely to be a third level.
         return code < -2 or (count > 1 and (high > 2 or count < len(values) / 10))
     gap, span = max(nearest - code, code - farthest), max(high - low, 1e-9)
-    return bool(
-        gap > (span / 2 if code == 0 and len(np.unique(rest)) > 10 else max(span, 2)) and (code or count > 1)
-    )
+    least_gap = span / 2 if code == 0 and len(np.unique(rest)) > 10 else max(span, 2)
+    return bool(gap > least_gap and (code != 0 or count > 1))
 
 
 def spikes(values: np.ndarray, is_column: bool = True) -> list[float]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -74,11 +74,10 @@ def respellings(own: Iterable[str], names: Iterable[str], source: str) -> tuple[
     own, names = set(own), set(names)
     if not own - names:
         return {}, []
-    absent, others = (
-        [(name_key(name), name) for name in sorted(each)] for each in (names - own, own - names)
-    )
-    counts, wanted = Counter(key for key, _ in absent + others), dict(absent)
-    changes = {name: wanted[key] for key, name in others if key in wanted and counts[key] == 2}
+    counts = Counter(map(name_key, own ^ names))
+    absent = {name_key(name): name for name in names - own}
+    others = {name: name_key(name) for name in sorted(own - names)}
+    changes = {name: absent[key] for name, key in others.items() if key in absent and counts[key] == 2}
     return changes, [f"{source}: {listed(changes)} taken as {listed(changes.values())}."] if changes else []
 
 
@@ -139,6 +138,11 @@ class Table:
         return self.origins or (Origin(0, self.name),)
 
     @property
+    def source_of_rows(self) -> np.ndarray:
+        """For each row, its position in `sources`."""
+        return np.searchsorted([place.before for place in self.sources], self.line_numbers) - 1
+
+    @property
     def row_numbers(self) -> np.ndarray:
         numbers = np.arange(1, len(self) + 1)
         if self.empty_lines is None or self.lines is None:
@@ -171,14 +175,18 @@ class Table:
     def noting(self, *notes: str) -> "Table":
         return replace(self, notes=[*self.notes, *notes])
 
-    def without(self, rows: np.ndarray, what: str) -> "Table":
-        """Without these positions, and with a note that counts them."""
+    def with_columns(self, *columns: Any) -> "Table":
+        return replace(self, frame=self.frame.with_columns(*columns))
+
+    def without(self, rows: np.ndarray, what: str | None = None) -> "Table":
+        """The table without these positions. If `what` says what they were, a note counts them."""
         if not len(rows):
             return self
         kept = np.ones(len(self), dtype=bool)
         kept[rows] = False
+        table = replace(self, frame=self.frame.filter(kept), lines=self.line_numbers[kept])
         note = f"{self.where(int(rows.min()))}: {what}, set aside ({counted(int((~kept).sum()), 'row')})."
-        return replace(self, frame=self.frame.filter(kept), lines=self.line_numbers[kept]).noting(note)
+        return table if what is None else table.noting(note)
 
     def dropping(self, rows: np.ndarray, why: str) -> "Table":
         """`without` rows of data, which deserves a warning."""
@@ -213,10 +221,13 @@ class Table:
         is_other = written.str.contains("[.,]") & number.ne_missing(written.cast(pl.Float64, strict=False))
         rows = (number.is_not_null() & is_other).arg_true()
         cells_and_numbers = zip(tidy[rows], written[rows], cells.as_text(number[rows]), strict=True)
-        respelled = pl.Series(
-            [cell.replace(old, new, 1) for cell, old, new in cells_and_numbers], dtype=pl.String
+        respelled = [cell.replace(old, new, 1) for cell, old, new in cells_and_numbers]
+        return (
+            texts.clone()
+            .scatter(rows, pl.Series(respelled, dtype=pl.String))
+            .gather(which)
+            .alias(column.name)
         )
-        return texts.clone().scatter(rows, respelled).gather(which).alias(column.name)
 
     def typed(self, column: pl.Series) -> pl.Series:
         """`cells.typed_losslessly`, with this table's decimal mark."""
@@ -225,11 +236,9 @@ class Table:
         if column.dtype != pl.String or not (exact.dtype == pl.Float64 or may_have_commas):
             return exact
         parsed = self.parse(column)
-        return (
-            exact
-            if parsed["word"].count() or not parsed["number"].count()
-            else parsed["number"].alias(column.name)
-        )
+        if parsed["word"].count() or not parsed["number"].count():
+            return exact
+        return parsed["number"].alias(column.name)
 
     def values(self, name: str, notes: Notes) -> pl.DataFrame:
         """The `number` and `word` of each cell of a column."""
@@ -257,11 +266,8 @@ class Table:
             if number is not None and not 19e6 < number < 22e6:
                 return False
         for part in (column.head(1000), column):
-            if len(
-                first := cells.stripped(
-                    cells.as_text(part.unique(maintain_order=True).head(1000))
-                ).drop_nulls()
-            ):
+            first = cells.stripped(cells.as_text(part.unique(maintain_order=True).head(1000))).drop_nulls()
+            if len(first):
                 break
         if len(first) and first.str.contains(r"^\d{8}$").all():
             return not dates.read(first, day_first=True)[0].has_nulls()
@@ -299,10 +305,8 @@ class Table:
 
     @cached_property
     def _marks_shown(self) -> set[str]:
-        texts = (
-            each.unique() for each in self.frame if each.dtype == pl.String and each.name not in self.verbatim
-        )
-        return set().union(*map(decimals.marks_shown, texts))
+        texts = (each for each in self.frame if each.dtype == pl.String and each.name not in self.verbatim)
+        return {mark for text in texts for mark in decimals.marks_shown(text.unique())}
 
 
 def check_width(n_columns: int, source: str) -> None:

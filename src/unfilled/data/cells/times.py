@@ -50,15 +50,14 @@ def typed_if_dates(table: Table, name: str) -> pl.Series:
 def joined(table: Table, date: pl.Series, time: pl.Series) -> pl.Series | None:
     """A date and a time of day in two columns as one text; `None` if these are two columns of whole times."""
     clock = cells.stripped(time.cast(pl.String)) if not time.dtype.is_nested() else time.clear(len(time))
-    is_serial = dates.EXCEL in (table.time_format, table.fitted.time_format) and not table.holds_dates(
-        date.name
-    )
+    has_dates = table.holds_dates(date.name)
+    is_serial = dates.EXCEL in (table.time_format, table.fitted.time_format) and not has_dates
     if time.dtype in (pl.Date, pl.Datetime) or not (clock.is_not_null() & cells.is_filled(date)).any():
         return None
     has_hours = clock.str.contains(r"^\d\d?:\d\d").any()
     if is_serial and (has_hours or time.cast(pl.Float64, strict=False).is_between(0, 1).all()):
         day = _typed(table, date, False)[0]
-    elif table.holds_dates(date.name) and date.dtype != pl.Time:
+    elif has_dates and date.dtype != pl.Time:
         if table.holds_dates(time.name) and time.dtype != pl.Time:
             return None
         day = typed_if_dates(table, date.name)
@@ -70,9 +69,8 @@ def joined(table: Table, date: pl.Series, time: pl.Series) -> pl.Series | None:
     else:
         return None
     if is_serial and not has_hours:
-        clock = cells.as_text(
-            ((clock.cast(pl.Float64) * 86400).round() * 1e6).cast(pl.Int64).cast(pl.Duration("us"))
-        )
+        seconds = (clock.cast(pl.Float64) * 86400).round()
+        clock = cells.as_text((seconds * 1e6).cast(pl.Int64).cast(pl.Duration("us")))
     elif (digits := clock.str.strip_suffix(".0")).str.contains(r"^\d{1,4}$").all():
         is_hour = digits.str.len_bytes().max() <= 2  # type: ignore[operator]
         clock = digits + ":00" if is_hour else digits.str.zfill(4).str.replace(r"^(\d\d)", "${1}:")
@@ -110,9 +108,9 @@ def point(value: Any, keyword: str, clock: Clock, roles: Roles) -> float | None:
     if number is None and not (table.holds_dates(keyword) or (table.time_format and text[:1].isdigit())):
         return None
     times, own = read_times(table, keyword)
-    if own == Clock("date") and clock.kind == "zoned date" and times[0] % DAY == 0:
-        return float(times[0])
-    clock.check(own, f"{kw(keyword)(str(text))}", ' A length of time is written like "0h" or "2d".')
+    is_plain_date = own == Clock("date") and clock.kind == "zoned date" and times[0] % DAY == 0
+    if not is_plain_date:
+        clock.check(own, kw(keyword)(text), ' A length of time is written like "0h" or "2d".')
     return float(times[0])
 
 
@@ -160,9 +158,8 @@ def _from_text(
     """By whichever of the forms reads most of the distinct texts."""
     distinct, which = cells.distinct(column)
     # A formula that failed had a time to give, so its row is not static.
-    text = distinct.zip_with(
-        distinct.str.contains(cells.FAILED_FORMULA).fill_null(False), cells.stripped(distinct)
-    )
+    has_failed = distinct.str.contains(cells.FAILED_FORMULA).fill_null(False)
+    text = distinct.zip_with(has_failed, cells.stripped(distinct))
 
     def where(cell: str) -> str:
         row = int(np.argmax(which == (text == cell).arg_max()))
@@ -258,6 +255,5 @@ def _offsets(text: pl.Series) -> pl.Series:
     days, hours, minutes, seconds = (pl.nth(index).cast(pl.Float64) for index in (0, 2, 3, 4))
     sign = pl.when(pl.nth(1).is_null()).then(1).otherwise(-1)
     total = days.fill_null(0) * 86400 + sign * (hours * 3600 + minutes * 60 + seconds.fill_null(0))
-    return parts.select(
-        (total * 1e6).round().cast(pl.Int64, strict=False).cast(pl.Duration("us"))
-    ).to_series()
+    length = (total * 1e6).round().cast(pl.Int64, strict=False)
+    return parts.select(length.cast(pl.Duration("us"))).to_series()

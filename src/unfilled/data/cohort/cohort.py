@@ -1,7 +1,6 @@
 """`Cohort`: samples to predict for, as users hold, label and split them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,15 @@ class Cohort:
 
     Made by `read_events`. Indexing by a position, a slice, a list of positions or a mask gives a cohort in
     that order, and copies no observations.
+
+    >>> import polars as pl
+    >>> import unfilled as uf
+    >>> labs = pl.DataFrame({"id": [1, 2, 3], "hour": [0, 0, 5], "pH": [7.4, 7.3, 7.2], "died": [0, 0, 1]})
+    >>> cohort = uf.read_events(labs, id="id", time="hour", outcomes="died")
+    >>> cohort.labels("died").tolist()
+    [0, 0, 1]
+    >>> cohort[[2, 0]].ids.tolist()
+    [3, 1]
     """
 
     def __init__(self, data: CohortData) -> None:
@@ -72,7 +80,7 @@ class Cohort:
                 left out. Without it, no event means 0.
         """
         roles = outcomes.roles_with(self._data, Upcoming(name, event, within, until))
-        data = CohortData(replace(self._data.samples, roles=roles), self._data.rows)
+        data = self._data.with_roles(roles)
         return Cohort(data[outcomes.known(data, roles.upcoming[-1])])
 
     def survival(
@@ -155,12 +163,9 @@ def data_of(cohort: Cohort | CohortData) -> CohortData:
 
 
 def _split_in_time(cohort: CohortData, after: Any, gap: Any, overlap: str) -> splits.Split:
-    """See `Cohort.split`."""
-    time, clock, groups = (
-        cohort.start if cohort.end is None else cohort.end,
-        cohort.store.clock,
-        cohort.groups,
-    )
+    """The positions of the samples before and from `after`, with the arguments of `Cohort.split`."""
+    time = cohort.start if cohort.end is None else cohort.end
+    clock = cohort.store.clock
     if time is None or clock is None:
         raise InputError(
             f"{kw.after} needs times, but this is a table. Read it as events with {kw.time}, or use {kw.test_size}."
@@ -172,24 +177,18 @@ def _split_in_time(cohort: CohortData, after: Any, gap: Any, overlap: str) -> sp
     if (length := 0.0 if gap is None else clock.length(gap, "gap")) < 0:
         raise InputError(f"gap must be from zero, not {quoted(gap)}.")
     earlier, later = time < moment - length, time >= moment
-    left_out = {
-        "in the gap": ~earlier & (time < moment),
-        "without a time": np.isnan(time),
-        "of a group that is also on the earlier side": later
-        & np.isin(groups, groups[earlier])
-        & (overlap == "drop"),
-    }
+    left_out = {"in the gap": ~earlier & (time < moment), "without a time": np.isnan(time)}
+    if overlap == "drop":
+        is_on_both = later & np.isin(cohort.groups, cohort.groups[earlier])
+        left_out["of a group that is also on the earlier side"] = is_on_both
+        later &= ~is_on_both
     counts = " ".join(
         f"{counted(int(r.sum()), 'sample')} {why}, left out." for why, r in left_out.items() if r.any()
     )
-    later &= ~np.logical_or.reduce(list(left_out.values()))
     if not (earlier.any() and later.any()):
-        known = time[~np.isnan(time)]
-        span = (
-            " to ".join(map(str, clock.to_array(np.array([known.min(), known.max()]))))
-            if len(known)
-            else "nowhere"
-        )
+        span = "nowhere"
+        if len(known := time[~np.isnan(time)]):
+            span = " to ".join(map(str, clock.to_array(np.array([known.min(), known.max()]))))
         raise InputError(
             f"{kw.after(str(after))} leaves no {'test' if earlier.any() else 'training'} sample. The samples' times "
             f"run from {span}; choose one between. {counts}".strip()

@@ -42,35 +42,34 @@ def table_cohort(
     add_columns(builder, table, rows, None, roles, notes)
     names = _named(table, roles.id, "id", table.row_numbers)
     groups = _named(table, roles.group, "group", names)
-    if roles.id in table.columns and roles.group is not None:
+    has_ids = roles.id in table.columns
+    if has_ids and roles.group is not None:
         ids.check_whole_subjects(names, groups, quoted(roles.group))
     outcomes = {name: table.typed(table.column(name)) for name in roles.outcomes if name in table.columns}
-    has_ids = roles.id in table.columns
-    store, roles = builder.build(len(table), None), table.remembered_in(roles)
-    first_rows, links = (
-        (None, ())
-        if roles.group in table.columns
-        else _found_groups(table, store, index or {}, has_ids=has_ids)
+    store = builder.build(len(table), None)
+    links = [] if roles.group in table.columns else _links(table, store, index or {}, has_ids=has_ids)
+    samples = Samples(
+        store,
+        rows,
+        names,
+        names[_first_linked([first for _, first in links])] if links else groups,
+        outcomes=outcomes,
+        roles=table.remembered_in(roles),
+        notes=notes,
+        has_ids=has_ids,
+        has_names=has_names,
+        links=tuple(note for note, _ in links),
+        given=given or {},
     )
-    return CohortData(
-        Samples(
-            store,
-            rows,
-            names,
-            groups if first_rows is None else names[first_rows],
-            outcomes=outcomes,
-            roles=roles,
-            notes=notes,
-            has_ids=has_ids,
-            has_names=has_names,
-            links=links,
-            given=given or {},
-        )
-    )
+    return CohortData(samples)
 
 
 def _named(table: Table, column: str | None, role: str, default: np.ndarray) -> np.ndarray:
-    return default if column is None or column not in table.columns else ids.shown_column(table, column, role)
+    """The id or group of each row, or `default` if the table has no such column."""
+    if column is None or column not in table.columns:
+        return default
+    keys, which = ids.keys_of(table, column, role)
+    return ids.shown(keys, table.column(column).dtype)[which]
 
 
 def array_names(width: int) -> list[str]:
@@ -95,31 +94,24 @@ def steps_cohort(array: np.ndarray) -> CohortData:
     time = np.tile(np.arange(n_steps, dtype=np.float64), n_samples)
     add_columns(builder, table, rows.repeat(n_steps), time, Roles(), notes)
     store = builder.build(n_samples, Clock("number"))
-    return CohortData(
-        Samples(
-            store,
-            rows,
-            rows + 1,
-            rows + 1,
-            start=np.zeros(n_samples),
-            notes=notes,
-            has_ids=False,
-            has_names=False,
-        )
+    samples = Samples(
+        store, rows, rows + 1, rows + 1, np.zeros(n_samples), notes=notes, has_ids=False, has_names=False
     )
+    return CohortData(samples)
 
 
-def _found_groups(
+def _links(
     table: Table, store: Store, index: Mapping[str, np.ndarray], *, has_ids: bool
-) -> tuple[np.ndarray | None, tuple[str, ...]]:
-    """For each row, the first that shares its id or file or is its copy, and notes; `None` if no two are linked.
+) -> list[tuple[str, np.ndarray]]:
+    """The ways in which rows are linked: by an id, by their file, or as copies.
 
-    `index` has the keys of each named level of a pandas index.
+    Each is a note, with the first row that each row is so linked to. `index` has the keys of each named level of a
+    pandas index.
     """
     inputs = [name for name in table.columns if name in store.columns]
     if len(table) < 2 or not inputs:
-        return None, ()
-    links, notes, measured = [], [], []
+        return []
+    links, measured = [], []
     keys = {name: own for name, own in index.items() if is_id(name, own.max() + 1, len(own))}
     for name in inputs:
         column = table.column(name)
@@ -129,20 +121,17 @@ def _found_groups(
             measured.append(name)
     for name, own in keys.items():
         if (first := _first_alike(own)) is not None:
-            links.append(first)
-            notes.append(f"{quoted(name)} repeats, so the rows of each of its values are one group.")
+            links.append((f"{quoted(name)} repeats, so the rows of each of its values are one group.", first))
     if _MANY_FILES <= len(table.sources) < len(table) and not has_ids:
-        source = np.searchsorted([place.before for place in table.sources], table.line_numbers)
-        links.append(np.searchsorted(source, source))
-        notes.append(
-            f"Each of the {len(table.sources):,} files may be one patient's, so its rows are one group."
-            + one_file_each()
-        )
+        note = f"Each of the {len(table.sources):,} files may be one patient's, so its rows are one group."
+        source = table.source_of_rows
+        links.append((note + one_file_each(), np.searchsorted(source, source)))
     if measured and (first := _first_copies(table.frame[measured])) is not None:
-        links.append(first)
         n_copies = int((first != np.arange(len(table))).sum())
-        notes.append(f"An earlier row is copied in {counted(n_copies, 'row')}. Copies are one group.")
-    return _joined(links) if links else None, tuple(notes)
+        links.append(
+            (f"An earlier row is copied in {counted(n_copies, 'row')}. Copies are one group.", first)
+        )
+    return links
 
 
 def _numbers_the_rows(column: pl.Series) -> bool:
@@ -174,7 +163,7 @@ def _first_copies(frame: pl.DataFrame) -> np.ndarray | None:
     return _first_alike(np.where(log_chance[which] < -_SURPRISE, which, -1))
 
 
-def _joined(links: list[np.ndarray]) -> np.ndarray:
+def _first_linked(links: list[np.ndarray]) -> np.ndarray:
     """The first row that each row reaches by any chain of `links`."""
     n_rows, targets = len(links[0]), np.concatenate(links)
     sources = np.tile(np.arange(n_rows), len(links))

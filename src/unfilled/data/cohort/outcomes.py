@@ -58,21 +58,19 @@ def _doubts(cohort: CohortData, rule: Upcoming) -> Iterator[str]:
     stay, first = np.unique(cohort.stay_rows, return_index=True)
     filled = event[first][~np.isnan(event[first])]
     is_code = clock.numeric and len(filled) == len(stay) >= 20 and len(np.unique(filled)) <= 3
-    if (n_early := len(np.unique(cohort.stay_rows[event <= cohort.start]))) or is_code:
-        cause = (
-            f"has only the values {listed(np.unique(filled))}"
-            if is_code
-            else f"is at or before the start of {counted(n_early, 'stay')}, left out"
-        )
-        yield f"{name} {cause}. It must be the event's time on the events' clock, and empty without one."
+    advice = "It must be the event's time on the events' clock, and empty without one."
+    if is_code:
+        yield f"{name} has only the values {listed(np.unique(filled))}. {advice}"
+    elif n_early := len(np.unique(cohort.stay_rows[event <= cohort.start])):
+        yield f"{name} is at or before the start of {counted(n_early, 'stay')}, left out. {advice}"
     if clock.kind == "date" and len(filled) and not (filled % DAY).any() and (cohort.anchor % DAY).any():
         yield (
             f"{name} has no time of day, so each event counts from the midnight before it, and that day's samples are "
             "left out. Give it the time, if that is known."
         )
-    if rule.until is not None and (
-        n_open := int((np.isnan(cohort.moments(rule.until, "until")) & np.isnan(event)).sum())
-    ):
+    if rule.until is None:
+        return
+    if n_open := int((np.isnan(cohort.moments(rule.until, "until")) & np.isnan(event)).sum()):
         yield (
             f"{counted(n_open, 'sample')} with neither {name} nor {quoted(rule.until)}, taken as followed for long "
             "enough. If they were not, fill in when follow-up ended."

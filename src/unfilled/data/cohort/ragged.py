@@ -92,6 +92,17 @@ def by_key(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         yield from zip(keys[order[starts]].tolist(), np.split(order, starts[1:]), strict=True)
 
 
+def reduced(function: np.ufunc, keys: np.ndarray, values: np.ndarray, n_keys: int) -> np.ndarray:
+    """For each key, `np.fmin` or `np.fmax` of its values, or NaN if it has none. The key -1 is passed over.
+
+    >>> reduced(np.fmin, np.array([0, 0, -1]), np.array([5.0, 3.0, 1.0]), 2)
+    array([ 3., nan])
+    """
+    found = np.full(n_keys + 1, np.nan)
+    function.at(found, keys, values)
+    return found[:-1]
+
+
 @dataclass(frozen=True, eq=False)
 class RaggedSamples(ABC):
     """Samples with different numbers of entries, from which a network's batches are built.

@@ -133,13 +133,12 @@ class CohortData:
 
     def with_rules(self, rules: Sequence[Upcoming]) -> "CohortData":
         """With those of a model's rules of `with_outcome` whose names this data has no rule for."""
-        roles = self.roles
-        own = {each.name for each in roles.upcoming}
-        if not (new := [each for each in rules if each.name not in own]):
-            return self
-        return CohortData(
-            replace(self.samples, roles=replace(roles, upcoming=(*roles.upcoming, *new))), self.rows
-        )
+        own = {each.name for each in self.roles.upcoming}
+        new = [each for each in rules if each.name not in own]
+        return self.with_roles(replace(self.roles, upcoming=(*self.roles.upcoming, *new))) if new else self
+
+    def with_roles(self, roles: Roles) -> "CohortData":
+        return CohortData(replace(self.samples, roles=roles), self.rows)
 
     def prediction_column(self) -> dict[str, pl.Series]:
         """The `prediction_time` column of a table of results, if there is an `end`."""
@@ -154,9 +153,8 @@ class CohortData:
         if column in samples.unreadable:
             raise InputError(samples.unreadable[column])
         if column in samples.outcomes:
-            return samples.outcomes[column].gather(
-                self.rows if column in samples.changing else self.stay_rows
-            )
+            rows = self.rows if column in samples.changing else self.stay_rows
+            return samples.outcomes[column].gather(rows)
         if rule := self.rule_for(column):
             return self._outcome_by(rule)
         if column in samples.store.variables:
@@ -208,7 +206,6 @@ class CohortData:
 
 
 def outcome_table(column: pl.Series, cohort: "CohortData") -> Table:
-    roles = cohort.roles
-    return Table(
-        column.to_frame(), "The outcomes", decimal=roles.decimal, fitted=Roles(time_format=roles.time_format)
-    )
+    """A table of one outcome, which reads its numbers and dates as the cohort's source wrote them."""
+    fitted = Roles(time_format=cohort.roles.time_format)
+    return Table(column.to_frame(), "The outcomes", decimal=cohort.roles.decimal, fitted=fitted)

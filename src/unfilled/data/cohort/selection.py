@@ -29,9 +29,9 @@ def check_known(given: Mapping[str, Iterable[str] | None], known: Collection[str
     for keyword, names in given.items():
         for name in names or ():
             if name not in known:
-                role, more = (
-                    ("an outcome", in_labels()) if keyword in ("y", "outcomes") else (f"{kw(keyword)}", "")
-                )
+                is_outcome = keyword in ("y", "outcomes")
+                role = "an outcome" if is_outcome else kw(keyword)
+                more = in_labels() if is_outcome else ""
                 raise InputError(
                     f"{quoted(name)} (for {role}) is not in the data. {choices(name, known, more)}"
                 )
@@ -56,7 +56,6 @@ def add_columns(
         notes.append(f"{table.name}: dates are not inputs, so set aside: {listed(dates)}.")
     for name, code in chosen.items():
         if name not in dates:
-            builder.add_column(
-                code.name, subject, time, converted(table.values(name, notes), [code], 0, roles, notes)
-            )
+            cells = converted(table.values(name, notes), [code], 0, roles, notes)
+            builder.add_column(code.name, subject, time, cells)
     builder.categorical |= {chosen[name].name for name in table.categorical if name in chosen}

@@ -99,11 +99,10 @@ class GroupFolds:
         if groups is None:
             raise InputError(f"These folds need to know the groups. Pass a Cohort as X, or pass {kw.groups}.")
         classes = None if y is None else np.asarray(y)
-        classes = classes.astype(str) if classes is not None and classes.dtype == object else classes
-        if classes is not None and (
-            classes.dtype.names or len(np.unique(classes)) > max(len(classes) / 2, 2)
-        ):
-            classes = None
+        if classes is not None:
+            classes = classes.astype(str) if classes.dtype == object else classes
+            if classes.dtype.names or len(np.unique(classes)) > max(len(classes) / 2, 2):
+                classes = None
         yield from folds(np.asarray(groups), self.n_splits, classes, generator(self.random_state))
 
     def __repr__(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells import results
-from unfilled.data.cells.cells import distinct
+from unfilled.data.cells.cells import distinct, distinct_pairs
 from unfilled.data.cells.clock import Clock
 from unfilled.data.cohort import ragged
 from unfilled.errors import InputError, kw
@@ -159,9 +159,9 @@ class StoreBuilder:
         is_plain = np.zeros(len(names), dtype=bool)
         is_plain[which[kept & ~worded]] = True
         plain = [self._code(name, None) if flag else -1 for name, flag in zip(names, is_plain, strict=True)]
-        of_words = (
-            self._word_codes(names, which[worded], cells["word"].filter(worded)) if worded.any() else []
-        )
+        of_words = []
+        if worded.any():
+            of_words = self._word_codes(names, which[worded], cells["word"].filter(worded))
         code = np.array(plain, dtype=np.min_scalar_type(-1 - len(self._codes)))[which]
         code[worded] = of_words
         code[~kept] = -1
@@ -183,11 +183,9 @@ class StoreBuilder:
 
     def _word_codes(self, names: Sequence[str], which: np.ndarray, words: pl.Series) -> Any:
         texts, text = distinct(words)
-        pairs, pair = distinct(pl.Series(text * np.int64(len(names)) + which))
+        pairs, pair = distinct_pairs(which, text)
         known = texts.to_list()
-        return np.array([self._code(names[each % len(names)], known[each // len(names)]) for each in pairs])[
-            pair
-        ]
+        return np.array([self._code(names[name_at], known[word_at]) for name_at, word_at in pairs])[pair]
 
     def _code(self, name: str, word: str | None) -> int:
         return self._codes.setdefault((name, word), len(self._codes))
@@ -235,9 +233,8 @@ class StoreBuilder:
     def _ranges(self, offsets: np.ndarray) -> Iterator[tuple[slice, list[_Part]]]:
         """Consecutive subjects, with their rows of each part."""
         ranges = list(ragged.chunks(np.diff(offsets), max(_SORTED_AT_ONCE, offsets[-1] // _MOST_RANGES)))
-        of_subject = np.arange(len(ranges), dtype=np.uint8).repeat(
-            [each.stop - each.start for each in ranges]
-        )
+        sizes = [each.stop - each.start for each in ranges]
+        of_subject = np.arange(len(ranges), dtype=np.uint8).repeat(sizes)
         labels = [np.where(part.code >= 0, of_subject[part.subject], np.uint8(255)) for part in self._parts]
         for at, subjects in enumerate(ranges):
             pairs = zip(self._parts, labels, strict=True)
@@ -253,12 +250,8 @@ def _sorted(rows: pl.DataFrame, n_subjects: int, n_codes: int) -> pl.DataFrame:
         return rows.sort(rows.columns)
     subject, time, code, number = map(pl.col, rows.columns)
     n_ticks, timed = min(2**62 // (n_subjects * n_codes), 2**50), time.filter(time.is_finite())
-    tick = (
-        ((time - timed.min()) / (timed.max() - timed.min()) * (n_ticks - 2) + 1)
-        .clip(0)
-        .fill_nan(1)
-        .fill_null(0)
-    )
+    share = (time - timed.min()) / (timed.max() - timed.min())
+    tick = (share * (n_ticks - 2) + 1).clip(0).fill_nan(1).fill_null(0)
     run = subject.cast(pl.Int64) * n_ticks + tick.cast(pl.Int64)
     keyed = rows.with_columns(key=run * n_codes + code).sort("key")
     run, same = pl.col("key") // n_codes, (time == time.shift()) & (code == code.shift())

@@ -113,7 +113,7 @@ def _durations(cohort: CohortData, name: str) -> np.ndarray:
     values, own = times.read_times(outcome_table(column, cohort), name)
     if own is None or own == clock:
         return (values - end) / _unit(cohort)
-    if clock.numeric or "date" in own.kind:
+    if clock.numeric or own.has_dates:
         raise InputError(
             f"Outcome {quoted(name)} holds {own.kind}s, but the events' times are {clock.kind}s. "
             "Give both in the same form."

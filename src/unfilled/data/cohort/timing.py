@@ -59,7 +59,7 @@ def timings(store: Store) -> dict[str, Timing]:
     is_timed = np.isfinite(store.time)
     kinds = np.full(n_variables, "none")
     kinds[variable[is_timed]] = "hour"
-    if store.clock is not None and "date" in store.clock.kind:
+    if store.clock is not None and store.clock.has_dates:
         found = midnights(variable, store.time, is_timed, n_variables)
         kinds[found.always | found.heaped] = "day"
     return dict(zip(store.variables, kinds.tolist(), strict=True))

@@ -22,10 +22,10 @@ Ragged = dict[int, int]
 
 _BLOCK = 2**23
 """Text is split about this many characters at a time, which bounds the working memory."""
-_SAMPLE_ROWS = 60
+_SAMPLE_LINES = 60
+_SAMPLE_CHARACTERS = 20_000
 _QUOTE = ord('"')
 _NEWLINE = ord("\n")
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 20_000
 _NUMBER = r"(?:[-+]?\.?\d[\d.eE+-]*|\?|NA)"
 
 
@@ -73,14 +73,9 @@ def _parsed(data: bytes, separator: str, width: int) -> pl.DataFrame:
 
 
 def _blocks(text: str, separator: str, origins: Sequence[Origin]) -> Iterator[_Block]:
+    """The text in measured blocks of whole lines, which are never parted inside quotes."""
+    text = text if text.endswith("\n") else text + "\n"
     line = 1
-    for part in _parts(text if text.endswith("\n") else text + "\n"):
-        yield _measured(part, separator, origins, line)
-        line += part.count("\n")
-
-
-def _parts(text: str) -> Iterator[str]:
-    """Whole lines, never parted inside quotes."""
     end = 0
     while end < len(text):
         begin = end
@@ -90,7 +85,8 @@ def _parts(text: str) -> Iterator[str]:
             line_begin = end
             end = text.find("\n", end) + 1
             n_quotes += text.count('"', line_begin, end)
-        yield text[begin:end]
+        yield _measured(text[begin:end], separator, origins, line)
+        line += text.count("\n", begin, end)
 
 
 def _measured(text: str, separator: str, origins: Sequence[Origin], first_line: int) -> _Block:
@@ -141,9 +137,9 @@ def _requoted(text: str, separator: str, origins: Sequence[Origin], first_line: 
 def _usual_width(block: _Block) -> int:
     """The commonest width of the first rows. Comments, and titles of one field, count only where all are such."""
     wide = np.flatnonzero(block.widths > 1)
-    rows = wide[: 10 * _SAMPLE_ROWS].tolist()
+    rows = wide[: 10 * _SAMPLE_LINES].tolist()
     rows = [at for at in rows if not re.match(ASIDE, block.row(at))] or rows
-    counts = Counter(block.widths[rows[:_SAMPLE_ROWS]].tolist())
+    counts = Counter(block.widths[rows[:_SAMPLE_LINES]].tolist())
     if not counts:
         return 1
     width = counts.most_common(1)[0][0]
@@ -188,13 +184,12 @@ def _cut_by_rule(text: str) -> str:
     if (top := re.match(r"\n*[^\n\t]+\n( *-{2,}(?: +-+)+) *\n", text)) is None:
         return text
     edges = [0, *(gap.end() for gap in re.finditer(r"- +(?=-)", top[1])), None]
-    cut = (
-        line
-        if re.match(ASIDE, line) and "--" not in line
-        else "\t".join(line[a:b].strip() for a, b in pairwise(edges))
-        for line in text.split("\n")
-    )
-    return "\n".join(cut)
+
+    def cut(line: str) -> str:
+        is_aside = re.match(ASIDE, line) and "--" not in line
+        return line if is_aside else "\t".join(line[a:b].strip() for a, b in pairwise(edges))
+
+    return "\n".join(map(cut, text.split("\n")))
 
 
 def _first_lines(text: str) -> list[str]:
@@ -218,9 +213,8 @@ def _spaces(lines: list[str], found: str) -> int:
     pattern = rf"(?<!\S){_NUMBER}(?: +{_NUMBER}){{2}}(?!\S)" if found else among
     if sum(bool(re.search(pattern, line)) for line in lines) < len(lines) / 2:
         return 0
-    narrow, wide = (
-        Counter(len(re.findall(field, line)) for line in lines) for field in (r'"[^"]*"|\S+', r"\S+(?: \S+)*")
-    )
+    narrow = Counter(len(re.findall(r'"[^"]*"|\S+', line)) for line in lines)
+    wide = Counter(len(re.findall(r"\S+(?: \S+)*", line)) for line in lines)
     if len(wide) == 1 and 1 not in wide and len(narrow) > 1:
         return 2
     return int(max(narrow.values()) > len(lines) / 2 and narrow.most_common(1)[0][0] > 1)

@@ -76,9 +76,7 @@ def _first_table(book: Any, names: list[str], file: File) -> tuple[str | None, p
     tables: dict[str, pl.DataFrame] = {}
     for name in names:
         # Of the sheets after the first table, the top is enough.
-        sheet = book.load_sheet(
-            name, header_row=None, skip_rows=0, n_rows=50 if tables else None, dtypes="string"
-        )
+        sheet = _sheet(book, name, "string", n_rows=50 if tables else None)
         texts = sheet.to_polars()
         if not texts.width:
             continue
@@ -108,16 +106,14 @@ def _fullest_row(texts: pl.DataFrame) -> set[str]:
     return {name_key(cell) for cell in row if cell}
 
 
-def _cells(book: Any, name: str, dtypes: Any, first_row: int = 0, n_rows: int | None = None) -> pl.DataFrame:
-    return book.load_sheet(
-        name, header_row=None, skip_rows=first_row, n_rows=n_rows, dtypes=dtypes
-    ).to_polars()
+def _sheet(book: Any, name: str, dtypes: Any, first_row: int = 0, n_rows: int | None = None) -> Any:
+    return book.load_sheet(name, header_row=None, skip_rows=first_row, n_rows=n_rows, dtypes=dtypes)
 
 
 def _with_all_digits(texts: pl.DataFrame, book: Any, name: str) -> pl.DataFrame:
     """With the digits that fastexcel leaves out when it writes a number as text, to 9 decimals."""
     columns = []
-    for text, number in zip(texts, _cells(book, name, "float"), strict=True):
+    for text, number in zip(texts, _sheet(book, name, "float").to_polars(), strict=True):
         # A spreadsheet shows 15 digits. What differs beyond them is the noise of its arithmetic.
         is_rounded = (text.cast(pl.Float64, strict=False) - number).abs() > 1e-15 * number.abs()
         columns.append(number.cast(pl.String).zip_with(is_rounded.fill_null(False), text))
@@ -128,7 +124,7 @@ def _with_durations(texts: pl.DataFrame, book: Any, name: str) -> pl.DataFrame:
     """With durations and times of day written like `47:30:00`. As text, fastexcel gives them as dates."""
     if not any(column.str.contains(r"^\d{4}-\d\d-\d\d \d").any() for column in texts):
         return texts
-    lengths = _cells(book, name, "duration").select(pl.all().dt.total_milliseconds())
+    lengths = _sheet(book, name, "duration").to_polars().select(pl.all().dt.total_milliseconds())
     timed = [column for column in lengths if column.count() and (column < _LONGEST_DURATION).all()]
     marked = _formatted_as_durations(pl.DataFrame(timed), texts.columns, book, name)
     for length in timed:
@@ -146,7 +142,7 @@ def _formatted_as_durations(lengths: pl.DataFrame, columns: list[str], book: Any
         row = _n_filled(lengths).arg_max() or 0
         asked = [column.name for column in lengths if column[row] is not None]
         others = {column: "string" for column in columns if column not in asked}
-        schema = _cells(book, name, others or None, row, 1).schema
+        schema = _sheet(book, name, others or None, row, 1).to_polars().schema
         found |= {column for column in asked if schema[column] == pl.Duration}
         lengths = lengths.drop(asked)
     return found

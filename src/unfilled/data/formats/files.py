@@ -106,9 +106,8 @@ def decode(data: bytes, name: str, encoding: str | None) -> tuple[str, str]:
             f"{name} is {kind}, not a table that can be read. Unpack it, or export it as CSV or Parquet."
         )
     data = data[:-1] if data.endswith(b"\n\x1a") else data  # As the DOS command `copy` ends them.
-    encoding = (
-        encoding or chardet.detect(data, max_bytes=50_000_000, include_encodings=_ENCODINGS)["encoding"]
-    )
+    if not encoding:
+        encoding = chardet.detect(data, max_bytes=50_000_000, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(f"{name} is not text. Save it as CSV or Parquet; if it is text, pass {kw.encoding}.")
     try:

@@ -74,9 +74,8 @@ def named(table: Table, ragged: Ragged, options: FileOptions, wanted: Collection
             f"{table.name} has {counted(len(first), 'column')}, but {kw.columns} names {len(options.columns)}. "
             "Name each."
         )
-    names = list(
-        options.columns or (first if header else _fitted_names(len(first), table.name, options.fitted))
-    )
+    own = first if header else None
+    names = list(options.columns or own or _fitted_names(len(first), table.name, options.fitted))
     if header:
         table = margins.without_units(_below_header(table, again), names, again)
     elif options.columns is None:
@@ -94,48 +93,40 @@ def _filled_rows(table: Table) -> Table:
         raise InputError(f"{table.name} is empty. Export it again.")
     if not len(empty):
         return table
-    lines, kept = table.line_numbers[empty], table.without(empty, "")
-    lines = lines[(kept.line_numbers[0] < lines) & (lines < kept.line_numbers[-1])]
-    return replace(kept, notes=table.notes, empty_lines=lines)
+    lines = table.line_numbers[empty]
+    kept = table.without(empty)
+    return replace(kept, empty_lines=lines[(kept.line_numbers[0] < lines) & (lines < kept.line_numbers[-1])])
 
 
 def _aligned(table: Table, ragged: Ragged, again: np.ndarray) -> Table:
     """Refuse a row of another width, unless it is a header that differs by a last separator or R's row names."""
-    if not ragged:
+    lines = table.line_numbers
+    frame = table.frame
+    if not ragged or not len(odd := np.flatnonzero(np.isin(lines, list(ragged)))):
         return table
-    lines, width, frame = table.line_numbers, table.frame.width, table.frame
-    odd = np.flatnonzero(np.isin(lines, list(ragged)))
-    if len(odd) and odd[0] == 0 and np.isin(lines[odd[1:]], again).all() and len(table) > 1:
-        surplus, data = ragged[lines[0]] - width, frame[1:].filter(~np.isin(lines[1:], again))
-        if surplus == -1 and not data[:, -1].str.contains(r"\S").any():
+    is_header_short = ragged.get(lines[0]) == frame.width - 1
+    if is_header_short and np.isin(lines[odd[1:]], again).all() and len(table) > 1:
+        data = frame[1:].filter(~np.isin(lines[1:], again))
+        if not data[:, -1].str.contains(r"\S").any():
             return table
-        if (
-            surplus == -1
-            and table.separator in ("\t", " ")
-            and _counts_rows(data[:, 0], np.searchsorted(lines, again) - np.arange(1, len(again) + 1))
-        ):
+        openings = np.searchsorted(lines, again) - np.arange(1, len(again) + 1)
+        if table.separator in ("\t", " ") and _counts_rows(data[:, 0], openings):
             names = pl.DataFrame([(None, *frame.row(0)[:-1])], frame.schema, orient="row")
             return replace(table, frame=pl.concat([names, frame[1:]]))
-    if len(odd):
-        raise InputError(
-            f"{table.where(odd[0])}: there are {ragged[lines[odd[0]]]} fields, but other lines have {width}. Correct "
-            "the row, quote any text that holds the separator, and remove lines that are not part of the table."
-        )
-    return table
+    raise InputError(
+        f"{table.where(odd[0])}: there are {ragged[lines[odd[0]]]} fields, but other lines have {frame.width}. Correct "
+        "the row, quote any text that holds the separator, and remove lines that are not part of the table."
+    )
 
 
 def _below_header(table: Table, again: np.ndarray) -> Table:
     """Files that were read together each begin with the header; only a repeat within one is worth a note."""
     if len(again):
         opens_file = np.isin(again, [place.before + 1 for place in table.sources])
-        table = replace(
-            table.without(np.searchsorted(table.line_numbers, again[opens_file]), ""), notes=table.notes
-        )
+        table = table.without(np.searchsorted(table.line_numbers, again[opens_file]))
         rows = np.flatnonzero(np.isin(table.line_numbers, again[~opens_file]))
         rules = [
-            at + 1
-            for at in rows.tolist()
-            if at + 1 < len(table) and row_kinds.is_rule(table.frame.row(at + 1))
+            at for at in (rows + 1).tolist() if at < len(table) and row_kinds.is_rule(table.frame.row(at))
         ]
         table = table.without(np.array([*rows, *rules], dtype=int), "the header again")
     lines, empty = table.line_numbers, table.empty_lines
@@ -189,8 +180,8 @@ def _under(names: list[str], table: Table, where: str, wanted: Collection[str]) 
             kept.append(column.alias("column_1"))
     if not kept:
         raise InputError(f"{table.name} has no column with a name. Export it again, with a header.")
-    empty = np.zeros(0) if table.empty_lines is None or not len(table) else table.empty_lines
-    if len(empty := empty[empty < table.line_numbers[-1]] if len(empty) else empty):
+    empty = np.zeros(0) if table.empty_lines is None else table.empty_lines
+    if len(table) and len(empty := empty[empty < table.line_numbers[-1]]):
         notes.append(f"{table.name}: {counted(len(empty), 'empty row')} set aside, from line {empty[0]}.")
     frame, repeated = first_of_each_name(kept)
     return replace(table, frame=frame, repeated=repeated).noting(*notes)

@@ -39,12 +39,12 @@ def without_comments(table: Table, ragged: Ragged, header: bool | None, known: S
     below = table.frame[n_marked : n_marked + 1_000]
     if below.is_empty():
         return table
-    if not full:
-        return table.without(np.arange(n_marked), "a title or comment")
-    if header is not False and _is_header(below, known, is_likely=len(full) > 1):
-        return table.without(np.arange(n_marked), "a title or comment")
-    named = [at for at in full if _is_header(pl.concat([table.frame[at], below]), known, is_likely=True)]
-    n_comments = 0 if not named else named[-1] + (header is False)
+    n_comments = n_marked
+    if full and (header is False or not _is_header(below, known, is_likely=len(full) > 1)):
+        named = [at for at in full if _is_header(pl.concat([table.frame[at], below]), known, is_likely=True)]
+        n_comments = named[-1] if named else 0
+        if named and header is False:  # Its names are a comment too.
+            n_comments += 1
     return table.without(np.arange(n_comments), "a title or comment")
 
 
@@ -60,27 +60,15 @@ def without_titles(table: Table, ragged: Ragged, is_header: Callable[[pl.DataFra
     top = [[(cell or "").strip() for cell in row] for row in table.frame.head(_MOST_LINES).iter_rows()]
     filled, width = np.array(top, dtype=object) != "", table.frame.width
     widths = [ragged.get(line, width) for line in table.line_numbers[: len(top)].tolist()]
-    is_aside = [
-        row_kinds.is_rule(row)
-        or (
-            bool(re.match(row_kinds.ASIDE, row[0]))
-            and (n != width or not any(row[1:]))
-            and not _is_marked_name(row, n)
-        )
-        for row, n in zip(top, widths, strict=True)
-    ]
+    is_aside = [_is_aside(row, n_fields) for row, n_fields in zip(top, widths, strict=True)]
     first = is_aside.index(False) if False in is_aside else 0
     for at in range(first, len(top) - 1):
         used = filled[at + 1 :][~np.array(is_aside[at + 1 :])].any(axis=0)
         # A row index has no name: its place is left empty or, by R, left out.
         n_lacking = (used & ~filled[at])[1 : widths[at]].sum()
         is_full = widths[at] in (width, width - 1) and not n_lacking and not top[at][0].endswith(":")
-        if (
-            is_full
-            and not is_aside[at]
-            and (widths[at] > 1 or width == 1)
-            and filled[at].sum() > (used.sum() > 2)
-        ):
+        is_wide = (widths[at] > 1 or width == 1) and filled[at].sum() >= (2 if used.sum() > 2 else 1)
+        if is_full and is_wide and not is_aside[at]:
             is_brief = (2 * filled[:at].sum(axis=1) <= used.sum()).all()
             below = table.frame[at:]
             if at > first and is_header(below) and (is_brief or row_kinds.n_names(below) > 0):
@@ -90,9 +78,12 @@ def without_titles(table: Table, ragged: Ragged, is_header: Callable[[pl.DataFra
     return table.without(np.array([*range(first), *rules], dtype=int), "a title or rule of the table")
 
 
-def _is_marked_name(row: list[str], n_fields: int) -> bool:
-    """Whether it is a line such as `#id` in a table of one column, which `without_comments` has left as the header."""
-    return len(row) == n_fields == 1 and row[0].startswith("#")
+def _is_aside(row: list[str], n_fields: int) -> bool:
+    """Whether a row, whose line had `n_fields` before it was padded or cut, is a rule or a line that a tool added."""
+    # In a table of one column, `without_comments` has left a line such as `#id` as the header.
+    is_name = len(row) == n_fields == 1 and row[0].startswith("#")
+    is_marked = bool(re.match(row_kinds.ASIDE, row[0])) and (n_fields != len(row) or not any(row[1:]))
+    return row_kinds.is_rule(row) or (is_marked and not is_name)
 
 
 def repeats_of_header(table: Table) -> np.ndarray:
@@ -105,22 +96,16 @@ def repeats_of_header(table: Table) -> np.ndarray:
     spellings = {spell(cell.strip()) for cell in written for spell in (str, str.lower, str.upper, str.title)}
     hits = (frame.to_series(at).is_in([*written, *spellings]).arg_true() for at in {*named[:3], named[-1]})
     rows = np.unique(pl.concat(hits).to_numpy())[1:]
-    found = [
-        frame.to_series(at).gather(rows).str.strip_chars().str.to_lowercase().fill_null("") for at in named
-    ]
-    same = np.logical_and.reduce(
-        [(column == names[at]).to_numpy() for column, at in zip(found, named, strict=True)]
-    )
+    found = frame[:, named][rows].select(pl.all().str.strip_chars().str.to_lowercase().fill_null(""))
+    same = row_kinds.equal_to(found, [names[at] for at in named])
     n_known = np.sum([column.is_in(names).to_numpy() & (column != "").to_numpy() for column in found], axis=0)
     for row in rows[~same & (n_known > 0) & (rows > 1)][:5].tolist():
-        others = pl.concat(
-            [frame[row], frame[np.setdiff1d(np.arange(1, min(len(frame), _MOST_LINES)), rows)]]
-        )
-        if row_kinds.n_names(others) and not row_kinds.share_of_values(
-            pl.Series(row_kinds.first_row(others))
-        ):
+        records = frame[np.setdiff1d(np.arange(1, min(len(frame), _MOST_LINES)), rows)]
+        others = pl.concat([frame[row], records])
+        first = row_kinds.first_row(others)
+        if row_kinds.n_names(others) and not row_kinds.share_of_values(pl.Series(first)):
             raise InputError(
-                f"{table.where(row)} ({listed(row_kinds.first_row(others), 3)}) is a header with other columns than "
+                f"{table.where(row)} ({listed(first, 3)}) is a header with other columns than "
                 "the first. Save each table as a file of its own, and give them as a list."
             )
     return rows[same]
@@ -225,9 +210,7 @@ def without_units(table: Table, names: list[str], again: np.ndarray) -> Table:
     if not is_units:
         return table
     rows = np.unique(np.append(0, np.searchsorted(table.line_numbers, again)).clip(max=len(table) - 1))
-    same = np.logical_and.reduce(
-        [column.gather(rows).eq_missing(column[0]).to_numpy() for column in table.frame]
-    )
+    same = row_kinds.equal_to(table.frame[rows], table.frame.row(0))
     for row in rows[~same][:20].tolist():
         if row_kinds.are_units(pl.concat([table.frame[row], table.frame[1:_MOST_LINES]])) is not False:
             raise InputError(

@@ -14,6 +14,7 @@ from unfilled.data.formats.files import Content
 from unfilled.errors import InputError, printable
 
 MAX_CELLS = 2_000_000_000
+_DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, pa.ArrowException, OSError, UnicodeError)
 
 
 def read(content: Content) -> Table | None:
@@ -27,23 +28,15 @@ def read(content: Content) -> Table | None:
         check_names(schema.names, file.name)
         if metadata.num_rows * metadata.num_columns > MAX_CELLS:
             raise InputError(f"{file.name} has more than {MAX_CELLS:,} cells, which is the limit. Split it.")
-        is_arrows = any(map(is_foreign, schema.types))
-        found = table_of(
-            pq.read_table(pa.BufferReader(data)) if is_arrows else pl.read_parquet(data), file.name
-        )
-    except (
-        pl.exceptions.PolarsError,
-        pl.exceptions.PanicException,
-        pa.ArrowException,
-        OSError,
-        UnicodeError,
-    ) as error:
+        needs_arrow = any(map(is_foreign, schema.types))
+        frame = pq.read_table(pa.BufferReader(data)) if needs_arrow else pl.read_parquet(data)
+        table = table_of(frame, file.name)
+    except _DAMAGE as error:
         raise InputError(
             f"{file.name} is a damaged Parquet file ({printable(error, 200)}). Export it again."
         ) from None
-    frame = found.frame
     for name, _, value in (part.partition("=") for part in file.name.split("/")[:-1] if "=" in part):
-        if name not in frame.columns:
+        if name not in table.columns:
             known = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-            frame = frame.with_columns(pl.lit(known, pl.String).alias(name))
-    return replace(found, frame=frame, origins=(Origin(0, file.name, "row", file.stem),))
+            table = table.with_columns(pl.lit(known, pl.String).alias(name))
+    return replace(table, origins=(Origin(0, file.name, "row", file.stem),))

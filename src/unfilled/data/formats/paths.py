@@ -56,9 +56,8 @@ def _in_folder(folder: Path) -> tuple[list[File], list[str]]:
             f"The folder {printable(folder, 500)} has no CSV, Excel, ARFF or Parquet file"
             + (f", only {besides}. Unpack any archive, or name the files with a pattern." if others else ".")
         )
-    return _named(tables, folder), [
-        f"{printable(folder.name)}: not tables, so set aside: {besides}."
-    ] if others else []
+    note = f"{printable(folder.name)}: not tables, so set aside: {besides}."
+    return _named(tables, folder), [note] if others else []
 
 
 def _named(paths: list[Path], folder: Path) -> list[File]:

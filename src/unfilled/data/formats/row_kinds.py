@@ -122,17 +122,14 @@ def are_units(rows: pl.DataFrame) -> bool | None:
         return True
     if n_values or found["known word"]:
         return None if n_sure > 1 or (n_sure and not first[0]) else False
-    return (
-        None if len(names) > 1 or n_sure or any(re.fullmatch(_MAYBE_UNIT, name) for name in names) else False
-    )
+    may_be_unit = any(re.fullmatch(_MAYBE_UNIT, name) for name in names)
+    return None if len(names) > 1 or n_sure or may_be_unit else False
 
 
 def _likes(rows: pl.DataFrame) -> list[CellKind]:
     """What each cell of the first row is, up to `_MOST_COLUMNS`."""
-    return [
-        _like(cell, column.slice(1))
-        for cell, column in zip(first_row(rows), rows[:, :_MOST_COLUMNS], strict=False)
-    ]
+    columns = rows[:, :_MOST_COLUMNS]
+    return [_like(cell, column.slice(1)) for cell, column in zip(first_row(rows), columns, strict=False)]
 
 
 def _like(cell: str, below: pl.Series) -> CellKind:
@@ -182,7 +179,8 @@ def share_of_values(column: pl.Series) -> float:
     return float(is_value.sum()) / max(len(filled), 1)
 
 
-def _equal_to(rows: pl.DataFrame, texts: list[str]) -> np.ndarray:
+def equal_to(rows: pl.DataFrame, texts: Sequence[str | None]) -> np.ndarray:
+    """Which rows hold exactly these cells."""
     each = [column.eq_missing(text).to_numpy() for column, text in zip(rows, texts, strict=True)]
     return np.logical_and.reduce(each)
 
@@ -192,7 +190,7 @@ def _is_repeated_header(rows: pl.DataFrame, first: list[str]) -> bool:
     if (
         any(re.fullmatch(f"{VALUE}|{_RESULT}", cell) or re.fullmatch(_RESULT_WORD, cell) for cell in first)
         or any(cell in cells.MISSING for cell in first[1:] if cell)
-        or _equal_to(rows.head(100 * _SAMPLE), first).sum() < 2
+        or equal_to(rows.head(100 * _SAMPLE), first).sum() < 2
     ):
         return False
     return any(share_of_values(column) > 1 / 3 for column in rows)

@@ -94,9 +94,7 @@ def _parts(source: Any, title: str, options: FileOptions, wanted: Collection[str
 def _in_files(found: list[File], options: FileOptions, wanted: Collection[str]) -> Iterator[Table]:
     """Neighbours that begin with the same header are read as one text, which is far quicker for many small ones."""
     opened = (_open(Content(file, options, wanted)) for file in found)
-    for line, run in groupby(
-        opened, lambda each: _first_line(each.content) if isinstance(each, _Text) else None
-    ):
+    for line, run in groupby(opened, _first_line):
         group: list[Any] = list(run)
         if line is None:
             yield from group
@@ -109,8 +107,12 @@ def _in_files(found: list[File], options: FileOptions, wanted: Collection[str]) 
             yield from (_delimited([each], options, wanted) for each in group[1:])
 
 
-def _first_line(content: str) -> str:
-    return content[: max(content.find("\n"), 0) or len(content)]
+def _first_line(opened: Table | _Text) -> str | None:
+    """The first line of a text, or all of it if that line is empty; `None` for a table."""
+    if isinstance(opened, Table):
+        return None
+    end = opened.content.find("\n")
+    return opened.content[:end] if end > 0 else opened.content
 
 
 def _opens_with_header(table: Table, line: str) -> bool:

@@ -3,9 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable
-from enum import Enum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -57,11 +56,7 @@ _NEAR_END = 10
 _CHANCE = 0.1
 """A row is in doubt if more than this share of the records would pass for the same total."""
 
-
-class _Verdict(Enum):
-    TOTAL = "total"
-    RECORD = "record"
-    DOUBT = "doubt"
+_Verdict = Literal["total", "record", "doubt"]
 
 
 class _Candidate(NamedTuple):
@@ -138,7 +133,8 @@ def labelled(table: Table, begins: np.ndarray, is_remark: np.ndarray) -> np.ndar
         return np.zeros(0, dtype=int)
     columns = [_Column(column) for column in table.frame]
     is_data = ~is_remark
-    is_data[begins] = not row_kinds.has_header(table.frame, (), names_given=False) and _has_number(columns, 0)
+    has_header = row_kinds.has_header(table.frame, (), names_given=False)
+    is_data[begins] = not has_header and any(column.has_number(0) for column in columns)
     while candidates:
         verdicts = _verdicts(candidates, columns, begins, is_data)
         # Once a label proves to be data, its rows count in the statistics of the others.
@@ -147,7 +143,7 @@ def labelled(table: Table, begins: np.ndarray, is_remark: np.ndarray) -> np.ndar
         candidates = [each for each in candidates if each.key != key]
     rows = np.array([each.row for each in candidates], dtype=int)
     for row, verdict in zip(rows.tolist(), verdicts, strict=False):
-        if verdict is not _Verdict.TOTAL:
+        if verdict != "total":
             raise _in_doubt(table, row, "is labelled like a row of totals, but its numbers do not prove that")
     is_data[rows] = False
     # What follows the last total may be more statistics, under labels that are not known.
@@ -158,10 +154,6 @@ def labelled(table: Table, begins: np.ndarray, is_remark: np.ndarray) -> np.ndar
                 f"{table.where(rows[-1])} is a row of totals, but others follow it. Remove all that are no data."
             )
     return rows
-
-
-def _has_number(columns: list[_Column], row: int) -> bool:
-    return any(column.has_number(row) for column in columns)
 
 
 def _in_doubt(table: Table, row: int, why: str) -> InputError:
@@ -185,9 +177,8 @@ def _candidates(frame: pl.DataFrame, begins: np.ndarray) -> list[_Candidate]:
         for label, own in _by_label(column, rows).items():
             statistic, is_plain = _meaning(label)
             if label == _OUTLINE:
-                own = own[
-                    (column.gather(own).str.extract(_OUTLINE) == column.gather(own - 1)).fill_null(False)
-                ]
+                names_row_above = column.gather(own).str.extract(_OUTLINE) == column.gather(own - 1)
+                own = own[names_row_above.fill_null(False)]
             to_end = ends[np.searchsorted(begins, own, side="right") - 1] - own
             is_level = not is_open[own].all() or (np.diff(own) == 1).any()
             if not is_level and (is_plain or ((to_end <= _NEAR_END).all() and len(own) <= len(begins))):
@@ -232,18 +223,19 @@ def _verdicts(
         previous[each.key] = each.row
         bodies = [data[slice(*np.searchsorted(data, span))] for span in dict.fromkeys(spans)]
         # A common level, such as "Total" for a kind of surgery, is not tried in each of its rows.
-        verdict = _Verdict.RECORD if n_records[each.key] > _NEAR_END else _judged(each, columns, bodies)
-        n_records[each.key] += verdict is _Verdict.RECORD
+        verdict = "record" if n_records[each.key] > _NEAR_END else _judged(each, columns, bodies)
+        if verdict == "record":
+            n_records[each.key] += 1
         found.append(verdict)
     return found
 
 
 def _judged(candidate: _Candidate, columns: list[_Column], bodies: list[np.ndarray]) -> _Verdict:
-    verdict = _Verdict.RECORD
+    """Whether the row is a total of any of `bodies`. If not, the largest decides, as it knows most records."""
+    verdict: _Verdict = "record"
     for body in sorted(filter(len, bodies), key=len):
-        if (found := _against(candidate, columns, body)) is _Verdict.TOTAL:
-            return found
-        verdict = found  # The largest body knows best what a record looks like.
+        if (verdict := _against(candidate, columns, body)) == "total":
+            break
     return verdict
 
 
@@ -257,39 +249,34 @@ def _against(candidate: _Candidate, columns: list[_Column], body: np.ndarray) ->
     known = [column for column in texts if column.which[row] in column.which[body]]
     # The earliest or latest date is one of the records' own. Any other text of theirs makes it a record.
     if any(not re.match(dates.LOOKS_LIKE_ONE, str(column.text(row))) for column in known):
-        return _Verdict.RECORD
+        return "record"
     has_own_text = len(texts) > len(known)
     chances = [column.chance(row, body, candidate.statistic) for column in numeric]
     matched = [chance for chance in chances if chance is not None]
     # It is unlike the records if it has a word among numeric ids, or a gap where none of them has one.
     is_among_ids = labels.has_number(body).all()
-    is_unlike = is_among_ids or any(
-        column.is_filled[body].all() and not column.is_filled[row] for column in others
-    )
+    has_odd_gap = any(column.is_filled[body].all() and not column.is_filled[row] for column in others)
+    is_unlike = is_among_ids or has_odd_gap
     if numeric and len(matched) == len(numeric) and not has_own_text:
         is_average = candidate.is_plain and candidate.statistic is not _total
         # A patient named Max can be the first with a gap.
-        is_sure = (
-            np.prod(matched) <= _CHANCE or is_average or (is_unlike if candidate.is_plain else is_among_ids)
-        )
-        return _Verdict.TOTAL if is_sure else _Verdict.DOUBT
+        stands_out = is_unlike if candidate.is_plain else is_among_ids
+        return "total" if np.prod(matched) <= _CHANCE or is_average or stands_out else "doubt"
     is_partly_proved = sum(chance <= _CHANCE for chance in matched) >= max(2, len(numeric) / 2)
     if is_partly_proved and (candidate.is_plain or is_unlike):
-        return _Verdict.DOUBT
+        return "doubt"
     is_category = len(np.unique(labels.which[body])) < len(body)
-    if not candidate.is_plain or (
-        not is_unlike and (has_own_text or (is_category and _is_within(numeric, row, body)))
-    ):
-        return _Verdict.RECORD
+    is_like_others = not is_unlike and (has_own_text or (is_category and _is_within(numeric, row, body)))
+    if not candidate.is_plain or is_like_others:
+        return "record"
     is_bare = not any(column.is_filled[row] for column in others)
-    return _Verdict.TOTAL if is_bare and not is_category else _Verdict.DOUBT
+    return "total" if is_bare and not is_category else "doubt"
 
 
 def _is_within(columns: list[_Column], row: int, body: np.ndarray) -> bool:
     """Whether no number of the row is over twice the largest of its column, as a sum would be."""
-    sizes = (
-        np.abs(np.nan_to_num(column.readings[0]))[column.which[np.append(row, body)]] for column in columns
-    )
+    rows = np.append(row, body)
+    sizes = (np.abs(np.nan_to_num(column.readings[0]))[column.which[rows]] for column in columns)
     return all(size[0] <= 2 * size[1:].max() for size in sizes)
 
 
@@ -297,7 +284,7 @@ def _first_label_of_data(candidates: list[_Candidate], verdicts: list[_Verdict])
     """The first label with more rows that are records than rows that are totals."""
     counts = Counter((each.key, verdict) for each, verdict in zip(candidates, verdicts, strict=True))
     keys = (each.key for each in candidates)
-    return next((key for key in keys if counts[key, _Verdict.RECORD] > counts[key, _Verdict.TOTAL]), None)
+    return next((key for key in keys if counts[key, "record"] > counts[key, "total"]), None)
 
 
 def without_unlabelled(table: Table) -> Table:
@@ -307,9 +294,8 @@ def without_unlabelled(table: Table) -> Table:
         return table
     label, *texts = row_kinds.first_row(table.frame[last])
     shown = {at: text for at, text in enumerate(texts, 1) if text not in cells.MISSING}
-    if re.fullmatch(row_kinds.VALUE, label) or not all(
-        re.fullmatch(row_kinds.VALUE, text) for text in shown.values()
-    ):
+    are_values = all(re.fullmatch(row_kinds.VALUE, text) for text in shown.values())
+    if re.fullmatch(row_kinds.VALUE, label) or not are_values:
         return table
     lacks_id = not label and cells.is_filled(table.frame.to_series().head(last)).all()
     if not lacks_id and any(_falls_short(table.frame.to_series(at)) for at in shown):
@@ -337,10 +323,8 @@ def without_unlabelled(table: Table) -> Table:
 
 def _falls_short(column: pl.Series) -> bool:
     """Whether the last cell is plainly less than the sum of the first, which spares reading a long column."""
-    sample = pl.concat([column.head(-1).head(1_000), column.tail(1)])
-    numbers = (
-        sample.str.strip_chars().str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
-    )
+    sample = pl.concat([column.head(-1).head(1_000), column.tail(1)]).str.strip_chars()
+    numbers = sample.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
     first = np.nan_to_num(numbers[:-1])
     is_grouped = re.search(r"[.,]\d{3}$", column[-1])  # Perhaps by thousands.
     return not is_grouped and bool((first >= 0).all() and numbers[-1] + 1 < first.sum())

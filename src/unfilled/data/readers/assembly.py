@@ -11,9 +11,9 @@ from unfilled.data.cells import ids, sentinels, times
 from unfilled.data.cells.clock import Clock, microseconds
 from unfilled.data.cells.column_names import names_a_patient
 from unfilled.data.cells.placeholders import Placeholders
-from unfilled.data.cells.roles import FIRST_EVENT, Roles
+from unfilled.data.cells.roles import FIRST_EVENT, Roles, unshifted
 from unfilled.data.cells.table import Notes, Table
-from unfilled.data.cohort import selection
+from unfilled.data.cohort import ragged, selection
 from unfilled.data.cohort.samples import Samples
 from unfilled.data.cohort.store import AGE, ELAPSED, STATIC, Store, StoreBuilder
 from unfilled.data.readers import births, event_checks, hours
@@ -46,33 +46,25 @@ class Assembly:
         self._note_serial_numbers(str(roles.time))
         self.long = None
         if roles.variable is not None:
-            self.long = LongForm(
-                events, replace(roles, birth=roles.birth or births.MEDS_BIRTH), self.notes, fitted.kinds
-            )
+            with_birth = replace(roles, birth=roles.birth or births.MEDS_BIRTH)
+            self.long = LongForm(events, with_birth, self.notes, fitted.kinds)
             has_births = roles.birth is not None or births.MEDS_BIRTH in self.long.known_names
             roles = replace(self.long.roles, birth=self.long.roles.birth if has_births else None)
             events = _without(events, [CODE_COLUMN])
         self._placeholders = self._without_placeholders(events, roles)
         self.time[np.isnan(self.time)] = STATIC
-        named = (*roles.outcomes, *roles.at_risk, roles.birth, *map(_column_of, (roles.start, roles.end)))
+        named = (*roles.outcomes, *roles.at_risk, roles.birth, *map(unshifted, (roles.start, roles.end)))
         of_times = {name for name in named if isinstance(name, str) and name != roles.time}
         events = self._placeholders.emptied(events, of_times)
         static, labels = tables[1:]
         if static is not None:
             static = self._placeholders.emptied(self._blanked(static, roles), of_times)
         if labels is not None:
-            labels = self._placeholders.emptied(
-                self._blanked(labels, roles), set(labels.columns) - {roles.id}
-            )
+            labels = self._blanked(labels, roles)
+            labels = self._placeholders.emptied(labels, set(labels.columns) - {roles.id})
         is_labelled = static is not None and not set(roles.outcomes).isdisjoint(static.columns)
-        self.subjects = join(
-            events,
-            static,
-            labels,
-            id=str(roles.id),
-            with_static=is_labelled or self._is_for_model,
-            notes=self.notes,
-        )
+        with_static = is_labelled or self._is_for_model
+        self.subjects = join(events, static, labels, str(roles.id), self.notes, with_static=with_static)
         self.roles = roles
 
     def _blanked(self, table: Table, roles: Roles) -> Table:
@@ -103,7 +95,7 @@ class Assembly:
     def _without_placeholders(self, events: Table, roles: Roles) -> Placeholders:
         """Empty the times that stand for no date. Returns what does the same for other columns."""
         placeholders = Placeholders(roles, self.notes)
-        if "date" not in self.clock.kind:
+        if not self.clock.has_dates:
             return placeholders
         is_birth = self.long.is_of(roles.birth) if self.long and roles.birth else None
         own = self.time if is_birth is None else np.where(is_birth, np.nan, self.time)
@@ -115,7 +107,10 @@ class Assembly:
         return replace(placeholders, span=(np.nanmin(own), np.nanmax(own)))
 
     def known_names(self) -> list[str]:
-        return self._own_names() + [AGE] * (self.roles.birth is not None) + [ELAPSED] * bool(self.roles.every)
+        """The names that a keyword may have: those in the data, and those of the inputs that are computed."""
+        age = [] if self.roles.birth is None else [AGE]
+        elapsed = [ELAPSED] if self.roles.every else []
+        return [*self._own_names(), *age, *elapsed]
 
     def _own_names(self) -> list[str]:
         aside = [name for table in self._tables for name in table.set_aside]
@@ -162,9 +157,8 @@ class Assembly:
             self._note_early_labels(first_known)
         row, end = self._at_risk(row, end, anchors, "at_risk" in given)
         stays, stay = (row, None) if roles.every is None else np.unique(row, return_inverse=True)
-        placed = Placement(
-            row, end, stays, None if roles.start is None else start, has_series=stay is not None
-        )
+        given_start = None if roles.start is None else start
+        placed = Placement(row, end, stays, given_start, has_series=stay is not None)
         outcomes = Outcomes(subjects, self.time, placed, calendar, self.notes)
         outcomes.read(roles, self.long)
         names = ids.shown(subjects.keys, subjects.events.table.column(str(roles.id)).dtype)[subject]
@@ -189,7 +183,7 @@ class Assembly:
     def _hours(self) -> tuple[hours.Hours | None, hours.Calendar]:
         """What the events show of their hours, if they are dates, and of their zones."""
         n_subjects = len(self.subjects.keys)
-        if "date" not in self.clock.kind:
+        if not self.clock.has_dates:
             return None, hours.Calendar(self.clock, np.zeros(n_subjects + 1), has_hours=True)
         dated = hours.Hours(self._marks, self.time, self.subjects.events.subject, n_subjects, self.clock)
         return dated, dated.calendar
@@ -199,12 +193,10 @@ class Assembly:
 
         In long form an outcome's row does not, or only those with the event would have samples so late.
         """
-        is_timed = np.isfinite(self.time)
-        return np.where(
-            is_timed if self.long is None else is_timed & self.long.is_input[self.long.which],
-            self.time,
-            np.nan,
-        )
+        is_watched = np.isfinite(self.time)
+        if self.long is not None:
+            is_watched &= self.long.is_input[self.long.which]
+        return np.where(is_watched, self.time, np.nan)
 
     def _note_early_labels(self, first_known: np.ndarray) -> None:
         """Count the outcomes that a series misses because it starts at its subject's first observation."""
@@ -234,7 +226,7 @@ class Assembly:
             roles = self.roles
             outcomes = {*roles.outcomes, *(each.event for each in roles.upcoming)}
             is_odd = is_open.all() and not outcomes.isdisjoint(self._own_names())
-            column = _column_of(roles.end)
+            column = unshifted(roles.end)
             (self.notes.warn if is_odd else self.notes.append)(
                 f"{counted(int(is_open.sum()), 'stay')} without {quoted(column)}, so predicted up to the last event. "
                 f"If they have ended, say when with {kw.end}."
@@ -252,7 +244,7 @@ class Assembly:
                     f"Name the column of that moment with {kw.start}."
                 )
             roles = replace(roles, start=(FIRST_EVENT, str(roles.start)))
-        orders = {times.day_first_in(table) for table in self._tables if "date" in self.clock.kind} - {None}
+        orders = {times.day_first_in(table) for table in self._tables if self.clock.has_dates} - {None}
         return replace(roles, day_first=orders.pop()) if len(orders) == 1 else roles
 
     def _at_risk(
@@ -266,11 +258,9 @@ class Assembly:
                 f"{kw.at_risk} keeps those still followed at the prediction time, so it needs {kw.end}."
             )
         if (gone := anchors.followed_to(columns)[row] <= end).all():
-            way_out = (
-                f"Choose an earlier {kw.end}."
-                if asked
-                else f"To predict for them all the same, pass {kw.at_risk('')}."
-            )
+            way_out = f"To predict for them all the same, pass {kw.at_risk('')}."
+            if asked:
+                way_out = f"Choose an earlier {kw.end}."
             raise InputError(f"By {listed(columns)}, no sample is still followed at its end. {way_out}")
         if gone.any():
             count = counted(int(gone.sum()), "sample")
@@ -295,9 +285,8 @@ class Assembly:
         """Those of the samples whose group is known. Others are refused, unless the user allows that."""
         if not len(lacking := np.flatnonzero(groups.unknown)):
             return order
-        cause = (
-            f"{quoted(groups.column)} is empty for {self.subjects.name(lacking[0])} ({len(lacking):,} in all)"
-        )
+        first = self.subjects.name(lacking[0])
+        cause = f"{quoted(groups.column)} is empty for {first} ({len(lacking):,} in all)"
         if self.roles.on_error != "drop" or groups.unknown[order].all():
             raise InputError(
                 f"{cause}, but every sample needs its group. Fill it in, or pass {kw.on_error('drop')} "
@@ -308,15 +297,11 @@ class Assembly:
 
     def _store(self, born: np.ndarray | None, inputs: EventInputs, dated: hours.Hours | None) -> Store:
         builder, subjects, roles = StoreBuilder(), self.subjects, self.roles
-        if subjects.static is not None:
-            selection.add_columns(
-                builder, subjects.static.table, subjects.static.subject, None, roles, self.notes
-            )
-            self._note_shared_names(subjects.static.table)
-        observations = ObservationRules(
-            inputs, subjects.events.subject, self.time, self.fitted.timings, self.notes
-        )
-        observations.add_to(builder, roles, dated)
+        if (static := subjects.static) is not None:
+            selection.add_columns(builder, static.table, static.subject, None, roles, self.notes)
+            self._note_shared_names(static.table)
+        rules = ObservationRules(inputs, subjects.events.subject, self.time, self.fitted.timings, self.notes)
+        rules.add_to(builder, roles, dated)
         labelled = [] if subjects.labels is None else subjects.labels.table.columns
         if both := sorted(builder.variables.intersection(labelled)):
             raise InputError(
@@ -333,28 +318,23 @@ class Assembly:
             self.notes.append(
                 f'"{AGE}" is from {quoted(roles.birth)}, at each sample\'s end or else its start.'
             )
-        if ELAPSED not in builder.variables and self._wants_elapsed():
+        # A model that has it needs it for a single prediction time too.
+        wants_elapsed = roles.every is not None or ELAPSED in self.fitted.kinds
+        if wants_elapsed and ELAPSED not in (*builder.variables, *roles.exclude):
             builder.add_computed(ELAPSED, np.zeros(len(subjects.keys)))
         return builder.build(len(subjects.keys), self.clock)
-
-    def _wants_elapsed(self) -> bool:
-        """A model that has it needs it for a single prediction time too."""
-        is_due = self.roles.every is not None or ELAPSED in self.fitted.kinds
-        return is_due and ELAPSED not in self.roles.exclude
 
     def _wants_age(self) -> bool:
         """`exclude="age"` means the data's own column of that name, if it has one."""
         roles, has_own = self.roles, AGE in self._own_names() or AGE in self.fitted.kinds
-        is_passed_over = roles.birth == births.MEDS_BIRTH and {AGE, roles.birth}.isdisjoint(
-            roles.include or [AGE]
-        )
+        is_included = not roles.include or AGE in roles.include or roles.birth in roles.include
+        is_passed_over = roles.birth == births.MEDS_BIRTH and not is_included
         return not (is_passed_over or roles.birth in roles.exclude or (AGE in roles.exclude and not has_own))
 
     def _note_shared_names(self, static: Table) -> None:
         roles = self.roles
-        if taken := [
-            name for name in (roles.time, roles.variable, roles.value, roles.unit) if name in static.columns
-        ]:
+        of_events = (roles.time, roles.variable, roles.value, roles.unit)
+        if taken := [name for name in of_events if name in static.columns]:
             self.notes.append(
                 f"{static.name}: named like a role of the events, so set aside: {listed(taken)}."
             )
@@ -367,12 +347,10 @@ class Assembly:
     def _check_events(self, inputs: EventInputs, begins: np.ndarray) -> None:
         """`begins` is the earlier of each sample's start and first observation."""
         subjects, roles = self.subjects, self.roles
-        begun = np.full(len(subjects.keys), np.nan)
-        np.fmin.at(begun, subjects.of_sample, begins)
+        begun = ragged.reduced(np.fmin, subjects.of_sample, begins, len(subjects.keys))
+        subject = subjects.events.subject
         self.notes.suspicions += [
-            *event_checks.of_other_dates(
-                inputs, subjects.events.subject, self.time, begun, roles, self.clock
-            ),
+            *event_checks.of_other_dates(inputs, subject, self.time, begun, roles, self.clock),
             *event_checks.of_namesakes(inputs, roles),
             *event_checks.of_swapped_days(inputs.table, self.time, roles),
         ]
@@ -381,7 +359,3 @@ class Assembly:
 def _without(table: Table, names: Collection[str]) -> Table:
     """`table` without these columns. `DataFrame.drop` can copy the others."""
     return replace(table, frame=pl.DataFrame([column for column in table.frame if column.name not in names]))
-
-
-def _column_of(anchor: Any) -> Any:
-    return anchor[0] if isinstance(anchor, tuple) else anchor

@@ -7,6 +7,7 @@ from unfilled.data.cells import cells, times
 from unfilled.data.cells.clock import Clock
 from unfilled.data.cells.placeholders import Placeholders
 from unfilled.data.cells.table import Table
+from unfilled.data.cohort import ragged
 from unfilled.data.readers.long_form import LongForm
 from unfilled.data.readers.subjects import Subjects
 from unfilled.errors import InputError, kw, quoted
@@ -23,39 +24,33 @@ def births(
     placeholders: Placeholders,
 ) -> np.ndarray:
     """From a column of any table, or the value or else the time of a variable in long form. NaN if unknown."""
-    born = np.full(len(subjects.keys) + 1, np.nan)  # The last is for those not in the cohort.
     if name in subjects.columns:
-        np.fmin.at(
-            born, subjects.of_sample, _times(subjects.per_sample(name, "birth", needed=False), name, clock)
-        )
-    elif long is not None:
-        rows, value = np.flatnonzero(long.is_of(name)), long.roles.value
-        table, when = subjects.events.table.take(rows), np.where(np.isfinite(time[rows]), time[rows], np.nan)
-        if value in table.columns and name != MEDS_BIRTH:
-            stated = _times(table, str(value), clock)
-            when = np.where(np.isnan(stated), when, stated)
-        if "date" in clock.kind:
-            when[placeholders.among(when, name, table.name, births=True)] = np.nan
-        np.fmin.at(born, subjects.events.subject[rows], when)
-    return born[:-1]
+        when = _times(subjects.per_sample(name, "birth", needed=False), name, clock)
+        return ragged.reduced(np.fmin, subjects.of_sample, when, len(subjects.keys))
+    if long is None:
+        return np.full(len(subjects.keys), np.nan)
+    rows = np.flatnonzero(long.is_of(name))
+    table = subjects.events.table.take(rows)
+    when = np.where(np.isfinite(time[rows]), time[rows], np.nan)
+    if long.roles.value in table.columns and name != MEDS_BIRTH:
+        stated = _times(table, str(long.roles.value), clock)
+        when = np.where(np.isnan(stated), when, stated)
+    if clock.has_dates:
+        when[placeholders.among(when, name, table.name, births=True)] = np.nan
+    return ragged.reduced(np.fmin, subjects.events.subject[rows], when, len(subjects.keys))
 
 
 def _times(table: Table, name: str, clock: Clock) -> np.ndarray:
     """Beside dates, a year stands for its middle."""
     column = table.column(name)
-    if "date" in clock.kind and not column.dtype.is_temporal():
-        years = (
-            (cells.stripped(column) if column.dtype == pl.String else column)
-            .cast(pl.Float64, strict=False)
-            .fill_nan(None)
-        )
-        if (
-            years.count() == cells.is_filled(column).sum()
-            and ((years % 1 == 0) & years.is_between(1800, 2300)).all()
-        ):
+    if clock.has_dates and not column.dtype.is_temporal():
+        filled = cells.stripped(column) if column.dtype == pl.String else column
+        years = filled.cast(pl.Float64, strict=False).fill_nan(None)
+        are_numbers = years.count() == cells.is_filled(column).sum()
+        if are_numbers and ((years % 1 == 0) & years.is_between(1800, 2300)).all():
             return times.held(pl.select(pl.date(pl.lit(years), 7, 1)).to_series())[0]
     values, own = times.read_times(table, name)
-    if own is not None and not ("date" in own.kind and "date" in clock.kind):
+    if own is not None and not (own.has_dates and clock.has_dates):
         clock.check(own, f"{table.name}: column {quoted(name)}")
     return values
 

@@ -29,9 +29,8 @@ _NO_VALUE = re.compile(r"code|icd|source|concept|\bid\b|unit|uom|flag|status|typ
 
 def of_unused_values(part: Table, unused: list[str], roles: Roles) -> Suspicion | None:
     """A source in long form has no column for `value=`, but one without a role seems to hold the values."""
-    keys = {
-        name: name_key(name) for name in unused if not names_a_record(name) and not part.holds_dates(name)
-    }
+    names = [name for name in unused if not names_a_record(name) and not part.holds_dates(name)]
+    keys = {name: name_key(name) for name in names}
     free = [name for name, key in keys.items() if not _NO_VALUE.search(key) and part.frame[name].count()]
     likely = [name for name in free if _VALUE.search(keys[name]) and filled(part.frame[name]).any()]
     if roles.value is None:
@@ -104,7 +103,7 @@ def _other_times(
         words = name_key(name).split()
         if name in (roles.time, roles.id, *own) or not part.frame[name].count():
             continue
-        if "date" in clock.kind:
+        if clock.has_dates:
             held = dates_in(part, name)
             if held is None and part.holds_dates(name):  # Their day and month are in doubt.
                 held = np.where(filled(part.frame[name]), np.inf, np.nan)
@@ -134,7 +133,7 @@ def of_namesakes(inputs: EventInputs, roles: Roles) -> Iterator[Suspicion]:
     shared = [group for group in files.values() if len({folders[at] for at in group}) > 1]
     if not shared:
         return
-    source = np.searchsorted([place.before for place in table.sources], table.line_numbers) - 1
+    source = table.source_of_rows
     seen: set[str] = set()
     for folder in list(dict.fromkeys(folders[at] for group in shared for at in group))[:20]:
         own = inputs.names_in((np.array(folders) == folder)[source])

@@ -112,9 +112,8 @@ def read_events(
         for kind, table in (("static", static), ("labels", labels))
     ]
     if roles.value is not None:
-        events.column(
-            roles.value if roles.value in events.columns else roles.columns_of(roles.value)[0], "value"
-        )
+        own = roles.value if roles.value in events.columns else roles.columns_of(roles.value)[0]
+        events.column(own, "value")  # Refuses a column that is absent.
     assembly = Assembly([events, *sides], roles, fitted)
     assembly.notes.suspicions.extend({each.word: each for each in suspicions}.values())
     keywords.check_given(given, roles, fitted.roles, assembly.known_names())

@@ -1,7 +1,7 @@
 """Dates without an hour, beside times that have one or a zone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -36,7 +36,7 @@ def marked(part: Table, name: str, merged_from: Sequence[str]) -> Table:
         marks.append(written.cast(pl.Int8).alias(WRITTEN))
     if (is_text or column.dtype == pl.Datetime) and (east := minutes_east(column)) is not None:
         marks.append(east.alias(OFFSET))
-    return replace(part, frame=part.frame.with_columns(marks)) if marks else part
+    return part.with_columns(marks) if marks else part
 
 
 def _from_columns_of_dates(part: Table, names: Sequence[str]) -> pl.Series | None:

@@ -59,9 +59,8 @@ def roles_from(inherited: Roles, keywords: Mapping[str, Any]) -> Roles:
     kept = [(name, columns) for name, columns in inherited.alternatives if name not in replaced]
     alternatives = (*kept, *((merged[role], tuple(several)) for role, several in merges.items()))
     if "at_risk" in given:  # The end of follow-up is no input, even where it no longer selects.
-        given["outcomes"] = tuple(
-            dict.fromkeys([*given.get("outcomes", inherited.outcomes), *inherited.at_risk])
-        )
+        outcomes = given.get("outcomes", inherited.outcomes)
+        given["outcomes"] = tuple(dict.fromkeys([*outcomes, *inherited.at_risk]))
     given.update(merged)
     return replace(inherited, **given, alternatives=alternatives)
 
@@ -77,11 +76,7 @@ def check_given(given: dict[str, Any], roles: Roles, inherited: Roles, known: li
     """The names that the user gave must be in the data. Those that a model remembers need not be."""
     asked = {name: getattr(roles, name) for name in ("outcomes", "include", "exclude", "at_risk")}
     asked |= {role: roles.columns_of(getattr(roles, role)) for role in ONE_COLUMN}
-    asked |= {
-        role: columns
-        for role in ("start", "end")
-        if (columns := dict(roles.alternatives).get(getattr(roles, role)))
-    }
+    asked |= {role: dict(roles.alternatives).get(getattr(roles, role)) for role in ("start", "end")}
     asked["missing"] = tuple(name for name, _ in roles.missing if name is not None)
     asked = {name: value for name, value in asked.items() if given.get(name) is not None}
     asked["id"] = tuple(name for name in asked.get("id", ()) if name != FILENAME)
@@ -90,10 +85,8 @@ def check_given(given: dict[str, Any], roles: Roles, inherited: Roles, known: li
 
 def names(value: Any) -> tuple[str, ...]:
     """One name or several, as a tuple."""
-    return tuple(
-        str(name).strip()
-        for name in (value if isinstance(value, Iterable) and not isinstance(value, str) else [value])
-    )
+    is_several = isinstance(value, Iterable) and not isinstance(value, str)
+    return tuple(str(name).strip() for name in (value if is_several else [value]))
 
 
 class _Several(tuple[str, ...]):
@@ -165,9 +158,8 @@ def read_codes(source: Any, options: FileOptions) -> tuple[tuple[Any, ...], ...]
     """The fields of a `Code` for each row. A dict is from code to name."""
     if isinstance(source, Mapping):
         source = pl.DataFrame({"code": map(str, source), "name": map(str, source.values())}, strict=False)
-    table = sources.load(
-        source, "The codes table", options.for_side_tables(), Code._fields, verbatim=["code"]
-    )
+    options = options.for_side_tables()
+    table = sources.load(source, "The codes table", options, Code._fields, verbatim=["code"])
     if len(table.columns) == 2 and "code" not in table.columns:
         table = table.renamed(dict(zip(table.columns, Code._fields, strict=False)))
     if not {"code", "name"} <= set(table.columns) or not len(table):

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells import codes, ids, results, sentinels
-from unfilled.data.cells.cells import distinct
+from unfilled.data.cells.cells import distinct_pairs, emptied
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Notes, Table, name_key, respellings
 from unfilled.data.cohort import selection
@@ -48,34 +48,22 @@ class LongForm:
         pairs = [(name, "") for name in names]
         if roles.unit in table.columns:
             units, unit = ids.keys_of(table, roles.unit, "unit", needed=False)
-            kinds, self.which = distinct(pl.Series(self.which * np.int64(len(units) + 1) + unit + 1))
+            kinds, self.which = distinct_pairs(self.which, unit + 1)
             texts = ["", *units]
-            pairs = [
-                (pairs[code][0], texts[unit])
-                for code, unit in zip(*np.divmod(kinds.to_numpy(), len(texts)), strict=True)
-            ]
+            pairs = [(names[code], texts[unit]) for code, unit in kinds]
         self.which = self.which.astype(np.min_scalar_type(len(pairs)))
         lookup = codes.Codes(roles)
         found = [lookup.find(*pair) for pair in pairs]
         self.rows = [row or codes.Code(code, code) for (code, _), row in zip(pairs, found, strict=True)]
-        self.is_input = np.array(
-            [
-                row is not None
-                and selection.is_input(row.name, roles)
-                and row.code not in (*roles.exclude, *roles.outcomes, roles.birth)
-                for row in found
-            ],
-            dtype=bool,
-        )
-        check_variable_count(int(self.is_input.sum()), table.name)
-        self._note_unlisted(
-            table, [code for (code, _), row in zip(pairs, found, strict=True) if not row], roles
-        )
-        open_pairs = (
-            pair
-            for pair, row, used in zip(pairs, self.rows, self.is_input, strict=True)
-            if used and not row.unit
-        )
+        withheld = {*roles.exclude, *roles.outcomes, roles.birth}
+        used = [
+            bool(row and selection.is_input(row.name, roles) and row.code not in withheld) for row in found
+        ]
+        self.is_input = np.array(used, dtype=bool)
+        check_variable_count(sum(used), table.name)
+        unlisted = [code for (code, _), row in zip(pairs, found, strict=True) if not row]
+        self._note_unlisted(table, unlisted, roles)
+        open_pairs = (pairs[at] for at in np.flatnonzero(used) if not self.rows[at].unit)
         apart, units_kept = codes.by_unit(open_pairs, roles.units)
         self.names = [
             f"{row.name} [{apart[pair]}]" if pair in apart and not row.unit else row.name
@@ -91,9 +79,8 @@ class LongForm:
     ) -> dict[str, str]:
         """Tell apart the codes that two columns share. Returns each name, in the order of `which`, with its code."""
         columns = roles.columns_of(roles.variable)
-        place = table.frame[CODE_COLUMN].to_numpy()
-        kinds, kind = distinct(pl.Series(self.which * np.int64(len(columns)) + place))
-        placed = [(keys[each // len(columns)], columns[each % len(columns)]) for each in kinds]
+        kinds, kind = distinct_pairs(self.which, table.frame[CODE_COLUMN].to_numpy())
+        placed = [(keys[code], columns[place]) for code, place in kinds]
         names = _told_apart(placed, roles, fitted, self._notes)
         code_of = {name: code for name, (code, _) in zip(names, placed, strict=True)}
         position = {name: at for at, name in enumerate(code_of)}
@@ -130,11 +117,7 @@ class LongForm:
             )
 
     def _warn_of_names(self) -> None:
-        used = [
-            (row.name, name)
-            for row, name, flag in zip(self.rows, self.names, self.is_input, strict=True)
-            if flag
-        ]
+        used = [(self.rows[at].name, self.names[at]) for at in np.flatnonzero(self.is_input)]
         if apart := sorted({name for base, name in used if base != name}):
             self._notes.warn(
                 f"Kept apart by unit: {listed(apart)}. To merge units, give each its scale in a {kw.codes} table."
@@ -171,8 +154,7 @@ class LongForm:
         table, value = events.table, self.roles.value
         chosen = self.is_input[self.which] & (events.subject >= 0) & ~self._is_missing
         if value in table.columns:
-            frame = table.frame[value].to_frame()
-            frame = frame if chosen.all() else frame.select(pl.when(pl.Series(chosen)).then(pl.first()))
+            frame = emptied(table.frame[value], ~chosen).to_frame()
             cells = replace(table, frame=frame, whole=table).values(value, self._notes)
         else:
             cells = pl.DataFrame(schema={"number": pl.Float64, "word": pl.String}).clear(len(table))
@@ -187,9 +169,8 @@ class LongForm:
         found, counts = np.zeros(len(table), dtype=bool), defaultdict[str, int](int)
         kinds_by_values = defaultdict(list)
         for at, row in enumerate(self.rows if roles.missing and roles.value in table.columns else ()):
-            if values := frozenset(
-                value for owner, value in roles.missing if owner in (None, row.name, row.code)
-            ):
+            owners = (None, row.name, row.code)
+            if values := frozenset(value for owner, value in roles.missing if owner in owners):
                 kinds_by_values[values].append(at)
         for values, kinds in kinds_by_values.items():
             rows = np.flatnonzero(np.isin(self.which, kinds))
@@ -208,9 +189,8 @@ class LongForm:
         values = table.frame[str(self.roles.value)].gather(rows)
         if not any(row.converts for row in self.rows if name in (row.code, row.name)):
             return rows, table.typed(values)
-        return rows, codes.converted(
-            table.parse(values), self.rows, self.which[rows], self.roles, self._notes
-        )["number"].fill_nan(None)
+        cells = codes.converted(table.parse(values), self.rows, self.which[rows], self.roles, self._notes)
+        return rows, cells["number"].fill_nan(None)
 
 
 def _is_word(name: str) -> bool:
@@ -235,15 +215,12 @@ def gap_codes(store: Store, fitted_kinds: Mapping[str, str]) -> np.ndarray:
     """Which codes are an empty result of a variable that has values. Those start no window."""
     words = list(zip(store.code_variable.tolist(), store.code_word, strict=True))
     signed = {owner for owner, word in words if word and results.has_plus([word])}
-    empty = np.array(
-        [word == HAPPENED or (word == results.DASH and owner not in signed) for owner, word in words],
-        dtype=bool,
-    )
+    is_gap = [word == HAPPENED or (word == results.DASH and owner not in signed) for owner, word in words]
+    empty = np.array(is_gap, dtype=bool)
     valued = np.isin(np.arange(len(store.variables)), store.code_variable[~empty])
-    known = {name: kind != "event" for name, kind in fitted_kinds.items()}
-    valued = np.array(
-        [known.get(name, flag) for name, flag in zip(store.variables, valued, strict=True)], dtype=bool
-    )
+    for at, name in enumerate(store.variables):
+        if name in fitted_kinds:
+            valued[at] = fitted_kinds[name] != "event"
     return empty & valued[store.code_variable]
 
 
@@ -258,7 +235,6 @@ def _told_apart(
 
     A name that a model or a keyword has is kept, so a batch with only one of the columns is named as in training.
     """
-    keywords = {*roles.named, *(row[0] for row in roles.codes)}
     known = {name.partition(" [")[0] for name in fitted}
     columns = defaultdict(set)
     for code, column in found:
@@ -266,12 +242,9 @@ def _told_apart(
     shared = {
         code for code, own in columns.items() if any(_differ(code, *pair) for pair in combinations(own, 2))
     }
-    asked = {
-        code
-        for code, column in found
-        if _qualified(code, column) in keywords or _qualified(code, column) in known
-    }
     taken = known | {*roles.outcomes, *(row[0] for row in roles.codes)}
+    named = taken | roles.named
+    asked = {code for code, column in found if _qualified(code, column) in named}
     doubtful = sorted((shared - asked) & taken)
     for code in doubtful[:1]:
         both = sorted(columns[code])
@@ -303,6 +276,5 @@ def _differ(code: str, one: str, other: str) -> bool:
 def _kind(column: str) -> str:
     """What a column names: one of `_KINDS`, or else its name without the words that any such column has."""
     words = re.sub(r"[\W_]+", " ", column.lower())
-    return next(
-        (kind for kind, form in _KINDS.items() if re.search(form, words)), re.sub(_GENERAL, "", words)
-    )
+    kinds = (kind for kind, form in _KINDS.items() if re.search(form, words))
+    return next(kinds, re.sub(_GENERAL, "", words))

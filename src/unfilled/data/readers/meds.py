@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -63,6 +64,17 @@ def read_meds(
             Without them there is one sample for each subject.
         split: `"train"`, `"tuning"`, `"held_out"` or any other in `metadata/subject_splits.parquet`, or several.
         **keywords: Those of `read_events`, such as `include`, `codes`, `unit` or `like`.
+
+    >>> import datetime as dt
+    >>> import tempfile
+    >>> shard = pl.DataFrame(
+    ...     {"subject_id": [1, 2], "time": dt.datetime(2024, 5, 1, 8), "code": "HR", "numeric_value": [71.0, 88.0]}
+    ... )
+    >>> with tempfile.TemporaryDirectory() as root:
+    ...     Path(root, "data").mkdir()
+    ...     shard.write_parquet(Path(root, "data", "0.parquet"))
+    ...     read_meds(root)
+    <Cohort: 2 samples in 2 groups, 1 variable>
     """
     folder = Path(root).expanduser()
     if not any((folder / "data").rglob("*.parquet")):
@@ -119,9 +131,8 @@ def _check_values(shards: list[Table], metadata: dict[str, Any]) -> None:
     """Refuse data that has no `numeric_value`, but numbers in a column that the metadata does not explain."""
     if any("numeric_value" in shard.columns for shard in shards):
         return
-    explained = {
-        name for key, value in metadata.items() if key.endswith("_columns") for name in names(value or ())
-    }
+    column_lists = (value for key, value in metadata.items() if key.endswith("_columns"))
+    explained = {name for value in column_lists for name in names(value or ())}
     floats = {name for shard in shards for name, dtype in shard.frame.schema.items() if dtype.is_float()}
     if others := sorted(floats - explained - {SUBJECT, "time"}):
         raise InputError(
@@ -149,11 +160,10 @@ def _subjects(folder: Path, split: Any) -> pl.Series:
 
 
 def _labels(source: Any, subjects: pl.Series | None, split: Any) -> Table:
-    table = _of(
-        sources.load(source, "The labels table", FileOptions(header=True), [SUBJECT, PREDICTION_TIME]),
-        subjects,
-    )
-    table.column(SUBJECT), table.column(PREDICTION_TIME)
+    needed = [SUBJECT, PREDICTION_TIME]
+    table = _of(sources.load(source, "The labels table", FileOptions(header=True), needed), subjects)
+    for name in needed:
+        table.column(name)  # Refuses a column that is absent.
     if not len(table):
         raise InputError(
             f"{table.name} has no rows{'' if split is None else ' in this split'}. Check the task."
@@ -183,9 +193,9 @@ def _as_variables(
     own = {*named, *fitted_kinds}
     # A model that has a longer form of birth as an event was trained without the age that it gives.
     if not any(name.startswith(MEDS_BIRTH + _JOINT) for name in own):
-        shards = _shortened(shards, MEDS_BIRTH, ())
+        shards = [_shortened(shard, MEDS_BIRTH, ()) for shard in shards]
     if MEDS_DEATH in named:
-        shards = _shortened(shards, MEDS_DEATH, own)
+        shards = [_shortened(shard, MEDS_DEATH, own) for shard in shards]
     if "like" not in given and roles.variable is None:
         present = [name for name in modifiers if any(name in shard.columns for shard in shards)]
         roles = _with_modifiers(roles, [name for name in present if name != roles.unit])
@@ -197,29 +207,21 @@ def _as_variables(
     return shards, given
 
 
-def _shortened(shards: list[Table], prefix: str, kept: Collection[str]) -> list[Table]:
-    """With `prefix` in place of each longer form of it. A form among `kept` also stays under its own name."""
-    found = []
-    for shard in shards:
-        is_longer = shard.frame[_CODE].str.starts_with(prefix + _JOINT).fill_null(False)
-        if not is_longer.any():
-            found.append(shard)
-            continue
-        # A value, such as a cause of death, belongs to the longer form. The prefix only says that it happened.
-        bare = shard.frame.with_columns(
-            pl.when(is_longer).then(pl.lit(prefix)).otherwise(_CODE).alias(_CODE),
-            pl.when(~is_longer).then(pl.col("numeric_value", "text_value")).name.keep(),
-        )
-        again = is_longer & shard.frame[_CODE].is_in(list(kept))
-        lines = pl.Series(shard.line_numbers)
-        both = replace(
-            shard,
-            frame=pl.concat([bare, shard.frame.filter(again)]),
-            lines=pl.concat([lines, lines.filter(again)]).to_numpy(),
-        )
-        count = counted(int(is_longer.sum()), "row")
-        found.append(both.noting(f"{shard.name}: {prefix}{_JOINT}... counts as {prefix} ({count})."))
-    return found
+def _shortened(shard: Table, prefix: str, kept: Collection[str]) -> Table:
+    """The shard with `prefix` in place of each longer form of it. A form among `kept` also stays as it is."""
+    is_longer = shard.frame[_CODE].str.starts_with(prefix + _JOINT).fill_null(False)
+    if not is_longer.any():
+        return shard
+    # A value, such as a cause of death, belongs to the longer form. The prefix only says that it happened.
+    bare = shard.frame.with_columns(
+        pl.when(is_longer).then(pl.lit(prefix)).otherwise(_CODE).alias(_CODE),
+        pl.when(~is_longer).then(pl.col("numeric_value", "text_value")).name.keep(),
+    )
+    again = shard.take((is_longer & shard.frame[_CODE].is_in(list(kept))).arg_true().to_numpy())
+    lines = np.append(shard.line_numbers, again.line_numbers)
+    both = replace(shard, frame=pl.concat([bare, again.frame]), lines=lines)
+    count = counted(int(is_longer.sum()), "row")
+    return both.noting(f"{shard.name}: {prefix}{_JOINT}... counts as {prefix} ({count}).")
 
 
 def _with_modifiers(roles: Roles, modifiers: list[str]) -> Roles:
@@ -243,9 +245,8 @@ def _modified(shards: list[Table], roles: Roles, given: dict[str, Any]) -> tuple
             for code, name in shard.frame.select(_CODE, variable).unique().iter_rows():
                 forms[code].add(name)
     if "include" in given:
-        given = given | {
-            "include": [name for code in roles.include or () for name in sorted(forms[code]) or [code]]
-        }
+        include = [name for code in roles.include or () for name in sorted(forms[code]) or [code]]
+        given = given | {"include": include}
     if "missing" in given and any(code is not None for code, _ in roles.missing):
         missing = defaultdict(list)
         for code, value in roles.missing:
@@ -288,14 +289,10 @@ def _check_outcomes(shards: list[Table], roles: Roles) -> None:
     """Refuse a code as an outcome if its numbers come with several modifiers, such as two units."""
     for code in roles.outcomes:
         is_result = (pl.col(_CODE) == code) & pl.col("numeric_value").is_not_null()
-        forms = {
-            form
-            for shard in shards
-            for form in shard.frame.filter(is_result)
-            .select(_joined(shard, str(roles.variable)))
-            .to_series()
-            .unique()
-        }
+        joined = (
+            shard.frame.filter(is_result).select(_joined(shard, str(roles.variable))) for shard in shards
+        )
+        forms = pl.concat(joined).to_series().unique()
         if len(forms) > 1:
             raise InputError(
                 f"Outcome {quoted(code)} comes as {listed(sorted(forms))}. Name one of these in {kw.outcomes}, or pass "

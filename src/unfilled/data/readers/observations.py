@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -20,28 +20,25 @@ from unfilled.errors import counted, kw, listed
 _AT_ONCE = 250_000
 
 
+@dataclass(frozen=True, eq=False)
 class ObservationRules:
-    """Copies count once, a row that has lost its time does not count, and a date is known from its end."""
+    """Makes observations of the rows of the events.
 
-    def __init__(
-        self,
-        inputs: EventInputs,
-        subject: np.ndarray,
-        time: np.ndarray,
-        fitted: Mapping[str, Timing | None],
-        notes: Notes,
-    ) -> None:
-        """`subject` and `time` are those of each row. `fitted` says how a model's variables were timed."""
-        self._inputs = inputs
-        self._subject = subject
-        self._time = time
-        self._fitted = fitted
-        self._notes = notes
+    Copies count once, a row that has lost its time does not count, and a date is known from its end.
+    """
+
+    inputs: EventInputs
+    subject: np.ndarray
+    time: np.ndarray
+    """These two are those of each row."""
+    fitted: Mapping[str, Timing | None]
+    """How a model's variables were timed."""
+    notes: Notes
 
     def add_to(self, builder: StoreBuilder, roles: Roles, hours: Hours | None) -> None:
         """Add the inputs. `hours` is given where dates stand among times of day."""
-        inputs, table, time = self._inputs, self._inputs.table, self._time
-        subject = self._subject if roles.copies == "keep" else _without(self._subject, self._copies(roles))
+        inputs, table, time = self.inputs, self.inputs.table, self.time
+        subject = self.subject if roles.copies == "keep" else _without(self.subject, self._copies(roles))
         timed = self._lacking_their_time(subject)
         dates, midnights, by_day = self._dates(hours, subject)
         if inputs.long is not None:
@@ -59,22 +56,22 @@ class ObservationRules:
             part = table if len(alike) == 1 else replace(table, frame=table.frame[columns], whole=table)
             own = _without(subject, np.isinf(time)) if is_timed else subject
             known = at_end_of_day(time, midnights if is_by_day else dates)
-            selection.add_columns(builder, part, own, known, roles, self._notes)
+            selection.add_columns(builder, part, own, known, roles, self.notes)
 
     def _copies(self, roles: Roles) -> np.ndarray:
         """The rows that equal an earlier one in subject, time and inputs, whatever else a join has added."""
-        table, long = self._inputs.table, self._inputs.long
-        keys = {"subject": self._subject, "time": self._time} | ({"kind": long.which} if long else {})
+        table, long = self.inputs.table, self.inputs.long
+        keys = {"subject": self.subject, "time": self.time} | ({"kind": long.which} if long else {})
         frame = pl.DataFrame(keys)
-        shared = _are_repeated(_hashes(frame)) & (self._subject >= 0)
+        shared = _are_repeated(_hashes(frame)) & (self.subject >= 0)
         if not shared.any():
             return shared
-        shared &= self._inputs.rows_of()
-        values = self._inputs.columns if long is None else {str(roles.value)}.intersection(table.columns)
+        shared &= self.inputs.rows_of()
+        values = self.inputs.columns if long is None else {str(roles.value)}.intersection(table.columns)
         frame = pl.DataFrame([*frame, *(table.frame[name].alias(str(at)) for at, name in enumerate(values))])
         shared[shared] = ~pl.Series(_hashes(frame, shared)).is_first_distinct().to_numpy()
         if shared.any():
-            self._notes.append(
+            self.notes.append(
                 f"{table.name}: an earlier event is repeated exactly in {counted(int(shared.sum()), 'row')}, as "
                 f"after a join, set aside. If each is an event of its own, pass {kw.copies('keep')}."
             )
@@ -82,18 +79,18 @@ class ObservationRules:
 
     def _lacking_their_time(self, subject: np.ndarray) -> set[str]:
         """The variables that have times, but not in all their rows. Every window would see those."""
-        inputs = self._inputs
-        if not (untimed := np.isinf(self._time)).any():
+        inputs = self.inputs
+        if not (untimed := np.isinf(self.time)).any():
             return set()
         counts = dict(zip(inputs.names, inputs.count(untimed & (subject >= 0)).tolist(), strict=True))
         shown = inputs.names_in(~untimed)
         timed = {
             name
             for name, count in counts.items()
-            if count and (name in shown if (known := self._fitted.get(name)) is None else known != "none")
+            if count and (name in shown if (known := self.fitted.get(name)) is None else known != "none")
         }
         if timed:
-            self._notes.append(
+            self.notes.append(
                 f"{inputs.table.name}: {counted(sum(counts[name] for name in timed), 'value')} without a time, set "
                 f"aside, since {listed(sorted(timed))} otherwise has times. What is known from the start belongs "
                 f"in {kw.static}."
@@ -102,18 +99,17 @@ class ObservationRules:
 
     def _dates(self, hours: Hours | None, subject: np.ndarray) -> tuple[np.ndarray, np.ndarray, set[str]]:
         """`Hours.without_hour`, counted in the notes."""
-        inputs = self._inputs
+        inputs = self.inputs
         if hours is None:
             none = np.zeros(len(subject), dtype=bool)
             return none, none, set()
-        dates, midnights, by_day = hours.without_hour(inputs.table, inputs, self._fitted)
+        dates, midnights, by_day = hours.without_hour(inputs.table, inputs, self.fitted)
         if dates.any() or by_day:
             is_by_day = np.array([name in by_day for name in inputs.names], dtype=bool)
-            counts = np.where(
-                is_by_day, *(inputs.count(rows & (subject >= 0)) for rows in (midnights, dates))
-            )
+            is_used = subject >= 0
+            counts = np.where(is_by_day, inputs.count(midnights & is_used), inputs.count(dates & is_used))
             if names := [inputs.names[at] for at in np.flatnonzero(counts)]:
-                self._notes.append(
+                self.notes.append(
                     f"{inputs.table.name}: {counted(int(counts.sum()), 'value')} with a date but no hour, known "
                     f"from the end of that day: {listed(names)}."
                 )

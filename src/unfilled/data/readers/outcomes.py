@@ -1,5 +1,6 @@
 """The value of each outcome for each sample."""
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -27,18 +28,19 @@ class Placement(NamedTuple):
     has_series: bool
 
 
+@dataclass(eq=False)
 class Outcomes:
-    """Outcomes come from the labels table, a column of another table, or a variable of long-form events."""
+    """Reads each outcome from the labels table, a column of another table, or a variable of long-form events."""
 
-    def __init__(
-        self, subjects: Subjects, time: np.ndarray, placed: Placement, calendar: Calendar, notes: Notes
-    ) -> None:
-        self._calendar = calendar
-        self.subjects, self.time, self.placed, self.notes = subjects, time, placed, notes
-        self.values: dict[str, pl.Series] = {}
-        self.unreadable: dict[str, str] = {}
-        self.changing: set[str] = set()
-        self.onsets: dict[str, np.ndarray] = {}
+    subjects: Subjects
+    time: np.ndarray
+    placed: Placement
+    calendar: Calendar
+    notes: Notes
+    values: dict[str, pl.Series] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    changing: set[str] = field(default_factory=set)
+    onsets: dict[str, np.ndarray] = field(default_factory=dict)
 
     def read(self, roles: Roles, long: LongForm | None) -> None:
         labels, events = self.subjects.labels, self.subjects.events
@@ -75,8 +77,8 @@ class Outcomes:
             return table.frame[name]
         if column.dtype in (pl.Date, pl.Datetime):
             held, own = times.held(column)
-            if self._calendar.aligned(held, own, table.column(name), joined.subject):
-                return self._calendar.clock.to_series(held).alias(name)
+            if self.calendar.aligned(held, own, table.column(name), joined.subject):
+                return self.calendar.clock.to_series(held).alias(name)
         return column
 
     def _from_rows(self, name: str, column: pl.Series, subject: np.ndarray, time: np.ndarray) -> None:
@@ -86,22 +88,18 @@ class Outcomes:
         column, subject, time = column.gather(rows), subject[rows], time[rows]
         changes = (column != column.shift()).fill_null(False).to_numpy()[1:] & (subject[1:] == subject[:-1])
         offsets = ragged.offsets_of(np.bincount(subject, minlength=len(self.subjects.keys)))
-        end, own = (
-            self.placed.end,
-            self.subjects.of_sample[self.placed.row if changes.any() else self.placed.stays],
-        )
+        end = self.placed.end
+        own = self.subjects.of_sample[self.placed.row if changes.any() else self.placed.stays]
         low, high = offsets[own], offsets[own + 1]
         unsettled = changes if end is None else changes & (time[1:] == time[:-1])
         if unsettled.any():
             at = int(unsettled.argmax())
+            way_out = ": both have the same time."
+            if end is None:
+                way_out = f" or, if it changes over time, pass {kw.end} or {kw.every}."
             self.unreadable[name] = (
                 f"Outcome {quoted(name)} is both {quoted(column[at])} and {quoted(column[at + 1])} for subject "
-                f"{quoted(self.subjects.keys[int(subject[at])])}. Correct it"
-                + (
-                    f" or, if it changes over time, pass {kw.end} or {kw.every}."
-                    if end is None
-                    else ": both have the same time."
-                )
+                f"{quoted(self.subjects.keys[int(subject[at])])}. Correct it{way_out}"
             )
             return
         if end is not None and changes.any():
@@ -111,12 +109,10 @@ class Outcomes:
             )
             high = ragged.search(time, low, high, end, after=True)
             if self.placed.has_series and (start := self.placed.start) is not None:
-                first = np.full(len(self.subjects.keys), np.inf)
-                np.fmin.at(first, self.subjects.of_sample, start)
+                first = ragged.reduced(np.fmin, self.subjects.of_sample, start, len(self.subjects.keys))
                 start = start[self.placed.row]
-                low = ragged.search(
-                    time, low, high, np.where(start > first[own], start, -np.inf), after=False
-                )
+                since = np.where(start > first[own], start, -np.inf)
+                low = ragged.search(time, low, high, since, after=False)
         self.values[name] = column.gather(pl.Series(high - 1).set(pl.Series(high == low), None)).alias(name)
 
     def _find_onsets(
@@ -132,9 +128,8 @@ class Outcomes:
         rows, own = rows[np.lexsort((time[rows], subject[rows]))], self.subjects.of_sample[self.placed.stays]
         first, following = (np.searchsorted(subject[rows], own, side) for side in ("left", "right"))
         if self.placed.start is not None:
-            first = ragged.search(
-                time[rows], first, following, self.placed.start[self.placed.stays], after=False
-            )
+            start = self.placed.start[self.placed.stays]
+            first = ragged.search(time[rows], first, following, start, after=False)
         self.onsets[name] = np.where(first < following, np.append(time[rows], np.nan)[first], np.nan)
 
 

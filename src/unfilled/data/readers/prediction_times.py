@@ -7,7 +7,7 @@ import numpy as np
 
 from unfilled.data.cells import times
 from unfilled.data.cells.clock import DURATIONS, microseconds
-from unfilled.data.cells.roles import FIRST_EVENT, Anchor, Roles
+from unfilled.data.cells.roles import FIRST_EVENT, Anchor, Roles, unshifted
 from unfilled.data.cells.table import Notes
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.selection import in_labels
@@ -46,9 +46,7 @@ class Anchors:
     def have_hours(self) -> bool:
         """Whether a column of `start` or `end` has times of day."""
         for role in ("start", "end"):
-            spec = getattr(self.roles, role)
-            name = spec[0] if isinstance(spec, tuple) else spec
-            if name in self.subjects.columns:
+            if (name := unshifted(getattr(self.roles, role))) in self.subjects.columns:
                 held = self._column(name, role, needed=False)
                 if self._calendar.shows_hours(held, self.subjects.of_sample):
                     return True
@@ -56,16 +54,13 @@ class Anchors:
 
     def resolve(self, first_event: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         roles = self.roles
-        start = (
-            first_event
-            if roles.start is None
-            else self._times(roles.start, "start", first_event, first_event)
-        )
+        start = first_event
+        if roles.start is not None:
+            start = self._times(roles.start, "start", first_event, first_event)
         end = None if roles.end is None else self._times(roles.end, "end", start, first_event)
         if roles.start is not None and end is not None and len(wrong := np.flatnonzero(end < start)):
-            self._fault(
-                wrong, f"The end of {self.subjects.name(wrong[0])} is before its start", "Correct the times"
-            )
+            cause = f"The end of {self.subjects.name(wrong[0])} is before its start"
+            self._fault(wrong, cause, "Correct the times")
         return start, end
 
     def usable(self, order: np.ndarray, notes: Notes) -> np.ndarray:
@@ -94,12 +89,12 @@ class Anchors:
 
     def _times(self, spec: Anchor, role: str, origin: np.ndarray, first_event: np.ndarray) -> np.ndarray:
         needed = role == "start" or not self._may_go_on
-        if isinstance(spec, tuple) and spec[0] == FIRST_EVENT and FIRST_EVENT not in self.subjects.columns:
-            return first_event + self.clock.length(spec[1], f"the shift in {kw(role)}")
-        if isinstance(spec, tuple) and (needed or spec[0] in self.subjects.columns):
-            return self._column(spec[0], role, needed=needed) + self.clock.length(
-                spec[1], f"the shift in {kw(role)}"
-            )
+        if isinstance(spec, tuple):
+            name, shift = spec
+            is_first_event = name == FIRST_EVENT and name not in self.subjects.columns
+            if is_first_event or needed or name in self.subjects.columns:
+                origin = first_event if is_first_event else self._column(name, role, needed=needed)
+                return origin + self.clock.length(shift, f"the shift in {kw(role)}")
         if isinstance(spec, str) and spec in self.subjects.columns:
             return self._column(spec, role, needed=needed)
         if (point := times.point(spec, role, self.clock, self.roles)) is not None:
@@ -122,10 +117,10 @@ class Anchors:
         if not self._calendar.aligned(values, clock, table.column(name), self.subjects.of_sample):
             self.clock.check(clock, f"{table.name}: column {quoted(name)}")
         if len(empty := np.flatnonzero(np.isinf(values) | (needed & np.isnan(values) & ~self._may_lack))):
-            cause = (
-                f"{table.where(empty[0])}: column {quoted(name)} is empty for {self.subjects.name(empty[0])}"
+            cause = f"column {quoted(name)} is empty for {self.subjects.name(empty[0])}"
+            self._fault(
+                empty, f"{table.where(empty[0])}: {cause}, but every sample needs its {role}", "Fill it in"
             )
-            self._fault(empty, f"{cause}, but every sample needs its {role}", "Fill it in")
         return np.where(np.isinf(values), np.nan, values)
 
 
@@ -147,7 +142,11 @@ class PredictionSeries:
         """For each sample, the one of `rows` that is its stay, and its prediction time. `end` is that of `rows`."""
         clock, subject, start = self.store.clock, self.subjects.of_sample[rows], start[rows]
         assert clock is not None
-        step, (first, last) = clock.positive_length(every, "every"), self._extent(subject)
+        step = clock.positive_length(every, "every")
+        # The time of each subject's first and last row, even an empty one.
+        owner = self.subjects.events.subject
+        first = ragged.reduced(np.fmin, owner, self.time, len(self.subjects.keys))[subject]
+        last = ragged.reduced(np.fmax, owner, self.time, len(self.subjects.keys))[subject]
         last = np.fmax(last, self.first_known[rows])
         end = np.full(len(rows), np.nan) if end is None else end
         self._check_ended(rows, subject, start, end)
@@ -170,19 +169,9 @@ class PredictionSeries:
             stay, time = stay[order], time[order]
         return rows[stay], time
 
-    def _extent(self, subject: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The time of each subject's first and last row, even an empty one."""
-        time, own = self.time, self.subjects.events.subject
-        first, last = np.full(
-            (2, len(self.subjects.keys) + 1), np.nan
-        )  # The last is for those not in the cohort.
-        np.fmin.at(first, own, time)
-        np.fmax.at(last, own, time)
-        return first[subject], last[subject]
-
     def _check_ended(self, rows: np.ndarray, subject: np.ndarray, start: np.ndarray, end: np.ndarray) -> None:
-        latest = np.full(len(self.subjects.keys), np.nan)
-        np.fmax.at(latest, subject, start)
+        """Refuse a stay without an end that is not its subject's last."""
+        latest = ragged.reduced(np.fmax, subject, start, len(self.subjects.keys))
         if len(wrong := rows[np.isnan(end) & (start < latest[subject])]):
             raise InputError(
                 f"A stay of {self.subjects.name(wrong[0])} has no end, so its prediction times would run on through "

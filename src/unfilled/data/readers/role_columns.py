@@ -1,6 +1,6 @@
 """Loading a table so that each role is one column: merged from several, or taken from the names of the files."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +19,8 @@ from unfilled.data.formats.stacking import of_one_type
 from unfilled.data.readers import event_checks, hours, long_form
 from unfilled.data.readers.event_inputs import filled
 from unfilled.errors import InputError, Suspicion, counted, kw, listed, quoted
+
+_Prepare = Callable[[Table], Table]
 
 
 def load_main(
@@ -43,23 +45,8 @@ def load_main(
         part = _in_long_form(part, roles, suspicions) if is_long else _without_excluded(part, roles)
         return part if roles.time is None else hours.marked(part, roles.time, roles.columns_of(roles.time))
 
-    wanted = {
-        *roles.named,
-        *options.fitted.columns,
-        *(() if is_long else [*known, *(row[0] for row in roles.codes)]),
-    }
-    table = sources.load(source, title, options, wanted, prepare, _verbatim(roles), roles.id)
-    if is_long:
-        names = {roles.variable, roles.unit}.intersection(table.columns) - {
-            roles.id,
-            roles.value,
-            roles.group,
-            *roles.outcomes,
-        }
-        table = replace(
-            table, frame=table.frame.with_columns(cells.packed(table.frame[str(n)]) for n in names)
-        )
-    return _with_ids(table, roles)
+    columns = () if is_long else (*known, *(row[0] for row in roles.codes))
+    return _loaded(source, title, options, roles, (*options.fitted.columns, *columns), prepare)
 
 
 def _in_long_form(part: Table, roles: Roles, suspicions: list[Suspicion] | None) -> Table:
@@ -95,41 +82,37 @@ def load_side(
     own = {roles.time, roles.variable, roles.value, roles.unit}
     merges = tuple((name, columns) for name, columns in roles.alternatives if name not in own)
     roles = replace(roles, time=None, variable=None, value=None, unit=None, alternatives=merges)
+    of_columns = tuple(
+        (name, tuple(each for each in columns if each != FILENAME)) for name, columns in merges
+    )
+    id_columns = set(roles.columns_of(roles.id))
 
     def prepare(part: Table) -> Table:
-        if FILENAME in roles.columns_of(roles.id) and set(roles.columns_of(roles.id)).isdisjoint(
-            part.columns
-        ):
+        if FILENAME in id_columns and id_columns.isdisjoint(part.columns):
             part = _with_id_of_files(part, str(roles.id), events)
         else:
-            part = _merged(part, replace(roles, alternatives=_without_filename(merges)))
+            part = _merged(part, replace(roles, alternatives=of_columns))
         part.column(str(roles.id), "id")
         return _without_excluded(part, roles, is_side=True) if kind == "static" else part
 
-    wanted = {*roles.named, *known}
-    return _with_ids(
-        sources.load(
-            source,
-            f"The {kind} table",
-            options.for_side_tables(),
-            wanted,
-            prepare,
-            _verbatim(roles),
-            roles.id,
-        ),
-        roles,
-    )
+    return _loaded(source, f"The {kind} table", options.for_side_tables(), roles, known, prepare)
 
 
-def _without_filename(
-    merges: tuple[tuple[str, tuple[str, ...]], ...],
-) -> tuple[tuple[str, tuple[str, ...]], ...]:
-    return tuple((name, tuple(each for each in columns if each != FILENAME)) for name, columns in merges)
-
-
-def _verbatim(roles: Roles) -> set[str]:
-    names = (roles.id, roles.variable, roles.unit, roles.group)
-    return {name for role in names if role is not None for name in (role, *roles.columns_of(role))}
+def _loaded(
+    source: Any, title: str, options: FileOptions, roles: Roles, known: Iterable[str], prepare: _Prepare
+) -> Table:
+    """`sources.load` for these roles. It leaves out the rows without an id or a variable, if the user allows that."""
+    keys = (roles.id, roles.variable, roles.unit, roles.group)
+    verbatim = {name for key in keys if key is not None for name in (key, *roles.columns_of(key))}
+    table = sources.load(source, title, options, {*roles.named, *known}, prepare, verbatim, roles.id)
+    if roles.variable is not None:
+        names = {roles.variable, roles.unit} - {roles.id, roles.value, roles.group, *roles.outcomes}
+        table = table.with_columns(cells.packed(column) for column in table.frame if column.name in names)
+    for role in ("id", "variable") if roles.on_error == "drop" else ():
+        if (name := getattr(roles, role)) in table.columns:
+            empty = np.flatnonzero(ids.keys_of(table, name, role, needed=False)[1] < 0)
+            table = table.dropping(empty, f"no {role} in {quoted(name)}")
+    return table
 
 
 def _without_excluded(part: Table, roles: Roles, *, is_side: bool = False) -> Table:
@@ -154,7 +137,7 @@ def _merged(table: Table, roles: Roles) -> Table:
         ]
         if not columns:
             continue
-        columns = [_where(column, ~_is_missing(table, column, roles)) for column in columns]
+        columns = [_without_own_sentinels(table, column, roles) for column in columns]
         is_time = name in (roles.time, roles.start, roles.end) and FILENAME not in listed_columns
         if is_time and len(columns) == 2 and (both := times.joined(table, *columns)) is not None:
             columns = [both]
@@ -162,31 +145,20 @@ def _merged(table: Table, roles: Roles) -> Table:
             columns = [_filled(table, column, is_code=name == roles.variable) for column in columns]
         if name == roles.variable:
             places = (pl.when(each.is_not_null()).then(listed_columns.index(each.name)) for each in columns)
-            place = pl.coalesce(places).cast(pl.Int16).alias(long_form.CODE_COLUMN)
-            table = replace(table, frame=table.frame.with_columns(place))
+            table = table.with_columns(pl.coalesce(places).cast(pl.Int16).alias(long_form.CODE_COLUMN))
         if len(columns) > 1 and (is_time or name in (roles.value, roles.birth)):
             table, columns = _passing_over_gaps(table, name, columns, roles)
         if len({column.dtype for column in columns}) > 1 and name == roles.time:
             # As text, a date still shows that it has no hour.
             columns = [each.cast(pl.String) if each.dtype == pl.Date else each for each in columns]
-        merged = pl.coalesce(of_one_type(columns, table.name)).alias(name)
-        table = replace(table, frame=table.frame.with_columns(merged))
+        table = table.with_columns(pl.coalesce(of_one_type(columns, table.name)).alias(name))
     return table
 
 
-def _where(column: pl.Series, kept: np.ndarray) -> pl.Series:
-    return (
-        column
-        if kept.all()
-        else pl.select(pl.when(pl.Series(kept)).then(column)).to_series().alias(column.name)
-    )
-
-
-def _is_missing(table: Table, column: pl.Series, roles: Roles) -> np.ndarray:
-    """Which cells hold a value that `missing=` names for this very column."""
-    if values := [value for owner, value in roles.missing if owner == column.name]:
-        return sentinels.marked(table, column, values).to_numpy()
-    return np.zeros(len(column), dtype=bool)
+def _without_own_sentinels(table: Table, column: pl.Series, roles: Roles) -> pl.Series:
+    """The column without the values that `missing=` names for this very column."""
+    values = [value for owner, value in roles.missing if owner == column.name]
+    return cells.emptied(column, sentinels.marked(table, column, values)) if values else column
 
 
 def _passing_over_gaps(
@@ -205,7 +177,7 @@ def _passing_over_gaps(
     for at in reversed(range(len(gaps))):
         has_later |= columns[at + 1].is_not_null().to_numpy()
         if (passed := gaps[at] & has_later).any():
-            columns[at] = _where(columns[at], ~passed)
+            columns[at] = cells.emptied(columns[at], passed)
             table = table.noting(
                 f"{table.name}: {quoted(columns[at].name)} stands for missing in {counted(int(passed.sum()), 'row')}, "
                 "so the next column counts."
@@ -242,24 +214,13 @@ def _filled(table: Table, column: pl.Series, *, is_code: bool) -> pl.Series:
     return texts.set(is_empty.fill_null(True), None).gather(which)
 
 
-def _with_ids(table: Table, roles: Roles) -> Table:
-    """Without the rows that lack an id or a variable's name, if the user allows that."""
-    for role in ("id", "variable") if roles.on_error == "drop" else ():
-        if (name := getattr(roles, role)) in table.columns:
-            empty = np.flatnonzero(ids.keys_of(table, name, role, needed=False)[1] < 0)
-            table = table.dropping(empty, f"no {role} in {quoted(name)}")
-    return table
-
-
 def _file_names(table: Table) -> pl.Series:
     stems = [place.stem for place in table.sources]
     if None in stems:
         raise InputError(
             f"{table.name} is not from a file, so no name can give its id. Name a column with {kw.id}."
         )
-    return pl.Series(stems).gather(
-        np.searchsorted([place.before for place in table.sources], table.line_numbers) - 1
-    )
+    return pl.Series(stems).gather(table.source_of_rows)
 
 
 def _with_id_of_files(table: Table, id: str, events: Table) -> Table:
@@ -282,11 +243,8 @@ def _with_id_of_files(table: Table, id: str, events: Table) -> Table:
         )
     best, *rest = sorted(found, key=lambda key: -found[key])
     # A column that counts the rows holds all of 1, 2, 3, ..., and may beat the id where some have no row.
-    if rivals := [
-        key
-        for key in rest
-        if found[key] >= max(0.8 * found[best], 2) and not options[key].equals(options[best])
-    ]:
+    enough = max(0.8 * found[best], 2)
+    if rivals := [key for key in rest if found[key] >= enough and not options[key].equals(options[best])]:
         raise InputError(
             f"{table.name}: both {best} and {rivals[0]} hold names of the events' files. Name the right one "
             f"with {kw.id}, beside the file names."

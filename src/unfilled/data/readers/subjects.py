@@ -22,11 +22,21 @@ class SubjectRows:
     table: Table
     subject: np.ndarray
 
-    def first_rows(self, n_subjects: int) -> np.ndarray:
-        """The first row of each subject, or -1."""
-        rows = np.full(n_subjects + 1, -1)
-        rows[self.subject[::-1]] = np.arange(len(self.subject))[::-1]
-        return rows[:-1]
+    def first_filled(
+        self, column: pl.Series, n_subjects: int, *, as_names: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each subject's first row that is filled in `column`, or -1; and the rows with another value than that.
+
+        With `as_names`, texts such as 7, 7.0 and 007 are one value.
+        """
+        rows = np.flatnonzero((self.subject >= 0) & cells.is_filled(column).to_numpy())
+        values = column.gather(rows)
+        if as_names and values.dtype == pl.String:
+            values = cells.as_names(values).str.strip_chars_start("0")
+        first = np.full(n_subjects, -1)
+        first[self.subject[rows][::-1]] = np.arange(len(rows))[::-1]
+        differs = values != values.gather(first[self.subject[rows]])
+        return np.append(rows, -1)[first], rows[differs.arg_true().to_numpy()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,37 +80,28 @@ class Subjects:
         table = joined.table
         if joined is self.labels:
             return table
-        rows = np.arange(len(table))
-        rows = rows[(joined.subject >= 0) & cells.is_filled(table.column(column)).to_numpy()]
-        first = SubjectRows(table, joined.subject[rows]).first_rows(len(self.keys))
-        values = table.column(column).gather(rows)
-        if len(varies := (values != values.gather(first[joined.subject[rows]])).arg_true()):
-            row = rows[varies[0]]
+        first, differing = joined.first_filled(table.column(column), len(self.keys))
+        if len(differing):
+            row = differing[0]
             raise InputError(
                 f"{table.where(row)}: column {quoted(column)} differs within subject "
                 f"{quoted(self.keys[int(joined.subject[row])])}, so it cannot be the {role}. For several "
                 f"samples of one subject, give each a row in a {kw.labels} table."
             )
-        if len(lacking := np.flatnonzero(first[self.of_sample] < 0)) and needed:
+        rows = first[self.of_sample]
+        if not len(lacking := np.flatnonzero(rows < 0)):
+            return table.take(rows)
+        if needed:
             raise InputError(
                 f"{table.name} has no {quoted(column)} for {self.name(lacking[0])} ({len(lacking):,} in all), "
                 f"but every sample needs its {role}. Fill it in, or pass {kw.on_error('drop')} to leave them out."
             )
-        if len(lacking):
-            frame = values.gather(pl.Series(first[self.of_sample]).replace(-1, None)).to_frame()
-            lines = np.append(table.line_numbers[rows], 1)[first[self.of_sample]]
-            return replace(table, frame=frame, lines=lines)
-        return table.take(rows[first[self.of_sample]])
+        frame = table.column(column).gather(pl.Series(rows).replace(-1, None)).to_frame()
+        return replace(table, frame=frame, lines=np.append(table.line_numbers, 1)[rows])
 
 
 def join(
-    events: Table,
-    static: Table | None,
-    labels: Table | None,
-    *,
-    id: str,
-    with_static: bool,
-    notes: Notes,
+    events: Table, static: Table | None, labels: Table | None, id: str, notes: Notes, *, with_static: bool
 ) -> Subjects:
     """Make a sample for each row of `labels`; else for each id in the events and, `with_static`, in `static`."""
     static, labels = (_without_repeats(table, notes) for table in (static, labels))
@@ -119,18 +120,17 @@ def join(
         raise InputError(f"{(events if labels is None else labels).name} has no rows. Export it again.")
     keys = ids.in_order(keys)
     joined_events = SubjectRows(events, cells.positions(in_events, keys)[event_rows])
-    joined_static = (
-        None if static is None else SubjectRows(static, cells.positions(in_static, keys)[static_rows])
-    )
-    joined_labels = (
-        None if labels is None else SubjectRows(labels, cells.positions(in_labels, keys)[label_rows])
-    )
     _count_unmatched(events, in_events, keys, labels, notes)
-    if joined_static is not None:
-        _count_unmatched(joined_static.table, in_static, keys, events if labels is None else labels, notes)
-        joined_static = _one_row_each(joined_static, keys)
-    of_sample = np.arange(len(keys)) if joined_labels is None else joined_labels.subject
-    return Subjects(keys, of_sample, joined_events, joined_static, joined_labels)
+    joined_static = None
+    if static is not None:
+        _count_unmatched(static, in_static, keys, events if labels is None else labels, notes)
+        joined_static = _one_row_each(
+            SubjectRows(static, cells.positions(in_static, keys)[static_rows]), keys
+        )
+    if labels is None:
+        return Subjects(keys, np.arange(len(keys)), joined_events, joined_static, None)
+    of_sample = cells.positions(in_labels, keys)[label_rows]
+    return Subjects(keys, of_sample, joined_events, joined_static, SubjectRows(labels, of_sample))
 
 
 def _check_spelling(keys: pl.Series, table: Table, notes: Notes) -> None:
@@ -198,18 +198,15 @@ def _one_row_each(static: SubjectRows, keys: pl.Series) -> SubjectRows:
         return static
     merged = []
     for column in static.table.frame:
-        filled = rows[cells.is_filled(column).to_numpy()[rows]]
-        own = SubjectRows(static.table, static.subject[filled]).first_rows(len(keys))
-        values = column.gather(filled)
-        same = values if values.dtype != pl.String else cells.as_names(values).str.strip_chars_start("0")
-        if len(differs := (same != same.gather(own[static.subject[filled]])).arg_true()):
-            row = filled[differs[0]]
+        own, differing = static.first_filled(column, len(keys), as_names=True)
+        if len(differing):
+            row = differing[0]
             raise InputError(
                 f"{static.table.where(row)}: subject {quoted(keys[int(static.subject[row])])} already has a different "
                 f"row, with another {quoted(column.name)}. Keep one row for each id, or leave that column out with "
                 f"{kw.exclude}; what changes over time belongs in the events."
             )
-        merged.append(values.gather(pl.Series(own[subjects]).replace(-1, None)))
+        merged.append(column.gather(pl.Series(own[subjects]).replace(-1, None)))
     return SubjectRows(replace(static.table.take(rows[first]), frame=pl.DataFrame(merged)), subjects)
 
 
@@ -241,23 +238,21 @@ def found_groups(subjects: Subjects, roles: Roles, fitted: Collection[str], note
     `fitted` are the variables of a model, which stay inputs. For a model's data, a faulty column is passed over.
     """
     id = str(roles.id)
+    taken = {*roles.reserved, *fitted}
     columns = [
-        name
-        for name in dict.fromkeys(subjects.columns)
-        if names_a_patient(name) and name not in roles.reserved and name not in fitted
+        name for name in dict.fromkeys(subjects.columns) if names_a_patient(name) and name not in taken
     ]
-    sound, faults = [], []
+    sound = []
+    faults = {}
     for column in (name for name in columns if _may_hold_ids(subjects, name)):
         try:
             groups = named_groups(subjects, column)
         except InputError:
-            faults.append(
-                (column, f"one {quoted(id)} has several. Correct that, and pass {kw.group(column)}")
-            )
+            faults[column] = f"one {quoted(id)} has several. Correct that, and pass {kw.group(column)}"
             continue
         if n_unknown := int(groups.unknown.sum()):
             way_out = f"Fill it in, or leave those out with {kw.group(column)} and {kw.on_error('drop')}"
-            faults.append((column, f"it is empty for {counted(n_unknown, 'sample')}. {way_out}"))
+            faults[column] = f"it is empty for {counted(n_unknown, 'sample')}. {way_out}"
         elif not names_a_patient(id) or _n_groups(groups) < len(subjects.keys):
             sound.append(groups)
     if sound:
@@ -267,7 +262,8 @@ def found_groups(subjects: Subjects, roles: Roles, fitted: Collection[str], note
             f"{counted(_n_groups(groups), 'patient')} together."
         )
         return groups
-    for column, fault in () if fitted or names_a_patient(id) else faults[:1]:
+    if faults and not fitted and not names_a_patient(id):
+        column, fault = next(iter(faults.items()))
         message = (
             f"{quoted(column)} seems to name the patient, whose stays must be on one side of a split, but {fault}. "
             f"If each {quoted(id)} is another patient, pass {kw.group(id)}."
@@ -282,9 +278,10 @@ def _n_groups(groups: Groups) -> int:
 
 def _may_hold_ids(subjects: Subjects, column: str) -> bool:
     """A column called "patient" can also say yes or no, or name the arm of a study."""
-    values = subjects.holder(column, "group").table.column(column)
+    table = subjects.holder(column, "group").table
+    values = table.column(column)
     if values.dtype.is_nested() or values.dtype in (pl.Boolean, pl.Object):
         return False
-    keys = ids.keys_of(subjects.holder(column, "group").table, column, "group", needed=False)[0]
+    keys = ids.keys_of(table, column, "group", needed=False)[0]
     is_flag = len(keys) <= 6 and yes_among(keys) is not None and column.lower() in ("patient", "subject")
     return len(keys) > 0 and not is_flag and not (len(keys) <= 3 and len(subjects.keys) > 10 * len(keys))

@@ -46,6 +46,10 @@ def read_table(
         header: Whether a text file's first line holds the column names, where that is in doubt.
         columns: The column names of a file without a header. By default `column_1`, `column_2`, ...
         like: A fitted model, whose variable types are reused.
+
+    >>> written = pl.DataFrame({"age": ["71", "NA", "58"], "urine": ["NEG", "+", ""]})
+    >>> read_table(written).to_dict(as_series=False)
+    {'age': [71, None, 58], 'urine': ['NEG', '+', None]}
     """
     given = dict(locals())
     inherited, fitted_kinds, _, _ = keywords.remembered(like)
