@@ -125,7 +125,7 @@ class Doubts:
         ]
 
     def refusal_of_open_windows(self) -> list[Suspicion]:
-        """For a method that must give a number for every sample."""
+        """A suspicion if any window is open, for a method that must give a number for every sample."""
         message = (
             f"The window of {counted(int(self.is_open.sum()), 'sample')} is still open, so its risk would be wrong. "
             "Wait until it ends, or leave those samples out, or use uf.predict, which withholds their risks. For "

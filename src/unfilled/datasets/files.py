@@ -11,6 +11,7 @@ import urllib.request
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -91,12 +92,10 @@ def batches(path: Path, schema: dict[str, Any]) -> Iterator[pl.DataFrame]:
                 include_columns=list(types), column_types=types, strings_can_be_null=True
             ),
         )
-        parts = []
-        for batch in reader:
-            parts.append(batch)
-            if len(parts) == _GATHERED:
-                yield pl.DataFrame(pa.Table.from_batches(parts).rename_columns(list(schema)))
-                parts = []
-        yield pl.DataFrame(pa.Table.from_batches(parts, reader.schema).rename_columns(list(schema)))
+        while True:
+            parts = list(islice(reader, _GATHERED))
+            yield pl.DataFrame(pa.Table.from_batches(parts, reader.schema).rename_columns(list(schema)))
+            if len(parts) < _GATHERED:
+                return
     except (pa.ArrowException, OSError, UnicodeError, csv.Error) as error:
         raise InputError(f"{path} cannot be read ({printable(error, 200)}). Download it again.") from None

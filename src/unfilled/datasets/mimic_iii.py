@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from unfilled.data.cells.codes import Code, Codes, converted
+from unfilled.data.cells.codes import Codes, converted
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Notes
 from unfilled.data.cohort.cohort import Cohort
@@ -62,9 +62,9 @@ def mimic3(folder: str | os.PathLike[str], *, hours: int = 24) -> Cohort:
     if not isinstance(hours, int) or hours < 1:
         raise InputError(f"hours must be a whole number from 1, not {hours!r}.")
     folder, table = Path(folder).expanduser(), read_codes(CODES, FileOptions())
-    stays, lookup = _stays(folder), Codes(Roles(codes=table))
-    variables = pl.Enum(sorted({Code._make(row).name for row in table}))
-    parts = events(folder, stays, sorted({Code._make(row).code for row in table}))
+    stays, lookup = _stays(folder), Codes(table)
+    variables = pl.Enum(sorted({row.name for row in table}))
+    parts = events(folder, stays, sorted({row.code for row in table}))
     rows = pl.concat(_variables(_within(part, stays, max(hours, 24)), lookup, variables) for part in parts)
     # Sorted, so that the means do not depend on the order of the files' rows.
     rows = rows.sort(*_KEYS, "value").group_by(_KEYS, maintain_order=True).mean()

@@ -34,7 +34,9 @@ def _run_starts(*keys: np.ndarray) -> np.ndarray:
 
 
 class AlertScores:
-    """An event is a run of positive samples in a stay, and any alert among them catches it.
+    """Scores alerts by the events that they catch, their lead time, and their rate of false ones.
+
+    An event is a run of positive samples in a stay, and any alert among them catches it.
 
     The lead time runs from that first alert to the event. Where the event's time is not known, it runs from the
     beginning of that alert's unbroken run to the first positive sample, so a late alert has one below 0.
@@ -56,7 +58,7 @@ class AlertScores:
         self._caught, self._timed, self._lead = order[caught], order[caught][by_lead], lead[by_lead]
 
     def __call__(self, weight: np.ndarray) -> dict[str, float]:
-        """`weight` is a whole number for each sample, and the same throughout a stay."""
+        """The scores under `weight`, which is a whole number for each sample, and the same throughout a stay."""
         schedule, leads = self._schedule, self._lead.repeat(weight[self._timed].astype(np.int64))
         return {
             "events_caught": ratio(weight[self._caught].sum(), weight[self.events].sum()),

@@ -10,7 +10,7 @@ Name = TypeVar("Name")
 
 
 class Estimate(NamedTuple):
-    """NaN stands for what the data cannot support."""
+    """A score with its 95% interval. NaN stands for what the data cannot support."""
 
     value: float
     low: float
@@ -34,8 +34,8 @@ def intervals(
     estimates = {}
     for (name, value), column in zip(point.items(), draws.T, strict=True):
         defined = column[~np.isnan(column)]
-        low, high = (
-            np.quantile(defined, [0.025, 0.975]) if len(defined) >= 0.9 * N_RESAMPLES else (np.nan, np.nan)
-        )
+        low = high = np.nan
+        if len(defined) >= 0.9 * N_RESAMPLES:
+            low, high = np.quantile(defined, [0.025, 0.975])
         estimates[name] = Estimate(float(value), float(low), float(high))
     return estimates

@@ -29,7 +29,10 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """slope * outputs + biases. For two classes, that is a slope and an intercept on the log odds."""
+    """A map from outputs to `slope * outputs + biases`.
+
+    For two classes, that is a slope and an intercept on the log odds.
+    """
 
     slope: float
     biases: np.ndarray

@@ -40,7 +40,7 @@ def wilson(share: float, size: int) -> tuple[float, float]:
 
 
 class _OneClass:
-    """One class against the rest."""
+    """Scores one class against the rest."""
 
     def __init__(self, is_class: np.ndarray, probability: np.ndarray) -> None:
         distinct, self.rank = np.unique(-probability, return_inverse=True)
@@ -62,10 +62,9 @@ class _OneClass:
         x = self.log_odds[drawn]
         if len(x) > _MOST_DISTINCT:
             starts = np.flatnonzero(np.diff(np.floor(x / _POOLED_WITHIN), prepend=np.inf))
-            x, total, hits, misses = (
-                np.add.reduceat(each, starts) for each in (x * total, total, hits, misses)
-            )
-            x /= total
+            sums = np.add.reduceat(x * total, starts)
+            total, hits, misses = (np.add.reduceat(each, starts) for each in (total, hits, misses))
+            x = sums / total
         return auprc, auroc, _slope(x, hits, misses), _intercept(x, total, above[-1])
 
 
@@ -99,7 +98,10 @@ def _slope(x: np.ndarray, hits: np.ndarray, misses: np.ndarray) -> float:
 
 
 class ClassScores:
-    """With more than two classes, AUPRC, AUROC and slope are means over each class against the rest."""
+    """Scores predicted classes under any weights.
+
+    With more than two classes, AUPRC, AUROC and slope are means over each class against the rest.
+    """
 
     def __init__(
         self,
@@ -125,9 +127,8 @@ class ClassScores:
 
     def __call__(self, weight: np.ndarray) -> dict[str, float]:
         each = np.array([one(weight) for one in self._each]).T
-        auprc, auroc, slope, intercept = (
-            row[~np.isnan(row)].mean() if (~np.isnan(row)).any() else np.nan for row in each
-        )
+        defined = (row[~np.isnan(row)] for row in each)
+        auprc, auroc, slope, intercept = (row.mean() if len(row) else np.nan for row in defined)
         accuracy, log_loss, brier = self._per_sample @ weight / weight.sum()
         scores = {
             "auprc": auprc,

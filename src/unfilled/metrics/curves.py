@@ -20,7 +20,7 @@ class Risks(NamedTuple):
 
 
 def roc(risks: Risks) -> tuple[np.ndarray, np.ndarray]:
-    """1 - specificity and sensitivity, from (0, 0)."""
+    """The ROC curve's 1 - specificity and sensitivity, from (0, 0)."""
     cases, controls = _from_the_top(risks)
     return np.append(0, controls / controls[-1]), np.append(0, cases / cases[-1])
 
@@ -40,7 +40,10 @@ def _from_the_top(risks: Risks) -> tuple[np.ndarray, np.ndarray]:
 
 
 def net_benefit(risks: Risks, thresholds: np.ndarray) -> np.ndarray:
-    """Vickers and Elkin's: true alerts less false ones, weighted by the threshold's odds, for each sample."""
+    """The net benefit of Vickers and Elkin at each threshold.
+
+    That is true alerts less false ones, weighted by the threshold's odds, for each sample.
+    """
     found = np.array([[weight[risks.risk >= at].sum() for at in thresholds] for weight in risks[1:]])
     return (found[0] - found[1] * thresholds / (1 - thresholds)) / len(risks.risk)
 

@@ -44,7 +44,9 @@ class Concordance:
 
 
 class SurvivalScores:
-    """`score` ranks samples overall, and `risk` is the probability of the event by `horizon`.
+    """Scores predicted survival under any weights.
+
+    `score` ranks samples overall, and `risk` is the probability of the event by `horizon`.
 
     Censoring is corrected for by inverse weights from its Kaplan-Meier curve in these samples.
     """

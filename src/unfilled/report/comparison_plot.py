@@ -18,7 +18,10 @@ class Row(NamedTuple):
 
 
 def draw(metric: str, rows: list[Row]) -> Figure:
-    """The best comes first, and is drawn at the top."""
+    """Plot each model's score, its difference to the best, and its time.
+
+    The best comes first, and is drawn at the top.
+    """
     plot = style.figure(9.0, 1.0 + 0.3 * len(rows))
     own, paired, time = plot.subplots(1, 3, sharey=True, width_ratios=[3, 3, 2])
     labels, estimates, differences, seconds = zip(*rows, strict=True)

@@ -22,7 +22,7 @@ def _figure(n_rows: int, width: float, title: str) -> Figure:
     return plot
 
 
-def _named(axes: Axes, names: list[str]) -> None:
+def _label_rows(axes: Axes, names: list[str]) -> None:
     axes.set_yticks(range(len(names)), [plain(name) for name in names])
     axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
@@ -47,7 +47,7 @@ def importance(
     plot = _figure(len(top), width, title + more)
     axes = style.tidy(plot.subplots(), f"Mean size ({scale})")
     axes.barh(range(len(top)), top["importance"], 0.7, color=style.BLUE)
-    _named(axes, top["variable"].to_list())
+    _label_rows(axes, top["variable"].to_list())
     return plot
 
 
@@ -81,12 +81,12 @@ def timeline(rows: pl.DataFrame, scale: str, title: str, n_variables: int, *, ti
     bars.tick_params(axis="y", length=0)
     bars.xaxis.set_major_locator(MaxNLocator(3 if timed else 6))
     if timed:
-        _marks(panels[0], _of_top(rows.drop_nulls("time"), top))
-    _named(panels[0], names)
+        _draw_marks(panels[0], _of_top(rows.drop_nulls("time"), top))
+    _label_rows(panels[0], names)
     return plot
 
 
-def _marks(axes: Axes, rows: pl.DataFrame) -> None:
+def _draw_marks(axes: Axes, rows: pl.DataFrame) -> None:
     style.time_axis(axes, rows["time"])
     axes.grid(axis="y", color="#EEEEEE")
     axes.set_axisbelow(True)
@@ -145,7 +145,7 @@ def rank_map(rows: pl.DataFrame, title: str, n_variables: int) -> Figure:
     axes.set_xticks(ticks["bin"].to_numpy() - 0.5, labels)
     bar = plot.colorbar(image, label="Rank (1 gets the most attention)", ticks=MaxNLocator(5, integer=True))
     bar.ax.invert_yaxis()
-    _named(axes, top["variable"].to_list())
+    _label_rows(axes, top["variable"].to_list())
     return plot
 
 
@@ -161,5 +161,5 @@ def influence_map(rows: pl.DataFrame, whole: np.ndarray, title: str, n_variables
     style.tidy(right, "Distance moved")
     right.barh(range(1, len(top) + 1), top["attribution"], 0.7, color=style.BLUE)
     right.tick_params(axis="y", length=0)
-    _named(left, ["all features", *(f"without {name}" for name in top["variable"])])
+    _label_rows(left, ["all features", *(f"without {name}" for name in top["variable"])])
     return plot

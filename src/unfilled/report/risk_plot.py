@@ -27,15 +27,18 @@ class RiskLines(NamedTuple):
 
 
 def draw(series: RiskLines, observed: pl.DataFrame, variables: list[str], title: str) -> Figure:
-    """`observed` has `time`, `variable`, `value` and `level`."""
+    """Plot the predictions above each variable's observations.
+
+    `observed` has `time`, `variable`, `value` and `level`.
+    """
     plot = style.figure(9, 3.2 + 0.75 * len(variables))
     style.titled(plot, title)
     heights = [3.0] + [1.0] * len(variables)
     panels = plot.subplots(len(heights), 1, sharex=True, height_ratios=heights, squeeze=False)[:, 0]
     style.time_axis(panels[-1], series.time)
-    _predictions(panels[0], series)
+    _draw_predictions(panels[0], series)
     for axes, name in zip(panels[1:], variables, strict=True):
-        _observations(axes, observed.filter(variable=name))
+        _draw_observations(axes, observed.filter(variable=name))
         axes.set_ylabel(plain(name, 24), rotation=0, ha="right", va="center", fontsize=9)
     for axes in panels[:-1]:
         axes.spines[["top", "right"]].set_visible(False)
@@ -43,7 +46,7 @@ def draw(series: RiskLines, observed: pl.DataFrame, variables: list[str], title:
     return plot
 
 
-def _predictions(axes: Axes, series: RiskLines) -> None:
+def _draw_predictions(axes: Axes, series: RiskLines) -> None:
     order = np.argsort(series.stay, kind="stable")
     x, breaks = style.time_positions(series.time), np.flatnonzero(np.diff(series.stay[order])) + 1
     handles, labels = [], list(series.lines)
@@ -73,7 +76,7 @@ def _predictions(axes: Axes, series: RiskLines) -> None:
         )
 
 
-def _observations(axes: Axes, rows: pl.DataFrame) -> None:
+def _draw_observations(axes: Axes, rows: pl.DataFrame) -> None:
     """Draw one variable's observations. They are marks alone, since a line would fill the gaps."""
     y = rows["value"].fill_null(0)
     levels = (

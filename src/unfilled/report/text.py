@@ -38,7 +38,7 @@ class Shown:
 
 
 def number(value: float, sign: str = "") -> str:
-    """With about as many digits as a reader can use.
+    """A number as text, with about as many digits as a reader can use.
 
     >>> number(7.351), number(12345.6), number(0.012345, "+")
     ('7.35', '12,346', '+0.0123')
@@ -49,7 +49,7 @@ def number(value: float, sign: str = "") -> str:
 
 
 def aligned(values: Iterable[float], sign: str = "") -> list[str]:
-    """With the same decimals, which give the largest three digits.
+    """Numbers as text with the same decimals, which give the largest three digits.
 
     >>> aligned([0.5, 0.0123])
     ['0.500', '0.012']

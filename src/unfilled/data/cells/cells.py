@@ -118,7 +118,7 @@ def _without(text: pl.Series, markers: Sequence[str]) -> pl.Series:
 
 
 def without_nan(column: pl.Series) -> pl.Series:
-    """With null for NaN, and not copied if it has none."""
+    """The column with null for NaN. It is not copied if it has none."""
     return column.fill_nan(None) if column.dtype.is_float() and math.isnan(column.sum()) else column
 
 
@@ -259,7 +259,10 @@ class Tally:
 
     @property
     def is_numeric(self) -> bool:
-        """Numbers with a few words among them are numbers. Bands such as `<40`, `>60` are not."""
+        """Whether the variable is a number.
+
+        Numbers with a few words among them are; bands such as `<40`, `>60` are not.
+        """
         words = Counter({word: n for word, n in self.words.items() if not results.is_no_result(word)})
         n_numbers, n_words = self.numbers.total(), words.total()
         # A dipstick has a few steps, but an assay that is mostly negative has many.

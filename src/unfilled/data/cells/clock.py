@@ -98,7 +98,7 @@ class Clock:
 
     @property
     def shown_unit(self) -> float:
-        """Results count time in hours, or on a numeric clock in its own unit."""
+        """The unit in which results count time: an hour, or on a numeric clock its own."""
         return 1.0 if self.numeric else HOUR
 
     def positive_length(self, value: Any, argument: str) -> float:
@@ -149,7 +149,7 @@ class Clock:
         return whole.view("timedelta64[us]" if self.kind == "duration" else "datetime64[us]")
 
     def to_series(self, times: np.ndarray) -> pl.Series:
-        """The same as a column, which can say that they are in UTC."""
+        """Held times as a column, which can say that they are in UTC."""
         column = pl.Series(self.to_array(times), nan_to_null=True)
         return column.dt.replace_time_zone("UTC") if self.kind == "zoned date" else column
 

@@ -2,38 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from unfilled.data.cells.cells import distinct, distinct_pairs
 from unfilled.data.cells.results import unit_key, units
-from unfilled.data.cells.roles import Roles
+from unfilled.data.cells.roles import Code, Roles
 from unfilled.data.cells.table import Notes
 from unfilled.errors import counted, listed
 
 
-class Code(NamedTuple):
-    """A row of `codes=`. A value becomes `value * scale + offset`, and must then lie from `low` to `high`."""
-
-    code: str
-    name: str
-    unit: str = ""
-    """The only unit that this row is for; empty for any other."""
-    scale: float = 1.0
-    offset: float = 0.0
-    low: float | None = None
-    high: float | None = None
-
-    @property
-    def converts(self) -> bool:
-        return self[3:] != (1, 0, None, None)
-
-
 class Codes:
-    def __init__(self, roles: Roles) -> None:
-        self._rows = {(row.code, unit_key(row.unit)): row for row in map(Code._make, roles.codes)}
+    """The rows of `codes=`, to be looked up by code and unit."""
+
+    def __init__(self, rows: Iterable[Code]) -> None:
+        self._rows = {(row.code, unit_key(row.unit)): row for row in rows}
 
     def find(self, code: str, unit: str = "") -> Code | None:
         """The row for a code in a unit. Without `codes=`, every code stands for itself."""
@@ -46,7 +30,10 @@ class Codes:
 def _by_stated_units(
     cells: pl.DataFrame, rows: Sequence[Code], which: np.ndarray | int, roles: Roles
 ) -> tuple[pl.DataFrame, Sequence[Code], np.ndarray | int]:
-    """With each cell that states its own unit under the row of `codes=` for that unit, and then without it."""
+    """The arguments of `converted`, with each cell that states a unit under the row of `codes=` for it.
+
+    A cell that is so converted loses its word.
+    """
     if not roles.codes or not cells["word"].count():
         return cells, rows, which
     words, word = distinct(cells["word"])
@@ -54,8 +41,9 @@ def _by_stated_units(
     if not stated.count():
         return cells, rows, which
     pairs, which = distinct_pairs(which, unit[word])
-    lookup, found, is_settled = Codes(roles), [], []
-    with_units = {row.code for row in map(Code._make, roles.codes) if row.unit}
+    lookup = Codes(roles.codes)
+    with_units = {row.code for row in roles.codes if row.unit}
+    found, is_settled = [], []
     for row, text in ((rows[at], stated[unit_at]) for at, unit_at in pairs):
         found.append(row if text is None or row.unit else lookup.find(row.code, text) or row)
         is_converted = row.code in with_units or (row.scale, row.offset) != (1, 0)
@@ -66,7 +54,7 @@ def _by_stated_units(
 def converted(
     cells: pl.DataFrame, rows: Sequence[Code], which: np.ndarray | int, roles: Roles, notes: Notes
 ) -> pl.DataFrame:
-    """`cells` (number, word) by the row that each is of. One out of bounds gets the number NaN."""
+    """Convert `cells` (number, word), each by `rows[which]`. One out of bounds gets the number NaN."""
     cells, rows, which = _by_stated_units(cells, rows, which, roles)
     if not any(row.converts for row in rows):
         return cells

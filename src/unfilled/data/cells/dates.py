@@ -76,9 +76,8 @@ def read(text: pl.Series, *, day_first: bool) -> tuple[pl.Series, pl.Series]:
     month, day = (pl.when(swapped).then(b).otherwise(a) for a, b in (("m", "d"), ("d", "m")))
     iso = pl.concat_str("y", month.replace(_MONTHS), day, separator="-")
     date = iso.str.to_date("%Y-%m-%d", strict=False)
-    hour, minute, second, zone_hours, zone_minutes = (
-        pl.col(name).cast(pl.Int64).fill_null(0) for name in ("hour", "minute", "second", "zh", "zm")
-    )
+    names = ("hour", "minute", "second", "zh", "zm")
+    hour, minute, second, zone_hours, zone_minutes = (pl.col(n).cast(pl.Int64).fill_null(0) for n in names)
     half = pl.col("half").replace_strict({"a": 0, "p": 12}, default=None)
     valid = pl.when(half.is_null()).then(hour * 3600 + minute * 60 + second <= 86400).otherwise(hour <= 12)
     east = (zone_hours * 60 + zone_minutes) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)

@@ -18,7 +18,7 @@ _LOWERED = dict(zip(_RAISED + "\u2212\u2013\u2010\u2011\u221e", [*"0123456789-+-
 
 
 def _bare(text: pl.Series) -> pl.Series:
-    """Without the marks that do not depend on the decimal mark. A percentage keeps its number."""
+    """The text without the marks that do not depend on the decimal mark. A percentage keeps its number."""
     text = text.str.replace(f"\\s*[x\u00d7\u00b7*]\\s*10(?:\\^|([{_RAISED}]))", "e${1}")
     exponent = text.str.contains(f"^[^{_RAISED}]*(?:e[{_RAISED}]+)?$")
     text = text.str.replace_many(_LOWERED).zip_with(exponent, text)
@@ -50,7 +50,7 @@ def witnesses(text: pl.Series, number: pl.Series) -> pl.Series:
 
 
 def _example(doubtful: pl.Series) -> pl.Series:
-    """At most one, with a last zero if there is any: in a workbook, that shows the cells to be text."""
+    """At most one of the cells, with a last zero if any has one. In a workbook, that shows them to be text."""
     with_zero = doubtful.filter(doubtful.str.ends_with("0"))
     return (with_zero if len(with_zero) else doubtful).bottom_k(1)
 

@@ -44,7 +44,7 @@ def _all_digits(keys: pl.Series) -> bool:
 
 
 def in_order(keys: pl.Series) -> pl.Series:
-    """Sorted: as numbers when all are digits."""
+    """The keys sorted, as numbers when all are digits."""
     keys = keys.sort()
     if len(keys) < 2 or not _all_digits(keys):
         return keys

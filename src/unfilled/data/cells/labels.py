@@ -42,7 +42,7 @@ class Known:
         self._exact = {str(label): number for number, label in enumerate(labels)}
 
     def position(self, label: Any) -> int:
-        """-1 if it is none of them."""
+        """Where a label stands among the known ones, or -1 if it is none of them."""
         text = str(label)
         return self._exact[text] if text in self._exact else self._loose.get(_folded(text), -1)
 

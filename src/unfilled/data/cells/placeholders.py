@@ -43,7 +43,7 @@ class Found(NamedTuple):
     """Days that may do so, which only the user can know."""
 
 
-class _Others(NamedTuple):
+class _OtherDates(NamedTuple):
     """The dates that are not in question, as a mask, since the events' may be too many to copy."""
 
     times: np.ndarray
@@ -77,7 +77,7 @@ def find(
         return Found(absent, [])
     for rows in on_day.values():
         real &= ~rows
-    others = _Others(times, real)
+    others = _OtherDates(times, real)
     doubtful = []
     for day, rows in on_day.items():
         is_spike = _is_spike(day, int(rows.sum()), others)
@@ -111,13 +111,13 @@ def _is_new_year(time: float) -> bool:
     return bool(np.isfinite(time) and time % DAY == 0 and shown(time).endswith(("-01-01", "-12-31")))
 
 
-def _is_far(day: float, others: _Others, span: tuple[float, float] | None) -> bool:
+def _is_far(day: float, others: _OtherDates, span: tuple[float, float] | None) -> bool:
     if span is not None and span[0] - _FAR < day < span[1] + _FAR:
         return False
     return (span is not None or bool(others.mask.any())) and not others.count_near(day, _FAR)
 
 
-def _is_spike(day: float, count: int, others: _Others) -> bool:
+def _is_spike(day: float, count: int, others: _OtherDates) -> bool:
     """Whether a day is commoner than the months around it together, and far commoner than any other date."""
     if count < _SPIKE or count <= others.count_near(day, 30 * DAY):
         return False

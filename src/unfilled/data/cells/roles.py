@@ -18,6 +18,23 @@ def unshifted(anchor: Anchor | None) -> Any:
     return anchor[0] if isinstance(anchor, tuple) else anchor
 
 
+class Code(NamedTuple):
+    """A row of `codes=`. A value becomes `value * scale + offset`, and must then lie from `low` to `high`."""
+
+    code: str
+    name: str
+    unit: str = ""
+    """The only unit that this row is for; empty for any other."""
+    scale: float = 1.0
+    offset: float = 0.0
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def converts(self) -> bool:
+        return self[3:] != (1, 0, None, None)
+
+
 class Upcoming(NamedTuple):
     """The arguments of `Cohort.with_outcome`."""
 
@@ -51,8 +68,7 @@ class Roles:
     exclude: tuple[str, ...] = ()
     missing: tuple[tuple[str | None, str], ...] = ()
     """A column or variable, or `None` for all, and a value that means "missing" there."""
-    codes: tuple[tuple[Any, ...], ...] = ()
-    """The fields of each `codes.Code`."""
+    codes: tuple[Code, ...] = ()
     on_error: str = "raise"
     units: tuple[tuple[str, str], ...] = ()
     """Each code with each unit that it had at fit."""
@@ -88,7 +104,8 @@ class Roles:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Roles":
         roles = cls(**{name: _tupled(value) for name, value in state.items()})
-        return replace(roles, upcoming=tuple(map(Upcoming._make, roles.upcoming)))
+        codes = tuple(map(Code._make, roles.codes))
+        return replace(roles, codes=codes, upcoming=tuple(map(Upcoming._make, roles.upcoming)))
 
 
 def from_format_1(state: dict[str, Any], clock: str | None) -> dict[str, Any]:

@@ -38,12 +38,15 @@ def marked(table: Table, column: pl.Series, values: Sequence[str]) -> pl.Series:
 
 def for_name(roles: Roles, name: str, *, general: bool = True) -> list[str]:
     """The values that mean "missing" for a column or code, also under the name that `codes=` gives it."""
-    names = {name, *(row[1] for row in roles.codes if row[0] == name)}
+    names = {name, *(row.name for row in roles.codes if row.code == name)}
     return [value for owner, value in roles.missing if owner in names or (general and owner is None)]
 
 
 def blanked(table: Table, roles: Roles, notes: Notes) -> Table:
-    """`table` without them. Those for all columns spare the columns with a role, such as ids and times."""
+    """`table` without the values of `missing=`.
+
+    Those for all columns spare the columns with a role, such as ids and times.
+    """
     if not roles.missing:
         return table
     columns, reserved, counts = [], roles.reserved, {}
@@ -113,7 +116,7 @@ def spikes(values: np.ndarray, is_column: bool = True) -> list[float]:
 
 
 def _is_nearly_nines(values: np.ndarray) -> np.ndarray:
-    """Such as 98, 997 and -9996, which surveys use for each reason of a gap."""
+    """Which values are such as 98, 997 and -9996. Surveys use one for each reason of a gap."""
     size = np.abs(values).clip(1, 1e15)
     below = 10 ** np.ceil(np.log10(size)) - size
     return (size > 90) & np.isin(below, (1, 2, 3, 4))

@@ -189,12 +189,12 @@ class Table:
         return table if what is None else table.noting(note)
 
     def dropping(self, rows: np.ndarray, why: str) -> "Table":
-        """`without` rows of data, which deserves a warning."""
+        """The table without rows of data. That deserves a warning, where `without` only notes it."""
         table = self.without(rows, why)
         return replace(table, notes=self.notes, warnings=(*self.warnings, *table.notes[len(self.notes) :]))
 
     def spelled_like(self, names: Iterable[str]) -> "Table":
-        """With the columns that differ from one of `names` only in case or spacing under that name."""
+        """The table in which a column that differs from one of `names` only in case or spacing has that name."""
         changes, notes = respellings(self.columns, names, self.name)
         return self.renamed(changes).noting(*notes) if changes else self
 

@@ -155,7 +155,7 @@ def _typed(table: Table, column: pl.Series, lenient: bool) -> tuple[pl.Series, n
 def _from_text(
     table: Table, column: pl.Series, lenient: bool, are_numbers: bool = False
 ) -> tuple[pl.Series, np.ndarray]:
-    """By whichever of the forms reads most of the distinct texts."""
+    """`_typed` for text, read by whichever of the forms reads most of the distinct texts."""
     distinct, which = cells.distinct(column)
     # A formula that failed had a time to give, so its row is not static.
     has_failed = distinct.str.contains(cells.FAILED_FORMULA).fill_null(False)
@@ -199,7 +199,10 @@ def _why_unread(cell: str, form: str, time_format: str | None) -> str:
 
 
 def _dates(table: Table, text: pl.Series, where: Callable[[str], str]) -> tuple[pl.Series, pl.Series]:
-    """The user's format goes before the texts' own; a model's does only if it reads them all."""
+    """Each text as a date, and whether it has a zone.
+
+    The user's format goes before the texts' own; a model's does only if it reads them all.
+    """
     if (time_format := table.time_format or table.fitted.time_format) is None:
         return dates.read(text, day_first=_day_first(table, text, where))
     stated, stated_zone = dates.read_as(text, time_format)
@@ -239,7 +242,10 @@ def _day_first(table: Table, text: pl.Series, where: Callable[[str], str]) -> bo
 def _check_not_half_converted(
     text: pl.Series, shown: dict[bool | None, str], where: Callable[[str], str]
 ) -> None:
-    """A spreadsheet set to the other order takes every date that it can, wrongly, and leaves the rest as text."""
+    """Refuse dates that a spreadsheet seems to have half converted.
+
+    One set to the other order takes every date that it can, wrongly, and leaves the rest as text.
+    """
     if not shown or None in shown:
         return
     days = text.str.extract(r"^\d{4}-\d\d-(\d\d)").drop_nulls().cast(pl.Int8)

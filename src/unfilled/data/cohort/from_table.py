@@ -40,8 +40,8 @@ def table_cohort(
         table = replace(table, frame=table.frame.drop(unused))  # A model was fitted without them.
     table = sentinels.blanked(table, roles, notes)
     add_columns(builder, table, rows, None, roles, notes)
-    names = _named(table, roles.id, "id", table.row_numbers)
-    groups = _named(table, roles.group, "group", names)
+    names = _column_or(table, roles.id, "id", table.row_numbers)
+    groups = _column_or(table, roles.group, "group", names)
     has_ids = roles.id in table.columns
     if has_ids and roles.group is not None:
         ids.check_whole_subjects(names, groups, quoted(roles.group))
@@ -64,7 +64,7 @@ def table_cohort(
     return CohortData(samples)
 
 
-def _named(table: Table, column: str | None, role: str, default: np.ndarray) -> np.ndarray:
+def _column_or(table: Table, column: str | None, role: str, default: np.ndarray) -> np.ndarray:
     """The id or group of each row, or `default` if the table has no such column."""
     if column is None or column not in table.columns:
         return default
@@ -128,9 +128,8 @@ def _links(
         links.append((note + one_file_each(), np.searchsorted(source, source)))
     if measured and (first := _first_copies(table.frame[measured])) is not None:
         n_copies = int((first != np.arange(len(table))).sum())
-        links.append(
-            (f"An earlier row is copied in {counted(n_copies, 'row')}. Copies are one group.", first)
-        )
+        note = f"An earlier row is copied in {counted(n_copies, 'row')}. Copies are one group."
+        links.append((note, first))
     return links
 
 

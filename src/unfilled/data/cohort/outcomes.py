@@ -15,7 +15,7 @@ from unfilled.metrics.alerts import Schedule
 
 
 def numbers_in(column: pl.Series, cohort: CohortData, way_out: str) -> np.ndarray:
-    """NaN where the outcome is empty. A duration is a number of days."""
+    """An outcome as numbers, with NaN where it is empty. A duration is a number of days."""
     if column.dtype in (pl.Date, pl.Datetime, pl.Time) or column.dtype.is_nested():
         raise InputError(f"Outcome {quoted(column.name)} holds {column.dtype} values, not numbers. {way_out}")
     parsed = outcome_table(column, cohort).parse(column)
@@ -78,7 +78,10 @@ def _doubts(cohort: CohortData, rule: Upcoming) -> Iterator[str]:
 
 
 def schedule_of(cohort: CohortData, target: Any) -> Schedule | None:
-    """In hours, or in the unit of a numeric clock. `None` for a cohort without `every=`."""
+    """When the samples are predicted, or `None` without `every=`.
+
+    Times are in hours, or in the unit of a numeric clock.
+    """
     clock, stay, every = cohort.store.clock, cohort.stay, cohort.every
     if clock is None or stay is None or every is None:
         return None

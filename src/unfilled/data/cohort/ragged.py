@@ -80,7 +80,7 @@ def chunks(lengths: np.ndarray, budget: int) -> Iterator[slice]:
 
 
 def stable_order(keys: np.ndarray) -> np.ndarray:
-    """Of non-negative integers. NumPy sorts those of 16 bits by radix, in linear time."""
+    """The stable sorting order of non-negative integers. NumPy sorts those of 16 bits by radix, in linear time."""
     return np.argsort(keys.astype(np.uint16) if keys.max(initial=0) < 2**16 else keys, kind="stable")
 
 

@@ -132,7 +132,7 @@ class CohortData:
         return next((each for each in made if each.name == column), None)
 
     def with_rules(self, rules: Sequence[Upcoming]) -> "CohortData":
-        """With those of a model's rules of `with_outcome` whose names this data has no rule for."""
+        """These samples with those of a model's rules of `with_outcome` whose names they have no rule for."""
         own = {each.name for each in self.roles.upcoming}
         new = [each for each in rules if each.name not in own]
         return self.with_roles(replace(self.roles, upcoming=(*self.roles.upcoming, *new))) if new else self
@@ -167,7 +167,7 @@ class CohortData:
         raise InputError(f"The data has no outcome {quoted(column)}. {way_out}")
 
     def _outcome_by(self, rule: Upcoming) -> pl.Series:
-        """1 or 0; null from the event on, and where follow-up ends too soon."""
+        """The outcome that a rule makes: 1 or 0, and null from the event on and where follow-up ends too soon."""
         clock, ahead = self.prediction_clock(), self.moments(rule.event, "event") - self.anchor
         within = clock.length(rule.within, "within")
         slack = within * clock.tolerance

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 
 from unfilled.data.cells.codes import Codes, converted
-from unfilled.data.cells.roles import Roles
+from unfilled.data.cells.roles import Code, Roles
 from unfilled.data.cells.table import Notes, Table
 from unfilled.data.cohort.store import StoreBuilder
 from unfilled.errors import InputError, choices, kw, listed, quoted
@@ -37,6 +37,14 @@ def check_known(given: Mapping[str, Iterable[str] | None], known: Collection[str
                 )
 
 
+def input_columns(table: Table, roles: Roles, codes: Codes) -> tuple[dict[str, Code], list[str]]:
+    """The columns that the keywords make inputs, each with its row of `codes`; and those that `codes` lacks."""
+    taken = {*roles.reserved, *roles.exclude, *roles.outcomes}
+    found = {name: codes.find(name) for name in table.columns if name not in taken}
+    chosen = {name: code for name, code in found.items() if code is not None and is_input(code.name, roles)}
+    return chosen, [name for name, code in found.items() if code is None]
+
+
 def add_columns(
     builder: StoreBuilder,
     table: Table,
@@ -46,12 +54,9 @@ def add_columns(
     notes: Notes,
 ) -> None:
     """Add as a variable each column of `table` that has no other role. `codes=` is for columns with times."""
-    reserved, codes = roles.reserved, Codes(Roles() if time is None else roles)
-    free = [name for name in table.columns if name not in reserved]
-    found = {name: codes.find(name) for name in free if name not in (*roles.exclude, *roles.outcomes)}
-    if unlisted := [name for name, code in found.items() if code is None]:
+    chosen, unlisted = input_columns(table, roles, Codes(() if time is None else roles.codes))
+    if unlisted:
         notes.append(f"{table.name}: not in {kw.codes}, so set aside: {listed(unlisted)}.")
-    chosen = {name: code for name, code in found.items() if code is not None and is_input(code.name, roles)}
     if dates := [name for name in chosen if table.holds_dates(name)]:
         notes.append(f"{table.name}: dates are not inputs, so set aside: {listed(dates)}.")
     for name, code in chosen.items():

@@ -94,7 +94,10 @@ def check_variable_count(count: int, source: str) -> None:
 
 
 class _Part(NamedTuple):
-    """It points to the reader's own arrays, where few of their rows are left out."""
+    """Observations that were added together.
+
+    It points to the reader's own arrays, where few of their rows are left out.
+    """
 
     subject: np.ndarray
     time: np.ndarray | None
@@ -198,7 +201,10 @@ class StoreBuilder:
         pairs = sorted(self._codes, key=lambda pair: (pair[0], pair[1] is not None, pair[1]))
         rank = np.empty(len(pairs), dtype=np.int32)
         rank[[self._codes[pair] for pair in pairs]] = np.arange(len(pairs))
-        offsets = ragged.offsets_of(self._counts(n_subjects))
+        counts = np.zeros(n_subjects, dtype=np.int64)
+        for part in self._parts:
+            np.add.at(counts, part.subject[part.code >= 0], 1)
+        offsets = ragged.offsets_of(counts)
         columns = {name: np.empty(offsets[-1], dtype) for name, dtype in _STORED.items()}
         for subjects, parts in self._ranges(offsets) if self._parts else ():
             joined = map(np.concatenate, zip(*(part.columns(rank) for part in parts), strict=True))
@@ -224,12 +230,6 @@ class StoreBuilder:
             elapsed_code=computed.get(ELAPSED),
         )
 
-    def _counts(self, n_subjects: int) -> np.ndarray:
-        counts = np.zeros(n_subjects, dtype=np.int64)
-        for part in self._parts:
-            np.add.at(counts, part.subject[part.code >= 0], 1)
-        return counts
-
     def _ranges(self, offsets: np.ndarray) -> Iterator[tuple[slice, list[_Part]]]:
         """Consecutive subjects, with their rows of each part."""
         ranges = list(ragged.chunks(np.diff(offsets), max(_SORTED_AT_ONCE, offsets[-1] // _MOST_RANGES)))
@@ -242,7 +242,7 @@ class StoreBuilder:
 
 
 def _sorted(rows: pl.DataFrame, n_subjects: int, n_codes: int) -> pl.DataFrame:
-    """By subject, time, code and number.
+    """The rows sorted by subject, time, code and number.
 
     One integer with the time rounded sorts three times as fast. The few runs that it leaves wrong are sorted again.
     """

@@ -56,7 +56,7 @@ def checked(y: Any) -> np.ndarray:
 def survival_of(
     cohort: CohortData, time: str | Sequence[str], event: str, event_value: Any, recurrent: bool
 ) -> np.ndarray:
-    """See `Cohort.survival`."""
+    """The cohort's structured array of event and time. The arguments are those of `Cohort.survival`."""
     names = [time] if isinstance(time, str) else list(time)
     if cohort.store.clock is not None and cohort.end is None:
         raise needs_end()

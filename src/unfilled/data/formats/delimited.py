@@ -116,7 +116,7 @@ def _has_standard_quotes(data: bytes, separator: str) -> bool:
 
 
 def _requoted(text: str, separator: str, origins: Sequence[Origin], first_line: int) -> str:
-    """With standard quotes for what people type and polars refuses: `5'11"`, and a space before `"Lee, J"`."""
+    """The text with standard quotes. People type what polars refuses: `5'11"`, and a space before `"Lee, J"`."""
 
     def standard(field: re.Match[str]) -> str:
         if field["quoted"]:
@@ -155,7 +155,7 @@ def _has_row_names(block: _Block, width: int) -> bool:
 
 
 def _with_header_mended(block: _Block, separator: str, width: int, origins: Sequence[Origin]) -> _Block:
-    """With a field above R's names of rows, and without a last separator that only the header has."""
+    """The block with a field above R's names of rows, and without a last separator that only the header has."""
     if _has_row_names(block, width):
         return _measured('""' + separator + block.data.decode(), separator, origins, 1)
     if block.widths[0] == width + 1 and block.row(0).rstrip(" ").endswith(separator):

@@ -111,7 +111,7 @@ def _sheet(book: Any, name: str, dtypes: Any, first_row: int = 0, n_rows: int | 
 
 
 def _with_all_digits(texts: pl.DataFrame, book: Any, name: str) -> pl.DataFrame:
-    """With the digits that fastexcel leaves out when it writes a number as text, to 9 decimals."""
+    """The texts with the digits that fastexcel leaves out when it writes a number as text, to 9 decimals."""
     columns = []
     for text, number in zip(texts, _sheet(book, name, "float").to_polars(), strict=True):
         # A spreadsheet shows 15 digits. What differs beyond them is the noise of its arithmetic.
@@ -121,7 +121,7 @@ def _with_all_digits(texts: pl.DataFrame, book: Any, name: str) -> pl.DataFrame:
 
 
 def _with_durations(texts: pl.DataFrame, book: Any, name: str) -> pl.DataFrame:
-    """With durations and times of day written like `47:30:00`. As text, fastexcel gives them as dates."""
+    """The texts with durations and times of day written like `47:30:00`. As text, fastexcel gives them as dates."""
     if not any(column.str.contains(r"^\d{4}-\d\d-\d\d \d").any() for column in texts):
         return texts
     lengths = _sheet(book, name, "duration").to_polars().select(pl.all().dt.total_milliseconds())
@@ -156,7 +156,10 @@ def _as_offsets(milliseconds: pl.Series) -> pl.Series:
 
 
 def _check_size(data: bytes, name: str) -> None:
-    """A sheet is held as a full rectangle, so one stray cell in its far corner would take all memory."""
+    """Refuse a workbook that is too large.
+
+    A sheet is held as a full rectangle, so one stray cell in its far corner would take all memory.
+    """
     if data.startswith(_OLD_WORKBOOK):
         return
     with zipfile.ZipFile(io.BytesIO(data)) as archive:

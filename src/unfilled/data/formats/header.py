@@ -51,7 +51,10 @@ def named(table: Table, ragged: Ragged, options: FileOptions, wanted: Collection
         return row_kinds.has_header(rows, known, names_given=options.columns is not None)
 
     def may_follow_title(rows: pl.DataFrame) -> bool:
-        """That there is a header does not make a row of data one."""
+        """Whether the first row is a header, so that those above can be titles.
+
+        `header=True` does not make a row of data one.
+        """
         is_data = options.header and row_kinds.has_header(rows, known, names_given=False) is False
         return bool(has_header(rows)) and not is_data
 
@@ -80,7 +83,7 @@ def named(table: Table, ragged: Ragged, options: FileOptions, wanted: Collection
         table = margins.without_units(_below_header(table, again), names, again)
     elif options.columns is None:
         table = table.noting(f"{table.name} has no header, so its columns are named {listed(names, 2)}.")
-    return _under(names, totals.without_unlabelled(table), where, wanted)
+    return _named_columns(names, totals.without_unlabelled(table), where, wanted)
 
 
 def _filled_rows(table: Table) -> Table:
@@ -120,7 +123,10 @@ def _aligned(table: Table, ragged: Ragged, again: np.ndarray) -> Table:
 
 
 def _below_header(table: Table, again: np.ndarray) -> Table:
-    """Files that were read together each begin with the header; only a repeat within one is worth a note."""
+    """The rows under the header, without its repeats on the lines `again`.
+
+    Files that were read together each begin with the header; only a repeat within one is worth a note.
+    """
     if len(again):
         opens_file = np.isin(again, [place.before + 1 for place in table.sources])
         table = table.without(np.searchsorted(table.line_numbers, again[opens_file]))
@@ -161,7 +167,7 @@ def _numbers_rows(name: str, at: int, table: Table) -> bool:
     return _counts_rows(column, openings) if name or at else _is_index(column, openings)
 
 
-def _under(names: list[str], table: Table, where: str, wanted: Collection[str]) -> Table:
+def _named_columns(names: list[str], table: Table, where: str, wanted: Collection[str]) -> Table:
     """The columns that have a name. One without must be empty, or the first, where exports put an index."""
     kept, notes = [], []
     for at, (name, column) in enumerate(zip(names, table.frame, strict=True)):

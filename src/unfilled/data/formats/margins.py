@@ -25,7 +25,10 @@ _PROSE = r"[^<>\d].*[^\W\d].* .*[^\W\d]{2}"
 
 
 def without_comments(table: Table, ragged: Ragged, header: bool | None, known: Sequence[str]) -> Table:
-    """Without the first lines that begin with `#`, other than one that is the header or a record such as `#17`."""
+    """The table without the first lines that begin with `#`.
+
+    One that is the header, or a record such as `#17`, stays.
+    """
     first = table.frame.to_series()
     if not (first[0] or "").lstrip().startswith("#"):
         return table
@@ -56,7 +59,7 @@ def _is_header(rows: pl.DataFrame, known: Sequence[str], *, is_likely: bool) -> 
 
 
 def without_titles(table: Table, ragged: Ragged, is_header: Callable[[pl.DataFrame], bool]) -> Table:
-    """From the first row that fills the table's width, if that is a header. Else only plain comments go."""
+    """The table from the first row that fills the table's width, if that is a header. Else only plain comments go."""
     top = [[(cell or "").strip() for cell in row] for row in table.frame.head(_MOST_LINES).iter_rows()]
     filled, width = np.array(top, dtype=object) != "", table.frame.width
     widths = [ragged.get(line, width) for line in table.line_numbers[: len(top)].tolist()]
@@ -112,7 +115,10 @@ def repeats_of_header(table: Table) -> np.ndarray:
 
 
 def without_footers(table: Table, ragged: Ragged, repeats: np.ndarray, titles: list[str]) -> Table:
-    """Without the totals, and the remarks that end the table or a part of it before one of the header's `repeats`."""
+    """The table without its totals and remarks.
+
+    A remark ends the table, or a part of it before one of the header's `repeats`.
+    """
     begins = np.append(0, repeats)
     is_remark = _remarks(table, ragged, begins, titles)
     lines = table.line_numbers[totals.labelled(table, begins, is_remark)]
@@ -198,7 +204,10 @@ def _first_cells(table: Table, begin: int, row: int, ragged: Ragged) -> list[str
 
 
 def without_units(table: Table, names: list[str], again: np.ndarray) -> Table:
-    """Without a row of units under the header and its repeats on the lines `again`. Refuses other words there."""
+    """The table without a row of units under the header and its repeats on the lines `again`.
+
+    Refuses other words there.
+    """
     if not len(table):
         return table
     top, is_units = row_kinds.first_row(table.frame), row_kinds.are_units(table.frame)

@@ -69,7 +69,7 @@ def has_header(rows: pl.DataFrame, known: Sequence[str], *, names_given: bool) -
     is_known = 2 * len(set(map(name_key, first)) & set(map(name_key, known))) > len(first)
     if is_known or _is_repeated_header(rows, first):
         return True
-    found = Counter(_likes(rows))
+    found = Counter(_cell_kinds(rows))
     integers = [int(cell) for cell in first if cell.isascii() and cell.isdigit()]
     counting = len(integers) > 1 and set(np.diff(integers)) == {1}
     if found["name"] or (found["label"] and found["result"]):
@@ -90,13 +90,13 @@ def has_header(rows: pl.DataFrame, known: Sequence[str], *, names_given: bool) -
 
 def n_names(rows: pl.DataFrame) -> int:
     """How many cells of the first row are words above numbers."""
-    return _likes(rows).count("name")
+    return _cell_kinds(rows).count("name")
 
 
 def shows_names(rows: pl.DataFrame) -> bool:
     """Whether the first row is a header by more than being made of words."""
-    likes = _likes(rows)
-    is_named = "name" in likes or "label" in likes
+    kinds = _cell_kinds(rows)
+    is_named = "name" in kinds or "label" in kinds
     return is_named and bool(has_header(rows, (), names_given=False)) and not are_units(rows)
 
 
@@ -105,15 +105,15 @@ def are_units(rows: pl.DataFrame) -> bool | None:
     first = first_row(rows)
     if set(first) - {""} == {"-"} and rows.width > 1:  # No column has a unit, unless a dash is a result.
         return not any(column.head(_SAMPLE).str.contains(r"^\s*\++\s*$").any() for column in rows)
-    likes = _likes(rows)
-    pairs = [(cell, like) for cell, like in zip(first, likes, strict=False) if cell not in cells.MISSING]
-    found = Counter(like for _, like in pairs)
-    names = [cell for cell, like in pairs if like == "name"]
+    kinds = _cell_kinds(rows)
+    pairs = [(cell, kind) for cell, kind in zip(first, kinds, strict=False) if cell not in cells.MISSING]
+    found = Counter(kind for _, kind in pairs)
+    names = [cell for cell, kind in pairs if kind == "name"]
     units = [name for name in names if re.fullmatch(_UNIT, name)]
     # A single letter may be a result, such as the flags H and L.
     n_sure = sum(len(unit) > 1 or not unit.isalpha() for unit in units)
     n_values = found["integer"] + found["value"] + found["result"]
-    has_id = bool(found["code"]) or (first[0] not in cells.MISSING and likes[0] in ("integer", "value"))
+    has_id = bool(found["code"]) or (first[0] not in cells.MISSING and kinds[0] in ("integer", "value"))
     if has_id:
         return None if n_sure > 1 else False
     if units and set(names) <= {"H", "L"}:
@@ -126,13 +126,13 @@ def are_units(rows: pl.DataFrame) -> bool | None:
     return None if len(names) > 1 or n_sure or may_be_unit else False
 
 
-def _likes(rows: pl.DataFrame) -> list[CellKind]:
+def _cell_kinds(rows: pl.DataFrame) -> list[CellKind]:
     """What each cell of the first row is, up to `_MOST_COLUMNS`."""
     columns = rows[:, :_MOST_COLUMNS]
-    return [_like(cell, column.slice(1)) for cell, column in zip(first_row(rows), columns, strict=False)]
+    return [_cell_kind(cell, column.slice(1)) for cell, column in zip(first_row(rows), columns, strict=False)]
 
 
-def _like(cell: str, below: pl.Series) -> CellKind:
+def _cell_kind(cell: str, below: pl.Series) -> CellKind:
     if not cell or cell in ("NA", "na"):  # A gap or sodium.
         return "either"
     if re.fullmatch(r"[0-9]+", cell):
@@ -186,7 +186,7 @@ def equal_to(rows: pl.DataFrame, texts: Sequence[str | None]) -> np.ndarray:
 
 
 def _is_repeated_header(rows: pl.DataFrame, first: list[str]) -> bool:
-    """As in files that were joined by hand, where the names also stand among the values."""
+    """Whether the first row is names that stand again among the values, as in files that were joined by hand."""
     if (
         any(re.fullmatch(f"{VALUE}|{_RESULT}", cell) or re.fullmatch(_RESULT_WORD, cell) for cell in first)
         or any(cell in cells.MISSING for cell in first[1:] if cell)

@@ -45,14 +45,17 @@ def load(
     spellings = set(wanted)
     for number, each in enumerate(sources, 1):
         for part in _parts(each, title if len(sources) == 1 else f"{title} ({number})", options, wanted):
-            part = _settled(replace(part.spelled_like(spellings), verbatim=verbatim), options)
+            part = _with_options(replace(part.spelled_like(spellings), verbatim=verbatim), options)
             spellings.update(part.columns)
             parts.append(prepare(replace(part, header=tuple(part.columns))))
     return stack(parts, id)
 
 
-def _settled(part: Table, options: FileOptions) -> Table:
-    """A decimal comma is meant for the main file. Beside it, a file of commas without any has decimal points."""
+def _with_options(part: Table, options: FileOptions) -> Table:
+    """The part with the user's decimal mark and time format.
+
+    A decimal comma is meant for the main file. Beside it, a file of commas without any has decimal points.
+    """
     is_exempt = options.is_side and options.decimal == part.separator == "," and not part.shows_commas
     decimal = "." if is_exempt else options.decimal
     return replace(part, decimal=decimal, time_format=options.time_format, fitted=options.fitted)
@@ -92,7 +95,10 @@ def _parts(source: Any, title: str, options: FileOptions, wanted: Collection[str
 
 
 def _in_files(found: list[File], options: FileOptions, wanted: Collection[str]) -> Iterator[Table]:
-    """Neighbours that begin with the same header are read as one text, which is far quicker for many small ones."""
+    """The tables in these files.
+
+    Neighbours that begin with the same header are read as one text, which is far quicker for many small ones.
+    """
     opened = (_open(Content(file, options, wanted)) for file in found)
     for line, run in groupby(opened, _first_line):
         group: list[Any] = list(run)

@@ -49,9 +49,9 @@ def stack(parts: list[Table], id: str | None) -> Table:
         empty_lines=None,
         has_typed_numbers=False,
         day_first=orders.pop() if len(orders) == 1 else None,
-        read=tuple(_few([line for part in parts for line in part.read], "sources")),
-        notes=_few([note for part in parts for note in part.notes], "notes like these"),
-        warnings=tuple(_few([note for part in parts for note in part.warnings], "warnings like these")),
+        read=tuple(_first_few([line for part in parts for line in part.read], "sources")),
+        notes=_first_few([note for part in parts for note in part.notes], "notes like these"),
+        warnings=tuple(_first_few([note for part in parts for note in part.warnings], "warnings like these")),
         set_aside=tuple({name: None for part in parts for name in part.set_aside}),
     )
 
@@ -80,13 +80,13 @@ def _check_units(parts: list[Table]) -> None:
             )
 
 
-def _few(notes: list[str], what: str) -> list[str]:
+def _first_few(notes: list[str], what: str) -> list[str]:
     rest = len(notes) - _MOST_NOTES
     return notes if rest <= 1 else [*notes[:_MOST_NOTES], f"There are {rest:,} more {what}."]
 
 
 def _respelled(table: Table) -> pl.DataFrame:
-    """With dates as their type, and numbers with a decimal point and no other mark."""
+    """The table's frame with dates as their type, and numbers with a decimal point and no other mark."""
 
     def plain(column: pl.Series) -> pl.Series:
         if column.dtype != pl.String or column.name in table.verbatim:

@@ -19,7 +19,7 @@ Statistic = Callable[[np.ndarray], list[float]]
 
 
 def _total(numbers: np.ndarray) -> list[float]:
-    """A row of totals often holds a count or a mean where a sum would make no sense."""
+    """The sum, the mean and the count. A row of totals often holds the last two where a sum would make no sense."""
     return [numbers.sum(), numbers.mean(), len(numbers)]
 
 
@@ -207,7 +207,10 @@ def _meaning(label: str) -> tuple[Statistic, bool]:
 def _verdicts(
     candidates: list[_Candidate], columns: list[_Column], begins: np.ndarray, is_data: np.ndarray
 ) -> list[_Verdict]:
-    """Each candidate is tried against its own part, the rows since the last of its kind, and the whole table."""
+    """Whether each candidate is a total.
+
+    It is tried against its own part, the rows since the last of its kind, and the whole table.
+    """
     is_data = is_data.copy()
     is_data[[each.row for each in candidates]] = False
     data = np.flatnonzero(is_data)
@@ -288,7 +291,10 @@ def _first_label_of_data(candidates: list[_Candidate], verdicts: list[_Verdict])
 
 
 def without_unlabelled(table: Table) -> Table:
-    """Without a last row that has no known label, but holds the sums of the columns. Refuses one of bare means."""
+    """The table without a last row that has no known label, but holds the sums of the columns.
+
+    Refuses one of bare means.
+    """
     last = len(table) - 1
     if last < 3:
         return table

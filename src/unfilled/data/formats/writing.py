@@ -10,7 +10,7 @@ from unfilled.data.formats.atomic import replacing
 
 
 def _guarded(text: pl.Series) -> pl.Series:
-    """With an apostrophe before whatever a spreadsheet would run as a formula.
+    """The text with an apostrophe before whatever a spreadsheet would run as a formula.
 
     Numbers and results such as `++` run nothing, and stay as they are.
 
@@ -33,7 +33,7 @@ def csv_text(frame: pl.DataFrame) -> str:
 
 
 def write_frame(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Parquet, with text verbatim, if the name ends in `.parquet`; else CSV."""
+    """Write the frame as Parquet, with text verbatim, if the name ends in `.parquet`; else as CSV."""
     with replacing(path) as file:
         if Path(path).suffix.lower() == ".parquet":
             frame.write_parquet(file)

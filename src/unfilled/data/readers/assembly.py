@@ -31,7 +31,7 @@ _MARKS = (hours.WRITTEN, hours.OFFSET)
 
 class Assembly:
     def __init__(self, tables: list[Any], roles: Roles, fitted: Remembered) -> None:
-        """`tables` are the events, and the static and labels tables or `None`."""
+        """Time and join `tables`, which are the events, and the static and labels tables or `None`."""
         self.fitted = fitted
         self._is_for_model = fitted.clock is not None
         self._tables: list[Table] = [table for table in tables if table is not None]
@@ -114,7 +114,7 @@ class Assembly:
 
     def _own_names(self) -> list[str]:
         aside = [name for table in self._tables for name in table.set_aside]
-        coded = [row[1] for row in self.roles.codes]
+        coded = [row.name for row in self.roles.codes]
         return [*self.subjects.columns, *aside, *coded, *(self.long.known_names if self.long else ())]
 
     def samples(self, given: dict[str, Any]) -> Samples:
@@ -124,13 +124,11 @@ class Assembly:
         inputs = EventInputs(subjects.events.table, roles, self.long)
         dated, calendar = self._hours()
         remembered = self._remembered("start" in given)
-        anchors = Anchors(
-            subjects,
-            calendar,
-            remembered,
-            may_go_on=roles.every is not None and "end" not in given,
-            may_lack=~subjects.have_events() if self._is_for_model and subjects.labels is None else None,
-        )
+        may_go_on = roles.every is not None and "end" not in given
+        may_lack = np.zeros(len(subject), dtype=bool)
+        if self._is_for_model and subjects.labels is None:
+            may_lack = ~subjects.have_events()
+        anchors = Anchors(subjects, calendar, remembered, may_go_on, may_lack)
         if not (calendar.has_hours or "hour" in self.fitted.timings.values() or anchors.have_hours()):
             dated = None  # Data that has dates alone is read as it is written.
         born = None
@@ -221,7 +219,10 @@ class Assembly:
             )
 
     def _note_open_stays(self, end: np.ndarray | None) -> None:
-        """Usual for patients who are still there, but not where their outcomes are known."""
+        """Count the stays without an end.
+
+        They are usual for patients who are still there, but not where their outcomes are known.
+        """
         if end is not None and (is_open := np.isnan(end)).any():
             roles = self.roles
             outcomes = {*roles.outcomes, *(each.event for each in roles.upcoming)}
@@ -301,7 +302,7 @@ class Assembly:
             selection.add_columns(builder, static.table, static.subject, None, roles, self.notes)
             self._note_shared_names(static.table)
         rules = ObservationRules(inputs, subjects.events.subject, self.time, self.fitted.timings, self.notes)
-        rules.add_to(builder, roles, dated)
+        rules.add_to(builder, dated)
         labelled = [] if subjects.labels is None else subjects.labels.table.columns
         if both := sorted(builder.variables.intersection(labelled)):
             raise InputError(
@@ -325,7 +326,10 @@ class Assembly:
         return builder.build(len(subjects.keys), self.clock)
 
     def _wants_age(self) -> bool:
-        """`exclude="age"` means the data's own column of that name, if it has one."""
+        """Whether to compute the age from the birth.
+
+        `exclude="age"` means the data's own column of that name, if it has one.
+        """
         roles, has_own = self.roles, AGE in self._own_names() or AGE in self.fitted.kinds
         is_included = not roles.include or AGE in roles.include or roles.birth in roles.include
         is_passed_over = roles.birth == births.MEDS_BIRTH and not is_included
@@ -345,14 +349,13 @@ class Assembly:
             )
 
     def _check_events(self, inputs: EventInputs, begins: np.ndarray) -> None:
-        """`begins` is the earlier of each sample's start and first observation."""
-        subjects, roles = self.subjects, self.roles
+        """Add the suspicions about the events. `begins` is the earlier of each sample's start and first observation."""
+        subjects = self.subjects
         begun = ragged.reduced(np.fmin, subjects.of_sample, begins, len(subjects.keys))
-        subject = subjects.events.subject
         self.notes.suspicions += [
-            *event_checks.of_other_dates(inputs, subject, self.time, begun, roles, self.clock),
-            *event_checks.of_namesakes(inputs, roles),
-            *event_checks.of_swapped_days(inputs.table, self.time, roles),
+            *event_checks.of_other_dates(inputs, subjects.events.subject, self.time, begun, self.clock),
+            *event_checks.of_namesakes(inputs),
+            *event_checks.of_swapped_days(inputs.table, self.time, self.roles),
         ]
 
 

@@ -23,7 +23,10 @@ def births(
     long: LongForm | None,
     placeholders: Placeholders,
 ) -> np.ndarray:
-    """From a column of any table, or the value or else the time of a variable in long form. NaN if unknown."""
+    """Each subject's time of birth, or NaN.
+
+    It comes from a column of any table, or from the value or else the time of a variable in long form.
+    """
     if name in subjects.columns:
         when = _times(subjects.per_sample(name, "birth", needed=False), name, clock)
         return ragged.reduced(np.fmin, subjects.of_sample, when, len(subjects.keys))
@@ -41,7 +44,7 @@ def births(
 
 
 def _times(table: Table, name: str, clock: Clock) -> np.ndarray:
-    """Beside dates, a year stands for its middle."""
+    """A column of births as held times. Beside dates, a year stands for its middle."""
     column = table.column(name)
     if clock.has_dates and not column.dtype.is_temporal():
         filled = cells.stripped(column) if column.dtype == pl.String else column

@@ -28,7 +28,7 @@ _NO_VALUE = re.compile(r"code|icd|source|concept|\bid\b|unit|uom|flag|status|typ
 
 
 def of_unused_values(part: Table, unused: list[str], roles: Roles) -> Suspicion | None:
-    """A source in long form has no column for `value=`, but one without a role seems to hold the values."""
+    """A suspicion if a source has no column for `value=`, but one without a role seems to hold the values."""
     names = [name for name in unused if not names_a_record(name) and not part.holds_dates(name)]
     keys = {name: name_key(name) for name in names}
     free = [name for name, key in keys.items() if not _NO_VALUE.search(key) and part.frame[name].count()]
@@ -55,9 +55,9 @@ def _has_fractions(column: pl.Series) -> bool:
 
 
 def of_other_dates(
-    inputs: EventInputs, subject: np.ndarray, time: np.ndarray, begun: np.ndarray, roles: Roles, clock: Clock
+    inputs: EventInputs, subject: np.ndarray, time: np.ndarray, begun: np.ndarray, clock: Clock
 ) -> Iterator[Suspicion]:
-    """Rows without a time have inputs that another column dates, as each form of a REDCap export does.
+    """A suspicion if rows without a time have inputs that another column dates, as in a REDCap export.
 
     `begun` is, for each subject, the earliest of its starts and timed events.
     """
@@ -65,6 +65,7 @@ def of_other_dates(
     if not untimed.any():
         return
     table = inputs.table
+    roles = inputs.roles
     rows = np.flatnonzero(untimed & inputs.rows_of())
     others = _other_times(table, untimed, rows, roles, clock)
     is_baseline = np.zeros(len(rows), dtype=bool)
@@ -124,9 +125,13 @@ def _on_clock(table: Table, name: str, clock: Clock) -> np.ndarray | None:
     return held if own == clock else None
 
 
-def of_namesakes(inputs: EventInputs, roles: Roles) -> Iterator[Suspicion]:
-    """Files of one name are one subject's tables. With the same variables, they may be patients of two sites."""
-    table, files = inputs.table, defaultdict(list)
+def of_namesakes(inputs: EventInputs) -> Iterator[Suspicion]:
+    """A suspicion if files of one name in several folders hold the same variables.
+
+    They are read as one subject's tables, but may be patients of two sites.
+    """
+    table, roles = inputs.table, inputs.roles
+    files = defaultdict(list)
     for at, place in enumerate(table.sources if FILENAME in roles.columns_of(roles.id) else ()):
         files[place.stem].append(at)
     folders = [place.name.rpartition("/")[0] for place in table.sources]
@@ -150,7 +155,7 @@ def of_namesakes(inputs: EventInputs, roles: Roles) -> Iterator[Suspicion]:
 
 
 def of_swapped_days(table: Table, time: np.ndarray, roles: Roles) -> Iterator[Suspicion]:
-    """Dates that were read in a model's order of day and month, and that look like a run of days in the other."""
+    """A suspicion if dates were read in a model's order of day and month, but are a run of days in the other."""
     column = table.column(str(roles.time))
     if table.fitted.day_first is None or roles.time_format is not None or column.dtype != pl.String:
         return

@@ -1,6 +1,7 @@
 """Which rows of the events hold which input, in long or in wide form."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,28 +15,21 @@ from unfilled.data.cohort import selection
 from unfilled.data.readers.long_form import LongForm
 
 
+@dataclass(eq=False)
 class EventInputs:
-    """Nothing is computed until it is asked for, which for most data is never."""
+    """The inputs in each row of the events. Nothing is computed until it is asked for, which is seldom."""
 
-    def __init__(self, table: Table, roles: Roles, long: LongForm | None) -> None:
-        self.table = table
-        self.long = long
-        self._roles = roles
+    table: Table
+    roles: Roles
+    long: LongForm | None
 
     @cached_property
     def columns(self) -> dict[str, str]:
         """In wide form, each column that is an input, with the name of its variable."""
-        roles, codes = self._roles, Codes(self._roles)
-        taken = {*roles.reserved, *roles.exclude, *roles.outcomes}
-        found = {name: codes.find(name) for name in self.table.columns if name not in taken}
-        return {
-            name: code.name
-            for name, code in found.items()
-            if code is not None
-            and selection.is_input(code.name, roles)
-            and self.table.frame[name].dtype != pl.Object
-            and not self.table.holds_dates(name)
-        }
+        table = self.table
+        chosen, _ = selection.input_columns(table, self.roles, Codes(self.roles.codes))
+        usable = (name for name in chosen if table.frame[name].dtype != pl.Object)
+        return {name: chosen[name].name for name in usable if not table.holds_dates(name)}
 
     @cached_property
     def names(self) -> list[str]:

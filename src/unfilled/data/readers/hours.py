@@ -117,7 +117,10 @@ class Hours:
     def __init__(
         self, marks: pl.DataFrame, time: np.ndarray, subject: np.ndarray, n_subjects: int, clock: Clock
     ) -> None:
-        """`marks` are the columns that `marked` added. A plain date in `time` is moved to its subject's zone."""
+        """Find how the times were written, from the columns `marks` that `marked` added.
+
+        A plain date in `time` is moved to its subject's zone.
+        """
         self._subject = subject
         self._written = np.zeros(len(time), dtype=np.int8)
         if WRITTEN in marks.columns:

@@ -10,9 +10,8 @@ import polars as pl
 
 from unfilled.data.cells import cells, ids
 from unfilled.data.cells.clock import Clock, microseconds, plain_number, storable
-from unfilled.data.cells.codes import Code
 from unfilled.data.cells.results import unit_key
-from unfilled.data.cells.roles import FILENAME, Anchor, Roles
+from unfilled.data.cells.roles import FILENAME, Anchor, Code, Roles
 from unfilled.data.cells.table import Table
 from unfilled.data.cohort.selection import check_known
 from unfilled.data.cohort.timing import Timing
@@ -52,8 +51,8 @@ def remembered(like: Any) -> Remembered:
 def roles_from(inherited: Roles, keywords: Mapping[str, Any]) -> Roles:
     """`inherited`, with each keyword that is a role, and is not `None`, in its place."""
     stated = {name: value for name, value in keywords.items() if name not in (*SOURCES, *FILE_KEYWORDS)}
-    given = {name: _normal(name, value) for name, value in stated.items() if value is not None}
-    merges = {name: value for name, value in given.items() if isinstance(value, _Several)}
+    given = {name: _as_role(name, value) for name, value in stated.items() if value is not None}
+    merges = {name: value for name, value in given.items() if isinstance(value, _Alternatives)}
     merged = {role: several.name(role) for role, several in merges.items()}
     replaced = [getattr(inherited, role) for role in given]
     kept = [(name, columns) for name, columns in inherited.alternatives if name not in replaced]
@@ -66,14 +65,14 @@ def roles_from(inherited: Roles, keywords: Mapping[str, Any]) -> Roles:
 
 
 def file_options(fitted: Roles, given: dict[str, Any]) -> FileOptions:
-    """From those of the keywords that describe a file."""
+    """The options for reading a file, from those of the keywords that describe one."""
     own = {name: given.get(name) for name in FILE_KEYWORDS}
     columns = None if own["columns"] is None else names(own["columns"])
     return FileOptions(**own | {"columns": columns}, time_format=given.get("time_format"), fitted=fitted)  # type: ignore[arg-type]
 
 
 def check_given(given: dict[str, Any], roles: Roles, inherited: Roles, known: list[str]) -> None:
-    """The names that the user gave must be in the data. Those that a model remembers need not be."""
+    """Refuse a name that the user gave and the data lacks. Those that a model remembers may be absent."""
     asked = {name: getattr(roles, name) for name in ("outcomes", "include", "exclude", "at_risk")}
     asked |= {role: roles.columns_of(getattr(roles, role)) for role in ONE_COLUMN}
     asked |= {role: dict(roles.alternatives).get(getattr(roles, role)) for role in ("start", "end")}
@@ -89,16 +88,16 @@ def names(value: Any) -> tuple[str, ...]:
     return tuple(str(name).strip() for name in (value if is_several else [value]))
 
 
-class _Several(tuple[str, ...]):
+class _Alternatives(tuple[str, ...]):
     """The columns of one role."""
 
     def name(self, role: str) -> str:
-        """An id keeps a plain name, which results show."""
+        """The name under which the columns are merged. An id keeps a plain name, which results show."""
         columns = [column for column in self if column != FILENAME]
         return (columns or ["id"])[0] if role == "id" else " or ".join(columns)
 
 
-def _normal(keyword: str, value: Any) -> Any:
+def _as_role(keyword: str, value: Any) -> Any:
     if keyword in ("outcomes", "include", "exclude", "at_risk"):
         return () if keyword == "at_risk" and isinstance(value, str) and not value else names(value)
     if keyword in ("start", "end"):
@@ -125,13 +124,13 @@ def _normal(keyword: str, value: Any) -> Any:
         raise InputError(f"{kw(keyword)} takes the name of a column, or a list of names, not {value!r}.")
     if FILENAME in columns and keyword != "id":
         raise InputError(f"FILENAME can be the id, but not the {keyword}. Name a column.")
-    return _Several(names(columns)) if len(columns) > 1 or FILENAME in columns else names(columns)[0]
+    return _Alternatives(names(columns)) if len(columns) > 1 or FILENAME in columns else names(columns)[0]
 
 
-def _anchor(keyword: str, value: Any) -> Anchor | _Several:
+def _anchor(keyword: str, value: Any) -> Anchor | _Alternatives:
     """An anchor in a form that a model file can hold."""
     if isinstance(value, tuple | list) and value and all(_is_name(each) for each in value):
-        return _Several(names(value)) if len(value) > 1 else names(value)[0]
+        return _Alternatives(names(value)) if len(value) > 1 else names(value)[0]
     if isinstance(value, tuple | list) and len(value) == 2 and isinstance(value[0], str):
         shift = _anchor(keyword, value[1])
         if not isinstance(shift, tuple):
@@ -154,8 +153,8 @@ def _is_name(value: Any) -> bool:
     return isinstance(value, str) and microseconds(value) is None and plain_number(value) is None
 
 
-def read_codes(source: Any, options: FileOptions) -> tuple[tuple[Any, ...], ...]:
-    """The fields of a `Code` for each row. A dict is from code to name."""
+def read_codes(source: Any, options: FileOptions) -> tuple[Code, ...]:
+    """The distinct rows of the table in `codes=`. A dict is from code to name."""
     if isinstance(source, Mapping):
         source = pl.DataFrame({"code": map(str, source), "name": map(str, source.values())}, strict=False)
     options = options.for_side_tables()
@@ -177,7 +176,7 @@ def read_codes(source: Any, options: FileOptions) -> tuple[tuple[Any, ...], ...]
             raise InputError(
                 f"{table.where(at)}: code {quoted(row.code)} already has a different row. Keep one."
             )
-    return tuple(map(tuple, rows.values()))
+    return tuple(rows.values())
 
 
 def _field(table: Table, name: str) -> pl.Series:

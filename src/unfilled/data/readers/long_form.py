@@ -11,7 +11,7 @@ import polars as pl
 
 from unfilled.data.cells import codes, ids, results, sentinels
 from unfilled.data.cells.cells import distinct_pairs, emptied
-from unfilled.data.cells.roles import Roles
+from unfilled.data.cells.roles import Code, Roles
 from unfilled.data.cells.table import Notes, Table, name_key, respellings
 from unfilled.data.cohort import selection
 from unfilled.data.cohort.store import HAPPENED, Store, StoreBuilder, check_variable_count
@@ -32,10 +32,16 @@ _CODE = re.compile(r"[A-Za-z]?\d[\dA-Za-z.\-]*")
 
 
 class LongForm:
-    """Each row is of one kind: a code in a unit. `which` says of which, and the other fields have one entry each."""
+    """The variable of each row of events in long form.
+
+    Each row is of one kind: a code in a unit. `which` says of which, and the other fields have one entry each.
+    """
 
     def __init__(self, table: Table, roles: Roles, notes: Notes, fitted: Collection[str]) -> None:
-        """`fitted` are the names of a model's variables, which are found in another case or spacing too."""
+        """Name each row's variable.
+
+        `fitted` are the names of a model's variables, which are found in another case or spacing too.
+        """
         self._notes = notes
         keys, self.which = ids.keys_of(table, str(roles.variable), "variable")
         names = self._spelled_like(keys.to_list(), fitted, table, roles)
@@ -52,9 +58,9 @@ class LongForm:
             texts = ["", *units]
             pairs = [(names[code], texts[unit]) for code, unit in kinds]
         self.which = self.which.astype(np.min_scalar_type(len(pairs)))
-        lookup = codes.Codes(roles)
+        lookup = codes.Codes(roles.codes)
         found = [lookup.find(*pair) for pair in pairs]
-        self.rows = [row or codes.Code(code, code) for (code, _), row in zip(pairs, found, strict=True)]
+        self.rows = [row or Code(code, code) for (code, _), row in zip(pairs, found, strict=True)]
         withheld = {*roles.exclude, *roles.outcomes, roles.birth}
         used = [
             bool(row and selection.is_input(row.name, roles) and row.code not in withheld) for row in found
@@ -92,7 +98,7 @@ class LongForm:
     ) -> list[str]:
         if not fitted or table.exact_codes:
             return keys
-        inputs = [row[0] for row in roles.codes] or fitted
+        inputs = [row.code for row in roles.codes] or fitted
         changes, said = respellings(keys, [*inputs, *roles.outcomes, *roles.exclude], table.name)
         for note in said:
             self._notes.append(note)
@@ -109,7 +115,7 @@ class LongForm:
         if len(unlisted) == len(self.rows) > 0 and not table.fitted.codes:
             raise InputError(
                 f"{table.name} has none of the codes in {kw.codes}: it has {listed(unlisted, 3)}, and they are "
-                f"{listed((row[0] for row in roles.codes), 3)}. Spell them alike."
+                f"{listed((row.code for row in roles.codes), 3)}. Spell them alike."
             )
         if unlisted := sorted(set(unlisted) - {*roles.outcomes, *roles.exclude, roles.birth}):
             self._notes.append(
@@ -130,7 +136,10 @@ class LongForm:
             )
 
     def _suspect_spellings(self) -> None:
-        """An input that is another spelling of an outcome, or of what is excluded, brings that back in."""
+        """Suspect an input that is another spelling of an outcome, or of what is excluded.
+
+        It would bring that back in.
+        """
         for keyword in ("outcomes", "exclude"):
             named = {name_key(name): name for name in getattr(self.roles, keyword)}
             for row, is_input in zip(self.rows, self.is_input, strict=True) if named else ():
@@ -150,7 +159,10 @@ class LongForm:
         return np.array([name in (row.code, row.name) for row in self.rows], dtype=bool)[self.which]
 
     def add(self, builder: StoreBuilder, events: SubjectRows, time: np.ndarray) -> None:
-        """A row without a value is kept as "happened". A model finds whether that is an event or a gap."""
+        """Add the inputs to `builder`.
+
+        A row without a value is kept as "happened". A model finds whether that is an event or a gap.
+        """
         table, value = events.table, self.roles.value
         chosen = self.is_input[self.which] & (events.subject >= 0) & ~self._is_missing
         if value in table.columns:
@@ -194,7 +206,7 @@ class LongForm:
 
 
 def _is_word(name: str) -> bool:
-    """In a word, unlike a code or a symbol, case makes no difference."""
+    """Whether a name has a word in it. In a word, unlike a code or a symbol, case makes no difference."""
     return re.search(r"[^\W\d]{4}", name) is not None
 
 
@@ -242,7 +254,7 @@ def _told_apart(
     shared = {
         code for code, own in columns.items() if any(_differ(code, *pair) for pair in combinations(own, 2))
     }
-    taken = known | {*roles.outcomes, *(row[0] for row in roles.codes)}
+    taken = known | {*roles.outcomes, *(row.code for row in roles.codes)}
     named = taken | roles.named
     asked = {code for code, column in found if _qualified(code, column) in named}
     doubtful = sorted((shared - asked) & taken)

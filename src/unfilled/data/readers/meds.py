@@ -96,7 +96,10 @@ def read_meds(
     if (fitted.id, fitted.time) == (SUBJECT, "time"):  # A model of MEDS data keeps its own choices.
         defaults = {role: column for role, column in defaults.items() if getattr(fitted, role) is None}
     pattern = Path(glob.escape(str(folder)), "data", "**", "*.parquet")
-    shards = [_of(sources.load(file.path, file.name, FileOptions()), subjects) for file in expand(pattern)[0]]
+    shards = [
+        _of_subjects(sources.load(file.path, file.name, FileOptions()), subjects)
+        for file in expand(pattern)[0]
+    ]
     stated = {name: value for name, value in keywords.items() if value is not None}
     metadata = _metadata(folder)
     if "value" in defaults and "value" not in stated:
@@ -108,7 +111,7 @@ def read_meds(
     return Cohort(CohortData(replace(samples, given=own | given | {"source": [str(root)]})))
 
 
-def _of(table: Table, subjects: pl.Series | None) -> Table:
+def _of_subjects(table: Table, subjects: pl.Series | None) -> Table:
     if subjects is None:
         return table
     wanted = subjects.cast(table.column(SUBJECT).dtype, strict=False)
@@ -142,7 +145,7 @@ def _check_values(shards: list[Table], metadata: dict[str, Any]) -> None:
 
 
 def _with_values(table: Table) -> Table:
-    """With both columns of values, either of which a shard may leave out."""
+    """The shard with both columns of values, either of which a shard may leave out."""
     absent = [pl.lit(None, dtype).alias(name) for name, dtype in _VALUES.items() if name not in table.columns]
     return replace(table, frame=table.frame.with_columns(absent), exact_codes=True)
 
@@ -161,7 +164,7 @@ def _subjects(folder: Path, split: Any) -> pl.Series:
 
 def _labels(source: Any, subjects: pl.Series | None, split: Any) -> Table:
     needed = [SUBJECT, PREDICTION_TIME]
-    table = _of(sources.load(source, "The labels table", FileOptions(header=True), needed), subjects)
+    table = _of_subjects(sources.load(source, "The labels table", FileOptions(header=True), needed), subjects)
     for name in needed:
         table.column(name)  # Refuses a column that is absent.
     if not len(table):
@@ -189,7 +192,7 @@ def _as_variables(
         roles = replace(roles, codes=read_codes(given["codes"], file_options(fitted, given)))
     if not all(shard.column(_CODE).dtype == pl.String for shard in shards):
         return shards, given
-    named = {*roles.named, *(row[0] for row in roles.codes)}
+    named = {*roles.named, *(row.code for row in roles.codes)}
     own = {*named, *fitted_kinds}
     # A model that has a longer form of birth as an event was trained without the age that it gives.
     if not any(name.startswith(MEDS_BIRTH + _JOINT) for name in own):
@@ -270,7 +273,10 @@ def _joined(shard: Table, name: str) -> pl.Expr:
 def _with_joined(
     shards: list[Table], name: str, used: Collection[str], whole: Collection[str]
 ) -> list[Table]:
-    """With the column `name` in place of its parts, other than those `used`. The codes in `whole` stay as they are."""
+    """The shards with the column `name` in place of its parts, other than those `used`.
+
+    The codes in `whole` stay as they are.
+    """
     parts = name.split(_JOINT)
     if absent := [part for part in parts if not any(part in shard.columns for shard in shards)]:
         raise InputError(

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Notes
 from unfilled.data.cohort import selection
 from unfilled.data.cohort.store import StoreBuilder
@@ -35,10 +34,10 @@ class ObservationRules:
     """How a model's variables were timed."""
     notes: Notes
 
-    def add_to(self, builder: StoreBuilder, roles: Roles, hours: Hours | None) -> None:
+    def add_to(self, builder: StoreBuilder, hours: Hours | None) -> None:
         """Add the inputs. `hours` is given where dates stand among times of day."""
         inputs, table, time = self.inputs, self.inputs.table, self.time
-        subject = self.subject if roles.copies == "keep" else _without(self.subject, self._copies(roles))
+        subject = self.subject if inputs.roles.copies == "keep" else _without(self.subject, self._copies())
         timed = self._lacking_their_time(subject)
         dates, midnights, by_day = self._dates(hours, subject)
         if inputs.long is not None:
@@ -56,9 +55,9 @@ class ObservationRules:
             part = table if len(alike) == 1 else replace(table, frame=table.frame[columns], whole=table)
             own = _without(subject, np.isinf(time)) if is_timed else subject
             known = at_end_of_day(time, midnights if is_by_day else dates)
-            selection.add_columns(builder, part, own, known, roles, self.notes)
+            selection.add_columns(builder, part, own, known, inputs.roles, self.notes)
 
-    def _copies(self, roles: Roles) -> np.ndarray:
+    def _copies(self) -> np.ndarray:
         """The rows that equal an earlier one in subject, time and inputs, whatever else a join has added."""
         table, long = self.inputs.table, self.inputs.long
         keys = {"subject": self.subject, "time": self.time} | ({"kind": long.which} if long else {})
@@ -67,7 +66,7 @@ class ObservationRules:
         if not shared.any():
             return shared
         shared &= self.inputs.rows_of()
-        values = self.inputs.columns if long is None else {str(roles.value)}.intersection(table.columns)
+        values = self.inputs.columns if long is None else {str(long.roles.value)}.intersection(table.columns)
         frame = pl.DataFrame([*frame, *(table.frame[name].alias(str(at)) for at, name in enumerate(values))])
         shared[shared] = ~pl.Series(_hashes(frame, shared)).is_first_distinct().to_numpy()
         if shared.any():

@@ -61,7 +61,9 @@ class Outcomes:
                 happened = pl.repeat(True, len(rows), eager=True) if values.is_null().all() else values
                 self._find_onsets(name, happened, events.subject[rows], self.time[rows], may_repeat=True)
             elif long is None and (
-                coded := [row[0] for row in roles.codes if row[1] == name and row[0] in events.table.columns]
+                coded := [
+                    row.code for row in roles.codes if row.name == name and row.code in events.table.columns
+                ]
             ):
                 raise InputError(
                     f"Outcome {quoted(name)} is a name from {kw.codes}. Name its column, {quoted(coded[0])}."
@@ -82,7 +84,10 @@ class Outcomes:
         return column
 
     def _from_rows(self, name: str, column: pl.Series, subject: np.ndarray, time: np.ndarray) -> None:
-        """A subject's one value or, where any subject's changes, the latest at each prediction time."""
+        """Record an outcome's value for each sample.
+
+        It is a subject's one value or, where any subject's changes, the latest at each prediction time.
+        """
         rows = np.flatnonzero((subject >= 0) & column.is_not_null().to_numpy())
         rows = rows[np.lexsort((time[rows], subject[rows]))]
         column, subject, time = column.gather(rows), subject[rows], time[rows]
@@ -118,7 +123,10 @@ class Outcomes:
     def _find_onsets(
         self, name: str, column: pl.Series, subject: np.ndarray, time: np.ndarray, *, may_repeat: bool
     ) -> None:
-        """A column that only repeats a subject's yes on each of its rows does not say when."""
+        """Record when an outcome of yes or no is first yes in each stay.
+
+        A column that only repeats a subject's yes on each of its rows does not say when.
+        """
         if (yes := yes_among(column.drop_nulls().unique().head(7))) is None:
             return
         is_yes = column.is_in(pl.Series(yes, dtype=column.dtype).implode()).fill_null(False).to_numpy()

@@ -19,36 +19,32 @@ from unfilled.errors import InputError, choices, counted, kw, quoted
 MAX_SAMPLES = 20_000_000
 
 
+@dataclass(eq=False)
 class Anchors:
-    def __init__(
-        self,
-        subjects: Subjects,
-        calendar: Calendar,
-        roles: Roles,
-        *,
-        may_go_on: bool = False,
-        may_lack: np.ndarray | None = None,
-    ) -> None:
-        """With `on_error="drop"`, a sample whose anchor is empty or wrong is left out of `usable`, and not refused.
+    """Finds the `start` and `end` of each sample.
 
-        With `may_go_on`, the column of `end` may be empty or absent, as for a stay that has not ended.
-        The samples under the mask `may_lack` need neither a start nor an end.
-        """
-        self.subjects = subjects
-        self.clock = calendar.clock
-        self.roles = roles
-        self.lenient = roles.on_error == "drop"
-        self._calendar = calendar
-        self._may_go_on = may_go_on
-        self._faulty = np.zeros(len(subjects.of_sample), dtype=bool)
-        self._may_lack = self._faulty.copy() if may_lack is None else may_lack
+    With `on_error="drop"`, a sample whose anchor is empty or wrong is left out of `usable`, and not refused.
+    """
+
+    subjects: Subjects
+    calendar: Calendar
+    roles: Roles
+    may_go_on: bool
+    """Whether the column of `end` may be empty or absent, as for a stay that has not ended."""
+    may_lack: np.ndarray
+    """Which samples need neither a start nor an end."""
+
+    def __post_init__(self) -> None:
+        self.clock = self.calendar.clock
+        self.lenient = self.roles.on_error == "drop"
+        self._faulty = np.zeros(len(self.subjects.of_sample), dtype=bool)
 
     def have_hours(self) -> bool:
         """Whether a column of `start` or `end` has times of day."""
         for role in ("start", "end"):
             if (name := unshifted(getattr(self.roles, role))) in self.subjects.columns:
                 held = self._column(name, role, needed=False)
-                if self._calendar.shows_hours(held, self.subjects.of_sample):
+                if self.calendar.shows_hours(held, self.subjects.of_sample):
                     return True
         return False
 
@@ -88,7 +84,7 @@ class Anchors:
         return np.fmin.reduce([self._column(name, "at_risk", needed=False) for name in columns])
 
     def _times(self, spec: Anchor, role: str, origin: np.ndarray, first_event: np.ndarray) -> np.ndarray:
-        needed = role == "start" or not self._may_go_on
+        needed = role == "start" or not self.may_go_on
         if isinstance(spec, tuple):
             name, shift = spec
             is_first_event = name == FIRST_EVENT and name not in self.subjects.columns
@@ -111,12 +107,12 @@ class Anchors:
         )
 
     def _column(self, name: str, role: str, *, needed: bool = True) -> np.ndarray:
-        is_strict = needed and not self.lenient and not self._may_lack.any()
+        is_strict = needed and not self.lenient and not self.may_lack.any()
         table = self.subjects.per_sample(name, role, needed=is_strict)
         values, clock = times.read_times(table, name, lenient=self.lenient)
-        if not self._calendar.aligned(values, clock, table.column(name), self.subjects.of_sample):
+        if not self.calendar.aligned(values, clock, table.column(name), self.subjects.of_sample):
             self.clock.check(clock, f"{table.name}: column {quoted(name)}")
-        if len(empty := np.flatnonzero(np.isinf(values) | (needed & np.isnan(values) & ~self._may_lack))):
+        if len(empty := np.flatnonzero(np.isinf(values) | (needed & np.isnan(values) & ~self.may_lack))):
             cause = f"column {quoted(name)} is empty for {self.subjects.name(empty[0])}"
             self._fault(
                 empty, f"{table.where(empty[0])}: {cause}, but every sample needs its {role}", "Fill it in"

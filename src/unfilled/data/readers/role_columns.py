@@ -45,12 +45,12 @@ def load_main(
         part = _in_long_form(part, roles, suspicions) if is_long else _without_excluded(part, roles)
         return part if roles.time is None else hours.marked(part, roles.time, roles.columns_of(roles.time))
 
-    columns = () if is_long else (*known, *(row[0] for row in roles.codes))
+    columns = () if is_long else (*known, *(row.code for row in roles.codes))
     return _loaded(source, title, options, roles, (*options.fitted.columns, *columns), prepare)
 
 
 def _in_long_form(part: Table, roles: Roles, suspicions: list[Suspicion] | None) -> Table:
-    """Without the columns that have no role, except those that may name the patient or date a row."""
+    """The part without the columns that have no role, except those that may name the patient or date a row."""
     used = {*roles.reserved, *roles.outcomes, long_form.CODE_COLUMN}
     unused = [name for name in part.columns if name not in used and not _may_be_group(name, roles)]
     if not unused:
@@ -116,7 +116,10 @@ def _loaded(
 
 
 def _without_excluded(part: Table, roles: Roles, *, is_side: bool = False) -> Table:
-    """So that what is not used cannot be in the way, as a `row_id` that differs between two static tables."""
+    """The part without the columns of `exclude=`.
+
+    They could be in the way, as a `row_id` that differs between two static tables.
+    """
     unused = set(roles.exclude).intersection(part.columns) - roles.reserved - set(roles.outcomes)
     if is_side or roles.time is not None:
         unused = {name for name in unused if not _may_be_group(name, roles)}
@@ -127,7 +130,7 @@ def _without_excluded(part: Table, roles: Roles, *, is_side: bool = False) -> Ta
 
 
 def _merged(table: Table, roles: Roles) -> Table:
-    """With a column for each role over several: the first of them that is filled, in each row."""
+    """The table with a column for each role over several: the first of them that is filled, in each row."""
     # The values come last, since what is missing there can depend on the variable.
     for name, listed_columns in sorted(roles.alternatives, key=lambda merge: merge[0] == roles.value):
         columns = [
@@ -192,7 +195,7 @@ def _missing_values(table: Table, column: pl.Series, roles: Roles) -> np.ndarray
         marked = sentinels.marked(table, column, [value for each, value in roles.missing if each == owner])
         if owner is not None and marked.any() and roles.variable in table.columns:
             keys, which = ids.keys_of(table, roles.variable, "variable", needed=False)
-            is_own = keys.is_in([owner, *(row[0] for row in roles.codes if row[1] == owner)])
+            is_own = keys.is_in([owner, *(row.code for row in roles.codes if row.name == owner)])
             marked &= pl.Series(np.append(is_own.to_numpy(), False)[which])
         found |= marked.to_numpy()
     return found

@@ -50,7 +50,7 @@ class Subjects:
 
     @property
     def tables(self) -> list[SubjectRows]:
-        """In the order in which a column is looked for."""
+        """The tables that were given, in the order in which a column is looked for."""
         return [joined for joined in (self.labels, self.static, self.events) if joined is not None]
 
     @property
@@ -124,9 +124,8 @@ def join(
     joined_static = None
     if static is not None:
         _count_unmatched(static, in_static, keys, events if labels is None else labels, notes)
-        joined_static = _one_row_each(
-            SubjectRows(static, cells.positions(in_static, keys)[static_rows]), keys
-        )
+        subject = cells.positions(in_static, keys)[static_rows]
+        joined_static = _one_row_each(SubjectRows(static, subject), keys)
     if labels is None:
         return Subjects(keys, np.arange(len(keys)), joined_events, joined_static, None)
     of_sample = cells.positions(in_labels, keys)[label_rows]
@@ -134,7 +133,7 @@ def join(
 
 
 def _check_spelling(keys: pl.Series, table: Table, notes: Notes) -> None:
-    """What a spreadsheet does to ids."""
+    """Refuse ids that a spreadsheet has rounded, and suspect those that differ only in leading zeros."""
     if len(rounded := keys.filter(keys.str.contains(r"^\d[.,]\d+E\+\d\d$"))):
         raise InputError(
             f"{table.name} has the id {quoted(rounded[0])}, which a spreadsheet has rounded, so subjects may have "
@@ -239,12 +238,10 @@ def found_groups(subjects: Subjects, roles: Roles, fitted: Collection[str], note
     """
     id = str(roles.id)
     taken = {*roles.reserved, *fitted}
-    columns = [
-        name for name in dict.fromkeys(subjects.columns) if names_a_patient(name) and name not in taken
-    ]
+    columns = [name for name in dict.fromkeys(subjects.columns) if name not in taken]
     sound = []
     faults = {}
-    for column in (name for name in columns if _may_hold_ids(subjects, name)):
+    for column in (name for name in columns if names_a_patient(name) and _may_hold_ids(subjects, name)):
         try:
             groups = named_groups(subjects, column)
         except InputError:
@@ -277,7 +274,10 @@ def _n_groups(groups: Groups) -> int:
 
 
 def _may_hold_ids(subjects: Subjects, column: str) -> bool:
-    """A column called "patient" can also say yes or no, or name the arm of a study."""
+    """Whether a column's values could be ids.
+
+    One called "patient" can also say yes or no, or name the arm of a study.
+    """
     table = subjects.holder(column, "group").table
     values = table.column(column)
     if values.dtype.is_nested() or values.dtype in (pl.Boolean, pl.Object):
