@@ -10,54 +10,28 @@ from unfilled.errors import DataWarning, InputError
 from unfilled.version import __version__
 
 if TYPE_CHECKING:
-    from unfilled import datasets, models
-    from unfilled.analysis.evaluation.evaluate import evaluate
-    from unfilled.analysis.explanation.explain import explain
-    from unfilled.analysis.explanation.risk_curve import risk_curve
-    from unfilled.analysis.inspection.inspect import inspect
-    from unfilled.analysis.selection.compare import compare
-    from unfilled.analysis.selection.cross_validate import cross_validate
-    from unfilled.analysis.selection.tune import tune
-    from unfilled.data.cells.roles import FILENAME
-    from unfilled.data.cohort.cohort import Cohort
-    from unfilled.data.readers.events import read_events
-    from unfilled.data.readers.meds import read_meds
-    from unfilled.data.readers.table import read_table
-    from unfilled.estimators.autoencoder import Autoencoder
-    from unfilled.estimators.classifier import Classifier
-    from unfilled.estimators.clusterer import Clusterer
-    from unfilled.estimators.kinds import load
-    from unfilled.estimators.predictions import predict, write_meds_predictions
-    from unfilled.estimators.regressor import Regressor
-    from unfilled.estimators.survival import Survival
-
-__all__ = [
-    "FILENAME",
-    "Autoencoder",
-    "Classifier",
-    "Clusterer",
-    "Cohort",
-    "DataWarning",
-    "InputError",
-    "Regressor",
-    "Survival",
-    "__version__",
-    "compare",
-    "cross_validate",
-    "datasets",
-    "evaluate",
-    "explain",
-    "inspect",
-    "load",
-    "models",
-    "predict",
-    "read_events",
-    "read_meds",
-    "read_table",
-    "risk_curve",
-    "tune",
-    "write_meds_predictions",
-]
+    from unfilled import datasets as datasets
+    from unfilled import models as models
+    from unfilled.analysis.evaluation.evaluate import evaluate as evaluate
+    from unfilled.analysis.explanation.explain import explain as explain
+    from unfilled.analysis.explanation.risk_curve import risk_curve as risk_curve
+    from unfilled.analysis.inspection.inspect import inspect as inspect
+    from unfilled.analysis.selection.compare import compare as compare
+    from unfilled.analysis.selection.cross_validate import cross_validate as cross_validate
+    from unfilled.analysis.selection.tune import tune as tune
+    from unfilled.data.cells.roles import FILENAME as FILENAME
+    from unfilled.data.cohort.cohort import Cohort as Cohort
+    from unfilled.data.readers.events import read_events as read_events
+    from unfilled.data.readers.meds import read_meds as read_meds
+    from unfilled.data.readers.table import read_table as read_table
+    from unfilled.estimators.autoencoder import Autoencoder as Autoencoder
+    from unfilled.estimators.classifier import Classifier as Classifier
+    from unfilled.estimators.clusterer import Clusterer as Clusterer
+    from unfilled.estimators.kinds import load as load
+    from unfilled.estimators.predictions import predict as predict
+    from unfilled.estimators.predictions import write_meds_predictions as write_meds_predictions
+    from unfilled.estimators.regressor import Regressor as Regressor
+    from unfilled.estimators.survival import Survival as Survival
 
 _HOMES = {
     "Autoencoder": "estimators.autoencoder",
@@ -81,6 +55,8 @@ _HOMES = {
     "write_meds_predictions": "estimators.predictions",
     "FILENAME": "data.cells.roles",
 }
+__all__ = ["DataWarning", "InputError", "__version__", "datasets", "models"]
+__all__ += list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -54,7 +54,7 @@ def _word(value: Any, is_in_list: bool) -> str:
 
 
 def for_a_shell(word: str) -> str:
-    """In double quotes, which every shell takes, unless a shell would change it there."""
+    """The word in quotes: double ones, which every shell takes, unless a shell would change it there."""
     return shlex.quote(word) if re.search(r'["$`!]', word) else f'"{word}"'
 
 

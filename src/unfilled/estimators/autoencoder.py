@@ -94,10 +94,8 @@ class Autoencoder(TransformerMixin, Estimator[Trained]):
     def _restored(self, state: dict[str, Any], layout: Layout, view: View) -> Trained:
         from unfilled.models.networks.autoencoding import restore_autoencoder
 
-        fitted, record = (
-            restore_autoencoder(self.model_, state["fitted"], view),
-            TrainingRecord(**state["training"]),
-        )
+        fitted = restore_autoencoder(self.model_, state["fitted"], view)
+        record = TrainingRecord(**state["training"])
         return Trained(model=self.model_, layout=layout, view=view, fitted=fitted, record=record)
 
 

@@ -191,6 +191,11 @@ class Estimator(BaseEstimator, ABC, Generic[Parts]):
         """The parts whose `Trained.state` is in a file's `state`. `model_`, `layout` and `view` are read from it."""
 
 
+def shared_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Of a subclass's arguments, those of `Estimator`. scikit-learn needs each class to list them all."""
+    return {name: arguments[name] for name in Estimator._get_param_names()}
+
+
 def trained(estimator: Estimator[Parts]) -> Parts:
     """What the estimator's fit left, to be used as its arguments say now. Raises `NotFittedError` before a fit."""
     check_is_fitted(estimator)

@@ -10,7 +10,7 @@ from unfilled import rules
 from unfilled.data.cells.labels import class_numbers
 from unfilled.data.cohort.outcomes import schedule_of
 from unfilled.errors import InputError, warn
-from unfilled.estimators.base import allowing, trained
+from unfilled.estimators.base import allowing, shared_arguments, trained
 from unfilled.estimators.record import ChosenThreshold
 from unfilled.estimators.supervised import Supervised
 from unfilled.fitting.run import Run
@@ -80,20 +80,7 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
         verbose: bool | None = None,
         checkpoint: Any = None,
     ) -> None:
-        super().__init__(
-            model,
-            window=window,
-            step=step,
-            categorical=categorical,
-            allow=allow,
-            max_epochs=max_epochs,
-            time_limit=time_limit,
-            device=device,
-            n_jobs=n_jobs,
-            random_state=random_state,
-            verbose=verbose,
-            checkpoint=checkpoint,
-        )
+        super().__init__(**shared_arguments(locals()))
         self.pos_label = pos_label
         self.threshold = threshold
 

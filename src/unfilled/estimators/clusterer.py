@@ -8,7 +8,7 @@ from sklearn.base import ClusterMixin
 
 from unfilled import rules
 from unfilled.checks.gap_pattern import warn_of_gap_clusters
-from unfilled.estimators.base import Estimator, trained
+from unfilled.estimators.base import Estimator, shared_arguments, trained
 from unfilled.estimators.inputs import Layout
 from unfilled.estimators.labelled import unlabelled_data
 from unfilled.estimators.record import ClusteringRecord
@@ -78,20 +78,7 @@ class Clusterer(ClusterMixin, Estimator[TrainedClusters]):
         verbose: bool | None = None,
         checkpoint: Any = None,
     ) -> None:
-        super().__init__(
-            model,
-            window=window,
-            step=step,
-            categorical=categorical,
-            allow=allow,
-            max_epochs=max_epochs,
-            time_limit=time_limit,
-            device=device,
-            n_jobs=n_jobs,
-            random_state=random_state,
-            verbose=verbose,
-            checkpoint=checkpoint,
-        )
+        super().__init__(**shared_arguments(locals()))
         self.n_clusters = n_clusters
         self.init = init
         self.n_init = n_init

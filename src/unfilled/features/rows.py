@@ -53,10 +53,8 @@ class RowMaker:
         # A summary that training never saw, such as the slope of single values, would have an untrained encoder.
         seen = ~np.isnan(table).all(axis=0) | (window.clock is None)
         if not seen.all():
-            summaries, table = (
-                replace(summaries, features=tuple(compress(summaries.features, seen))),
-                table[:, seen],
-            )
+            summaries = replace(summaries, features=tuple(compress(summaries.features, seen)))
+            table = table[:, seen]
         columns = (column[~np.isnan(column)] for column in table.T)
         fitted = cls(summaries, Scaling.fit(enumerate(columns), summaries.n_levels == 0, scaling))
         return fitted, fitted._rows(table)
@@ -80,8 +78,9 @@ class RowMaker:
 
 
 class Design:
-    """A number has columns for its value, for being observed and, with a `bend`, for its distance from 0.
+    """The design matrix of a linear model.
 
+    A number has columns for its value, for being observed and, with a `bend`, for its distance from 0.
     A level has one for being observed. A gap is 0 in them all, so it takes part in no term.
     """
 

@@ -45,7 +45,7 @@ class Distinct(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Stretches:
-    """Of consecutive samples. Static observations come first, by variable and sample; then the timed ones."""
+    """The observations of consecutive samples: the static ones by variable and sample, and then the timed ones."""
 
     cohort: CohortData
     value: np.ndarray
@@ -63,7 +63,7 @@ class Stretches:
     def of(
         cls, cohort: CohortData, window: Window, vocabulary: Vocabulary, width: int
     ) -> Iterator["Stretches"]:
-        """A chunk at a time. `width` is how many results the caller keeps for each sample."""
+        """Those of a cohort, a chunk at a time. `width` is how many results the caller keeps for each sample."""
         store, translate = cohort.store, Translation(vocabulary, cohort.store)
         begin, lengths = window.runs(cohort)
         for part in ragged.chunks(lengths.sum(axis=1) + width, CHUNK):
@@ -96,17 +96,15 @@ class Stretches:
         return np.stack([static[:, :-1], first]), np.stack([static[:, 1:], last])
 
     def distinct(self, variables: np.ndarray, latest: float | None = None) -> Distinct:
-        """Neighbouring samples that hold the same observations of a variable have one stretch."""
+        """The stretches of these variables. Neighbouring samples that hold the same observations share one."""
         begin, end = (x.reshape(2, -1) for x in self.ranges(variables, latest))
         filled = np.flatnonzero((end > begin).any(axis=0))
         new = ragged.run_starts(*begin[:, filled], *end[:, filled])
         which = np.full(begin.shape[1], -1)
         which[filled] = np.arange(len(new)).repeat(np.diff(new, append=len(filled)))
         begin, lengths = begin[:, filled[new]], (end - begin)[:, filled[new]]
-        at, starts = (
-            ragged.spans(begin.T.ravel(), lengths.T.ravel()),
-            ragged.offsets_of(lengths.sum(axis=0))[:-1],
-        )
+        at = ragged.spans(begin.T.ravel(), lengths.T.ravel())
+        starts = ragged.offsets_of(lengths.sum(axis=0))[:-1]
         return Distinct(
             self.value[at], self.time[at], starts, which.reshape(len(variables), len(self.cohort))
         )
@@ -200,7 +198,7 @@ class Summaries:
         return self.window.clock.shown_unit if self.window.clock else 1.0
 
     def _of_runs(self, runs: Distinct, *, whole: bool) -> dict[str, Any]:
-        """Each result depends on its own run alone, to the last bit, which running sums would not give."""
+        """Each statistic of each run. It depends on that run alone, to the last bit, unlike with running sums."""
         value, time, starts, _ = runs
         count = np.diff(starts, append=len(value))
         last = starts + count - 1
@@ -240,7 +238,7 @@ def _features(index: int, variable: Variable, timed: bool) -> Iterator[Feature]:
 
 
 def _capped(wanted: list[list[Feature]]) -> list[Feature]:
-    """All of them if they fit. Else the commonest variables get all theirs, and the next ones one each."""
+    """The features to keep: all if they fit. Else the commonest variables get all theirs, and the next one each."""
     n_variables = min(len(wanted), MAX_SUMMARIES // 2)
     if sum(map(len, wanted)) <= MAX_SUMMARIES:
         return [feature for features in wanted for feature in features]

@@ -14,7 +14,7 @@ _SPREAD = 8.0
 
 
 def memberships(latent: Tensor, centres: Tensor) -> Tensor:
-    """q, by a Student's t kernel with one degree of freedom."""
+    """The memberships q, by a Student's t kernel with one degree of freedom."""
     kernel = 1 / (1 + (latent[:, None, :] - centres).square().sum(dim=2))
     return kernel / kernel.sum(dim=1, keepdim=True)
 

@@ -33,7 +33,7 @@ class Standardise(nn.Module):
         self.variance, self.mean = torch.var_mean(vectors.detach(), dim=0, correction=0)
 
     def forward(self, vectors: Tensor, batch: Tensor | None = None) -> Tensor:
-        """`batch` is all the vectors of a batch, where these are only a part."""
+        """The standardised vectors. `batch` is all the vectors of a batch, where these are only a part."""
         variance, mean, batch = self.variance, self.mean, vectors if batch is None else batch
         if self.training and len(batch) > 1:
             variance, mean = torch.var_mean(batch, dim=0, correction=0)

@@ -34,7 +34,7 @@ class Slots(nn.Module):
         return slot, torch.where(self.is_category, present.to(value.dtype), value)
 
     def one_hot(self, value: Tensor, present: Tensor) -> Tensor:
-        """(samples, slots)."""
+        """The amount in every slot, as (samples, slots)."""
         slot, amount = self(value, present)
         return amount.new_zeros(len(value), self.n_slots).scatter_(1, slot, amount)
 

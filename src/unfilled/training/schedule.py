@@ -34,7 +34,7 @@ class TrainingSchedule:
         return n_idle >= self.rhythm[1] if self.rhythm else n_idle > max(self.patience * n_epochs, 2)
 
     def n_batches(self, n_samples: int) -> int:
-        """Batches in an epoch. They are made equal in size, so none is left with a single sample."""
+        """The number of batches in an epoch. They are made equal in size, so none is left with a single sample."""
         return max(round(n_samples / self.batch_size), 1)
 
     def rate(self, done: float) -> float:

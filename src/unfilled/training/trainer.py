@@ -225,7 +225,7 @@ class Trainer(Generic[Net]):
 
 
 def _adamw(network: nn.Module, schedule: TrainingSchedule) -> torch.optim.Optimizer:
-    """Weight decay applies to matrices, and not to biases or the gains of a normalisation."""
+    """The optimiser. Weight decay applies to matrices, and not to biases or the gains of a normalisation."""
     kinds: dict[tuple[float, bool], list[Tensor]] = {}
     for name, parameter in network.named_parameters():
         factor = next(

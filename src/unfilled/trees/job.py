@@ -66,7 +66,7 @@ class TreeRows(NamedTuple):
     """What is added to the output before the loss, such as the log of a Poisson count's exposure."""
 
     def weights_of(self, rows: Any) -> np.ndarray | None:
-        """`None` where all are 1, for which the libraries have faster ways."""
+        """The weights of these rows; `None` where all are 1, for which the libraries have faster ways."""
         return None if (self.weights == 1).all() else self.weights[rows]
 
 

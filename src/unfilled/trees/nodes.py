@@ -23,7 +23,7 @@ class Nodes(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Trees:
-    """Children come after their parents, so every path ends."""
+    """Trees as flat arrays of nodes. Children come after their parents, so every path ends."""
 
     roots: np.ndarray
     output: np.ndarray
@@ -57,7 +57,7 @@ class Trees:
         )
 
     def __call__(self, table: np.ndarray, d_out: int) -> np.ndarray:
-        """(rows, d_out), from a table with a level as its position and NaN for a gap."""
+        """The sums as (rows, d_out), from a table with a level as its position and NaN for a gap."""
         result, to_outputs = np.zeros((len(table), d_out)), np.eye(d_out)[self.output]
         n_trees = _PATHS_AT_ONCE // max(min(len(table), _ROWS_AT_ONCE), 1)
         for rows in (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(table), _ROWS_AT_ONCE)):
@@ -67,7 +67,7 @@ class Trees:
         return result
 
     def _leaves(self, table: np.ndarray, roots: np.ndarray) -> np.ndarray:
-        """(trees, rows)."""
+        """The leaf at which each row ends, as (trees, rows)."""
         cells, children = table.ravel(), self.children.ravel()
         reached = np.repeat(roots, len(table))
         first_cell = np.tile(np.arange(len(table)) * table.shape[1], len(roots))

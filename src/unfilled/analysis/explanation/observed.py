@@ -16,7 +16,7 @@ from unfilled.features.vocabulary import Translation, Vocabulary
 
 @dataclass(frozen=True, eq=False)
 class Observed:
-    """In order of sample and time. `time` counts from the sample's anchor, and is NaN for a static one."""
+    """Observations in order of sample and time. `time` counts from the anchor, and is NaN for a static one."""
 
     cohort: CohortData
     view: View

@@ -120,7 +120,7 @@ class EmbeddingMap(Shown):
         return self._points.clone()
 
     def plot(self, path: str | os.PathLike[str] | None = None, *, n_variables: int = 50) -> "Figure":
-        """Names are given to as many of the commonest as have room."""
+        """The map, with the names of as many of the commonest variables as have room."""
         from unfilled.report import map_plots, style
 
         return style.save(map_plots.embedding_map(self._points, n_variables), path)

@@ -39,7 +39,7 @@ class Inspection(Shown):
         return [heading, *self.notes, *self._table(), *command]
 
     def _table(self) -> list[Any]:
-        """Of very many variables, those that changed and the commonest."""
+        """The table of variables. Of very many, it has those that changed and the commonest."""
         variables, changed = self._variables, pl.col("^change$").is_not_null().any()
         ranks = variables.group_by("variable", maintain_order=True).agg(changed, pl.col("count").sum())
         ranks = ranks.sort(sorted(ranks.columns[1:]), descending=True, maintain_order=True)

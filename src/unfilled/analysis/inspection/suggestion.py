@@ -31,7 +31,7 @@ def _named_like(role: str, names: list[str]) -> list[str]:
 
 
 def likely_targets(cohort: CohortData, variables: pl.DataFrame) -> list[str]:
-    """Those named like one; else the outcomes, or the last column of a table, with few values."""
+    """The likely targets: columns named like one; else the outcomes, or a table's last column, with few values."""
     samples = cohort.samples
     if made := [each.name for each in samples.roles.upcoming if each.event in samples.outcomes]:
         return made
@@ -81,7 +81,7 @@ def likely_roles(cohort: CohortData, variables: pl.DataFrame) -> dict[str, str]:
 
 
 def fit_command(cohort: CohortData, window: Window, target: str | None, more: dict[str, Any]) -> str:
-    """Capitals stand for what the user must fill in."""
+    """A `fit` command for this data, in which capitals stand for what the user must fill in."""
     samples = cohort.samples
     given = samples.given | more
     words = ["unfilled", "fit", *(_path(each) for each in given.pop("source", None) or ["DATA"])]
@@ -97,7 +97,7 @@ def fit_command(cohort: CohortData, window: Window, target: str | None, more: di
 
 
 def _outcome_flags(cohort: CohortData, target: str | None) -> list[str]:
-    """In a series, a column with gaps and many values is more likely an event's time than a quantity."""
+    """The flags that name the target. In a series, a column with gaps and many values is likely an event's time."""
     if rule := cohort.rule_for(target):
         flags = {"target": rule.name, "event": rule.event, "within": rule.within, "until": rule.until}
         return [
@@ -138,7 +138,7 @@ def _flag(name: str, value: Any) -> list[str]:
 
 
 def _joined(values: Any) -> str:
-    """As the flags that take several names read them."""
+    """The values as one word, as the flags that take several names read them."""
     line = io.StringIO()
     csv.writer(line, lineterminator="").writerow(values if isinstance(values, list | tuple) else [values])
     return line.getvalue()

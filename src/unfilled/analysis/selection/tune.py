@@ -133,7 +133,7 @@ def _study(fits: Fits, base: Supervised, space: Space) -> Iterator[Any]:
 
 @dataclass
 class _Search:
-    """Trials come in rounds, and each is proposed and pruned by the rounds before its own.
+    """A search in rounds of trials, each of which is proposed and pruned by the rounds before its own.
 
     So a search is the same in turn, side by side on any number of workers, and when it is resumed.
     """
@@ -191,7 +191,7 @@ class _Search:
             self._record(proposals[at], result)
 
     def _check_time(self) -> None:
-        """A trial begins only if one of the usual length would finish."""
+        """Raise `OutOfTime` unless a trial of the usual length would finish."""
         seconds = [trial.user_attrs["seconds"] for trial in self._counted if trial.value is not None]
         if seconds and time.monotonic() + statistics.median(seconds) > self.budget.deadline:
             raise OutOfTime

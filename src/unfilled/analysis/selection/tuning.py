@@ -13,7 +13,7 @@ _FIXED = ("trial", "loss", "seconds", "status")
 
 
 def trials_table(trials: list[Any], names: Any) -> pl.DataFrame:
-    """From Optuna's trials. The first has no settings of its own."""
+    """`Tuning.trials`, from Optuna's trials. The first has no settings of its own."""
     columns = {
         "trial": pl.Series(range(1, len(trials) + 1), dtype=pl.Int64),
         "loss": pl.Series(

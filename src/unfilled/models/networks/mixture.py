@@ -15,7 +15,7 @@ _FLOOR = 0.1
 def responsibilities(
     table: np.ndarray, n_levels: np.ndarray, labels: np.ndarray, n_clusters: int
 ) -> np.ndarray:
-    """(samples, clusters), by EM from `labels`. Features are independent within a cluster; gaps drop out."""
+    """Memberships as (samples, clusters), by EM from `labels`. Features are independent, and gaps drop out."""
     weights = np.eye(n_clusters)[labels]
     for _ in range(_N_STEPS):
         joint = np.tile(np.log(weights.sum(axis=0) + 1), (len(table), 1))

@@ -17,12 +17,10 @@ class MtanEncoder(nn.Module):
         self, n_channels: int, *, d_model: int, d_time: int, n_heads: int, n_references: int, dropout: float
     ) -> None:
         super().__init__()
-        self.n_channels, self.n_references, self.d_out, self.dropout = (
-            n_channels,
-            n_references,
-            d_model,
-            dropout,
-        )
+        self.n_channels = n_channels
+        self.n_references = n_references
+        self.d_out = d_model
+        self.dropout = dropout
         # With random phases and equal projections, attention starts as a kernel that favours near times.
         self.frequency = nn.Parameter(torch.randn(d_time) * n_references / 8)
         self.phase = nn.Parameter(torch.rand(d_time) * 2 * math.pi)
@@ -31,7 +29,7 @@ class MtanEncoder(nn.Module):
         self.gru = nn.GRU(d_model, d_model, batch_first=True)
 
     def embedded(self, time: Tensor) -> Tensor:
-        """One linear term, and sines."""
+        """The embedding of each time: one linear term, and sines."""
         angle = time[:, None] * self.frequency + self.phase
         return torch.cat([angle[:, :1] / self.n_references, angle[:, 1:].sin()], dim=1)
 

@@ -20,7 +20,7 @@ def covering_kernel(n_bins: int, n_layers: int) -> int:
 
 
 class CausalConvolution(nn.Conv1d):
-    """With weight normalisation, written out because torch's parametrized modules cannot be pickled."""
+    """A convolution over the past. Its weight normalisation is written out, since torch's cannot be pickled."""
 
     def __init__(self, d_in: int, d_out: int, kernel_size: int, dilation: int = 1) -> None:
         super().__init__(d_in, d_out, kernel_size, dilation=dilation)

@@ -11,14 +11,14 @@ from unfilled.nn.layers import Batch, Dropout, sinusoids
 
 
 def with_mask(batch: Batch) -> Tensor:
-    """(samples, bins, 2 columns)."""
+    """The values beside their mask, as (samples, bins, 2 columns)."""
     return torch.cat([batch["value"], batch["observed"]], dim=2)
 
 
 def encoder_layers(
     n_layers: int, d_model: int, n_heads: int, d_feedforward: int, dropout: float
 ) -> nn.ModuleList:
-    """With dropout on activations and not on attention weights, where it would take longer than the attention."""
+    """Transformer layers without dropout on attention weights, where it would take longer than the attention."""
     layers = [
         nn.TransformerEncoderLayer(d_model, n_heads, d_feedforward, 0.0, batch_first=True)
         for _ in range(n_layers)

@@ -29,11 +29,11 @@ class Scane(nn.Module):
 
     @property
     def rank(self) -> int:
-        """Rounded up to a multiple of 8, at which matrix products are faster."""
+        """The size of the basis, rounded up to a multiple of 8, at which matrix products are faster."""
         return -(-(len(self.weight) * (1 if self.bias is None else 2) + len(self.positions)) // 8) * 8
 
     def cells(self, row: Tensor, value: Tensor, observed: Tensor) -> Tensor:
-        """The value of an empty cell must be 0."""
+        """The token of each cell. The value of an empty one must be 0."""
         x = value[..., None] * F.embedding(row, self.weight)
         return x if self.bias is None else x + observed[..., None] * F.embedding(row, self.bias)
 
@@ -76,7 +76,7 @@ class NameValueEmbedding(nn.Module):
         self.register_buffer("positions", sinusoids(n_bins, d_model))
 
     def cells(self, row: Tensor, value: Tensor, observed: Tensor) -> Tensor:
-        """An empty cell is 0. Indices are spread from -2 to 2, so that they do not drown the values."""
+        """The token of each cell, or 0 if it is empty. Indices run from -2 to 2, so as not to drown the values."""
         name = (
             F.embedding(row, self.name)
             if self.one_hot

@@ -60,7 +60,7 @@ class SummitEncoder(nn.Module):
         )
 
     def forward(self, batch: Batch, *, factorise: bool | None = None) -> Tensor:
-        """`factorise` overrides the choice by cost, which does not change the result."""
+        """Each sample's vector. `factorise` overrides the choice by cost, which does not change the result."""
         n_tokens, n_samples = len(batch["value"]), len(batch["lengths"])
         on_cpu = batch["value"].device.type == "cpu"
         if factorise is None and on_cpu and isinstance(self.scane, Scane):
@@ -93,11 +93,11 @@ class SummitEncoder(nn.Module):
         return [layer for layer in self.layers if isinstance(layer, nn.TransformerEncoderLayer)]
 
     def key_weight(self, part: Pack, depth: int) -> Tensor:
-        """A stand-in for c equal keys takes c times the attention of one, so log c joins its logit."""
+        """How many keys each stands for. One for c equal keys takes c times the attention, so log c joins its logit."""
         return part.observed if depth < self.n_masked else part.weight
 
     def _recomputed(self, part: Pack, *more: Any) -> Tensor:
-        """Torch replays a GPU's dropout only if one of the arguments is a tensor on it."""
+        """Run a part under checkpointing. Torch replays a GPU's dropout only if an argument is a tensor on it."""
         return checkpoint(lambda _: self._encode(part, *more), part.value, use_reentrant=False)
 
     def _encode(self, part: Pack, first: Factorised | None, masks: Tensor | None) -> Tensor:
@@ -119,7 +119,7 @@ class SummitEncoder(nn.Module):
         return (share[:, None] @ x)[:, 0] * last.weight + last.bias
 
     def _is_mixed(self, device: torch.device) -> bool:
-        """Only products are then rounded. The residuals, norms and mean keep the small differences of samples."""
+        """Whether products are in bfloat16. The residuals, norms and mean keep the small differences of samples."""
         if self.mixed_precision is None:
             return (
                 self.training and device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
@@ -156,10 +156,8 @@ def rollout(encoder: SummitEncoder, part: Pack, *, n_layers: int, revised: bool)
     bin are alike, so their stand-in carries their summed share, and no matrix of all cells is made. `revised` is
     SUMMIT's form, which leaves out the identity for empty cells in the first layer, so that they get exactly 0.
     """
-    layers, biases = (
-        encoder._layers[:n_layers],
-        [encoder.key_weight(part, at).log() for at in range(n_layers)],
-    )
+    layers = encoder._layers[:n_layers]
+    biases = [encoder.key_weight(part, at).log() for at in range(n_layers)]
     inputs = [encoder.scane(part)]
     for depth, layer in enumerate(layers[:-1]):
         attended = attend(layer.self_attn, inputs[-1], biases[depth])
