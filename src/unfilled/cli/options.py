@@ -45,10 +45,7 @@ class Training:
 
 Horizon = Annotated[
     str | None,
-    flag(
-        "H",
-        "For survival, how long after the prediction time: a number or, with dates, days or as 5y.",
-    ),
+    flag("H", "For survival, how long after the prediction time: a number or, with dates, days or as 5y."),
 ]
 
 

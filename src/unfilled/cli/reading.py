@@ -26,20 +26,7 @@ Several = list[str] | None
 
 _LISTS = ("outcomes", "include", "exclude", "columns", "at_risk", "split")
 _FOR_EVENTS = (
-    "variable",
-    "value",
-    "unit",
-    "static",
-    "labels",
-    "start",
-    "end",
-    "every",
-    "day",
-    "at_risk",
-    "birth",
-    "codes",
-    "copies",
-    "time_format",
+    "variable value unit static labels start end every day at_risk birth codes copies time_format".split()
 )
 
 

@@ -95,17 +95,8 @@ class Clusterer(ClusterMixin, Estimator[TrainedClusters]):
         wanted = None if self.n_clusters == "auto" else int(self.n_clusters)
         run = setup.resumable(run, view)
         with threads(self.n_jobs):
-            found = fit_clusters(
-                model,
-                view,
-                cohort,
-                groups,
-                run,
-                n_clusters=wanted,
-                init=self.init,
-                n_init=self.n_init,
-                gamma=self.gamma,
-            )
+            settings = {name: getattr(self, name) for name in ("init", "n_init", "gamma")}
+            found = fit_clusters(model, view, cohort, groups, run, n_clusters=wanted, **settings)
         warn_of_gap_clusters(cohort, view.window, view.vocabulary, found.labels)
         self.labels_ = found.labels
         parts = TrainedClusters(

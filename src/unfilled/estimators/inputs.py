@@ -94,7 +94,7 @@ class Layout:
     def keeping_units_of(self, vocabulary: Vocabulary) -> "Layout":
         """The layout without the codes and units of variables that a model lacks, which may be too rare to store."""
         roles, known = self.roles, vocabulary.kinds
-        name_of = {row[0]: row[1] for row in roles.codes}
+        name_of = {row.code: row.name for row in roles.codes}
         units = []
         for code, unit in roles.units:
             name = name_of.get(code, code)

@@ -52,22 +52,12 @@ class Labelled:
 
     def facts(self) -> list[Any]:
         """All that a fit on these samples depends on, as JSON values."""
-        return [
-            digest(self.cohort),
-            self.layout.facts(),
-            self.outcome.state(),
-            self.values.tolist(),
-            self.groups.tolist(),
-        ]
+        arrays = [self.values.tolist(), self.groups.tolist()]
+        return [digest(self.cohort), self.layout.facts(), self.outcome.state(), *arrays]
 
     def __getitem__(self, rows: np.ndarray) -> "Labelled":
-        return replace(
-            self,
-            cohort=self.cohort[rows],
-            values=self.values[rows],
-            groups=self.groups[rows],
-            kept=self.kept[rows],
-        )
+        per_sample = ("cohort", "values", "groups", "kept")
+        return replace(self, **{name: getattr(self, name)[rows] for name in per_sample})
 
 
 def with_outcomes(

@@ -122,11 +122,8 @@ class SupervisedRecord(TrainingRecord):
         return list(dict.fromkeys([TRAINING] * is_whole + uses))
 
     def state(self) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in asdict(self).items()
-            if value is not None or name in ("target", "loss")
-        }
+        always = ("target", "loss")
+        return {name: value for name, value in asdict(self).items() if value is not None or name in always}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

@@ -191,9 +191,5 @@ class Imputer:
 
 def _one_hot(table: np.ndarray, n_levels: np.ndarray) -> np.ndarray:
     columns = (column[:, None].astype(np.float64) for column in table.T)
-    return np.hstack(
-        [
-            np.where(np.isnan(c), np.nan, c == np.arange(n)) if n else c
-            for c, n in zip(columns, n_levels, strict=True)
-        ]
-    )
+    pairs = zip(columns, n_levels, strict=True)
+    return np.hstack([np.where(np.isnan(c), np.nan, c == np.arange(n)) if n else c for c, n in pairs])

@@ -102,11 +102,8 @@ class Tokenizer:
         return Tokens(ragged.offsets_of(cells.lengths), cells.bin, row, value, int(first_rows[-2]))
 
     def state(self) -> dict[str, Any]:
-        return self.bins.state() | {
-            "scaling": self.scaling.state(),
-            "mode": self.mode,
-            "by_level": self.by_level,
-        }
+        own = {"scaling": self.scaling.state(), "mode": self.mode, "by_level": self.by_level}
+        return self.bins.state() | own
 
     @classmethod
     def from_state(cls, state: dict[str, Any], window: Window, vocabulary: Vocabulary) -> "Tokenizer":

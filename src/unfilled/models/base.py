@@ -206,11 +206,8 @@ def changed_settings(settings: BaseEstimator) -> dict[str, Any]:
     One that a later release adds is not among them, so they can name stored work.
     """
     usual = type(settings)().get_params(deep=False)
-    return {
-        name: value
-        for name, value in settings.get_params(deep=False).items()
-        if as_json(value) != usual[name]
-    }
+    given = settings.get_params(deep=False)
+    return {name: value for name, value in given.items() if as_json(value) != usual[name]}
 
 
 def as_json(setting: Any) -> Any:

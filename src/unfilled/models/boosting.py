@@ -143,11 +143,9 @@ def _grow(library: str, job: Job, run: Run) -> Grown:
             show(done, status)
             run.watch(None)
 
-        return (
-            process.grow_apart(library, job)
-            if process.is_needed()
-            else process.grow_here(library, job, report)
-        )
+        if process.is_needed():
+            return process.grow_apart(library, job)
+        return process.grow_here(library, job, report)
 
 
 @dataclass

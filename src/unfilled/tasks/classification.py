@@ -288,12 +288,8 @@ class BinaryScorer(ClassScorer):
         risks = {name: self._risks(each, self.positive) for name, each in by_name(predictions, other).items()}
         sound = {name: risks[name] for name in by_name(predictions, other, calibrated=True)}
         over_time = [] if self.schedule is None else charts.over_time(self.schedule, risks)
-        return [
-            *charts.ranking(risks),
-            _calibration_chart(sound, groups),
-            *charts.decision(sound),
-            *over_time,
-        ]
+        calibration = _calibration_chart(sound, groups)
+        return [*charts.ranking(risks), calibration, *charts.decision(sound), *over_time]
 
     def summary(self, unit: str) -> list[list[str]]:
         n_events = self.facts()["n_events"]

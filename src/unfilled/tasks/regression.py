@@ -188,11 +188,8 @@ class NumberScorer(Scorer):
             name: curves.calibration(each, self.truth, groups, are_shares=False)
             for name, each in predicted.items()
         }
-        return [
-            charts.calibration(points, "value", "mean"),
-            self._errors(predictions[:, 0]),
-            self._sizes(predicted),
-        ]
+        calibration = charts.calibration(points, "value", "mean")
+        return [calibration, self._errors(predictions[:, 0]), self._sizes(predicted)]
 
     def _errors(self, predicted: np.ndarray) -> Chart:
         errors = predicted - self.truth

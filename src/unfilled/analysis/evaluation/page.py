@@ -77,15 +77,10 @@ def _cohort(result: Evaluation, evidence: "Evidence") -> list[Any]:
 def _comparison(result: Evaluation) -> list[Any]:
     if not result.against:
         return []
-    rows = [
-        [
-            title_of(name),
-            shown(result.metrics[name])[0],
-            shown(other)[0],
-            brief(result.differences[name], "+"),
-        ]
-        for name, other in result.against.items()
-    ]
+    rows = []
+    for name, other in result.against.items():
+        values = [shown(each)[0] for each in (result.metrics[name], other)]
+        rows.append([title_of(name), *values, brief(result.differences[name], "+")])
     return [
         "Both are scored on the same samples and resamples. An interval that spans 0 does not establish a difference.",
         Grid([["Metric", "Model", "Other", "Difference (95% interval)"], *rows], "<>>>"),
@@ -110,12 +105,8 @@ def _importance(evidence: "Evidence") -> list[Any]:
     """The variables' importance. Each sample is explained by the fit that predicted it."""
     rng, cohort = generator(evidence.random_state), evidence.data.cohort
     chosen = rng.permutation(len(cohort))[:MOST_FOR_IMPORTANCE]
-    n_players = max(
-        Observed.of(cohort[chosen], trained(evidence.fits[0][0]).view)
-        .frame()
-        .n_unique(["sample", "variable"]),
-        1,
-    )
+    observed = Observed.of(cohort[chosen], trained(evidence.fits[0][0]).view).frame()
+    n_players = max(observed.n_unique(["sample", "variable"]), 1)
     chosen = chosen[: max(len(chosen) * _PREDICTIONS // (2 * n_players), 10)]
     n_orders = int(np.clip(_PREDICTIONS // n_players // 2 * 2, 2, 20))
     parts = [
@@ -127,12 +118,8 @@ def _importance(evidence: "Evidence") -> list[Any]:
         part.by_variable().with_columns(pl.col("importance") * len(part.samples) / len(chosen))
         for part in parts
     )
-    totals = (
-        pl.concat(weighted)
-        .group_by("variable")
-        .agg(pl.col("importance").sum())
-        .sort(-pl.col("importance"), "variable")
-    )
+    totals = pl.concat(weighted).group_by("variable").agg(pl.col("importance").sum())
+    totals = totals.sort(-pl.col("importance"), "variable")
     plot = explanation_plots.importance(totals, parts[0].scale, "The most important", 20, width=5.5)
     caption = (
         f"How far each variable's observations move the {parts[0].scale}, as the mean absolute Shapley value over "
@@ -156,12 +143,9 @@ def _variables(evidence: "Evidence") -> list[Any]:
         cells = [row["variable"], f"{row['missing']:.0%}", _typical(row, *size)]
         fitted = [f"{row['fitted_missing']:.0%}", "" if np.isnan(row["fitted"]) else number(row["fitted"])]
         rows.append(cells + fitted * is_external)
-    heading = [
-        "Variable",
-        "Missing",
-        "Median (quartiles), or commonest",
-        *["Missing in training", "Median in training"] * is_external,
-    ]
+    heading = ["Variable", "Missing", "Median (quartiles), or commonest"]
+    if is_external:
+        heading += ["Missing in training", "Median in training"]
     parts = [
         "Missing is the share of the samples with no observation in their window.",
         Grid([heading, *rows], "<>>>>"),

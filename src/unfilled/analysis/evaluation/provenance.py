@@ -108,11 +108,7 @@ def _period(window: Window) -> str:
     if window.clock is None:
         return ""
     length = window.clock.spell(window.length)
-    return (
-        f", over {length} up to the prediction time"
-        if window.backward
-        else f", over {length} from each start"
-    )
+    return f", over {length} {'up to the prediction time' if window.backward else 'from each start'}"
 
 
 def _resolved(settings: Model, fitted: Fitted) -> str:

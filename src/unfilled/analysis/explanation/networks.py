@@ -53,12 +53,8 @@ def rolled_out(model: Trained, cohort: CohortData, *, n_layers: int | None, revi
         own = slice(*tokens.offsets[sample : sample + 2])
         cell, value = cells.bin[own].astype(np.int64) * width + cells.variable[own], cells.value[own]
         if not revised:
-            grid = np.stack(
-                [
-                    np.full(bins.count * width, np.nan),
-                    (empty / part.weight[0, : bins.count].clamp(1).numpy()).repeat(width),
-                ]
-            )
+            of_empty = (empty / part.weight[0, : bins.count].clamp(1).numpy()).repeat(width)
+            grid = np.stack([np.full(len(of_empty), np.nan), of_empty])
             grid[:, cell] = value, share
             cell, (value, share) = np.arange(bins.count * width), grid
         parts.append((np.full(len(cell), sample), cell, value, share))

@@ -48,11 +48,8 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
     window.check(cohort)
     vocabulary, typing_notes = _vocabulary(cohort, window, model)
     variables, n_empty = describe(cohort, window, vocabulary)
-    notes = [
-        *cohort.notes.lines,
-        *typing_notes,
-        *_general_notes(cohort, window, vocabulary, n_empty, like),
-    ]
+    notes = [*cohort.notes.lines, *typing_notes]
+    notes += _general_notes(cohort, window, vocabulary, n_empty, like)
     command, changes = None, dict[str, str]()
     if model is None:
         verdict, command = _as_fit_sees(cohort, window, variables)
@@ -135,12 +132,8 @@ def _as_fit_sees(cohort: CohortData, window: Window, variables: pl.DataFrame) ->
     if targets:
         notes.append(f"Looks like the target: {listed(targets, 5)}.")
     findings = _screened(cohort, window, targets[0] if targets and "time" not in roles else None)
-    notes += [
-        *findings.notes,
-        *findings.warnings,
-        *(f"A fit would refuse: {each}" for each in findings.suspicions),
-        *_sentinel_notes(variables, findings.coded),
-    ]
+    refusals = [f"A fit would refuse: {each}" for each in findings.suspicions]
+    notes += [*findings.notes, *findings.warnings, *refusals, *_sentinel_notes(variables, findings.coded)]
     if leaking := [name for name in findings.leaking if name not in roles.values()]:
         more["exclude"] = [*cohort.roles.exclude, *leaking]
     return notes, suggestion.fit_command(cohort, window, targets[0] if targets else None, more)

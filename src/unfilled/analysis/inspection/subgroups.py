@@ -18,11 +18,8 @@ MAX_SUBGROUPS, _MOST_COLUMNS = 50, 10
 
 def names_by(by: Any) -> list[str]:
     """The columns that `by` names. A longer list of texts than a report could show is an array of subgroups."""
-    is_list = (
-        isinstance(by, list | tuple)
-        and len(by) <= _MOST_COLUMNS
-        and all(isinstance(each, str) for each in by)
-    )
+    is_short = isinstance(by, list | tuple) and len(by) <= _MOST_COLUMNS
+    is_list = is_short and all(isinstance(each, str) for each in by)
     return [by] if isinstance(by, str) else list(by) if is_list else []
 
 

@@ -49,11 +49,7 @@ def likely_targets(cohort: CohortData, variables: pl.DataFrame) -> list[str]:
     if named := _named_like("target", list(counts)):
         return sorted(named, key=lambda name: counts[name] > 20)
     if outcomes:
-        return (
-            sorted(counts, key=lambda name: counts[name])[:1]
-            if len(counts) == 1
-            else [n for n in counts if counts[n] == 2]
-        )
+        return [name for name in counts if counts[name] == 2 or len(counts) == 1]
     return [name for name in samples.roles.columns[-1:] if counts.get(name, 99) <= 20]
 
 
@@ -123,11 +119,8 @@ def _flag(name: str, value: Any) -> list[str]:
     if isinstance(value, bool):
         return [flag if value else f"--no-{name}"]
     if isinstance(value, dict):
-        return [
-            word
-            for key, each in value.items()
-            for word in (flag, f"{key}={_joined(each)}" if key else _joined(each))
-        ]
+        texts = (f"{key}={_joined(each)}" if key else _joined(each) for key, each in value.items())
+        return [word for text in texts for word in (flag, text)]
     values = list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
     named = [each for each in values if each != FILENAME]
     if name in ("time_format", "decimal"):

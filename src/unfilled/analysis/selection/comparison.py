@@ -104,13 +104,9 @@ class Comparison(Shown):
         best, size, table, *notes = self[self.best], *self._parts()
         caption = "Bars are 95% intervals. A difference whose bar crosses 0 may be chance."
         picture = Picture("The models side by side", caption, style.data_uri(self.plot()))
-        sections = [
-            Section("Ranking", [f"{size}.", table, [picture], *notes]),
-            *(
-                Section(label, [metric_table(each, self.best), provenance.how_made(each)])
-                for label, each in self.evaluations.items()
-            ),
-        ]
+        sections = [Section("Ranking", [f"{size}.", table, [picture], *notes])]
+        for label, each in self.evaluations.items():
+            sections.append(Section(label, [metric_table(each, self.best), provenance.how_made(each)]))
         title = f"Comparison of models of {provenance.outcome_title(best)}"
         lead = (
             f"{quoted(self.best)} is first by {title_of(self.metric)}, at {brief(best.metrics[self.metric])}."
@@ -125,15 +121,8 @@ class Comparison(Shown):
         for label, each in self.evaluations.items():
             difference = "" if each is best else brief(self._difference(label), "+")
             others = [shown(each.metrics[name])[0] for name in beside]
-            rows.append(
-                [
-                    label,
-                    brief(each.metrics[self.metric]),
-                    difference,
-                    *others,
-                    *map(number, self.seconds[label]),
-                ]
-            )
+            own = brief(each.metrics[self.metric])
+            rows.append([label, own, difference, *others, *map(number, self.seconds[label])])
         failures = [f"{quoted(label)} is left out. {cause}" for label, cause in self.failures.items()]
         how = f"{method(best)} Differences are on the same resamples. {_CHOSEN}"
         return [heading(best), Grid(rows, "<<<" + ">" * (len(beside) + 2)), *failures, how, *self.notes]

@@ -163,12 +163,8 @@ class _Search:
         settings = self.study.best_params if self._counted else {}
         if self.best is None or (self._counted and _loss_of(self.best) != self.study.best_value):
             self.best = self.fits.fitted(with_settings(self.base, settings))[0]
-        return Tuning(
-            model=self.best,
-            settings=settings,
-            trials=trials_table(self._counted, self.space),
-            notes=tuple(notes),
-        )
+        trials = trials_table(self._counted, self.space)
+        return Tuning(model=self.best, settings=settings, trials=trials, notes=tuple(notes))
 
     @property
     def _counted(self) -> list[Any]:

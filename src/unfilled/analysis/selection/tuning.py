@@ -49,24 +49,14 @@ class Tuning(Shown):
         ended = f"{(status == 'pruned').sum()} pruned, {len(failed)} failed"
         heading = f"{counted(len(trials), 'trial')}: {ended}. Best: {best}"
         names = [name for name in trials.columns if name not in _FIXED]
-        rows = [
-            [
-                str(row["trial"]),
-                f"{row['loss']:.4f}",
-                number(row["seconds"]),
-                *(_text(row[name]) for name in names),
-            ]
-            for row in trials.drop_nulls("loss").sort("loss", "trial").head(_SHOWN).iter_rows(named=True)
-        ]
+        rows = []
+        for row in trials.drop_nulls("loss").sort("loss", "trial").head(_SHOWN).iter_rows(named=True):
+            settings = [_text(row[name]) for name in names]
+            rows.append([str(row["trial"]), f"{row['loss']:.4f}", number(row["seconds"]), *settings])
         table = Grid([["Trial", "Loss", "Seconds", *names], *rows], ">" * (3 + len(names)))
         caution = "Trial 1 is the model as given. These losses chose the best, so score it on other data."
-        return [
-            heading,
-            table,
-            caution,
-            *(f"A trial {each}" for each in failed.unique(maintain_order=True)[:3]),
-            *self.notes,
-        ]
+        failures = [f"A trial {each}" for each in failed.unique(maintain_order=True)[:3]]
+        return [heading, table, caution, *failures, *self.notes]
 
 
 def _text(value: Any) -> str:

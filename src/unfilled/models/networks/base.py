@@ -145,11 +145,8 @@ class NetworkModel(Model):
         feed = feeder(inputs, device)
 
         def loss(network: Predictor, positions: np.ndarray) -> Tensor:
-            samples = (
-                split.train[positions]
-                if n_samples == len(split.train)
-                else run.rng.choice(split.train, len(positions))
-            )
+            is_whole = n_samples == len(split.train)
+            samples = split.train[positions] if is_whole else run.rng.choice(split.train, len(positions))
             return self._loss(network, feed(samples, self.hide, run.rng), targets[samples], task)
 
         def validate(network: Predictor) -> float | None:

@@ -75,12 +75,8 @@ class SetGRU(NetworkModel):
         return TimelineMaker.from_state(state, view.window, view.vocabulary)
 
     def _predictor(self, preparation: TimelineMaker, d_out: int) -> Predictor:
-        encoder = SetGRUEncoder(
-            n_channels=len(preparation.channels),
-            n_bins=preparation.bins.count,
-            d_model=self.d_model,
-            dropout=self.dropout,
-        )
+        sizes = self._settings("d_model", "dropout")
+        encoder = SetGRUEncoder(n_channels=len(preparation.channels), n_bins=preparation.bins.count, **sizes)
         return Predictor(
             encoder, d_in=3 * self.d_model, d_hidden=64, d_out=d_out, dropout=0.0, standardise=False
         )

@@ -129,13 +129,10 @@ class Summit(NetworkModel):
         return self.impute is not None
 
     def _prepare(self, cohort: CohortData, view: View, step: Any) -> tuple[Tokenizer | Filler, Inputs]:
+        bins = Bins.fit(cohort, view.window, view.vocabulary, step)
+        mode, by_level = self.category_summary == "mode", self.category_embedding == "level"
         tokenizer, tokens = Tokenizer.fit_transform(
-            cohort,
-            Bins.fit(cohort, view.window, view.vocabulary, step),
-            view.vocabulary,
-            scaling=self.scaling,
-            mode=self.category_summary == "mode",
-            by_level=self.category_embedding == "level",
+            cohort, bins, view.vocabulary, scaling=self.scaling, mode=mode, by_level=by_level
         )
         if not self.impute:
             return tokenizer, tokens

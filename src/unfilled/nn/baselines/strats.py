@@ -58,11 +58,8 @@ class StratsEncoder(nn.Module):
 
     def _pooled(self, batch: Batch, among: Tensor) -> Tensor:
         sample, time, channel, value = (batch[name][among] for name in ("sample", "time", "channel", "value"))
-        x = (
-            self.time(2 * time[:, None] - 1)
-            + F.embedding(channel, self.variable)
-            + self.value(value[:, None])
-        )
+        x = self.time(2 * time[:, None] - 1) + F.embedding(channel, self.variable)
+        x = x + self.value(value[:, None])
         lengths = sample.bincount(minlength=len(batch["lengths"])).tolist()
         for block in self.blocks:
             x = block(x, lengths)

@@ -55,12 +55,8 @@ class TcnEncoder(nn.Module):
         super().__init__()
         self.d_out = d_model
         widths = [2 * n_columns] + [d_model] * (n_layers - 1)
-        self.blocks = nn.Sequential(
-            *(
-                ResidualBlock(d_in, d_model, kernel_size, 2**depth, dropout)
-                for depth, d_in in enumerate(widths)
-            )
-        )
+        blocks = (ResidualBlock(d_in, d_model, kernel_size, 2**at, dropout) for at, d_in in enumerate(widths))
+        self.blocks = nn.Sequential(*blocks)
 
     def states(self, batch: Batch) -> Tensor:
         return self.blocks(with_mask(batch).mT).mT

@@ -39,11 +39,8 @@ def attention_received(
     """For one sample, `share` (tokens) times its attention matrix, with the heads averaged. Rows go in parts."""
     projected = F.linear(tokens, attention.in_proj_weight, attention.in_proj_bias)
     query, key, _ = (by_head(part, attention.num_heads) for part in projected.chunk(3, dim=-1))
-    parts = zip(
-        (query * attention.head_dim**-0.5).split(LONGEST_PLAIN, dim=1),
-        share.split(LONGEST_PLAIN),
-        strict=True,
-    )
+    scaled = query * attention.head_dim**-0.5
+    parts = zip(scaled.split(LONGEST_PLAIN, dim=1), share.split(LONGEST_PLAIN), strict=True)
     return torch.stack([own @ (rows @ key.mT + bias).softmax(-1).mean(dim=0) for rows, own in parts]).sum(
         dim=0
     )

@@ -75,12 +75,8 @@ class SummitEncoder(nn.Module):
             first = Factorised.of(self._layers[0].self_attn, self.scane.basis(), n_bins=self.n_bins)
         is_large = torch.is_grad_enabled() and n_tokens * len(self.layers) > _MOST_KEPT
         encode = self._recomputed if is_large else self._encode
-        packs, position = pack(
-            batch,
-            n_bins=self.n_bins,
-            n_variables=self.n_variables,
-            budget=_CPU_PACK if on_cpu else _DEVICE_PACK,
-        )
+        budget = _CPU_PACK if on_cpu else _DEVICE_PACK
+        packs, position = pack(batch, n_bins=self.n_bins, n_variables=self.n_variables, budget=budget)
         masks = None
         if self.training and self.dropout and on_cpu:
             # Drawing is dear here, so the packs of a step share their dropout masks.
