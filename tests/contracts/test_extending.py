@@ -97,3 +97,11 @@ def test_the_network_fits_saves_and_explains(added, kind, tmp_path):
     new, loaded = gappy_table(100, seed=1), uf.load(tmp_path / "m")
     assert loaded.score(*new) == model.score(*new) > 0.6
     assert uf.explain(loaded, new[0][:30]).by_variable()["variable"][-1] == "c"  # The one that is noise.
+
+
+@pytest.mark.parametrize(("known", "name"), [(ESTIMATORS, "Counter"), (registry.MODELS, "toy")])
+def test_a_file_names_the_class_that_it_needs(added, known, name, tmp_path, monkeypatch):
+    added.Counter("toy", max_epochs=1).fit(visits(50, 0)[0], "visits").save(tmp_path / "m")
+    monkeypatch.delitem(known, name)
+    with pytest.raises(uf.InputError, match=f'holds a "{name}", which is not defined here'):
+        uf.load(tmp_path / "m")

@@ -130,3 +130,17 @@ def test_a_model_applies_its_outcome_rule_to_a_part_that_was_split_off_before():
     model = linear(window=8).fit(train.with_outcome("soon", **rule), "soon")
     assert uf.evaluate(model, test).metrics == uf.evaluate(model, test.with_outcome("soon", **rule)).metrics
     assert len(risks(model, test)) == len(test)
+
+
+@pytest.mark.parametrize("y", ["dead", np.zeros(400)])
+def test_a_refit_that_fails_leaves_the_model_and_its_threshold(y):
+    model = linear().fit(TABLE[:400], "died").choose_threshold(TABLE[400:], sensitivity=0.9)
+    before = uf.predict(model, TABLE[400:])
+    with pytest.raises(uf.InputError):
+        model.fit(TABLE[:400], y)
+    assert uf.predict(model, TABLE[400:]).equals(before)
+
+
+def test_each_recalibration_counts_in_the_report():
+    model = linear().fit(clinic(200), "died").recalibrate(clinic(100, 1)).recalibrate(clinic(50, 2))
+    assert "On 150 further samples" in uf.evaluate(model, clinic(50, 3)).to_html(importance=False)

@@ -17,7 +17,7 @@ from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import ELAPSED
 from unfilled.errors import Suspicion, counted, kw, listed, quoted
 from unfilled.features import silence
-from unfilled.features.variable_types import Rules, Variable
+from unfilled.features.variable_types import TypingRules, Variable
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
 
@@ -95,7 +95,7 @@ def screen(
     group = np.unique(cohort.groups if groups is None else groups, return_inverse=True)[1]
     rows = _drawn(cohort, window, outcome, group)
     cohort, outcome, group = cohort[rows], outcome.at(rows), group[rows]
-    vocabulary = Vocabulary.fit(cohort, window, Rules(categorical))[0]
+    vocabulary = Vocabulary.fit(cohort, window, TypingRules(categorical))[0]
     # A user who gives one input alone means it.
     numbered = set(vocabulary.kinds).difference(categorical) if len(vocabulary) > 1 else set()
     separating = []

@@ -106,7 +106,7 @@ def _summary(estimator: Any) -> str:
     if hasattr(estimator, "n_epochs_"):
         text += f", keeping epoch {own.fitted.history.best_epoch} of {estimator.n_epochs_}"
     if own.task.pos_label is not None:
-        text += f". The positive class is {quoted(estimator.pos_label_)}"
+        text += f". The positive class is {quoted(own.task.pos_label)}"
     elif hasattr(estimator, "classes_"):
         text += f". Its {len(estimator.classes_):,} classes are {listed(estimator.classes_)}"
     if not hasattr(estimator, "members_"):

@@ -33,7 +33,7 @@ Parts = TypeVar("Parts", bound=Trained)
 Own = TypeVar("Own", bound="Estimator")
 
 ESTIMATORS: dict[str, type["Estimator"]] = {}
-"""Each class by the name that a model file has for it. Defining one adds it."""
+"""Each class by the name that a model file has for it. Defining one adds it, but replaces none of ours."""
 
 
 class Estimator(BaseEstimator, ABC, Generic[Parts]):
@@ -78,7 +78,9 @@ class Estimator(BaseEstimator, ABC, Generic[Parts]):
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        ESTIMATORS.setdefault(cls.__name__, cls)
+        earlier = ESTIMATORS.get(cls.__name__)
+        if earlier is None or not earlier.__module__.startswith("unfilled."):
+            ESTIMATORS[cls.__name__] = cls
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -201,7 +203,7 @@ def trained(estimator: Estimator[Parts]) -> Parts:
     check_is_fitted(estimator)
     rules.check(estimator, estimator._rules)
     usage = Usage(
-        owner=type(estimator).__name__,
+        estimator=type(estimator).__name__,
         allowed=allowed_words(estimator.allow),
         window=estimator.window,
         device=estimator.device,

@@ -11,6 +11,7 @@ from unfilled.data.cells.labels import class_numbers
 from unfilled.data.cohort.outcomes import schedule_of
 from unfilled.errors import InputError, warn
 from unfilled.estimators.base import allowing, shared_arguments, trained
+from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.record import ChosenThreshold
 from unfilled.estimators.supervised import Supervised
 from unfilled.fitting.run import Run
@@ -143,13 +144,19 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
         self.threshold = chosen.value
         self._note(threshold=chosen)
 
-    def _begin(self) -> Run:
-        if self.__sklearn_is_fitted__() and (chosen := trained(self).chosen_threshold):
-            warn(
-                f"The threshold for {chosen.purpose} belonged to the earlier fit, and is dropped. Choose it again."
-            )
-            self.threshold = None
-        return super()._begin()
+    def _fit(self, data: Labelled, given: Labelled | None, run: Run) -> Self:
+        if not self.__sklearn_is_fitted__() or (chosen := trained(self).chosen_threshold) is None:
+            return super()._fit(data, given, run)
+        self.threshold = None
+        try:
+            super()._fit(data, given, run)
+        except BaseException:
+            self.threshold = chosen.value  # The earlier fit stands.
+            raise
+        warn(
+            f"The threshold for {chosen.purpose} belonged to the earlier fit, and is dropped. Choose it again."
+        )
+        return self
 
     def _fit_task(self, values: np.ndarray) -> Classification:
         task = Classification.fit(values, self.pos_label)

@@ -14,6 +14,7 @@ from unfilled.errors import InputError, choices, kw, quoted
 from unfilled.estimators import autoencoder, classifier, clusterer, model_file, regressor, survival  # noqa: F401
 from unfilled.estimators.base import ESTIMATORS  # The modules above fill it.
 from unfilled.estimators.supervised import Supervised
+from unfilled.models import registry
 
 _MOST_NUMBERED_CLASSES = 20
 
@@ -21,6 +22,12 @@ _MOST_NUMBERED_CLASSES = 20
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator that `save` wrote to `path`, on any machine and with any earlier release."""
     with model_file.reading(path) as state:
+        for name, known in ((state["estimator"], ESTIMATORS), (state["model"]["name"], registry.MODELS)):
+            if name not in known:
+                raise model_file.UnusableFile(
+                    f"{path} holds a {quoted(name)}, which is not defined here. Import the code that defines it "
+                    "first. If there is none, the file is damaged."
+                )
         return ESTIMATORS[state["estimator"]]._from_state(state)
 
 

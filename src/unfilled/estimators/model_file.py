@@ -78,7 +78,7 @@ def reading(path: str | os.PathLike[str], kind: FileFormat = MODEL) -> Iterator[
         )
     try:
         yield _state(data, str(path), kind)
-    except _Refusal:
+    except UnusableFile:
         raise
     except Exception as error:
         cause = printable(f"{type(error).__name__}: {error}", 160)
@@ -103,7 +103,7 @@ class CheckpointFolder:
         return self.folder / f"{'-'.join(part).replace(' ', '-') or 'model'}.checkpoint"
 
 
-class _Refusal(InputError):
+class UnusableFile(InputError):
     """A file that is whole, but cannot be used."""
 
 
@@ -114,11 +114,11 @@ def _state(data: bytes, name: str, kind: FileFormat) -> dict[str, Any]:
         text = archive.read(_MANIFEST)
         manifest = json.loads(text)
         if kind is MODEL and manifest["format"] == CHECKPOINT.name:
-            raise _Refusal(f"{name} is a checkpoint, not a model. Run the same fit again to finish it.")
+            raise UnusableFile(f"{name} is a checkpoint, not a model. Run the same fit again to finish it.")
         if manifest["format"] != kind.name or manifest["format_version"] < 1:
             raise ValueError("its format is unknown")
         if manifest["format_version"] > kind.version:
-            raise _Refusal(
+            raise UnusableFile(
                 f"{name} has format {manifest['format_version']}, from unfilled "
                 f"{printable(manifest.get('package_version'))}, which is newer than this release "
                 f"({__version__}) can read. Upgrade unfilled."

@@ -19,7 +19,7 @@ VALIDATION = "validation"
 RECALIBRATION = "recalibration"
 
 OVERLAP_WORD = "overlap"
-"""The word with which `allow=` has seen data taken for unseen."""
+"""The word for `allow=` that overrules a refusal of data which the model has seen."""
 
 _FALSE_ALARMS = 9e-4
 """The chance that unseen data is taken for seen, over all of a model's sketches."""

@@ -19,7 +19,7 @@ from unfilled.estimators.keys import fit_key, hashed
 from unfilled.estimators.model_file import CheckpointFolder
 from unfilled.estimators.record import TrainingRecord
 from unfilled.features.fingerprint import fingerprint
-from unfilled.features.variable_types import Rules
+from unfilled.features.variable_types import TypingRules
 from unfilled.features.view import View
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
@@ -29,6 +29,8 @@ from unfilled.fitting.team import place
 
 @dataclass(eq=False)
 class FitSetup:
+    """The steps of one fit that depend on the estimator's arguments, in the order of their use."""
+
     estimator: Any
     layout: Layout
     facts: Callable[[], list[Any]]
@@ -40,7 +42,7 @@ class FitSetup:
     def key(self) -> str:
         return fit_key(self.estimator, hashed(self.facts()))
 
-    def screen(self, cohort: CohortData, outcome: GuardedOutcome, groups: np.ndarray) -> Rules:
+    def screen(self, cohort: CohortData, outcome: GuardedOutcome, groups: np.ndarray) -> TypingRules:
         """Refuse inputs that would make the model wrong, and give the rules by which the others are typed."""
         window, categorical = self._window(cohort)[0], self._categorical(cohort)
         allowed = allowed_words(self.estimator.allow)
@@ -62,12 +64,12 @@ class FitSetup:
                 "The checkpoint is from an earlier release, so the fit ends as it began: with any ids among its "
                 "inputs, and with rare levels stored by name. To have neither, delete the checkpoint and fit again."
             )
-            return Rules(categorical, as_format_1=True)
+            return TypingRules(categorical, as_format_1=True)
         group = np.zeros(len(cohort.samples.subject), dtype=np.int64)
         group[cohort.rows] = np.unique(groups, return_inverse=True)[1]
-        return Rules(categorical, findings.aside, is_private=True, groups=group, exempt=allowed)
+        return TypingRules(categorical, findings.aside, is_private=True, groups=group, exempt=allowed)
 
-    def view(self, train: CohortData, rules: Rules) -> tuple[View, Any]:
+    def view(self, train: CohortData, rules: TypingRules) -> tuple[View, Any]:
         """What the model will see of any cohort, from the training samples alone; and the step."""
         window, step = self._window(train)
         vocabulary, remarks = Vocabulary.fit(train, window, rules)

@@ -71,7 +71,7 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
             outputs, own.task.held_out(outputs[None], own.task.targets(data.values))
         )
         record = own.record.with_sketch(RECALIBRATION, own.view.hashes(data.cohort), data.groups)
-        record = replace(record, n_recalibrated=len(data.cohort))
+        record = replace(record, n_recalibrated=(record.n_recalibrated or 0) + len(data.cohort))
         self._trained = replace(self._trained, calibration=own.calibration.then(change), record=record)
         self._follow(change)
         return self

@@ -37,7 +37,7 @@ Kind = TypeVar("Kind", bound=Task, covariant=True)
 class Usage(NamedTuple):
     """The estimator's name, and those of its arguments that still bear on its use after the fit."""
 
-    owner: str = ""
+    estimator: str = ""
     allowed: tuple[str, ...] = ()
     window: Any = None
     device: str = "auto"
@@ -77,7 +77,7 @@ class Trained:
 
         Refuses data that is suspect as a whole.
         """
-        cohort = self.layout.cohort(X, self.usage.owner, outcomes)
+        cohort = self.layout.cohort(X, self.usage.estimator, outcomes)
         doubts = self.doubts(cohort, now)
         refuse(doubts.suspicions, self.usage.allowed)
         return cohort, doubts

@@ -50,7 +50,7 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Rules:
+class TypingRules:
     """What the user and the checks of a fit have decided about types."""
 
     categorical: Collection[str] = ()
@@ -123,11 +123,11 @@ class _Held:
         return len(set().union(*(self.texts[text] for text in texts)))
 
 
-def find_variables(cohort: CohortData, window: Window, rules: Rules) -> tuple[list[Variable], Remarks]:
+def find_variables(cohort: CohortData, window: Window, rules: TypingRules) -> tuple[list[Variable], Remarks]:
     """Type every variable that the windows of `cohort` hold, in order of name."""
     store, roles = cohort.store, cohort.roles
     declared = store.categorical | set(rules.categorical)
-    own_names = {*store.columns, *rules.exempt, *(roles.include or ()), *(row[1] for row in roles.codes)}
+    own_names = {*store.columns, *rules.exempt, *(roles.include or ()), *(row.name for row in roles.codes)}
     groups = cohort.groups if rules.groups is None else rules.groups[cohort.rows]
     group = np.unique(groups, return_inverse=True)[1]
     # Groups that are this few are centres and not patients, and what all of them have names nobody.

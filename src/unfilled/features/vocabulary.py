@@ -13,7 +13,7 @@ from unfilled.data.cells.cells import number_text
 from unfilled.data.cells.labels import Known
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import HAPPENED, Store
-from unfilled.features.variable_types import RARE, Remarks, Rules, Variable, find_variables
+from unfilled.features.variable_types import RARE, Remarks, TypingRules, Variable, find_variables
 from unfilled.features.windows import Visible, Window
 
 _ANSWERS = Known(["no", "yes"])
@@ -74,10 +74,10 @@ class Vocabulary:
 
     @classmethod
     def fit(
-        cls, cohort: CohortData, window: Window, rules: Rules | None = None
+        cls, cohort: CohortData, window: Window, rules: TypingRules | None = None
     ) -> tuple["Vocabulary", Remarks]:
         """Type every variable that the windows of `cohort` hold, and say what that did to the data."""
-        variables, remarks = find_variables(cohort, window, rules or Rules())
+        variables, remarks = find_variables(cohort, window, rules or TypingRules())
         return cls(tuple(variables)), remarks
 
     def observations(

@@ -134,6 +134,7 @@ class Model(BaseEstimator, ABC):
         rules.check(self, self._rules)
 
     def _serves(self, task: type[Task]) -> bool:
+        """Whether it can learn this kind of outcome."""
         return True
 
     @property

@@ -46,13 +46,13 @@ class Targets(Generic[Array]):
 
 
 class Task(ABC):
-    """One kind of outcome, fitted on the training outcomes. No other code asks which kind a task is.
+    """One kind of outcome, fitted on the training outcomes. Models and analyses never ask which kind it is.
 
     A task that predicts one number for each sample can start from `NumberTask`.
     """
 
     name: ClassVar[str]
-    """Its key in a model file."""
+    """Its key in a model file, which must be none of the others that `Trained.state` writes."""
     words: ClassVar[tuple[str, str]]
     """The verb and the noun by which `task=` chooses it."""
     named_by: ClassVar[type[Outcome]] = Column
@@ -63,7 +63,7 @@ class Task(ABC):
     linear_scaling: ClassVar[str] = "quantile"
     """How a linear model scales its inputs by default."""
     tree_loss: ClassVar[TreeLoss]
-    """The trees' own name for the likelihood."""
+    """Which of the losses that trees know is its likelihood."""
     trees_by_output: ClassVar[bool] = False
     """Whether one set of trees gives each output in turn, from a row and that output's number."""
 
@@ -108,7 +108,7 @@ class Task(ABC):
 
     @abstractmethod
     def guarded(self, values: np.ndarray) -> GuardedOutcome:
-        """These values as what no input may give away."""
+        """The values for the search for leaks: as class numbers, as a quantity, or as both."""
 
     def counts(self, values: np.ndarray) -> list[tuple[str, int]]:
         """How many samples have each kind of outcome, with words that can follow that number."""
@@ -119,7 +119,10 @@ class Task(ABC):
         """A small whole number for each sample, which folds keep in balance."""
 
     def thinned_by(self, targets: Targets) -> np.ndarray:
-        """A class for each sample, such that drawing a share of class k lowers output k by the log of that share."""
+        """A class for each sample, of which a fit on very many samples draws fewer where it is common.
+
+        Drawing a share of class k must lower output k by the log of that share. With one class, all are drawn alike.
+        """
         return np.zeros(len(targets), dtype=int)
 
     # Learning.
@@ -141,12 +144,15 @@ class Task(ABC):
         """
 
     def intercepts(self, targets: Targets) -> np.ndarray:
-        """(d_out,): the outputs of a model without inputs, from which linear models and trees start."""
+        """The (d_out,) outputs of a model without inputs, from which linear models and trees start."""
         return np.zeros(self.d_out)
 
     @property
     def directions(self) -> np.ndarray:
-        """(any, d_out): the ways in which a linear model may move the outputs. A shorter one costs it more."""
+        """The ways in which a linear model may move the outputs, as (any, d_out).
+
+        Each input has a coefficient for each row. They share one penalty, so a row of small numbers is shrunk more.
+        """
         return np.eye(self.d_out)
 
     def objective(self, start: np.ndarray) -> Objective:
@@ -198,7 +204,10 @@ class Task(ABC):
     def columns(
         self, outputs: np.ndarray, horizon: float | None, threshold: float | None
     ) -> dict[str, np.ndarray]:
-        """The columns of `predict`, by their names. The first is `prediction`."""
+        """The columns of `predict`, by their names. The first is `prediction`.
+
+        `threshold` is the estimator's own, if it has one: the risk from which the prediction is the positive class.
+        """
 
     @abstractmethod
     def curves(self, outputs: np.ndarray, horizon: float | None) -> tuple[str, dict[str, np.ndarray]]:
@@ -210,7 +219,12 @@ class Task(ABC):
 
     @abstractmethod
     def explained(self, outputs: np.ndarray, own: np.ndarray) -> np.ndarray:
-        """For each row of `outputs`, the one number that is explained of the sample whose whole outputs are `own`."""
+        """The number that attributions add up to, such as the log odds, as (rows,).
+
+        Args:
+            outputs: (rows, d_out), for one sample with different subsets of its observations.
+            own: (d_out,), for that sample with them all. It may decide what is explained, such as which class.
+        """
 
     @abstractmethod
     def explained_name(self, outcome: Outcome) -> str:

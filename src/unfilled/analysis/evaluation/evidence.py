@@ -139,8 +139,8 @@ def scored(
             found["metrics"], {name: rows for name, rows in among.items() if name in found["metrics"]}, groups
         )
     said = (*scorer.notes(found["metrics"]), *notes)
-    sizes = {"n_samples": len(groups), "n_groups": len(np.unique(groups))}
-    return Evaluation(**found | sizes | scorer.facts(), notes=said, _scorer=scorer)
+    found |= {"n_samples": len(groups), "n_groups": len(np.unique(groups))} | scorer.facts()
+    return Evaluation(**found, notes=said, _scorer=scorer)
 
 
 def _widen(metrics: dict[str, Estimate], among: dict[str, np.ndarray], groups: np.ndarray) -> None:

@@ -25,7 +25,7 @@ from unfilled.errors import InputError, counted, kw, listed, quoted
 from unfilled.estimators.base import trained
 from unfilled.estimators.inputs import Layout
 from unfilled.estimators.trained import Trained
-from unfilled.features.variable_types import Rules
+from unfilled.features.variable_types import TypingRules
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
 
@@ -86,7 +86,7 @@ def _vocabulary(cohort: CohortData, window: Window, like: Trained | None) -> tup
     """The variables to describe, and notes on their typing. Those of `like` keep their types, even if absent."""
     own = Vocabulary.fit(cohort, window)[0]
     if like is None:
-        remarks = Vocabulary.fit(cohort, window, Rules(is_private=True))[1]
+        remarks = Vocabulary.fit(cohort, window, TypingRules(is_private=True))[1]
         return own, [*remarks.warnings, *remarks.notes]
     fitted = like.view.vocabulary
     new = (each for each in own.variables if each.source not in fitted.kinds)
