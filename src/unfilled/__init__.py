@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from unfilled import datasets as datasets
     from unfilled import models as models
     from unfilled.analysis.evaluation.evaluate import evaluate as evaluate
+    from unfilled.analysis.evaluation.evaluate import robustness as robustness
     from unfilled.analysis.explanation.explain import explain as explain
     from unfilled.analysis.explanation.risk_curve import risk_curve as risk_curve
     from unfilled.analysis.inspection.inspect import inspect as inspect
@@ -44,6 +45,7 @@ _HOMES = {
     "tune": "analysis.selection.tune",
     "Cohort": "data.cohort.cohort",
     "evaluate": "analysis.evaluation.evaluate",
+    "robustness": "analysis.evaluation.evaluate",
     "explain": "analysis.explanation.explain",
     "risk_curve": "analysis.explanation.risk_curve",
     "inspect": "analysis.inspection.inspect",

@@ -1,19 +1,14 @@
 """`unfilled explain` and `curve`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import unfilled as uf
 from unfilled.cli.flags import flag, name_list, with_flag_groups
-from unfilled.cli.guard import check_outputs
 from unfilled.cli.options import Horizon
-from unfilled.cli.output import emit, say, show
+from unfilled.cli.output import ResultOut, check_result_out, say, write_result
 from unfilled.cli.reading import Data, ModelFile, Reading
 from unfilled.data.formats import kinds
-from unfilled.data.formats.atomic import is_stream
 from unfilled.errors import InputError, counted
-
-Out = Annotated[Path | None, flag("FILE", "A table (.csv, .parquet) or a plot (.png, .svg, .pdf).")]
 
 
 @with_flag_groups
@@ -34,12 +29,12 @@ def explain(
     n_permutations: Annotated[int | None, flag("N", "How many orders of removal to average.")] = None,
     n_layers: Annotated[int | None, flag("N", "Roll out the first N layers.")] = None,
     seed: Annotated[int, flag("N", "The seed of the draws.", min=0)] = 0,
-    out: Out = None,
+    out: ResultOut = None,
 ) -> None:
     """Show which observations move one subject's prediction, or which variables matter in a cohort."""
     from unfilled.estimators.base import allowing
 
-    _check_out(out, kinds.EXPLANATION, reading.sources(data), model)
+    check_result_out(out, kinds.EXPLANATION, reading.sources(data), model)
     if at is not None and not subject:
         raise InputError("--at chooses among one subject's prediction times. Give --subject too.")
     estimator = allowing(uf.load(model).set_params(verbose=True), reading.allowed)
@@ -62,7 +57,7 @@ def explain(
         n_layers=n_layers,
         random_state=seed,
     )
-    _write(result, out)
+    write_result(result, out)
 
 
 @with_flag_groups
@@ -72,38 +67,16 @@ def curve(
     reading: Reading,
     subject: Annotated[str | None, flag("ID", "Whose risk to show.")] = None,
     horizon: Horizon = None,
-    out: Out = None,
+    out: ResultOut = None,
 ) -> None:
     """Show one subject's risk at each prediction time, over their observations."""
     from unfilled.estimators.base import allowing
 
-    _check_out(out, kinds.CURVE, reading.sources(data), model)
+    check_result_out(out, kinds.CURVE, reading.sources(data), model)
     estimator = allowing(uf.load(model), reading.allowed)
-    _write(
+    write_result(
         uf.risk_curve(estimator, reading.cohort(data, like=estimator), subject=subject, horizon=horizon), out
     )
-
-
-def _check_out(out: Path | None, table: kinds.Kind, sources: list[str], model: Path) -> None:
-    """Check `out` as a picture or as this kind of `table`, whichever its name asks for."""
-    if out is None:
-        return
-    is_picture = out.suffix.lower() in kinds.PICTURE.suffixes
-    check_outputs({"--out": (out, kinds.PICTURE if is_picture else table)}, sources, [model])
-    if not is_picture and not is_stream(out) and out.suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(
-            "--out must end in .csv or .parquet for a table, or in .png, .svg or .pdf for a plot."
-        )
-
-
-def _write(result: Any, out: Path | None) -> None:
-    show(result)
-    if out is not None and out.suffix.lower() in kinds.PICTURE.suffixes:
-        result.plot(out)
-        say(f"Wrote {out}.")
-    elif out is not None:
-        frame = result.to_frame()
-        emit(frame.drop("without", strict=False) if out.suffix.lower() != ".parquet" else frame, out)
 
 
 def _of_subjects(cohort: Any, subjects: list[str], at: str | None) -> Any:

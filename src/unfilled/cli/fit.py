@@ -8,7 +8,7 @@ import unfilled as uf
 from unfilled.cli.flags import flag, with_flag_groups
 from unfilled.cli.guard import check_outputs
 from unfilled.cli.options import ModelName, ModelOut, OutcomeFlags, Scoring, Splitting, TaskFlags, Training
-from unfilled.cli.output import TableOut, emit, save_model, say, show, stop_with_partial_model
+from unfilled.cli.output import TableOut, emit, members_text, save_model, say, show, stop_with_partial_model
 from unfilled.cli.reading import Data, Reading
 from unfilled.data.formats import kinds
 from unfilled.errors import InputError, counted, listed, quoted
@@ -98,7 +98,6 @@ def cluster(
 def _summary(estimator: Any) -> str:
     from unfilled.estimators.base import trained
     from unfilled.models.registry import name_of
-    from unfilled.report.text import text_table
 
     own = trained(estimator)
     size = f"{counted(own.record.n_samples, 'sample')} and {counted(len(estimator.variables_), 'variable')}"
@@ -109,10 +108,4 @@ def _summary(estimator: Any) -> str:
         text += f". The positive class is {quoted(own.task.pos_label)}"
     elif hasattr(estimator, "classes_"):
         text += f". Its {len(estimator.classes_):,} classes are {listed(estimator.classes_)}"
-    if not hasattr(estimator, "members_"):
-        return f"{text}."
-    members = estimator.members_
-    rows = [
-        [f"{x:.3f}" if isinstance(x, float) else str(x or "") for x in row] for row in members.iter_rows()
-    ]
-    return f"{text}. Its members, on held-out data:\n\n{text_table([members.columns, *rows], '<>>>>')}\n"
+    return f"{text}. {members_text(estimator)}" if hasattr(estimator, "members_") else f"{text}."

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 from unfilled.cli.flags import flag
+from unfilled.cli.guard import check_outputs
+from unfilled.data.formats import kinds
 from unfilled.data.formats.atomic import is_stream
 from unfilled.errors import InputError, printable
 
@@ -21,6 +23,7 @@ def table_name(path: Path | None) -> Path | None:
     return path
 
 
+ResultOut = Annotated[Path | None, flag("FILE", "A table (.csv, .parquet) or a plot (.png, .svg, .pdf).")]
 TableOut = Annotated[
     Path | None, flag("FILE", "A CSV or Parquet file. By default, CSV on stdout.", callback=table_name)
 ]
@@ -59,6 +62,43 @@ def show(result: Any) -> None:
     """Print a result, with escapes for what the terminal's encoding lacks."""
     text, encoding = str(result), sys.stdout.encoding or "utf-8"
     print_result(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def check_result_out(out: Path | None, table: kinds.Kind, sources: list[str], model: Path) -> None:
+    """Check `out` as a picture or as this kind of `table`, whichever its name asks for."""
+    if out is None:
+        return
+    is_picture = out.suffix.lower() in kinds.PICTURE.suffixes
+    check_outputs({"--out": (out, kinds.PICTURE if is_picture else table)}, sources, [model])
+    if not is_picture and not is_stream(out) and out.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(
+            "--out must end in .csv or .parquet for a table, or in .png, .svg or .pdf for a plot."
+        )
+
+
+def write_result(result: Any, out: Path | None) -> None:
+    """Print a result, and write its plot or its table to any `out`."""
+    show(result)
+    if out is not None and out.suffix.lower() in kinds.PICTURE.suffixes:
+        result.plot(out)
+        say(f"Wrote {out}.")
+    elif out is not None:
+        frame = result.to_frame()
+        if out.suffix.lower() != ".parquet":  # A CSV file holds no lists.
+            frame = frame.drop("without", strict=False)
+            frame = frame.with_columns(each.list.join(", ") for each in frame if each.dtype.is_nested())
+        emit(frame, out)
+
+
+def members_text(estimator: Any) -> str:
+    """The table of an ensemble's members, under a heading."""
+    from unfilled.report.text import text_table
+
+    members = estimator.members_
+    rows = [
+        [f"{x:.3f}" if isinstance(x, float) else str(x or "") for x in row] for row in members.iter_rows()
+    ]
+    return f"Its members, on held-out data:\n\n{text_table([members.columns, *rows], '<>>>>')}\n"
 
 
 def save_model(estimator: Any, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""`unfilled inspect`, `predict`, `evaluate`, `recalibrate` and `threshold`."""
+"""`unfilled inspect`, and the commands that take a model: to predict, to score it and to adjust it."""
 
 import json
 import warnings
@@ -9,13 +9,25 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 import unfilled as uf
-from unfilled.cli.flags import flag, with_flag_groups
+from unfilled.cli.flags import flag, name_list, with_flag_groups
 from unfilled.cli.guard import check_outputs
-from unfilled.cli.options import Horizon, OutcomeFlags, Scoring
-from unfilled.cli.output import TableOut, emit, print_result, save_model, show
+from unfilled.cli.options import Horizon, OutcomeFlags, Scoring, Threshold
+from unfilled.cli.output import (
+    ResultOut,
+    TableOut,
+    check_result_out,
+    emit,
+    members_text,
+    print_result,
+    save_model,
+    say,
+    show,
+    stop_with_partial_model,
+    write_result,
+)
 from unfilled.cli.reading import Data, ModelFile, Reading
 from unfilled.data.formats import kinds
-from unfilled.errors import InputError
+from unfilled.errors import InputError, listed
 
 
 @with_flag_groups
@@ -100,6 +112,53 @@ def evaluate(
     else:
         show(result)
     scoring.write_report(result)
+
+
+@with_flag_groups
+def robustness(
+    model: ModelFile,
+    data: Data,
+    reading: Reading,
+    outcome: OutcomeFlags,
+    without: Annotated[
+        list[str] | None, flag("COLS", "Also lose these variables together. May be repeated.")
+    ] = None,
+    threshold: Threshold = None,
+    horizon: Horizon = None,
+    out: ResultOut = None,
+) -> None:
+    """Score a model when variables are lost, thinned or repeated, and name the feeds that it needs."""
+    check_result_out(out, kinds.ROBUSTNESS, reading.sources(data), model)
+    estimator, cohort = _with_outcomes(model, data, reading, outcome)
+    lost = {text: name_list([text]) for text in without or ()}
+    scoring: dict[str, Any] = {"threshold": threshold, "horizon": horizon, "allow": reading.allowed}
+    estimator.set_params(verbose=True)
+    write_result(uf.robustness(estimator, cohort, outcome.named(), without=lost, **scoring), out)
+
+
+@with_flag_groups
+def update(
+    model: ModelFile,
+    data: Data,
+    reading: Reading,
+    outcome: OutcomeFlags,
+    out: Annotated[Path, flag("MODEL", "Where to save the updated model.")],
+) -> None:
+    """Let a model learn from the labelled data of another site, also from variables that are new."""
+    from unfilled.estimators.base import trained
+
+    check_outputs({"--out": (out, kinds.MODEL)}, reading.sources(data), [model])
+    estimator, cohort = _with_outcomes(model, data, reading, outcome)
+    known = set(estimator.variables_)
+    estimator.set_params(verbose=True).update(cohort, outcome.named(), allow=reading.allowed)
+    for note in trained(estimator).notes:
+        say(note)
+    if new := [name for name in estimator.variables_ if name not in known]:
+        say(f"New variables: {listed(new)}.")
+    say(f"Updated. {members_text(estimator)}")
+    if trained(estimator).was_interrupted:
+        stop_with_partial_model(estimator, out)
+    save_model(estimator, out)
 
 
 @with_flag_groups

@@ -56,7 +56,7 @@ class Autoencoder(TransformerMixin, Estimator[Trained]):
         if validation is not None:
             check_validation(validation, view)
         with threads(self.n_jobs):
-            fitted = fit_autoencoder(model, view, cohort, validation, setup.resumable(run, view))
+            fitted = fit_autoencoder(model, view, cohort, validation, setup.resumable(run, view, model))
         return self._keep(Trained(model=model, layout=layout, view=view, fitted=fitted, record=record))
 
     def transform(self, X: Any) -> np.ndarray:

@@ -11,10 +11,9 @@ from unfilled.data.cells.labels import class_numbers
 from unfilled.data.cohort.outcomes import schedule_of
 from unfilled.errors import InputError, warn
 from unfilled.estimators.base import allowing, shared_arguments, trained
-from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.record import ChosenThreshold
 from unfilled.estimators.supervised import Supervised
-from unfilled.fitting.run import Run
+from unfilled.estimators.trained import TrainedSupervised
 from unfilled.metrics.calibration import Calibration
 from unfilled.tasks import thresholds
 from unfilled.tasks.base import Task
@@ -144,24 +143,21 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
         self.threshold = chosen.value
         self._note(threshold=chosen)
 
-    def _fit(self, data: Labelled, given: Labelled | None, run: Run) -> Self:
-        if not self.__sklearn_is_fitted__() or (chosen := trained(self).chosen_threshold) is None:
-            return super()._fit(data, given, run)
-        self.threshold = None
-        try:
-            super()._fit(data, given, run)
-        except BaseException:
-            self.threshold = chosen.value  # The earlier fit stands.
-            raise
-        warn(
-            f"The threshold for {chosen.purpose} belonged to the earlier fit, and is dropped. Choose it again."
-        )
-        return self
+    def _keep(self, parts: TrainedSupervised[Classification]) -> Self:
+        if chosen := self._chosen():
+            warn(
+                f"The threshold for {chosen.purpose} belonged to the earlier fit, and is dropped. Choose it again."
+            )
+            self.threshold = None
+        return super()._keep(parts)
+
+    def _chosen(self) -> ChosenThreshold | None:
+        return trained(self).chosen_threshold if self.__sklearn_is_fitted__() else None
 
     def _fit_task(self, values: np.ndarray) -> Classification:
         task = Classification.fit(values, self.pos_label)
         rules.check(self, self._rules)
-        task.check_threshold(self.threshold)
+        task.check_threshold(None if self._chosen() else self.threshold)
         return task
 
     def _follow(self, change: Calibration) -> None:

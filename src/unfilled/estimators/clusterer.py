@@ -11,6 +11,7 @@ from unfilled.checks.gap_pattern import warn_of_gap_clusters
 from unfilled.estimators.base import Estimator, shared_arguments, trained
 from unfilled.estimators.inputs import Layout
 from unfilled.estimators.labelled import unlabelled_data
+from unfilled.estimators.migrations import MIXTURE_OF_FORMAT_1
 from unfilled.estimators.record import ClusteringRecord
 from unfilled.estimators.setup import FitSetup
 from unfilled.estimators.trained import TrainedClusters
@@ -18,6 +19,7 @@ from unfilled.features.fingerprint import digest
 from unfilled.features.view import View
 from unfilled.fitting.workers import threads
 from unfilled.models import registry
+from unfilled.models.mixture import Mixture
 
 if TYPE_CHECKING:
     from unfilled.models.networks.rows import RowModel
@@ -93,10 +95,20 @@ class Clusterer(ClusterMixin, Estimator[TrainedClusters]):
         setup = FitSetup(self, layout, lambda: [layout.facts(), digest(cohort), groups.tolist()])
         view, record = setup.without_outcome(cohort, groups)
         wanted = None if self.n_clusters == "auto" else int(self.n_clusters)
-        run = setup.resumable(run, view)
+        run = setup.resumable(run, view, model)
+        mixture = MIXTURE_OF_FORMAT_1 if setup.is_begun_in_format_1() else Mixture()
         with threads(self.n_jobs):
-            settings = {name: getattr(self, name) for name in ("init", "n_init", "gamma")}
-            found = fit_clusters(model, view, cohort, groups, run, n_clusters=wanted, **settings)
+            found = fit_clusters(
+                model,
+                view,
+                cohort,
+                groups,
+                run,
+                n_clusters=wanted,
+                mixture=mixture if self.init == "mixture" else None,
+                n_init=self.n_init,
+                gamma=self.gamma,
+            )
         warn_of_gap_clusters(cohort, view.window, view.vocabulary, found.labels)
         self.labels_ = found.labels
         parts = TrainedClusters(

@@ -15,7 +15,7 @@ from sklearn.base import clone
 from unfilled.data.formats.atomic import writable_folder
 from unfilled.errors import InputError, printable
 from unfilled.estimators.base import trained
-from unfilled.estimators.keys import NO_BEARING, check_repeatable, fit_key, hashed
+from unfilled.estimators.keys import NO_BEARING, RECIPE, check_repeatable, fit_key, hashed
 from unfilled.estimators.kinds import load
 from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.supervised import Supervised
@@ -55,7 +55,7 @@ class Fits:
     def key(self, estimator: Supervised, *more: Any) -> str:
         estimator = self.seeded(estimator)
         check_repeatable(estimator.random_state, "resume")
-        return fit_key(estimator, self._digest, *more)
+        return fit_key(estimator, self._digest, RECIPE, *more)
 
     def fitted(
         self, estimator: Supervised, steer: Callable[[Run], Run] = lambda run: run

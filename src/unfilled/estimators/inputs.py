@@ -80,6 +80,12 @@ class Layout:
             from_table.table_cohort(from_table.array_table(array, list(self.columns)), roles, has_names=False)
         )
 
+    def for_update(self, X: Any, cohort: CohortData, outcomes: tuple[str, ...]) -> "Layout":
+        """The layout of a model that goes on to learn from `X`, which gave `cohort`: with its roles and new columns."""
+        roles = replace(cohort.roles, outcomes=tuple(dict.fromkeys([*cohort.roles.outcomes, *outcomes])))
+        new = cohort.store.variables if self.columns and self.named and is_frame(X) else ()
+        return replace(self, roles=roles, columns=tuple(dict.fromkeys([*self.columns, *new])))
+
     def sees_whole_records(self, window: Window, length: Any) -> bool:
         """Whether a window, for which the user gave `length`, has no set end, so it is neither outlasted nor open."""
         return self.n_steps is not None or (not window.backward and length in (None, "all"))

@@ -12,6 +12,8 @@ from unfilled.models import registry
 from unfilled.models.base import as_json
 
 NO_BEARING = ("verbose", "n_jobs", "device", "checkpoint")
+RECIPE = 2
+"""Keys leave out defaults, so this number stands for them. It rises with each release that changes how fits go."""
 
 
 def check_repeatable(seed: Any, keyword: str) -> None:

@@ -121,6 +121,14 @@ def validation_data(
     return with_outcomes(train.layout, cohort, outcome, task, names[1])
 
 
+def regrouped(data: Labelled, groups: Any) -> Labelled:
+    """The data with the `groups` that the user gave for all of `X`, if any."""
+    if groups is None:
+        return data
+    is_for_all = not isinstance(groups, str) and np.shape(groups) == (data.n_given,)
+    return replace(data, groups=groups_of(data.cohort, data.select(groups) if is_for_all else groups))
+
+
 def groups_of(cohort: CohortData, groups: Any) -> np.ndarray:
     """The group of each sample: the cohort's own, or `groups`, an array or an outcome's name."""
     if groups is None or (isinstance(groups, str) and groups == cohort.roles.group):

@@ -1,11 +1,20 @@
-"""From the state in a model file of an earlier format to that of today's."""
+"""From a model file, or the settings of a checkpoint, of an earlier format to today's."""
 
 from collections.abc import Callable
 from typing import Any
 
+from sklearn.base import clone
+
 from unfilled.data.cells import roles
+from unfilled.models.base import BaggedModel, Model
+from unfilled.models.ensemble import Ensemble
+from unfilled.models.linear import Linear
+from unfilled.models.mixture import Mixture
 
 State = dict[str, Any]
+
+MIXTURE_OF_FORMAT_1 = Mixture(n_steps=5, floor=0.1, weight=1.0)
+"""How a `Clusterer` corrected its start when a checkpoint of format 1 was begun."""
 
 
 def _from_format_1(state: State) -> None:
@@ -18,7 +27,18 @@ def _from_format_1(state: State) -> None:
     state["layout"]["roles"] = roles.from_format_1(state["layout"]["roles"], state["window"]["clock"])
 
 
-_STEPS: list[Callable[[State], None]] = [_from_format_1]
+def _from_format_2(state: State) -> None:
+    """Format 3 adds damaged copies to the settings, the outputs for an empty sample, and members' own variables."""
+    state["empty"] = None
+    members = state["fitted"].get("members", ())
+    for member in members:
+        member["vocabulary"] = None
+    for model in (state["model"], *(member["model"] for member in members)):
+        if model["name"] in ("auto", "boosting"):
+            model["settings"]["damaged_copies"] = 0
+
+
+_STEPS: list[Callable[[State], None]] = [_from_format_1, _from_format_2]
 """Each takes the state of one format to the next, in place."""
 
 
@@ -26,3 +46,12 @@ def migrated(state: State) -> State:
     for step in _STEPS[state["format_version"] - 1 :]:
         step(state)
     return state
+
+
+def settings_of_format_1(model: Model, on_events: bool) -> Model:
+    """The settings that `model` stood for when a checkpoint of format 1 was begun."""
+    if isinstance(model, Ensemble) and model.members is None:
+        model = clone(model).set_params(
+            members=[Linear(bend=0.5), "boosting", "setgru" if on_events else "anynet"]
+        )
+    return clone(model).set_params(damaged_copies=0) if isinstance(model, BaggedModel) else model

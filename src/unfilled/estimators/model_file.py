@@ -34,7 +34,7 @@ class FileFormat(NamedTuple):
     is_finite: bool
 
 
-MODEL = FileFormat("unfilled", 2, "model file", "Copy it again, or fit again.", True)
+MODEL = FileFormat("unfilled", 3, "model file", "Copy it again, or fit again.", True)
 CHECKPOINT = FileFormat(
     "unfilled checkpoint", 1, "checkpoint", "Delete it, and that part is trained again.", False
 )
@@ -90,6 +90,8 @@ class CheckpointFolder:
     """The checkpoints of one fit: a folder that is named by its key, with a file for each network or set of trees."""
 
     folder: Path
+    recipe: dict[str, Any]
+    """What each file records of how the fit goes, so that a later release can finish it in the same way."""
 
     def reading(self, part: tuple[str, ...]) -> AbstractContextManager[dict[str, Any] | None]:
         path = self._path(part)
@@ -97,7 +99,7 @@ class CheckpointFolder:
 
     def write(self, part: tuple[str, ...], state: dict[str, Any]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        write(self._path(part), state, CHECKPOINT)
+        write(self._path(part), state | {"recipe": self.recipe}, CHECKPOINT)
 
     def _path(self, part: tuple[str, ...]) -> Path:
         return self.folder / f"{'-'.join(part).replace(' ', '-') or 'model'}.checkpoint"

@@ -17,6 +17,7 @@ from unfilled.tasks.outcome import Outcome, parse_outcome
 TRAINING = "training"
 VALIDATION = "validation"
 RECALIBRATION = "recalibration"
+UPDATE = "update"
 
 OVERLAP_WORD = "overlap"
 """The word for `allow=` that overrules a refusal of data which the model has seen."""
@@ -97,6 +98,8 @@ class SupervisedRecord(TrainingRecord):
     shift: list[float] | None = None
     """What corrects the outputs for that."""
     n_recalibrated: int | None = None
+    n_updated: int | None = None
+    """How many samples `update` has learnt from. The other counts are of the first fit."""
     threshold: ChosenThreshold | None = None
     held_out: HeldOutPart | None = None
     seconds: float | None = None

@@ -15,7 +15,8 @@ from unfilled.data.formats.atomic import writable_folder
 from unfilled.data.readers.keywords import names
 from unfilled.errors import InputError, kw, refuse, warn
 from unfilled.estimators.inputs import Layout, allowed_words
-from unfilled.estimators.keys import fit_key, hashed
+from unfilled.estimators.keys import RECIPE, fit_key, hashed
+from unfilled.estimators.migrations import settings_of_format_1
 from unfilled.estimators.model_file import CheckpointFolder
 from unfilled.estimators.record import TrainingRecord
 from unfilled.features.fingerprint import fingerprint
@@ -25,6 +26,8 @@ from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
 from unfilled.fitting.run import Run
 from unfilled.fitting.team import place
+from unfilled.models import registry
+from unfilled.models.base import Model
 
 
 @dataclass(eq=False)
@@ -37,6 +40,8 @@ class FitSetup:
     """All of the data that the fit depends on, as JSON values. They are costly, and seldom needed."""
     notes: list[str] = field(default_factory=list)
     """What has been done to the inputs so far."""
+    earlier: View | None = None
+    """That of a model which is updated. Its window and its variables stay as they are."""
 
     @cached_property
     def key(self) -> str:
@@ -59,7 +64,7 @@ class FitSetup:
         self.notes += findings.notes
         for message in findings.warnings:
             warn(message)
-        if self._is_begun_in_format_1():
+        if self.is_begun_in_format_1():
             warn(
                 "The checkpoint is from an earlier release, so the fit ends as it began: with any ids among its "
                 "inputs, and with rare levels stored by name. To have neither, delete the checkpoint and fit again."
@@ -74,6 +79,8 @@ class FitSetup:
         window, step = self._window(train)
         vocabulary, remarks = Vocabulary.fit(train, window, rules)
         self.notes += remarks.notes
+        if self.earlier is not None:
+            vocabulary = self.earlier.vocabulary.extended_by(vocabulary)
         if not len(vocabulary):
             raise InputError(
                 " ".join(["No variable is observed in any training window.", *self.notes, *remarks.warnings])
@@ -92,12 +99,23 @@ class FitSetup:
         view = self.view(cohort, self.screen(cohort, GuardedOutcome(), groups))[0]
         return view, TrainingRecord(n_samples=len(cohort), fingerprint=fingerprint(view.hashes(cohort)))
 
-    def resumable(self, run: Run, view: View) -> Run:
-        """`run` with the checkpoints of this fit and view, if they are wanted."""
+    def is_begun_in_format_1(self) -> bool:
+        """Whether the checkpoints hold this fit from a release that named its folder by the key alone."""
+        return self.estimator.checkpoint is not None and (self._folder / self.key).is_dir()
+
+    def as_begun(self, model: Model, on_events: bool) -> Model:
+        """The settings under which to fit: those of the release that began the checkpoints, if that was another."""
+        return settings_of_format_1(model, on_events) if self.is_begun_in_format_1() else model
+
+    def resumable(self, run: Run, view: View, model: Model) -> Run:
+        """`run` with the checkpoints of this fit and view, if they are wanted. They record the model's settings."""
         if self.estimator.checkpoint is None:
             return run
-        name = self.key if self._is_begun_in_format_1() else hashed([self.key, view.vocabulary.state()])
-        return replace(run, checkpoints=CheckpointFolder(self._folder / name))
+        name = (
+            self.key if self.is_begun_in_format_1() else hashed([self.key, view.vocabulary.state(), RECIPE])
+        )
+        recipe = {"number": 1 if name == self.key else RECIPE, "model": registry.state_of(model)}
+        return replace(run, checkpoints=CheckpointFolder(self._folder / name, recipe))
 
     def shared(self, run: Run) -> Run:
         """Under `torchrun`, the run of all processes: they share the seed, and only the first shows progress."""
@@ -116,10 +134,6 @@ class FitSetup:
     def _folder(self) -> Path:
         return writable_folder(self.estimator.checkpoint, "checkpoint")
 
-    def _is_begun_in_format_1(self) -> bool:
-        """Whether the checkpoints hold this fit from a release that named its folder by the key alone."""
-        return self.estimator.checkpoint is not None and (self._folder / self.key).is_dir()
-
     def _window(self, cohort: CohortData) -> tuple[Window, Any]:
         """The window of a fit on `cohort`, and the step."""
         length, step = self.estimator.window, self.estimator.step
@@ -131,7 +145,7 @@ class FitSetup:
                 "window and step apply to events, but this is a table. Leave them out or, if the rows have "
                 f"times, read the data as events with {kw.time}."
             )
-        window = Window.fit(cohort, length)
+        window = Window.fit(cohort, length) if self.earlier is None else self.earlier.window
         if window.clock is not None and step is not None:
             window.clock.length(step, "step")
         return window, step
@@ -145,5 +159,6 @@ class FitSetup:
             given = np.flatnonzero(given).tolist()
         by_position = dict(enumerate(self.layout.columns))
         declared = names(by_position.get(name, name) for name in given)
-        selection.check_known({"categorical": declared}, cohort.store.variables)
+        if self.earlier is None:
+            selection.check_known({"categorical": declared}, cohort.store.variables)
         return declared

@@ -13,18 +13,20 @@ from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.errors import DataWarning, InputError, choices, kw, quoted, warn
 from unfilled.estimators.base import Estimator, allowing, trained
 from unfilled.estimators.inputs import Layout, allowed_words
-from unfilled.estimators.labelled import Labelled, training_data, validation_data
+from unfilled.estimators.labelled import Labelled, regrouped, training_data, validation_data
 from unfilled.estimators.record import RECALIBRATION, HeldOutPart, SupervisedRecord, record_of
 from unfilled.estimators.setup import FitSetup
 from unfilled.estimators.thinning import Thinning
 from unfilled.estimators.trained import TrainedSupervised
+from unfilled.estimators.updating import joined
 from unfilled.features.view import View
 from unfilled.fitting.run import Run
 from unfilled.fitting.workers import threads
 from unfilled.metrics.calibration import Calibration
 from unfilled.models import registry
-from unfilled.models.base import Part, restore
-from unfilled.models.ensemble import Blend
+from unfilled.models.base import Part, n_copies_of, restore
+from unfilled.models.copies import empty_outputs, with_damage
+from unfilled.models.ensemble import Blend, Ensemble
 from unfilled.models.validation import check_validation, fit_validated, problem_with_given, problem_with_own
 from unfilled.tasks.base import Task
 from unfilled.tasks.outcome import parse_outcome
@@ -72,9 +74,33 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         )
         record = own.record.with_sketch(RECALIBRATION, own.view.hashes(data.cohort), data.groups)
         record = replace(record, n_recalibrated=(record.n_recalibrated or 0) + len(data.cohort))
-        self._trained = replace(self._trained, calibration=own.calibration.then(change), record=record)
+        empty = None if own.empty is None else change(own.empty)
+        self._trained = replace(
+            self._trained, calibration=own.calibration.then(change), empty=empty, record=record
+        )
         self._follow(change)
         return self
+
+    def update(self, X: Any, y: Any = None, *, groups: Any = None, allow: Any = None) -> Self:
+        """Learn, in place, from the labelled samples of another site. The first site's data is not needed.
+
+        A model with the same settings is fitted on them, also on variables that only they have, and is blended with
+        this one as far as it proves better out of fold. So a few samples change little. The result is an ensemble.
+
+        Args:
+            X: Data that the model has not seen. Any other is refused.
+            y: An array or an outcome's name; by default, the name at fit.
+            groups: As for `fit`.
+            allow: Words that overrule a refusal, for this call.
+        """
+        fitter = copy.copy(allowing(self, allow)).set_params(checkpoint=None)
+        earlier, run = trained(fitter), fitter._begin()
+        data = regrouped(
+            earlier.unseen(X, y, "update a model", beside=[groups] if isinstance(groups, str) else ()), groups
+        )
+        data = replace(data, layout=earlier.layout.for_update(X, data.cohort, data.outcome.columns))
+        local, validation, outputs = fitter._learnt(data, None, run, earlier)
+        return self._keep(joined(earlier, local, validation, outputs))
 
     @property
     def members_(self) -> pl.DataFrame:
@@ -96,10 +122,13 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         if name not in blend.names:
             raise InputError(f"The ensemble has no member {quoted(name)}. {choices(name, blend.names)}")
         member = blend.members[blend.names.index(name)]
+        model, fitted = member.model, member.fitted
+        if member.vocabulary is not None:  # Only a blend can keep its variables apart from the view's.
+            model, fitted = Ensemble(members=[model]), Blend([replace(member, weight=1.0)], fitted.history)
         alone = copy.copy(self)
-        alone.model, alone.model_ = copy.deepcopy(member.model), member.model
+        alone.model, alone.model_ = copy.deepcopy(model), model
         calibration = member.calibration.shifted(own.record.shift or 0)
-        alone._trained = replace(own, model=member.model, fitted=member.fitted, calibration=calibration)
+        alone._trained = replace(own, model=model, fitted=fitted, calibration=calibration)
         sketches = {use: each for use, each in own.record.sketches.items() if use != RECALIBRATION}
         alone._note(n_recalibrated=0, sketches=sketches)
         return alone.set_params(threshold=None) if own.chosen_threshold else alone
@@ -116,15 +145,27 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         self._trained = replace(self._trained, record=replace(self._trained.record, **facts))
 
     def _fit(self, data: Labelled, given: Labelled | None, run: Run) -> Self:
-        """Fit on `data`, validated on what is `given` or else on a part of it."""
+        return self._keep(self._learnt(data, given, run)[0])
+
+    def _learnt(
+        self, data: Labelled, given: Labelled | None, run: Run, earlier: TrainedSupervised | None = None
+    ) -> tuple[TrainedSupervised, Part, np.ndarray]:
+        """Fit on `data`, validated on what is `given` or else on a part of it.
+
+        An `earlier` model, which is to be updated, gives its task, its window and the types of its variables.
+
+        Returns:
+            The parts, the samples that they were validated on, and the outputs for those before calibration.
+        """
         model = registry.resolve(self.model, data.on_events, self._task_type)
         if data.on_events and data.cohort.end is None and data.layout.n_steps is None:
             self._task_type.check_without_end(self.window)
         setup = FitSetup(
             self, data.layout, lambda: [each.facts() for each in (data, given) if each is not None]
         )
-        run = setup.shared(run)
-        task = self._fit_task(data.values)
+        setup.earlier = None if earlier is None else earlier.view
+        run, model = setup.shared(run), setup.as_begun(model, data.on_events)
+        task = self._fit_task(data.values) if earlier is None else earlier.task
         whole = Part(data.cohort, task.targets(data.values))
         thinning = Thinning.fit(data.cohort, task.thinned_by(whole.targets), self.window)
         rows = thinning.kept(task.thinned_by(whole.targets))
@@ -144,11 +185,14 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         if len(train) < len(whole):
             record = replace(record, n_drawn=len(train), shift=thinning.shift)
         with threads(self.n_jobs):
-            result = fit_validated(model, problem, setup.resumable(run, problem.view))
-        calibration, loss = task.calibration(*problem.known(result.outputs))
+            if n_each := n_copies_of(model):
+                problem = with_damage(problem, n_each, run.rng)
+            result = fit_validated(model, problem, setup.resumable(run, problem.view, model))
+        outputs, targets = problem.known(result.outputs, real=True)
+        calibration, loss = task.calibration(outputs, targets)
         record = replace(
             record,
-            validation=_validation_words(given is not None, len(result.histories), int(result.held.sum())),
+            validation=_validation_words(given is not None, len(result.histories), len(targets)),
             loss=float(loss) if np.isfinite(loss) else None,
             is_whole=not run.cuts,
         )
@@ -161,8 +205,9 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
             notes=setup.notes,
             task=task,
             calibration=calibration.shifted(record.shift or 0),
+            empty=empty_outputs(task, problem.view, whole) if problem.train.n_copies else None,
         )
-        return self._keep(parts)
+        return parts, problem.validation, result.outputs
 
     def _restored(self, state: dict[str, Any], layout: Layout, view: View) -> TrainedSupervised[Kind]:
         task = cast(Kind, self._task_type.from_state(state[self._task_type.name]))
@@ -174,6 +219,7 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
             record=SupervisedRecord.from_state(state["training"]),
             task=task,
             calibration=Calibration.from_state(state["calibration"], task.d_out),
+            empty=None if state["empty"] is None else state["empty"].reshape(task.d_out),
         )
 
 

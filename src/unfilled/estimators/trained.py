@@ -22,6 +22,7 @@ from unfilled.estimators.record import (
     SupervisedRecord,
     TrainingRecord,
 )
+from unfilled.features.damage import changed
 from unfilled.features.view import View
 from unfilled.fitting.workers import threads
 from unfilled.metrics.calibration import Calibration
@@ -130,6 +131,8 @@ class TrainedSupervised(Trained, Generic[Kind]):
     record: SupervisedRecord
     task: Kind
     calibration: Calibration
+    empty: np.ndarray | None = None
+    """The calibrated outputs for a sample with nothing observed, where the fit has set them."""
 
     @property
     def chosen_threshold(self) -> ChosenThreshold | None:
@@ -138,7 +141,14 @@ class TrainedSupervised(Trained, Generic[Kind]):
         return chosen if chosen is not None and chosen.value == self.usage.threshold else None
 
     def outputs(self, cohort: CohortData) -> np.ndarray:
-        return self.calibration(super().outputs(cohort))
+        outputs = self.calibration(super().outputs(cohort))
+        if self.empty is not None:
+            outputs[self.view.is_empty(cohort)] = self.empty
+        return outputs
+
+    def of_nothing(self, like: CohortData) -> np.ndarray:
+        """The (d_out,) outputs for the first sample of `like`, if nothing of it were observed."""
+        return self.outputs(changed(like[:1], self.view, lambda entries: 0 * entries.record))[0]
 
     def horizon(self, value: Any) -> float | None:
         """The user's horizon, if any, in the unit of the survival times."""
@@ -174,9 +184,9 @@ class TrainedSupervised(Trained, Generic[Kind]):
             data, hashes = data[rows], hashes[rows]
         return data, self.record.uses_of(hashes)
 
-    def unseen(self, X: Any, y: Any, purpose: str) -> Labelled:
+    def unseen(self, X: Any, y: Any, purpose: str, beside: Sequence[str] = ()) -> Labelled:
         """Labelled data by which to adjust the model. It may have served to stop the training, but no more."""
-        data, uses = self.to_score(self.labelled(X, y), Notes())
+        data, uses = self.to_score(self.labelled(X, y, beside), Notes())
         if lack := self.task.lacks(data.values):
             raise InputError(f"y has {lack}, so it cannot {purpose}. Give more samples.")
         if uses := [use for use in uses if use != VALIDATION]:
@@ -192,7 +202,12 @@ class TrainedSupervised(Trained, Generic[Kind]):
         return data
 
     def state(self) -> dict[str, Any]:
-        return super().state() | {self.task.name: self.task.state(), "calibration": self.calibration.state()}
+        own = {
+            self.task.name: self.task.state(),
+            "calibration": self.calibration.state(),
+            "empty": self.empty,
+        }
+        return super().state() | own
 
 
 def _moment(now: Any, cohort: CohortData) -> float:

@@ -41,7 +41,7 @@ class Observations:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Variables in order of name, each with its type."""
+    """Variables, each with its type. A fit puts them in order of name."""
 
     variables: tuple[Variable, ...]
 
@@ -79,6 +79,17 @@ class Vocabulary:
         """Type every variable that the windows of `cohort` hold, and say what that did to the data."""
         variables, remarks = find_variables(cohort, window, rules or TypingRules())
         return cls(tuple(variables)), remarks
+
+    def extended_by(self, other: "Vocabulary") -> "Vocabulary":
+        """These variables and levels in their places, followed by those that only `other` has."""
+        theirs = {each.name: each.levels for each in other.variables}
+        own = (
+            replace(each, levels=tuple(dict.fromkeys([*each.levels, *theirs.get(each.name, ())])))
+            if each.levels
+            else each
+            for each in self.variables
+        )
+        return Vocabulary((*own, *(each for each in other.variables if each.source not in self.kinds)))
 
     def observations(
         self, cohort: CohortData, window: Window, *, once: bool = False

@@ -18,16 +18,19 @@ class Estimate(NamedTuple):
 
 
 def intervals(
-    scores: Callable[[np.ndarray], dict[Name, float]], groups: np.ndarray, rng: np.random.Generator
+    scores: Callable[[np.ndarray], dict[Name, float]],
+    groups: np.ndarray,
+    rng: np.random.Generator,
+    most: int | None = None,
 ) -> dict[Name, Estimate]:
-    """Each of `scores(weight of each sample)` with its percentile interval.
+    """Each of `scores(weight of each sample)` with its percentile interval, from at `most` so many resamples.
 
     Resamples in which a score is undefined are passed over; if more than a tenth are, it has no interval.
     """
     group = np.unique(groups, return_inverse=True)[1]
     n_groups = int(group.max()) + 1
     point = scores(np.ones(len(group)))
-    draws = np.full((N_RESAMPLES, len(point)), np.nan)
+    draws = np.full((min(most or N_RESAMPLES, N_RESAMPLES), len(point)), np.nan)
     for draw in draws if n_groups > 1 else ():
         times = np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups)
         draw[:] = list(scores(times[group].astype(np.float64)).values())
@@ -35,7 +38,7 @@ def intervals(
     for (name, value), column in zip(point.items(), draws.T, strict=True):
         defined = column[~np.isnan(column)]
         low = high = np.nan
-        if len(defined) >= 0.9 * N_RESAMPLES:
+        if len(defined) >= 0.9 * len(draws):
             low, high = np.quantile(defined, [0.025, 0.975])
         estimates[name] = Estimate(float(value), float(low), float(high))
     return estimates

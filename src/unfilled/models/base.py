@@ -30,6 +30,16 @@ class Part:
 
     cohort: CohortData
     targets: Targets
+    n_copies: int = 0
+    """How many of the last samples are damaged copies of others. A selection by `[]` does not keep count."""
+
+    @property
+    def n_real(self) -> int:
+        return len(self) - self.n_copies
+
+    @property
+    def real(self) -> CohortData:
+        return self.cohort[: self.n_real]
 
     def __len__(self) -> int:
         return len(self.cohort)
@@ -69,9 +79,11 @@ class Problem:
             count[split.held] += 1
         return total / np.where(count, count, np.nan)
 
-    def known(self, outputs: np.ndarray) -> tuple[np.ndarray, Targets]:
-        """The rows of what `held_out` gave that have outputs, and their targets."""
+    def known(self, outputs: np.ndarray, *, real: bool = False) -> tuple[np.ndarray, Targets]:
+        """The rows of what `held_out` gave that have outputs, and their targets. With `real`, copies are left out."""
         is_known = ~np.isnan(outputs[:, 0])
+        if real:
+            is_known[self.validation.n_real :] = False
         return outputs[is_known], self.validation.targets[is_known]
 
 
@@ -183,8 +195,12 @@ class BaggedModel(Model):
     """A model that is trained on several folds, and predicts their mean."""
 
     n_folds: int | None = None
+    damaged_copies: int = 2
 
-    _rules: ClassVar[dict[str, rules.Rule]] = {"n_folds": rules.between(2, 100).or_none()}
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "n_folds": rules.between(2, 100).or_none(),
+        "damaged_copies": rules.between(0, 20),
+    }
 
     def _n_bagged(self, n_samples: int) -> int:
         """Small data gets more folds, so that each loses less of it, and large data fewer."""
@@ -199,6 +215,11 @@ def restore(model: Model, state: dict[str, Any], view: View, task: Task) -> Fitt
 def imputes(model: Model) -> bool:
     """Whether the model fills in gaps, as the baselines do."""
     return model._imputes
+
+
+def n_copies_of(model: Model) -> int:
+    """On how many damaged copies of each sample the model is trained."""
+    return model.damaged_copies if isinstance(model, BaggedModel) else 0
 
 
 def changed_settings(settings: BaseEstimator) -> dict[str, Any]:

@@ -39,6 +39,7 @@ class Boosting(BaggedModel):
         random_thresholds: Try one random threshold in each column, which gives smoother functions.
             By default, on small or wide data, every other fold does.
         n_folds: How many folds are bagged.
+        damaged_copies: As for `Ensemble`.
     """
 
     learning_rate: float | None = None
@@ -83,19 +84,20 @@ class Boosting(BaggedModel):
             "num_threads": n_threads() if n_rows * n_columns > _CELLS_FOR_THREADS else 1,
             "deterministic": True,
             "force_col_wise": True,
+            "is_enable_sparse": False,  # LightGBM 4.7 corrupts its memory in a subset of many sparse columns.
             "verbosity": -1,
         }
 
     def _fit(self, problem: Problem, run: Run) -> Validated:
         task, view, train, splits = problem.task, problem.view, problem.train, problem.splits
-        summaries = Summaries.fit(train.cohort, view.window, view.vocabulary)
+        summaries = Summaries.fit(train.real, view.window, view.vocabulary)
         table = held_table = _table(summaries, train.cohort)
         given = None
         if not problem.has_folds:
             held_table = _table(summaries, problem.validation.cohort)
             given = held_table, task.tree_rows(problem.validation.targets)
         objective = task.objective(task.intercepts(train.targets))
-        parameters = self._parameters(len(table), table.shape[1], len(objective.grown_start))
+        parameters = self._parameters(train.n_real, table.shape[1], len(objective.grown_start))
         parameters["seed"] = int(run.rng.integers(2**30))
         rows, seconds = task.tree_rows(train.targets), run.deadline - time.monotonic()
         job = Job(table, summaries.n_levels, objective, rows, given, splits, parameters, seconds)

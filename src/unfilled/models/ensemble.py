@@ -11,6 +11,7 @@ from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
 from unfilled.features.view import View
+from unfilled.features.vocabulary import Vocabulary
 from unfilled.fitting.plans import Plan, carried_out
 from unfilled.fitting.run import History, Run, while_time_lasts
 from unfilled.fitting.workers import n_workers
@@ -20,6 +21,7 @@ from unfilled.models.base import BaggedModel, Fitted, Model, Problem, Validated
 from unfilled.models.linear import Linear
 from unfilled.tasks.base import Task
 
+_FEWEST_FOR_A_NETWORK = 3_000
 _SEVERAL = rules.Rule("a list of models", lambda v: isinstance(v, list | tuple) and 0 < len(v) <= 100)
 
 
@@ -28,9 +30,11 @@ class Ensemble(BaggedModel):
     """Averages each member over the same folds, and blends their outputs with non-negative weights.
 
     Args:
-        members: Names or settings objects, in the order of their training. By default a linear model,
-            boosting, and `"setgru"` on events or `"anynet"` on a table.
+        members: Names or settings objects, in the order of their training. By default a linear model and
+            boosting and, on the events of 3,000 subjects or more, `"setgru"`.
         n_folds: How many folds each member is trained on. By default it follows the size of the data.
+        damaged_copies: How many copies of each sample, with variables lost or observations thinned, all members
+            are also trained on, whatever their own setting. With 0, they know only the gaps of the training data.
     """
 
     members: Sequence[Any] | None = None
@@ -42,12 +46,13 @@ class Ensemble(BaggedModel):
         if any(isinstance(registry.resolve(member), Ensemble) for member in self.members or ()):
             raise InputError("An ensemble cannot be a member of another. List its members in its place.")
 
-    def _members(self, on_events: bool, task: type[Task] | None = None) -> list[Model]:
-        usual = [Linear(bend=0.5), "boosting", "setgru" if on_events else "anynet"]
-        return [registry.resolve(each, on_events, task) for each in self.members or usual]
+    def _members(self, cohort: CohortData, task: type[Task] | None = None) -> list[Model]:
+        """The settings of each member of a fit on these samples."""
+        on_events = cohort.store.clock is not None
+        return [registry.resolve(each, on_events, task) for each in self.members or _usual_members(cohort)]
 
     def _fit(self, problem: Problem, run: Run) -> Validated:
-        models = self._members(problem.view.window.clock is not None, type(problem.task))
+        models = self._members(problem.train.real, type(problem.task))
         shares = [model._cost for model in models]
         n_at_once = n_workers()
 
@@ -76,6 +81,16 @@ class Ensemble(BaggedModel):
         return Blend(members, History(**state["history"]))
 
 
+def _usual_members(cohort: CohortData) -> list[Model | str]:
+    """On a table or on few subjects, a network takes most of the time and adds nearly nothing."""
+    members: list[Model | str] = [Linear(bend=0.5), "boosting"]
+    if cohort.store.clock is None or len(np.unique(cohort.subject)) < _FEWEST_FOR_A_NETWORK:
+        return members
+    # Finer bins pay more than width does, and the damaged copies lose whole variables already.
+    network = registry.resolve("setgru").set_params(d_model=96, max_bins=24, hide=0.2, hide_variables=0.0)
+    return [*members, network]
+
+
 def _history(results: list[Validated], shares: list[int]) -> History:
     """The history of the whole, whose epochs are percent of the members' planned work."""
     done = sum(share * result.histories[0].share_run for share, result in zip(shares, results, strict=False))
@@ -88,8 +103,11 @@ def _history(results: list[Validated], shares: list[int]) -> History:
 
 
 def distinct_names(models: Sequence[Model]) -> list[str]:
-    """The models' names, with a number after each that repeats."""
-    names = [registry.name_of(model) for model in models]
+    return _numbered([registry.name_of(model) for model in models])
+
+
+def _numbered(names: list[str]) -> list[str]:
+    """The names, with a number after each that repeats."""
     return [f"{name} {n + 1}" if (n := names[:at].count(name)) else name for at, name in enumerate(names)]
 
 
@@ -113,22 +131,31 @@ class Member:
     """For its use alone."""
     scores: dict[str, float | None]
     """The number of its folds, and its held-out loss and score."""
+    vocabulary: Vocabulary | None = None
+    """What it knows, if it is from before an update. Otherwise it has the ensemble's."""
 
     def state(self) -> dict[str, Any]:
         parts = {"fitted": self.fitted.state(), "calibration": self.calibration.state()}
-        return vars(self) | parts | {"model": registry.state_of(self.model)}
+        own = {
+            "model": registry.state_of(self.model),
+            "vocabulary": self.vocabulary and self.vocabulary.state(),
+        }
+        return vars(self) | parts | own
 
     @classmethod
     def from_state(cls, state: dict[str, Any], view: View, task: Task) -> "Member":
         model = registry.from_state(state["model"])
         calibration = Calibration.from_state(state["calibration"], task.d_out)
-        fitted = model._restore(state["fitted"], view, task)
-        return cls(model, fitted, float(state["weight"]), calibration, dict(state["scores"]))
+        vocabulary = state["vocabulary"] and Vocabulary.from_state(state["vocabulary"])
+        fitted = model._restore(
+            state["fitted"], replace(view, vocabulary=vocabulary or view.vocabulary), task
+        )
+        return cls(model, fitted, float(state["weight"]), calibration, dict(state["scores"]), vocabulary)
 
 
 def _member(model: Model, result: Validated, weight: float, problem: Problem) -> Member:
     task = problem.task
-    outputs, targets = problem.known(result.outputs)
+    outputs, targets = problem.known(result.outputs, real=True)
     calibration, loss = task.calibration(outputs, targets)
     score = task.scores(calibration(outputs), targets)[task.score_name] if len(targets) else np.nan
     scores = {"folds": len(result.histories), "loss": loss, task.score_name: score}
@@ -143,7 +170,9 @@ class Blend:
 
     @property
     def names(self) -> list[str]:
-        return distinct_names([member.model for member in self.members])
+        return _numbered(
+            [("earlier " if m.vocabulary else "") + registry.name_of(m.model) for m in self.members]
+        )
 
     def outputs(self, cohort: CohortData, device: str) -> np.ndarray:
         used = (member for member in self.members if member.weight)

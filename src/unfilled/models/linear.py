@@ -43,11 +43,13 @@ class Linear(BaggedModel):
         scaling: `"quantile"`, `"zscore"` or `"minmax"`. By default the first, but for a quantity the second, which
             keeps a straight line straight.
         n_folds: How many folds are averaged.
+        damaged_copies: As for `Ensemble`. By default there are none, so that it is a plain regression.
     """
 
     penalty: float | None = None
     bend: float = 0.0
     scaling: str | None = None
+    damaged_copies: int = 0
 
     _rules: ClassVar[dict[str, rules.Rule]] = BaggedModel._rules | {
         "penalty": rules.POSITIVE.or_none(),

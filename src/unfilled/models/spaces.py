@@ -6,6 +6,7 @@ from typing import Any
 
 from sklearn.base import clone
 
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, choices, kw, quoted
 from unfilled.models import registry
 from unfilled.models.base import Model, changed_settings
@@ -17,10 +18,10 @@ OF_THE_ESTIMATOR = ("window", "step")
 """The arguments of an estimator that a space may have beside the model's settings."""
 
 
-def with_members(model: Model, on_events: bool) -> Model:
+def with_members(model: Model, cohort: CohortData) -> Model:
     """A copy in which an ensemble lists its members as settings objects, so that a search can change them."""
     if isinstance(model, Ensemble):
-        return clone(model).set_params(members=model._members(on_events))
+        return clone(model).set_params(members=model._members(cohort))
     return clone(model)
 
 
@@ -32,9 +33,9 @@ def by_prefix(model: Model) -> dict[str, Model]:
     return {f"{name}__": each for name, each in zip(distinct_names(members), members, strict=True)}
 
 
-def space_for(model: Model, given: Any, on_events: bool) -> Space:
+def space_for(model: Model, given: Any, cohort: CohortData) -> Space:
     """The space that the user has `given`, checked; or the model's own, less the settings that the user changed."""
-    parts = by_prefix(with_members(model, on_events))
+    parts = by_prefix(with_members(model, cohort))
     if given is None:
         changed = {
             prefix + name for prefix, each in by_prefix(model).items() for name in changed_settings(each)

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import polars as pl
+from scipy.optimize import minimize
 
 from unfilled.checks.screening import GuardedOutcome
 from unfilled.data.cohort.cohort import Cohort
@@ -146,6 +147,15 @@ class Task(ABC):
     def intercepts(self, targets: Targets) -> np.ndarray:
         """The (d_out,) outputs of a model without inputs, from which linear models and trees start."""
         return np.zeros(self.d_out)
+
+    def best_constant(self, targets: Targets) -> np.ndarray:
+        """The (d_out,) outputs that suit these targets best if all samples get the same: their base rate."""
+
+        def objective(outputs: np.ndarray) -> tuple[float, np.ndarray]:
+            loss, gradient = self.likelihood(np.tile(outputs, (len(targets), 1)), targets)
+            return loss / targets.weights.sum(), gradient.sum(axis=0) / targets.weights.sum()
+
+        return minimize(objective, self.intercepts(targets), jac=True, method="L-BFGS-B", tol=1e-12).x
 
     @property
     def directions(self) -> np.ndarray:

@@ -66,7 +66,7 @@ class Classification(Task):
         return GuardedOutcome(classes=self.encode(values, "y"))
 
     def counts(self, values: np.ndarray) -> list[tuple[str, int]]:
-        counts = np.bincount(self.encode(values, "y")).tolist()
+        counts = np.bincount(self.encode(values, "y"), minlength=self.d_out).tolist()
         return [(f"of class {quoted(label)}", n) for label, n in zip(self.classes, counts, strict=True)]
 
     def strata(self, targets: Targets) -> np.ndarray:

@@ -1,12 +1,13 @@
-"""`evaluate`: how well a fitted model predicts on data with known outcomes."""
+"""`evaluate` and `robustness`: how well a fitted model predicts known outcomes, also when the gaps change."""
 
 import copy
 import warnings
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from unfilled.analysis.evaluation.changes import Robustness, measured
 from unfilled.analysis.evaluation.evidence import (
     UNGROUPED,
     Evidence,
@@ -20,14 +21,19 @@ from unfilled.checks.doubts import SKIPPED
 from unfilled.data.cells.table import Notes
 from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.outcomes import numbers_in
-from unfilled.errors import DataWarning, InputError, counted, kw
+from unfilled.data.cohort.selection import check_known
+from unfilled.data.cohort.splits import generator
+from unfilled.data.readers.keywords import names
+from unfilled.errors import DataWarning, InputError, counted, kw, listed
 from unfilled.estimators.base import allowing, trained
-from unfilled.estimators.labelled import Labelled, groups_of, training_data
+from unfilled.estimators.labelled import Labelled, regrouped, training_data
 from unfilled.estimators.supervised import Supervised, task_for, task_type_of
 from unfilled.tasks.scoring import Other, Scorer
 
 _SHAPING = ("start", "end", "include", "exclude", "codes", "missing", "birth", "copies")
 """The reader keywords that change what a model sees."""
+_PREDICTIONS = 250_000
+"""About how many `robustness` may make."""
 
 
 class OnOwnData(NamedTuple):
@@ -66,25 +72,76 @@ def evaluate(
         allow: Words that overrule a refusal, for this call.
         random_state: The seed of the intervals.
     """
-    check_supervised(model, "evaluate")
-    named = [*names_by(by), *(each for each in (against, groups) if isinstance(each, str))]
+    named = [*names_by(by), *([against] if isinstance(against, str) else [])]
+    model, data, notes, is_apparent = _to_score(model, X, y, groups, allow, "evaluate", named)
+    scorer = scorer_for(model, trained(model).task, data, horizon, threshold)
+    other = None if against is None else _other(against, model, X, data, scorer, notes)
+    parts, fits = subgroups_of(data, by), [(copy.copy(model), np.arange(len(data.cohort)))]
+    predictions = predictions_of(model, data.cohort, scorer)
+    evidence = Evidence(fits, data, scorer, predictions, random_state, other, parts, is_apparent)
+    return evaluation_of(evidence, notes.lines)
+
+
+def robustness(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    without: Any = None,
+    threshold: float | None = None,
+    horizon: Any = None,
+    groups: Any = None,
+    allow: Any = None,
+    random_state: Any = 0,
+) -> Robustness:
+    """Score a fitted model when variables are lost, thinned or repeated, and name the feeds that it needs.
+
+    Each feed is lost in turn: a group of variables that are measured together in `X`. The other arguments are those
+    of `evaluate`. Of very many samples, a draw is used.
+
+    Args:
+        model: A fitted `Classifier`, `Regressor` or `Survival`.
+        X: Data that it has not seen.
+        y: An array or an outcome's name; by default, the name that the model was fitted on.
+        without: Further variables to lose together: a list of names, or a dict of such lists by a title.
+
+    >>> import unfilled as uf
+    >>> _, table, labels = uf.datasets.simulate(400)
+    >>> table = table.drop("patient").with_columns(labels["died"])
+    >>> model = uf.Classifier("boosting", random_state=0).fit(table[:200], "died")
+    >>> robustness(model, table[200:]).to_frame()["change"][:3].to_list()
+    ['As it is', 'Two thirds of the cells', 'A third of the cells']
+    """
+    model, data, notes, _ = _to_score(model, X, y, groups, allow, "robustness")
+    own = trained(model)
+    scorer = scorer_for(model, own.task, data, horizon, threshold)
+    losses = {}
+    if without is not None:
+        given = without if isinstance(without, Mapping) else {listed(names(without), 3): without}
+        losses = {f"Without {title}": names(each) for title, each in given.items()}
+        check_known(
+            {"without": [name for each in losses.values() for name in each]}, own.view.vocabulary.sources
+        )
+    fits, rng = [(model, np.arange(len(data.cohort)))], generator(random_state)
+    return measured(fits, data, scorer, rng, n_predictions=_PREDICTIONS, without=losses, notes=notes.lines)
+
+
+def _to_score(
+    model: Any, X: Any, y: Any, groups: Any, allow: Any, function: str, named: Sequence[str] = ()
+) -> tuple[Supervised, Labelled, Notes, bool]:
+    """The model for one call of `function`, the samples to score, notes on them, and whether it has seen them."""
+    check_supervised(model, function)
     model, notes = allowing(model, allow), Notes()
     own = trained(model)
-    data, uses = own.to_score(own.labelled(X, y, named, notes), notes)
-    if groups is not None:
-        data = replace(data, groups=_groups(data, groups))
-    elif own.record.has_repeats and not data.is_grouped:
+    beside = [*named, *([groups] if isinstance(groups, str) else [])]
+    data, uses = own.to_score(own.labelled(X, y, beside, notes), notes)
+    if groups is None and own.record.has_repeats and not data.is_grouped:
         notes.warn(f"{UNGROUPED} Give the data its column of groups or, in Python, pass them as groups.")
-    scorer = scorer_for(model, own.task, data, horizon, threshold)
     if uses:
         notes.warn(note_on_seen("The model", uses))
     if own.view.profile.norms is None:
         notes.append(SKIPPED)
-    other = None if against is None else _other(against, model, X, data, scorer, notes)
-    parts, fits = subgroups_of(data, by), [(copy.copy(model), np.arange(len(data.cohort)))]
-    predictions = predictions_of(model, data.cohort, scorer)
-    evidence = Evidence(fits, data, scorer, predictions, random_state, other, parts, is_apparent=bool(uses))
-    return evaluation_of(evidence, notes.lines)
+    return model, regrouped(data, groups), notes, bool(uses)
 
 
 def note_on_seen(model: str, uses: list[str]) -> str:
@@ -92,11 +149,6 @@ def note_on_seen(model: str, uses: list[str]) -> str:
         f"{model} has seen many of these samples, in its {' and '.join(uses)}, so its scores are apparent: "
         "better than they will be on new patients. Use held-out data."
     )
-
-
-def _groups(data: Labelled, groups: Any) -> np.ndarray:
-    is_for_all = not isinstance(groups, str) and np.shape(groups) == (data.n_given,)
-    return groups_of(data.cohort, data.select(groups) if is_for_all else groups)
 
 
 def check_scoring(model: Supervised, X: Any, y: Any, *, threshold: Any, horizon: Any, by: Any) -> None:

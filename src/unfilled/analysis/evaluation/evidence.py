@@ -39,11 +39,11 @@ class Evidence:
     subgroups: dict[str, np.ndarray] = field(default_factory=dict)
     is_apparent: bool = False
 
-    def report(self, result: Evaluation, *, importance: bool, rows: bool) -> str:
+    def report(self, result: Evaluation, **sections: bool) -> str:
         """The HTML page of the `result` that was made from this."""
         from unfilled.analysis.evaluation.page import report  # It loads matplotlib.
 
-        return report(result, self, importance=importance, rows=rows)
+        return report(result, self, **sections)
 
 
 def scorer_for(

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.analysis.evaluation import provenance
+from unfilled.analysis.evaluation.changes import measured
 from unfilled.analysis.evaluation.result import (
     Evaluation,
     brief,
@@ -39,7 +40,9 @@ _PREDICTIONS = 16_000
 """About how many the importance may take."""
 
 
-def report(result: Evaluation, evidence: "Evidence", *, importance: bool, rows: bool) -> str:
+def report(
+    result: Evaluation, evidence: "Evidence", *, importance: bool, robustness: bool, rows: bool
+) -> str:
     pictures = [
         Picture(each.title, each.caption, style.data_uri(curve_plots.draw(each)))
         for each in evidence.scorer.charts(evidence.predictions, evidence.other, evidence.data.groups)
@@ -50,6 +53,7 @@ def report(result: Evaluation, evidence: "Evidence", *, importance: bool, rows: 
         Section("Performance", performance),
         Section("Comparison", _comparison(result)),
         Section("Subgroups", _subgroups(result)),
+        Section("When the gaps change", _robustness(evidence) if robustness else []),
         Section("Importance", _importance(evidence) if importance else []),
         Section("Variables", _variables(evidence)),
         Section("Model", [provenance.how_made(result)]),
@@ -99,6 +103,16 @@ def _subgroups(result: Evaluation) -> list[Any]:
         rows = [[label, brief(each.differences[name], "+")] for label, each in result.subgroups.items()]
         parts.append(Grid([["Subgroup", f"{title_of(name)} less the other's"], *rows], "<>"))
     return [*parts, *subgroup_notes(result)]
+
+
+def _robustness(evidence: "Evidence") -> list[Any]:
+    rng = generator(evidence.random_state)
+    found = measured(evidence.fits, evidence.data, evidence.scorer, rng, n_predictions=3 * _PREDICTIONS)
+    size, *parts = found._parts()
+    caption = (
+        "The dotted lines are the data as it is. Orange marks a change that takes over a fifth of the gain."
+    )
+    return [f"{size}.", *parts, [Picture("Scores after each change", caption, style.data_uri(found.plot()))]]
 
 
 def _importance(evidence: "Evidence") -> list[Any]:

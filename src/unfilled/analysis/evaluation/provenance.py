@@ -9,7 +9,7 @@ from unfilled.estimators.base import trained
 from unfilled.estimators.record import SupervisedRecord
 from unfilled.estimators.supervised import Supervised
 from unfilled.features.windows import Window
-from unfilled.models.base import Fitted, Model, changed_settings, imputes
+from unfilled.models.base import Fitted, Model, changed_settings, imputes, n_copies_of
 from unfilled.models.ensemble import parts_of
 from unfilled.models.registry import name_of
 from unfilled.report.text import Grid
@@ -58,11 +58,12 @@ def how_made(result: Evaluation) -> Grid:
         "Inputs": counted(len(own.view.vocabulary), "variable") + _period(window),
         "Prediction times": _times(own.layout.roles, record.target),
         "Scaling": "Fitted on the training data alone; categories are levels without an order",
-        "Gaps": _gaps([settings for settings, _ in parts]),
+        "Gaps": _gaps([settings for settings, _ in parts]) + _copies(own.model),
         "Class imbalance": _imbalance([settings for settings, _ in parts], record)
         if result.class_counts
         else "",
         "Recalibrated": f"On {counted(n, 'further sample')}" if (n := record.n_recalibrated) else "No",
+        "Updated": f"On {counted(n, 'sample')} of another site" if (n := record.n_updated) else "",
         "Threshold": f"{chosen.value:g}, chosen for {chosen.purpose}" if chosen else "",
         "Output": evidence.scorer.output,
         "Software": f"unfilled {__version__}",
@@ -81,7 +82,7 @@ def _members(model: Supervised) -> str:
         return ""
     rows = model.members_["name", "weight", "folds"].iter_rows()
     return ", ".join(
-        f"{name} (weight {weight:.2f}, {counted(folds, 'fold')})" for name, weight, folds in rows
+        f"{name} (weight {weight:.2f}{', ' + counted(n, 'fold') if n else ''})" for name, weight, n in rows
     )
 
 
@@ -134,6 +135,12 @@ def _gaps(models: list[Model]) -> str:
     if imputing := [name_of(each) for each in models if imputes(each)]:
         return f"Imputed from the training data, in {listed(imputing)}"
     return "Left as gaps: no value is imputed, and no sample is dropped for them"
+
+
+def _copies(model: Model) -> str:
+    if not n_copies_of(model):
+        return ""
+    return ". Also trained on copies of the samples with variables lost, thinned or repeated"
 
 
 def tripod(result: Evaluation, evidence: "Evidence") -> list[Any]:

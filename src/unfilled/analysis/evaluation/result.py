@@ -77,18 +77,26 @@ class Evaluation(Shown):
         return result | {"notes": list(self.notes)}
 
     def to_html(
-        self, path: str | os.PathLike[str] | None = None, *, importance: bool = True, rows: bool = False
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        importance: bool = True,
+        robustness: bool = True,
+        rows: bool = False,
     ) -> str | None:
         """Write the report, one page that needs no network; without a `path`, return it.
 
         Args:
             path: The file to write.
             importance: Whether to find each variable's importance, which takes the most time.
+            robustness: Whether to score it again with variables lost or thinned, as `unfilled.robustness` does.
             rows: Whether to list each sample's id, outcome and prediction. Otherwise the page holds none.
         """
         if self._evidence is None:
             raise InputError("A subgroup has no report of its own. Write that of the whole evaluation.")
-        return written(path, lambda: self._evidence.report(self, importance=importance, rows=rows))
+        return written(
+            path, lambda: self._evidence.report(self, importance=importance, robustness=robustness, rows=rows)
+        )
 
     def _parts(self) -> list[Any]:
         subgroups = [subgroup_table(self), *subgroup_notes(self)] if self.subgroups else []

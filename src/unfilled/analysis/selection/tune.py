@@ -87,12 +87,12 @@ def tune(
     given = validation_data(data, X_val, y_val, type(model).__name__, kind)
     settings = registry.resolve(model.model, data.on_events, kind)
     seed = int(generator(random_state).integers(2**31))
-    base = clone(model).set_params(model=with_members(settings, data.on_events))
+    base = clone(model).set_params(model=with_members(settings, data.cohort))
     if not isinstance(base.random_state, Integral):  # Trials must hold out the same samples.
         own = random_state if base.random_state is None else base.random_state
         base.random_state = own if isinstance(own, Integral) else int(generator(own).integers(2**31))
     fits = Fits(data, given, folder=folder_for(resume, "tune"))
-    space = space_for(settings, space, data.on_events)
+    space = space_for(settings, space, data.cohort)
     with _study(fits, base, space) as study:
         return _Search(study, fits, base, space, budget, seed).run()
 

@@ -24,6 +24,7 @@ PREDICTIONS = Kind("a table of predictions")
 CURVE = Kind("a risk curve")
 EXPLANATION = Kind("an explanation")
 COMPARISON = Kind("a comparison of models")
+ROBUSTNESS = Kind("a table of scores under changes")
 TRIALS = Kind("a table of trials")
 OTHER = Kind("other data")
 """Whatever this package did not make, such as a table of patients."""
@@ -36,6 +37,7 @@ _HEADERS = (
     (EXPLANATION, r"variable,level,x,y,share"),
     (EXPLANATION, r"cluster,variable,level,inside,outside,difference,missing"),
     (COMPARISON, r"model,.*,fit_seconds,predict_seconds,error"),
+    (ROBUSTNESS, r"change,lost,kept,kept_low,kept_high,.*"),
     (TRIALS, r"trial,loss,seconds,status(,.*)?"),
 )
 """The columns of each kind of table, joined by commas."""

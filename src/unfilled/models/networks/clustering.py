@@ -15,9 +15,9 @@ from unfilled.errors import InputError, counted, warn
 from unfilled.features.rows import Rows
 from unfilled.features.view import View
 from unfilled.fitting.run import History, Run, while_time_lasts
+from unfilled.models.mixture import Mixture, responsibilities
 from unfilled.models.networks.autoencoding import pretrain
 from unfilled.models.networks.fitted import FittedNetwork, Preparation, restored, run_on, standardiser
-from unfilled.models.networks.mixture import responsibilities
 from unfilled.models.networks.rows import RowModel
 from unfilled.nn.autoencoder import AutoencoderNet
 from unfilled.nn.clusters import ClusterNet, balanced_axes, divergence, memberships, sharpened
@@ -52,11 +52,11 @@ def fit_clusters(
     run: Run,
     *,
     n_clusters: int | None,
-    init: str,
+    mixture: Mixture | None,
     n_init: int,
     gamma: float,
 ) -> Clusters:
-    """Cluster the samples. The keywords are those of `Clusterer`, with `None` for a number that is to be chosen."""
+    """Cluster the samples. `n_clusters` is `None` if it is to be chosen, and `mixture` if k-means is not corrected."""
     preparation, rows = model._prepare(cohort, view, None)
     evidence = None
     with on_torch(run) as run:
@@ -67,7 +67,7 @@ def fit_clusters(
                     f"No number of clusters is stable under resampling (at best {most:.2f} of 1). There may be none."
                 )
             n_clusters = most_stable(evidence)
-        best = Clustering(model, preparation, rows, run, n_clusters, init, gamma).fit(n_init)
+        best = Clustering(model, preparation, rows, run, n_clusters, mixture, gamma).fit(n_init)
     return Clusters(
         FittedNetwork(preparation, best.network.cpu(), best.history), best.labels, n_clusters, evidence
     )
@@ -120,7 +120,7 @@ class Clustering:
     rows: Rows
     run: Run
     n_clusters: int
-    init: str
+    mixture: Mixture | None
     gamma: float
 
     def fit(self, n_init: int) -> Start:
@@ -143,12 +143,15 @@ class Clustering:
         )
         network = ClusterNet(autoencoder, axes, torch.from_numpy(found.cluster_centers_).to(run.device))
         start = Start(network, history, self._labels(network))
-        if self.init == "mixture":
+        if self.mixture is not None:
             target = responsibilities(
-                rows.table, self.preparation.summaries.n_levels, found.labels_, self.n_clusters
+                rows.table, self.preparation.summaries.n_levels, found.labels_, self.n_clusters, self.mixture
             )
             start = self._continued(
-                start, run.with_time(0.5).of("mixture"), 1.0, torch.from_numpy(target).float().to(run.device)
+                start,
+                run.with_time(0.5).of("mixture"),
+                self.mixture.weight,
+                torch.from_numpy(target).float().to(run.device),
             )
         return self._continued(start, run.of("sharpening"), self.gamma, None) if self.gamma else start
 

@@ -1,0 +1,86 @@
+"""Joining a model from elsewhere with one that was fitted on a site's own patients."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from unfilled.estimators.record import TRAINING, UPDATE, SupervisedRecord
+from unfilled.estimators.trained import TrainedSupervised
+from unfilled.metrics.calibration import Calibration, fit_blend
+from unfilled.models.base import Part, n_copies_of
+from unfilled.models.ensemble import Blend, Ensemble, Member
+
+_MOST_EXPECTED = 0.5
+"""The weight that a local model is expected to earn follows its share of all the samples, up to this."""
+
+
+def joined(
+    earlier: TrainedSupervised, local: TrainedSupervised, validation: Part, outputs: np.ndarray
+) -> TrainedSupervised:
+    """One ensemble of the members of both, blended and calibrated on the local held-out samples.
+
+    Args:
+        earlier: The model that is updated.
+        local: The local model, with the same task. Its view has the variables of both.
+        validation: The samples that it was validated on.
+        outputs: Its outputs for those before calibration, with NaN for any that were not held out.
+    """
+    task, shift = local.task, np.asarray(local.record.shift or 0)
+    is_held = ~np.isnan(outputs[:, 0])
+    held = validation[np.flatnonzero(is_held)]
+    n_earlier = earlier.record.n_samples + (earlier.record.n_updated or 0)
+    share = min(local.record.n_samples / (local.record.n_samples + n_earlier), _MOST_EXPECTED)
+    weights, change = np.array([1.0, 0.0]), Calibration(1.0, np.zeros(task.d_out))
+    if len(held):
+        # The held-out samples may be a draw, among which the outputs are less by `shift`.
+        both = np.stack([earlier.outputs(held.cohort), local.calibration(outputs[is_held])]) - shift
+        weights = fit_blend(both, task.held_out(both, held.targets), np.array([1 - share, share]))[0]
+        is_real = np.flatnonzero(is_held) < validation.n_real
+        blend = np.tensordot(weights, both[:, is_real], 1)
+        change = Calibration.adjustment(blend, task.held_out(blend[None], held.targets[is_real]))
+        change = Calibration(1.0, np.zeros(task.d_out) - shift).then(change).shifted(shift)
+    models = earlier, local
+    slopes = weights * [each.calibration.slope for each in models]
+    biases = weights @ np.stack([each.calibration.biases for each in models])
+    members = [
+        replace(member, weight=float(member.weight * slope / slopes.sum()))
+        for each, slope in zip(models, slopes, strict=True)
+        for member in _members(each, is_earlier=each is earlier)
+        if member.weight * slope
+    ]
+    return replace(
+        local,
+        model=Ensemble(members=[each.model for each in members], damaged_copies=n_copies_of(local.model)),
+        fitted=Blend(members, local.fitted.history),
+        record=_record(earlier.record, local.record),
+        calibration=Calibration(float(slopes.sum()), biases).then(change),
+        empty=change(weights @ np.stack([each.of_nothing(validation.cohort) for each in models])),
+    )
+
+
+def _members(model: TrainedSupervised, *, is_earlier: bool) -> list[Member]:
+    """The members of an ensemble, or else the model as its only one."""
+    scores = {"folds": None, "loss": model.record.loss, model.task.score_name: None}
+    members = [Member(model.model, model.fitted, 1.0, model.calibration, scores)]
+    if isinstance(model.fitted, Blend):
+        members = [
+            replace(m, calibration=m.calibration.shifted(model.record.shift or 0))
+            for m in model.fitted.members
+        ]
+    if not is_earlier:
+        return members
+    return [replace(member, vocabulary=member.vocabulary or model.view.vocabulary) for member in members]
+
+
+def _record(earlier: SupervisedRecord, local: SupervisedRecord) -> SupervisedRecord:
+    """The record of the first fit, with the samples of the update beside it."""
+    sketches = earlier.sketches | {UPDATE: [*earlier.sketches.get(UPDATE, ()), *local.sketches[TRAINING]]}
+    return replace(
+        earlier,
+        target=earlier.target if local.target is None else local.target,
+        has_repeats=local.has_repeats,
+        sketches=sketches,
+        shift=None,
+        threshold=None,
+        n_updated=(earlier.n_updated or 0) + local.n_samples,
+    )
