@@ -127,6 +127,13 @@ def timed(function, *arguments, **keywords):
     return result, time.perf_counter() - began
 
 
+def cpu_timed(function, *arguments, **keywords):
+    """The result of a call, and the seconds of CPU time that all threads of this process spent on it."""
+    began = time.process_time()
+    result = function(*arguments, **keywords)
+    return result, time.process_time() - began
+
+
 def seconds(function, *arguments, **keywords):
     """The seconds of a call."""
     return timed(function, *arguments, **keywords)[1]

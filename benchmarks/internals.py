@@ -4,12 +4,13 @@ import numpy as np
 from scipy.special import softmax
 
 from unfilled.cli import main as command_line
-from unfilled.data.cohort.cohort import data_of
+from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.data.cohort.splits import Split
 from unfilled.data.readers.table import read_rows
 from unfilled.datasets.physionet_2012 import tables as physionet2012_tables
 from unfilled.estimators.base import trained
 from unfilled.estimators.inputs import Layout
+from unfilled.features.damage import changed
 from unfilled.features.summaries import Summaries
 from unfilled.features.view import View
 from unfilled.features.vocabulary import Vocabulary
@@ -17,7 +18,7 @@ from unfilled.features.windows import Window
 from unfilled.fitting.run import Run
 from unfilled.fitting.workers import n_threads
 from unfilled.models.base import Part, Problem
-from unfilled.models.validation import fit_validated, problem_with_own
+from unfilled.models.validation import problem_with_own
 from unfilled.report import style
 from unfilled.tasks.classification import Classification
 
@@ -34,25 +35,23 @@ def summaries(cohorts, window):
 
 def own_folds(classifier, train, target):
     """The folds that a bagged classifier made of `train`, when it was fitted on it."""
-    return _problem(classifier, train, target)[0].splits
-
-
-def out_of_fold(classifier, train, target):
-    """The probabilities that those folds held out. A model keeps none, so its training is repeated."""
     own = trained(classifier)
-    problem, run = _problem(classifier, train, target)
-    outputs = fit_validated(own.model, problem, run).outputs
-    _, loss = own.task.calibration(*problem.known(outputs))
-    assert np.isclose(loss, own.record.loss, rtol=1e-4), "The training was not repeated as it was."
-    return softmax(own.calibration(outputs), axis=1)[:, 1]
-
-
-def _problem(classifier, train, target):
-    own = trained(classifier)
-    run = classifier._begin()
     data = Part(data_of(train), own.task.targets(train.labels(target)))
-    view_and_step = (own.view, classifier.step)
-    return problem_with_own(own.model, own.task, data, train.groups, lambda _: view_and_step, run.rng), run
+    rng = classifier._begin().rng
+    return problem_with_own(own.model, own.task, data, train.groups, lambda _: (own.view, None), rng).splits
+
+
+def damaged(cohort, model, is_lost, kept_share=1.0):
+    """What the model sees of a cohort, without the variables that `is_lost` by name, and with a share of the rest."""
+    view, rng = trained(model).view, np.random.default_rng(0)
+    is_kept = np.array([not is_lost(name) for name in view.vocabulary.sources])
+
+    def change(entries):
+        return is_kept[entries.source] & (
+            (rng.random(len(entries.source)) < kept_share) | ~entries.is_measured
+        )
+
+    return Cohort(changed(data_of(cohort), view, change))
 
 
 def trainer_of(network, X, y):

@@ -30,12 +30,10 @@ def stopped_lightgbm(run, train, validation, categories="auto", *, n_rounds=5000
     )
 
 
-def bagged_lightgbm(run, X, y, categories, folds, X_test):
-    """Probabilities out of fold and for `X_test`, from one booster for each fold."""
-    out_of_fold = np.zeros(len(y))
-    on_test = []
-    for seed, (train, held) in enumerate(folds):
-        booster = stopped_lightgbm(run, (X[train], y[train]), (X[held], y[held]), categories, seed=seed)
-        out_of_fold[held] = booster.predict(X[held])
-        on_test.append(booster.predict(X_test, raw_score=True))
-    return out_of_fold, expit(np.mean(on_test, axis=0))
+def bagged_lightgbm(run, X, y, categories, folds, X_test, **settings):
+    """Probabilities for `X_test`, from one booster for each fold."""
+    boosters = [
+        stopped_lightgbm(run, (X[train], y[train]), (X[held], y[held]), categories, seed=seed, **settings)
+        for seed, (train, held) in enumerate(folds)
+    ]
+    return expit(np.mean([booster.predict(X_test, raw_score=True) for booster in boosters], axis=0))

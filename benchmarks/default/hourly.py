@@ -13,7 +13,7 @@ import polars as pl
 
 import unfilled as uf
 from benchmarks.data import SEPSIS, SEPSIS_PARTS, SEPSIS_STATIC, sepsis_files
-from benchmarks.harness import Table, bootstrap, interval, peak_gib, timed
+from benchmarks.harness import Table, bootstrap, cpu_timed, interval, peak_gib, timed
 from benchmarks.internals import command_line
 from benchmarks.peers import stopped_lightgbm
 
@@ -49,15 +49,15 @@ def best_threshold(validation, risk):
 def contest(run):
     """The rows of the table, and the notes on them."""
     train, validation, test = split(run)
-    model, fitting = timed(run.estimator(uf.Classifier, window=24).fit, train, SEPSIS, X_val=validation)
-    own, predicting = timed(lambda: [model.predict_proba(part)[:, 1] for part in (validation, test)])
+    model, fitting = cpu_timed(run.estimator(uf.Classifier, window=24).fit, train, SEPSIS, X_val=validation)
+    own, predicting = cpu_timed(lambda: [model.predict_proba(part)[:, 1] for part in (validation, test)])
     notes = [
-        f"It predicts {(len(validation) + len(test)) / predicting:,.0f} hours a second, and reading, fitting "
+        f"It predicts {(len(validation) + len(test)) / predicting:,.0f} hours in a CPU second, and reading, fitting "
         f"and predicting peak at {peak_gib():.1f} GiB.",
         f"{validation.labels(SEPSIS).mean():.1%} of the validation hours are positive, and "
         f"{test.labels(SEPSIS).mean():.1%} of the test's.",
     ]
-    peer, searching = timed(hourly_lightgbm, run)
+    peer, searching = cpu_timed(hourly_lightgbm, run)
 
     thresholds = [best_threshold(validation, risks[0]) for risks in (own, peer)]
     alerts = [own[1] >= thresholds[0], peer[1] >= thresholds[1]]
@@ -70,7 +70,7 @@ def contest(run):
     rows.append(["Threshold", *thresholds])
     for title, (key, form) in AT_THE_THRESHOLD.items():
         rows.append([title, format(ours[key], form), format(theirs[key].value, form)])
-    rows.append(["Seconds to fit", f"{fitting:.0f}", f"{searching:.0f}, with its search"])
+    rows.append(["CPU seconds to fit", f"{fitting:.0f}", f"{searching:.0f}, with its search"])
     return rows, notes
 
 
