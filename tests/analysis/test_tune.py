@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import unfilled as uf
-from helpers import followed, gappy_table
+from helpers import followed, gappy_table, planted
 from unfilled.analysis.selection.trials import drawn
 from unfilled.data.readers.table import read_rows
 from unfilled.estimators.supervised import Supervised
@@ -22,7 +22,10 @@ WEAK, SPACE = uf.Classifier(Linear(penalty=1e-4, bend=1, n_folds=2)), {"penalty"
 @pytest.mark.parametrize("name", [name for name in registry.MODELS if name != "auto"])
 def test_every_model_has_a_space_of_valid_settings(name):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
-    draws = [drawn(study.ask(), space_for(registry.resolve(name), None, True)) for _ in range(20)]
+    draws = [
+        drawn(study.ask(), space_for(registry.resolve(name), None, planted(5).read()._data))
+        for _ in range(20)
+    ]
     assert len({repr(registry.resolve(registry.model_type(name)(**each))) for each in draws}) > 10
 
 

@@ -8,8 +8,8 @@ from sklearn.metrics import adjusted_rand_score
 
 import unfilled as uf
 from helpers import planted
+from unfilled.models.mixture import Mixture, responsibilities
 from unfilled.models.networks import clustering
-from unfilled.models.networks.mixture import responsibilities
 
 
 def mixture(sizes, seed=0, missing=0.2):
@@ -146,5 +146,5 @@ def test_the_mixture_gives_a_scattered_group_its_milder_members_back():
     X[rng.random(X.shape) < 0.3] = np.nan
     start = (np.nan_to_num(X).sum(axis=1) > 12) * 1
     odds = np.log(150 / 600) + np.nansum(norm.logpdf(X, 5, 4) - norm.logpdf(X), axis=1)
-    found = responsibilities(X, np.zeros(4, int), start, 2).argmax(axis=1)
+    found = responsibilities(X, np.zeros(4, int), start, 2, Mixture()).argmax(axis=1)
     assert (found == (odds > 0)).mean() > 0.985 > 0.96 > (start == (odds > 0)).mean()
