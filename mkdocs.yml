@@ -40,6 +40,7 @@ nav:
   - Results:
       - Predicting, and what is checked: predicting.md
       - Evaluating: evaluating.md
+      - Other gaps, other sites: moving.md
       - Explaining: explaining.md
       - Comparing and tuning: choosing.md
   - Reference:
