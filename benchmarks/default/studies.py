@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import log_loss
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import unfilled as uf
 from benchmarks.harness import Table, bootstrap, cpu_timed, interval
@@ -93,7 +93,8 @@ def peer_risks(run, linear_table, tree_table, y, train, test):
         max_iter=500,
         use_legacy_attributes=False,
     )
-    ridge = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler(), ridge)
+    clip = FunctionTransformer(lambda scaled: scaled.clip(-4, 4))  # Or one outlier ruins its log loss.
+    ridge = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler(), clip, ridge)
     linear = logit(ridge.fit(linear_table[train], y[train]).predict_proba(linear_table[test])[:, 1])
     settings = {"learning_rate": 0.03, "num_leaves": 8, "feature_fraction": 0.3, "min_data_in_leaf": 20}
     folds = StratifiedKFold(5, shuffle=True, random_state=0).split(train, y[train])
