@@ -78,6 +78,11 @@ def quick(model=None, **keywords):
     return uf.Classifier(model, **{"max_epochs": 3, "random_state": 0, **keywords})
 
 
+def with_network(name="anynet"):
+    """The default's members on two folds, with a network however small the data is."""
+    return uf.models.Ensemble(members=[uf.models.Linear(bend=0.5), "boosting", name], n_folds=2)
+
+
 def contents(cohort, window="all"):
     """What a model would see: (sample, time from the anchor or None, variable, number or level or True)."""
     cohort = cohort._data

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import unfilled as uf
-from helpers import planted, quick
+from helpers import planted, quick, with_network
 from unfilled.cli import main
 from unfilled.models import Ensemble, Summit
 from unfilled.training import trainer
@@ -49,7 +49,7 @@ def refusal(work):
 
 def fits(rank):
     results = {"without chance": without_chance(), "usual": fitted(max_epochs=12)}
-    results["no seed"] = fitted(Ensemble(n_folds=2), random_state=None)
+    results["no seed"] = fitted(with_network("setgru"), random_state=None)
     results["tiny batches"] = fitted(Summit(d_model=4, batch_size=1), TRAIN[:9], max_epochs=1)
     at_step(20, lambda: rank or signal.raise_signal(signal.SIGINT))
     results["interrupted"] = fitted(max_epochs=500)

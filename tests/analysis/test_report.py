@@ -98,6 +98,7 @@ def test_the_page_runs_nothing_fetches_nothing_and_fits_any_screen(evaluation, b
         "Performance",
         "Comparison",
         "Subgroups",
+        "When the gaps change",
         "Importance",
         "Variables",
         "Model",

@@ -11,11 +11,11 @@ import pytest
 from sklearn.base import clone
 
 import unfilled as uf
-from helpers import followed, gappy_table, planted, quick
-from unfilled.estimators import model_file
+from helpers import followed, gappy_table, planted, quick, with_network
+from unfilled.estimators import fits, model_file, setup
 from unfilled.estimators.keys import fit_key, hashed
 from unfilled.estimators.labelled import training_data
-from unfilled.models import AnyNet, Ensemble, STraTS, Summit
+from unfilled.models import AnyNet, Boosting, Ensemble, STraTS, Summit
 from unfilled.tasks.classification import Classification
 from unfilled.training import trainer
 from unfilled.trees import process as apart
@@ -60,8 +60,8 @@ FITS = {
         *(EVENTS, "sick", LATER),
     ),
     "pretraining": (quick(STraTS(d_model=8), window=24, max_epochs=6), EVENTS, "sick", LATER),
-    "ensemble": (quick(Ensemble(n_folds=2), window=24), EVENTS, "sick", {}),
-    "no seed": (uf.Survival(Ensemble(n_folds=2), max_epochs=3), FRAME, followed(2.0 * Y), {}),
+    "ensemble": (quick(with_network("setgru"), window=24), EVENTS, "sick", {}),
+    "no seed": (uf.Survival(with_network(), max_epochs=3), FRAME, followed(2.0 * Y), {}),
     "autoencoder": (uf.Autoencoder(max_epochs=6, random_state=1), FRAME, None, {}),
     "clusterer": (uf.Clusterer(max_epochs=3, n_init=2, random_state=1), FRAME[:20], None, {}),
 }
@@ -84,7 +84,7 @@ def test_a_fit_that_dies_again_and_again_ends_as_one_that_never_did(name, steps,
 
 
 def test_a_finished_fit_is_not_repeated_unless_its_data_or_settings_change(steps, interrupt, tmp_path):
-    model, grown = quick(Ensemble(n_folds=2), checkpoint=tmp_path), interrupt(apart, "grow_here", -2)
+    model, grown = quick(with_network(), checkpoint=tmp_path), interrupt(apart, "grow_here", -2)
     expected, n_steps = clone(model).fit(FRAME, Y).predict_proba(FRAME), len(steps)
     again = clone(model).set_params(verbose=False, n_jobs=1).fit(FRAME, Y)
     np.testing.assert_array_equal(again.predict_proba(FRAME), expected)
@@ -167,6 +167,42 @@ def test_the_checkpoints_of_every_format_resume(steps, interrupt, tmp_path):
         assert (len(steps), grown) == (2 * version, [])
         expected = np.loadtxt(STORED / f"format{version}" / "expected.txt")
         np.testing.assert_allclose(model.predict_proba(EVENTS)[:, 1], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("X", "y", "network"), [(FRAME, Y, "anynet"), (EVENTS, "sick", "setgru")])
+def test_a_default_that_was_begun_in_format_1_ends_under_that_default(X, y, network, tmp_path):
+    model = quick(Ensemble(n_folds=2), checkpoint=tmp_path / "old")
+    (model.checkpoint / fit_key(model, hashed([training_data(X, y, None, Classification).facts()]))).mkdir(
+        parents=True
+    )
+    expected = quick(with_network(network).set_params(damaged_copies=0)).fit(X, y)
+    np.testing.assert_array_equal(model.fit(X, y).predict_proba(X), expected.predict_proba(X))
+    assert model.set_params(checkpoint=tmp_path / "new").fit(X, y).members_["name"].to_list() == [
+        "linear",
+        "boosting",
+    ]
+
+
+def test_work_under_another_recipe_is_not_taken_up(interrupt, monkeypatch, tmp_path):
+    model, grown = quick(Boosting(n_folds=2), checkpoint=tmp_path / "kept"), interrupt(apart, "grow_here", -2)
+
+    def work():
+        clone(model).fit(FRAME, Y)
+        uf.compare(
+            [clone(model).set_params(checkpoint=None)],
+            FRAME.with_columns(y=Y),
+            "y",
+            test=gappy_table(30, 1)[0].with_columns(y=Y[:30]),
+            resume=tmp_path / "fits",
+        )
+        return len(grown)
+
+    assert [work(), work()] == [2, 2]
+    with model_file.reading(next(tmp_path.glob("kept/*/*")), model_file.CHECKPOINT) as state:
+        assert state["recipe"]["model"]["settings"]["damaged_copies"] == 2
+    for module in (setup, fits):
+        monkeypatch.setattr(module, "RECIPE", 3)
+    assert work() == 4
 
 
 def test_a_checkpoint_of_format_1_ends_with_the_variables_that_it_began_with(tmp_path):

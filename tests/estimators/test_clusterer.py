@@ -53,7 +53,8 @@ def test_memberships_are_the_students_t_kernel_of_the_embedding(model):
 def test_the_clustering_loss_sharpens_the_memberships():
     X = mixture([50, 50])[0]
     loose, sharp = (
-        uf.Clusterer(2, n_init=1, gamma=gamma, max_epochs=60, random_state=0).fit(X) for gamma in (0, 3)
+        uf.Clusterer(2, init="k-means", n_init=1, gamma=gamma, max_epochs=60, random_state=0).fit(X)
+        for gamma in (0, 3)
     )
     assert sharp.predict_proba(X).max(axis=1).mean() > loose.predict_proba(X).max(axis=1).mean()
 

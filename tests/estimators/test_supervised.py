@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
 import unfilled as uf
-from helpers import followed, gappy_table
+from helpers import followed, gappy_table, with_network
 from unfilled.models import AnyNet, Boosting, Ensemble, Linear
 
 pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
@@ -52,7 +52,7 @@ def test_few_rows_empty_rows_and_odd_columns_give_finite_outputs(kind, n_rows):
 
 def test_a_subject_with_nothing_observed_is_trained_on_and_predicted(kind, tables):
     cohort = tables.read(tables.events.filter(pl.col("id") > 5), static=None, end=24)
-    model = kind(SMALL["auto"], max_epochs=2, random_state=0).fit(
+    model = kind(with_network("setgru"), max_epochs=2, random_state=0).fit(
         cohort, outcome(kind, cohort.labels("sick"))
     )
     for each in (model, model.member("setgru")):

@@ -8,9 +8,9 @@ import pytest
 from scipy.special import softmax
 
 import unfilled as uf
-from helpers import classes, gappy_table, raw_outputs
+from helpers import classes, gappy_table, planted, raw_outputs, with_network
 from unfilled.metrics.calibration import fit_blend
-from unfilled.models import Ensemble, Linear
+from unfilled.models import Ensemble, Linear, ensemble
 from unfilled.tasks.classification import Classification
 
 FRAME, Y = gappy_table(150)
@@ -19,7 +19,7 @@ EQUAL = np.full(3, 1 / 3)
 
 @pytest.fixture(scope="module")
 def model():
-    return uf.Classifier(random_state=0, max_epochs=20).fit(FRAME, Y)
+    return uf.Classifier(with_network(), random_state=0, max_epochs=20).fit(FRAME, Y)
 
 
 @pytest.mark.parametrize(("n", "expected", "within"), [(20_000, [0.75, 0.25, 0], 0.03), (4, EQUAL, 0.15)])
@@ -42,10 +42,25 @@ def test_it_is_the_weighted_sum_of_its_members(model):
     assert uf.evaluate(model, *gappy_table(500, seed=1))["auroc"] > 0.98
 
 
+def test_a_network_joins_on_the_events_of_many_subjects(monkeypatch):
+    monkeypatch.setattr(ensemble, "_FEWEST_FOR_A_NETWORK", 60)
+
+    def members(X, y):
+        return (
+            uf.Classifier(Ensemble(n_folds=2), max_epochs=1, random_state=0)
+            .fit(X, y)
+            .members_["name"]
+            .to_list()
+        )
+
+    assert members(planted(60).read(), "sick") == ["linear", "boosting", "setgru"]
+    assert members(planted(60).read()[:59], "sick") == members(FRAME, Y) == ["linear", "boosting"]
+
+
 def test_scores_are_held_out():
     """Members can learn random labels by heart, so only a score on their own rows would be high."""
     rng = np.random.default_rng(0)
-    model = uf.Classifier(random_state=0, max_epochs=20).fit(
+    model = uf.Classifier(with_network(), random_state=0, max_epochs=20).fit(
         rng.normal(size=(300, 30)), rng.integers(2, size=300)
     )
     assert model.members_["auroc"].max() < 0.62
@@ -90,7 +105,9 @@ def test_a_time_limit_drops_work_and_never_the_result(monkeypatch, limit):
     """On a clock that ticks whenever it is read, which is once or twice a step."""
     ticks = itertools.count()
     monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
-    model = uf.Classifier(time_limit=limit, random_state=0).fit(FRAME, Y)
+    model = uf.Classifier(with_network().set_params(n_folds=8), time_limit=limit, random_state=0).fit(
+        FRAME, Y
+    )
     assert next(ticks) < 1.2 * limit + 20
     assert model.members_["folds"].sum() < 24
     assert model.score(*gappy_table(300, seed=1)) > 0.85
@@ -99,6 +116,6 @@ def test_a_time_limit_drops_work_and_never_the_result(monkeypatch, limit):
 def test_ctrl_c_keeps_the_members_so_far(interrupt):
     interrupt(Classification, "loss", at=2)
     with pytest.warns(uf.DataWarning, match="interrupted"):
-        model = uf.Classifier(random_state=0).fit(FRAME, Y)
+        model = uf.Classifier(with_network(), random_state=0).fit(FRAME, Y)
     assert model.members_["weight"][:2].sum() > 0.8
     assert model.score(*gappy_table(300, seed=1)) > 0.9

@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import unfilled as uf
-from helpers import gappy_table, planted, quick
+from helpers import gappy_table, planted, quick, with_network
 from unfilled.fitting import workers
 from unfilled.models import AnyNet, Ensemble, Linear
 
@@ -32,7 +32,7 @@ def client():
 
 def ensemble():
     cohort = planted(60).read()
-    return quick(Ensemble(n_folds=2), window=24).fit(cohort, "sick").predict_proba(cohort).tolist()
+    return quick(with_network("setgru"), window=24).fit(cohort, "sick").predict_proba(cohort).tolist()
 
 
 def folds():
