@@ -27,7 +27,7 @@ SITES = {
     "IST, Italy": "ITAL",
     "IST, Switzerland": "SWIT",
 }
-DRAWS = {200: 5, 500: 3, 2000: 1}
+DRAWS = {200: 4, 500: 2, 2000: 1}
 """How many times each number of local patients is drawn."""
 FEWEST_TESTED = 1000
 MODELS = ["Moved", "Recalibrated", "Local", "`update`", "LightGBM: moved", "Local", "Mean of both"]

@@ -186,14 +186,12 @@ def test_a_default_that_was_begun_in_format_1_ends_under_that_default(X, y, netw
 def test_work_under_another_recipe_is_not_taken_up(interrupt, monkeypatch, tmp_path):
     model, grown = quick(Boosting(n_folds=2), checkpoint=tmp_path / "kept"), interrupt(apart, "grow_here", -2)
 
+    train, test = FRAME.with_columns(y=Y), gappy_table(30, seed=1)[0].with_columns(y=Y[:30])
+
     def work():
         clone(model).fit(FRAME, Y)
         uf.compare(
-            [clone(model).set_params(checkpoint=None)],
-            FRAME.with_columns(y=Y),
-            "y",
-            test=gappy_table(30, 1)[0].with_columns(y=Y[:30]),
-            resume=tmp_path / "fits",
+            [clone(model).set_params(checkpoint=None)], train, "y", test=test, resume=tmp_path / "fits"
         )
         return len(grown)
 

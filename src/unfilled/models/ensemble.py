@@ -86,9 +86,8 @@ def _usual_members(cohort: CohortData) -> list[Model | str]:
     members: list[Model | str] = [Linear(bend=0.5), "boosting"]
     if cohort.store.clock is None or len(np.unique(cohort.subject)) < _FEWEST_FOR_A_NETWORK:
         return members
-    # Finer bins pay more than width does, and the damaged copies lose whole variables already.
-    network = registry.resolve("setgru").set_params(d_model=96, max_bins=24, hide=0.2, hide_variables=0.0)
-    return [*members, network]
+    # Finer bins pay more for their time than width does.
+    return [*members, registry.resolve("setgru").set_params(d_model=96, max_bins=24)]
 
 
 def _history(results: list[Validated], shares: list[int]) -> History:

@@ -37,16 +37,19 @@ from unfilled.training.trainer import Check, Trainer
 _FEW = 2_000
 """Up to this many samples, one fold is too small to stop by, so all folds stop by their pooled loss."""
 _PER_STAY = 2
+_WITH_COPIES = 1.5
+"""How much longer an epoch is where half of its samples are damaged copies."""
 _PREPARED_ON = 10_000
 """Of overlapping windows, this many are used to fit the bins and the scaling."""
 
 
 def _n_in_epoch(part: Part, rows: np.ndarray) -> int:
-    """How many of these samples an epoch or a check takes: as many as are real, or under `every=` a few a stay."""
+    """How many of these samples an epoch or a check takes. Under `every=`, that is a few for each stay."""
     cohort = part.cohort[rows[rows < part.n_real]]
-    if cohort.stay is None:
-        return len(cohort)
-    return min(len(cohort), max(_PER_STAY * len(np.unique(cohort.stay)), _FEW))
+    n_samples = len(cohort)
+    if cohort.stay is not None:
+        n_samples = min(n_samples, max(_PER_STAY * len(np.unique(cohort.stay)), _FEW))
+    return min(round(_WITH_COPIES * n_samples), len(rows)) if part.n_copies else n_samples
 
 
 def _drawing(
@@ -163,8 +166,7 @@ class NetworkModel(Model):
         n_samples = _n_in_epoch(problem.train, split.train)
         draw = _drawing(split.train, problem.train.targets.weights[split.train], n_samples, run.rng)
         checked = split.held[problem.validation.targets.weights[split.held] > 0]
-        n_checked = _n_in_epoch(problem.validation, checked) * (2 if problem.validation.n_copies else 1)
-        checked = checked[spaced(len(checked), n_checked)]
+        checked = checked[spaced(len(checked), _n_in_epoch(problem.validation, checked))]
         fit_scale = standardiser(inputs, run, self.hide if self._standardises_hidden else 0.0, split.train)
         feed = feeder(inputs, device)
 
