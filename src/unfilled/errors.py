@@ -122,6 +122,11 @@ def quoted(value: object) -> str:
     return f'"{printable(value)}"'
 
 
+def numbered(names: list[str]) -> list[str]:
+    """The names, with a number after each that repeats."""
+    return [f"{name} {n + 1}" if (n := names[:at].count(name)) else name for at, name in enumerate(names)]
+
+
 def listed(values: Iterable[object], limit: int = 8) -> str:
     """The first few of `values`, quoted.
 

@@ -52,6 +52,17 @@ def test_it_names_the_feed_that_the_model_needs_and_no_other(result, tmp_path):
     assert "Each observation twice" in (tmp_path / "plot.svg").read_text()
 
 
+def test_no_loss_is_hidden_by_long_names_or_by_many_others():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.normal(size=(600, 20)), ["x" * 90 + str(n) for n in range(20)])
+    y = 3 * frame[:, 0] + frame[:, 1:18].sum_horizontal() / 3
+    model = linear(uf.Regressor).fit(frame[:300], y[:300])
+    result = uf.robustness(model, frame[300:], y[300:], without={"mine": frame.columns[18:], "none": []})
+    assert result.needs == [(frame.columns[0],)]
+    assert result.to_frame()["lost"].list.len().to_list().count(1) == 20
+    assert ("Without mine" in str(result), "Without none" in str(result)) == (True, False)
+
+
 def test_a_model_that_knows_nothing_needs_nothing():
     frame = clinic(400).with_columns(died=np.random.default_rng(1).integers(2, size=400))
     result = uf.robustness(linear().fit(frame[:200], "died"), frame[200:])

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from scipy.special import expit
 from sklearn.metrics import log_loss
+from sksurv.util import Surv
 
 import unfilled as uf
 from helpers import clinic, followed, gappy_table, linear, planted, quick, risks, rounds, ward
@@ -87,6 +88,58 @@ def test_data_that_it_has_seen_is_known_as_such(updated):
         with pytest.raises(uf.InputError, match=f"in its {use}.*cannot update a model"):
             copy.copy(updated).update(seen)
         assert any(use in note for note in uf.evaluate(updated, seen).notes)
+
+
+def test_the_first_data_is_still_known_where_it_has_a_variable_that_the_update_added():
+    first = other_site(500, 7)
+    model = linear().fit(first.drop("lactate"), "died").update(other_site(200, 1))
+    assert uf.evaluate(model, first).apparent
+    assert not uf.evaluate(model, other_site(500, 8)).apparent
+
+
+@pytest.mark.parametrize(
+    ("column", "written"),
+    [
+        ("urea", pl.format("{} mg/dL", pl.col("urea") * 6)),
+        ("urea", pl.when(pl.col("urea") > 1).then(pl.lit("high")).otherwise(pl.lit("low"))),
+        ("ward", pl.col("sodium") / 7),
+    ],
+)
+def test_a_variable_that_the_site_writes_otherwise_is_not_dropped_in_silence(column, written):
+    model = linear().fit(clinic(300).with_columns(urea=pl.format("{} mmol/L", "urea")), "died")
+    site = clinic(300, 1).with_columns(written.alias(column))
+    with pytest.raises(uf.InputError, match=f'"{column}" is in another unit or of another type'):
+        model.update(site)
+    assert "local" in model.update(site.rename({column: "local"})).variables_
+
+
+def test_a_column_of_groups_is_no_input(moved):
+    site = clinic(120, 1).with_columns(unit=pl.int_range(120) % 12)
+    for groups in ("unit", site["unit"]):
+        assert "unit" not in copy.copy(moved).update(site, groups=groups).variables_
+
+
+def test_a_handful_of_patients_leaves_the_checks_as_they_were(moved):
+    model, new = (
+        copy.copy(moved).update(other_site(12, 1)),
+        other_site(300, 2).with_columns(ward=pl.lit("east")),
+    )
+    far = new.with_columns(pl.col("urea") * 100)
+    assert uf.predict(model, far)["check"].count() == 300
+    assert uf.predict(model, clinic(300, 3).with_columns(new["lactate"]))["check"].count() < 6
+
+
+def test_longer_follow_up_is_learnt():
+    def site(n, seed, longest):
+        """The hazard is 0.5 up to time 1, and 0.05 after it."""
+        drawn = np.random.default_rng(seed).exponential(size=n)
+        time = np.where(drawn < 0.5, drawn / 0.5, 1 + (drawn - 0.5) / 0.05)
+        return gappy_table(n, seed)[0], Surv.from_arrays(time < longest, time.clip(max=longest))
+
+    model = linear(uf.Survival).fit(*site(600, 0, 1)).update(*site(600, 1, 10))
+    for horizon in (1, 8):
+        risk = model.predict_risk(gappy_table(300, 2)[0], horizon).mean()
+        assert risk == pytest.approx(-np.expm1(-0.5 - 0.05 * (horizon - 1)), abs=0.04)
 
 
 def test_a_refusal_leaves_the_model_as_it_was(moved):

@@ -115,13 +115,15 @@ class SupervisedRecord(TrainingRecord):
             self, sketches=self.sketches | {use: [*self.sketches.get(use, ()), Sketch.of(hashes, groups)]}
         )
 
-    def uses_of(self, hashes: np.ndarray) -> list[str]:
-        """The uses at which the model has seen many of the samples with these hashes."""
-        sketches = [(use, sketch) for use, own in self.sketches.items() for sketch in own]
-        uses = [
-            use for use, sketch in sketches if sketch.chance_of_hits(hashes) < _FALSE_ALARMS / len(sketches)
+    def uses_of(self, hashings: Sequence[np.ndarray]) -> list[str]:
+        """The uses at which the model has seen many of some samples, from their hashes under each of its views."""
+        tests = [
+            (use, each, hashes) for use, own in self.sketches.items() for each in own for hashes in hashings
         ]
-        is_whole = fingerprint(hashes) == self.fingerprint
+        uses = [
+            use for use, each, hashes in tests if each.chance_of_hits(hashes) < _FALSE_ALARMS / len(tests)
+        ]
+        is_whole = self.fingerprint in map(fingerprint, hashings)
         return list(dict.fromkeys([TRAINING] * is_whole + uses))
 
     def state(self) -> dict[str, Any]:

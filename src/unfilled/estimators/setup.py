@@ -19,6 +19,7 @@ from unfilled.estimators.keys import RECIPE, fit_key, hashed
 from unfilled.estimators.migrations import settings_of_format_1
 from unfilled.estimators.model_file import CheckpointFolder
 from unfilled.estimators.record import TrainingRecord
+from unfilled.estimators.updating import extended_view
 from unfilled.features.fingerprint import fingerprint
 from unfilled.features.variable_types import TypingRules
 from unfilled.features.view import View
@@ -79,15 +80,15 @@ class FitSetup:
         window, step = self._window(train)
         vocabulary, remarks = Vocabulary.fit(train, window, rules)
         self.notes += remarks.notes
-        if self.earlier is not None:
-            vocabulary = self.earlier.vocabulary.extended_by(vocabulary)
-        if not len(vocabulary):
+        if not len(vocabulary) and self.earlier is None:
             raise InputError(
                 " ".join(["No variable is observed in any training window.", *self.notes, *remarks.warnings])
                 + " Check the inputs, and that window, start and end cover the events."
             )
         for message in remarks.warnings:
             warn(message)
+        if self.earlier is not None:
+            return extended_view(self.earlier, train, vocabulary, allowed_words(self.estimator.allow)), step
         view = View.fit(train, window, vocabulary)
         if (norms := view.profile.norms) is not None and norms.empty > 0 and train.stay is None:
             what = "No event is in the window" if len(norms.silences) else "Nothing is observed"

@@ -13,7 +13,7 @@ from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.errors import DataWarning, InputError, choices, kw, quoted, warn
 from unfilled.estimators.base import Estimator, allowing, trained
 from unfilled.estimators.inputs import Layout, allowed_words
-from unfilled.estimators.labelled import Labelled, regrouped, training_data, validation_data
+from unfilled.estimators.labelled import Labelled, group_column, regrouped, training_data, validation_data
 from unfilled.estimators.record import RECALIBRATION, HeldOutPart, SupervisedRecord, record_of
 from unfilled.estimators.setup import FitSetup
 from unfilled.estimators.thinning import Thinning
@@ -95,9 +95,8 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         """
         fitter = copy.copy(allowing(self, allow)).set_params(checkpoint=None)
         earlier, run = trained(fitter), fitter._begin()
-        data = regrouped(
-            earlier.unseen(X, y, "update a model", beside=[groups] if isinstance(groups, str) else ()), groups
-        )
+        beside = [] if (column := group_column(X, groups)) is None else [column]
+        data = regrouped(earlier.unseen(X, y, "update a model", beside), groups)
         data = replace(data, layout=earlier.layout.for_update(X, data.cohort, data.outcome.columns))
         local, validation, outputs = fitter._learnt(data, None, run, earlier)
         return self._keep(joined(earlier, local, validation, outputs))
@@ -128,7 +127,8 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         alone = copy.copy(self)
         alone.model, alone.model_ = copy.deepcopy(model), model
         calibration = member.calibration.shifted(own.record.shift or 0)
-        alone._trained = replace(own, model=model, fitted=fitted, calibration=calibration)
+        empty = None if own.record.n_recalibrated or own.record.n_updated else own.empty
+        alone._trained = replace(own, model=model, fitted=fitted, calibration=calibration, empty=empty)
         sketches = {use: each for use, each in own.record.sketches.items() if use != RECALIBRATION}
         alone._note(n_recalibrated=0, sketches=sketches)
         return alone.set_params(threshold=None) if own.chosen_threshold else alone
@@ -165,7 +165,7 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         )
         setup.earlier = None if earlier is None else earlier.view
         run, model = setup.shared(run), setup.as_begun(model, data.on_events)
-        task = self._fit_task(data.values) if earlier is None else earlier.task
+        task = self._fit_task(data.values) if earlier is None else earlier.task.extended_to(data.values)
         whole = Part(data.cohort, task.targets(data.values))
         thinning = Thinning.fit(data.cohort, task.thinned_by(whole.targets), self.window)
         rows = thinning.kept(task.thinned_by(whole.targets))

@@ -1,7 +1,7 @@
 """What a fit leaves in an estimator. Other packages get it from `trained(estimator)`, and use nothing else of one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -28,6 +28,7 @@ from unfilled.fitting.workers import threads
 from unfilled.metrics.calibration import Calibration
 from unfilled.models import registry
 from unfilled.models.base import Fitted, Model
+from unfilled.models.ensemble import Blend
 from unfilled.tasks.base import Task
 from unfilled.tasks.classes import probability_columns
 from unfilled.tasks.outcome import length_of, parse_outcome
@@ -171,18 +172,24 @@ class TrainedSupervised(Trained, Generic[Kind]):
 
     def uses_of(self, cohort: CohortData) -> list[str]:
         """The uses at which the model has seen many of these samples."""
-        return self.record.uses_of(self.view.hashes(cohort))
+        return self.record.uses_of(self._hashings(cohort))
 
     def to_score(self, data: Labelled, notes: Notes) -> tuple[Labelled, list[str]]:
         """The samples to score and their `uses_of`. Of the data of a fit that held out a part, that part alone."""
-        hashes, held_out = self.view.hashes(data.cohort), self.record.held_out
-        if held_out is not None and (rows := held_out.rows_among(hashes)) is not None:
+        hashings, held_out = self._hashings(data.cohort), self.record.held_out
+        if held_out is not None and (rows := held_out.rows_among(hashings[0])) is not None:
             notes.warn(
                 f"This is the data that the model was fitted on, so only the {counted(len(rows), 'sample')} that "
-                f"were held out of its {len(hashes):,} are used."
+                f"were held out of its {len(data.cohort):,} are used."
             )
-            data, hashes = data[rows], hashes[rows]
-        return data, self.record.uses_of(hashes)
+            data, hashings = data[rows], [hashes[rows] for hashes in hashings]
+        return data, self.record.uses_of(hashings)
+
+    def _hashings(self, cohort: CohortData) -> list[np.ndarray]:
+        """The samples' hashes under each vocabulary that the model has had, from the first. An update may add one."""
+        members = self.fitted.members if isinstance(self.fitted, Blend) else []
+        vocabularies = dict.fromkeys([*(m.vocabulary for m in members if m.vocabulary), self.view.vocabulary])
+        return [replace(self.view, vocabulary=each).hashes(cohort) for each in vocabularies]
 
     def unseen(self, X: Any, y: Any, purpose: str, beside: Sequence[str] = ()) -> Labelled:
         """Labelled data by which to adjust the model. It may have served to stop the training, but no more."""

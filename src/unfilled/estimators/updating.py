@@ -1,17 +1,51 @@
 """Joining a model from elsewhere with one that was fitted on a site's own patients."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
+from unfilled.data.cohort.samples import CohortData
+from unfilled.errors import Suspicion, quoted, refuse
 from unfilled.estimators.record import TRAINING, UPDATE, SupervisedRecord
 from unfilled.estimators.trained import TrainedSupervised
+from unfilled.features.drift import Norms
+from unfilled.features.view import View
+from unfilled.features.vocabulary import Vocabulary
 from unfilled.metrics.calibration import Calibration, fit_blend
 from unfilled.models.base import Part, n_copies_of
 from unfilled.models.ensemble import Blend, Ensemble, Member
 
 _MOST_EXPECTED = 0.5
 """The weight that a local model is expected to earn follows its share of all the samples, up to this."""
+_FEW_UNREAD = 0.05
+_FEWEST_FOR_A_PROFILE = 100
+"""With fewer local groups, later data is still checked against the earlier site's."""
+
+
+def extended_view(earlier: View, train: CohortData, local: Vocabulary, allowed: Collection[str]) -> View:
+    """The view of an updated model: the earlier variables, and then those of `local` that are new.
+
+    Refuses a variable of which the site writes much in a way that the earlier model cannot read.
+    """
+    view = View.fit(train, earlier.window, earlier.vocabulary.extended_by(local))
+    known = {(each.source, each.kind, each.form) for each in earlier.vocabulary.variables}
+    unlike = {each.source for each in local.variables if (each.source, each.kind, each.form) not in known}
+    is_unread = cast(Norms, view.profile.norms).unknown > np.maximum(view.profile.share / 2, _FEW_UNREAD)
+    suspicions = [
+        Suspicion(
+            variable.source,
+            f"At this site {quoted(variable.source)} is in another unit or of another type than the model knows, so "
+            "it would go unused. Convert it, or rename it to have it learnt as a new variable.",
+        )
+        for variable, unread in zip(earlier.vocabulary.variables, is_unread, strict=False)
+        if unread and variable.source in unlike
+    ]
+    refuse(suspicions, allowed)
+    if len(np.unique(train.groups)) < _FEWEST_FOR_A_PROFILE:
+        return replace(view, profile=earlier.profile.extended_by(view.profile))
+    return view
 
 
 def joined(

@@ -1,7 +1,7 @@
 """A profile of the training data, and how later data drifts from it: in its values, and in how often it has them."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -173,6 +173,19 @@ class Profile:
                 quantiles[index] = np.sort(each.values)[(_LEVELS * len(each.values)).astype(int)]
                 described[index] = True
         return cls(len(cohort), share, quantiles, described, Norms.fit(cohort, window, vocabulary, measured))
+
+    def extended_by(self, other: "Profile") -> "Profile":
+        """This profile, followed by the entries of the further variables that `other` has."""
+
+        def joined(own: Any, theirs: Any, *names: str) -> Any:
+            size = len(self.share)
+            return replace(
+                own, **{x: np.concatenate([getattr(own, x), getattr(theirs, x)[size:]]) for x in names}
+            )
+
+        by_variable = ("low", "high", "log_count", "log_count_spread", "unknown", "is_timed")
+        norms = self.norms and joined(self.norms, other.norms, *by_variable)
+        return replace(joined(self, other, "share", "quantiles", "described"), norms=norms)
 
     @property
     def medians(self) -> np.ndarray:

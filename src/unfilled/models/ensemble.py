@@ -9,7 +9,7 @@ import numpy as np
 
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
-from unfilled.errors import InputError
+from unfilled.errors import InputError, numbered
 from unfilled.features.view import View
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.fitting.plans import Plan, carried_out
@@ -102,12 +102,7 @@ def _history(results: list[Validated], shares: list[int]) -> History:
 
 
 def distinct_names(models: Sequence[Model]) -> list[str]:
-    return _numbered([registry.name_of(model) for model in models])
-
-
-def _numbered(names: list[str]) -> list[str]:
-    """The names, with a number after each that repeats."""
-    return [f"{name} {n + 1}" if (n := names[:at].count(name)) else name for at, name in enumerate(names)]
+    return numbered([registry.name_of(model) for model in models])
 
 
 def _weights(results: list[Validated], problem: Problem) -> np.ndarray:
@@ -169,7 +164,7 @@ class Blend:
 
     @property
     def names(self) -> list[str]:
-        return _numbered(
+        return numbered(
             [("earlier " if m.vocabulary else "") + registry.name_of(m.model) for m in self.members]
         )
 

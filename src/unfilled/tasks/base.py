@@ -148,6 +148,10 @@ class Task(ABC):
         """The (d_out,) outputs of a model without inputs, from which linear models and trees start."""
         return np.zeros(self.d_out)
 
+    def extended_to(self, values: np.ndarray) -> Self:
+        """The task for a model that goes on to learn from these outcomes. Its outputs keep their meaning."""
+        return self
+
     def best_constant(self, targets: Targets) -> np.ndarray:
         """The (d_out,) outputs that suit these targets best if all samples get the same: their base rate."""
 

@@ -4,7 +4,7 @@ Values are a structured array of `event` and `time`. Targets are (samples, 2, in
 each interval, and the events expected there at the baseline hazard, which is that hazard times the time at risk.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -81,6 +81,19 @@ class Hazards(Task):
             # Half an event keeps the hazard after the last one above 0, but must not raise it.
             baseline[-1] = baseline[-2:].min()
         return cls(cuts, knots, baseline, step, int(event.sum()))
+
+    def extended_to(self, values: np.ndarray) -> Self:
+        """Where they are followed for longer, the last interval is stretched, with the shape of their baseline."""
+        local = self.fit(values)
+        if not (is_later := local.knots > self.cuts[-1]).any():
+            return self
+        observed, expected = self.encode(values, "y").sum(axis=(0, 2)) + 1
+        return replace(
+            self,
+            cuts=np.append(self.cuts[:-1], local.cuts[-1]),
+            knots=np.append(self.knots, local.knots[is_later]),
+            baseline=np.append(self.baseline, local.baseline[is_later] * expected / observed),
+        )
 
     def encode(self, values: np.ndarray, argument: str) -> np.ndarray:
         """The targets. Follow-up past the last cut counts as censored there."""

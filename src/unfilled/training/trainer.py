@@ -118,7 +118,9 @@ class Trainer(Generic[Net]):
         # The first epochs of a process are slow, so no plan is made from them while much time is left.
         settled = self.history.n_epochs >= 0.1 * left
         if settled and self.history.n_epochs + left < self.n_epochs:
-            self.n_epochs = self.history.n_epochs + max(math.ceil(left), 0)
+            self.n_epochs = self.history.n_epochs + max(
+                math.ceil(left), 1
+            )  # Only an epoch ends with a check.
             self.history.stopped = "time limit"
             self.run.cuts.add("epochs")
 

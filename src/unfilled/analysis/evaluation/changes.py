@@ -11,7 +11,7 @@ import polars as pl
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import spaced
 from unfilled.data.cohort.store import ELAPSED
-from unfilled.errors import counted, listed
+from unfilled.errors import counted, listed, numbered
 from unfilled.estimators.base import trained
 from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.supervised import Supervised
@@ -43,6 +43,8 @@ class Row(NamedTuple):
     """The variables that it loses whole."""
     kept: Estimate
     metrics: dict[str, float]
+    is_asked: bool
+    """Whether the user named these variables."""
 
     @property
     def is_harmful(self) -> bool:
@@ -91,9 +93,11 @@ class Robustness(Shown):
         )
 
     def _listed(self) -> list[Row]:
-        """All changes of frequency, and the losses that cost the most."""
-        losses = sorted((row for row in self._rows if row.lost), key=lambda row: row.kept.value)
-        return [row for row in self._rows if not row.lost] + losses[:_MOST_LISTED]
+        """All changes of frequency, the user's own losses, and those others that cost the most."""
+        losses = sorted(
+            (row for row in self._rows if row.lost and not row.is_asked), key=lambda row: row.kept.value
+        )
+        return [row for row in self._rows if row.is_asked or not row.lost] + losses[:_MOST_LISTED]
 
     def _parts(self) -> list[Any]:
         rows = [["Change", *map(title_of, self._shown), "Gain kept (95% interval)"]]
@@ -136,7 +140,9 @@ def measured(
     `fits` has each fitted model with the positions that it predicts, and `without` further variables to lose.
     """
     view = trained(fits[0][0]).view
-    losses = dict(without or {}) | _usual_losses(data.cohort, view)
+    asked = {title: tuple(lost) for title, lost in (without or {}).items() if lost}
+    titled = dict.fromkeys([*asked.items(), *_usual_losses(data.cohort, view)])
+    losses = dict(zip(numbered([title for title, _ in titled]), (lost for _, lost in titled), strict=True))
     changes = _frequencies(view, rng) | {name: _losing(view, lost) for name, lost in losses.items()}
     chosen = spaced(len(data.cohort), max(n_predictions // len(changes), 200))
     if len(chosen) < len(data.cohort):
@@ -161,7 +167,13 @@ def measured(
         )
         metrics = scorer.scores(predictions)(np.ones(len(order)))
         rows.append(
-            Row(name, tuple(losses.get(name, ())), kept[name], {key: float(x) for key, x in metrics.items()})
+            Row(
+                name,
+                losses.get(name, ()),
+                kept[name],
+                {key: float(x) for key, x in metrics.items()},
+                name in asked,
+            )
         )
     shown = (
         *scorer.shortlist.headline,
@@ -223,24 +235,19 @@ def _frequencies(view: View, rng: np.random.Generator) -> dict[str, Change]:
     return changes | {"Nothing at all": lambda entries: np.zeros(len(entries.record), dtype=np.int64)}
 
 
-def _usual_losses(cohort: CohortData, view: View) -> dict[str, Sequence[str]]:
-    """The variables of each of the commonest feeds, and of all that is measured often or seldom, by a title."""
+def _usual_losses(cohort: CohortData, view: View) -> list[tuple[str, tuple[str, ...]]]:
+    """The variables of each of the commonest feeds, and of all that is measured often or seldom, after a title."""
     feeds, names = Feeds.fit(cohort, view), np.array(view.vocabulary.sources, dtype=object)
     is_seen = (feeds.share > 0) & (names != ELAPSED)
     share = np.bincount(feeds.feed, feeds.share * is_seen) / np.bincount(feeds.feed)
-    losses: dict[str, Sequence[str]] = {}
-    for feed in np.argsort(-share, kind="stable")[:_MOST_FEEDS]:
-        if share[feed] >= _RAREST_FEED:
-            lost = names[is_seen & (feeds.feed == feed)].tolist()
-            losses[f"Without {listed(lost, 3)}"] = lost
+    common = [feed for feed in np.argsort(-share, kind="stable")[:_MOST_FEEDS] if share[feed] >= _RAREST_FEED]
+    singly = [tuple(names[is_seen & (feeds.feed == feed)]) for feed in common]
+    losses = [(f"Without {listed(lost, 3)}", lost) for lost in singly]
     is_measured, is_rare = is_seen & (feeds.frequency > 0), feeds.frequency < feeds.natural_cut()
-    groups = {
-        "rarer": names[is_measured & is_rare].tolist(),
-        "commoner": names[is_measured & ~is_rare].tolist(),
-    }
+    groups = {"rarer": tuple(names[is_measured & is_rare]), "commoner": tuple(names[is_measured & ~is_rare])}
     for word, lost in groups.items():
-        if all(groups.values()) and lost not in losses.values():
-            losses[f"Without the {len(lost):,} {word} variables"] = lost
+        if all(groups.values()) and lost not in singly:
+            losses.append((f"Without the {len(lost):,} {word} variables", lost))
     return losses
 
 

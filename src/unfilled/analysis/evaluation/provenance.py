@@ -113,9 +113,8 @@ def _period(window: Window) -> str:
 
 
 def _resolved(settings: Model, fitted: Fitted) -> str:
-    values = [
-        f"{name}={value}" for name, value in settings.get_params(deep=False).items() if value is not None
-    ]
+    given = settings.get_params(deep=False) | {"damaged_copies": None}  # Those of an ensemble are its own.
+    values = [f"{name}={value}" for name, value in given.items() if value is not None]
     preparation = getattr(fitted, "preparation", None)
     bins = getattr(getattr(preparation, "tokenizer", preparation), "bins", None)
     if bins is not None and bins.window.clock is not None:
