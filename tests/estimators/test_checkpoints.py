@@ -169,7 +169,9 @@ def test_the_checkpoints_of_every_format_resume(steps, interrupt, tmp_path):
         np.testing.assert_allclose(model.predict_proba(EVENTS)[:, 1], expected, atol=1e-3)
 
 
-@pytest.mark.parametrize(("X", "y", "network"), [(FRAME, Y, "anynet"), (EVENTS, "sick", "setgru")])
+@pytest.mark.parametrize(
+    ("X", "y", "network"), [(FRAME, Y, "anynet"), (planted(40).read(end=24), "sick", "setgru")]
+)
 def test_a_default_that_was_begun_in_format_1_ends_under_that_default(X, y, network, tmp_path):
     model = quick(Ensemble(n_folds=2), checkpoint=tmp_path / "old")
     (model.checkpoint / fit_key(model, hashed([training_data(X, y, None, Classification).facts()]))).mkdir(

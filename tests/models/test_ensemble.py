@@ -45,16 +45,16 @@ def test_it_is_the_weighted_sum_of_its_members(model):
 def test_a_network_joins_on_the_events_of_many_subjects(monkeypatch):
     monkeypatch.setattr(ensemble, "_FEWEST_FOR_A_NETWORK", 60)
 
-    def members(X, y):
+    def members(X, y, window=None):
         return (
-            uf.Classifier(Ensemble(n_folds=2), max_epochs=1, random_state=0)
+            uf.Classifier(Ensemble(n_folds=2), window=window, max_epochs=1, random_state=0)
             .fit(X, y)
             .members_["name"]
             .to_list()
         )
 
-    assert members(planted(60).read(), "sick") == ["linear", "boosting", "setgru"]
-    assert members(planted(60).read()[:59], "sick") == members(FRAME, Y) == ["linear", "boosting"]
+    assert members(planted(60).read(), "sick", 24) == ["linear", "boosting", "setgru"]
+    assert members(planted(60).read()[:59], "sick", 24) == members(FRAME, Y) == ["linear", "boosting"]
 
 
 def test_scores_are_held_out():
@@ -111,6 +111,15 @@ def test_a_time_limit_drops_work_and_never_the_result(monkeypatch, limit):
     assert next(ticks) < 1.2 * limit + 20
     assert model.members_["folds"].sum() < 24
     assert model.score(*gappy_table(300, seed=1)) > 0.85
+
+
+def test_time_may_run_out_at_any_moment_of_a_networks_first_epochs(monkeypatch):
+    ticks = itertools.count()
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
+    for limit in range(1, 25):
+        model = uf.Classifier("anynet", time_limit=limit, random_state=0)
+        with pytest.warns(uf.DataWarning, match="time limit"):
+            assert model.fit(FRAME, Y, X_val=(held := gappy_table(20, seed=1))[0], y_val=held[1]).n_epochs_
 
 
 def test_ctrl_c_keeps_the_members_so_far(interrupt):
