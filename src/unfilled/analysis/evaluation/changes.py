@@ -120,9 +120,11 @@ class Robustness(Shown):
     def _verdict(self) -> str:
         if np.isnan(self._rows[0].kept.low):
             return "On this data the model is not clearly better than the base rate, so no feed can be named as needed."
-        if not self.needs:
-            return f"No loss here takes more than {1 - _LEAST_KEPT:.0%} of the gain, beyond chance."
-        return f"The model cannot do without: {'; '.join(listed(each, 6) for each in self.needs[:8])}."
+        if self.needs:
+            return f"The model cannot do without: {'; '.join(listed(each, 6) for each in self.needs[:8])}."
+        if any(row.lost and row.kept.value < _LEAST_KEPT for row in self._rows):
+            return "Some losses seem to cost much, but there are too few samples to name a feed as needed."
+        return f"No loss of variables here takes more than {1 - _LEAST_KEPT:.0%} of the gain."
 
 
 def measured(

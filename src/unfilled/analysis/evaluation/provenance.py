@@ -50,7 +50,7 @@ def how_made(result: Evaluation) -> Grid:
     rows = {
         "Estimator": f"{type(model).__name__}, with the model {quoted(name_of(own.model))}",
         "Settings": _settings(model),
-        "Model settings": "; ".join(_resolved(*each) for each in parts),
+        "Model settings": "; ".join(dict.fromkeys(_resolved(*each) for each in parts)),
         "Members": members + (" (in the first fold)" if n_fits > 1 and members else ""),
         "Evaluation": f"Out of fold, over {n_fits} fits of the whole procedure" if n_fits > 1 else evaluation,
         "Trained on": _training_data(record) + (", in the first fold" if n_fits > 1 else ""),
