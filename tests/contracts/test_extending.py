@@ -56,7 +56,7 @@ def test_counts_are_fitted_blended_saved_evaluated_reported_and_explained(added,
     assert (explanation.scale, explanation.by_variable()["variable"][0]) == ("predicted visits", "frailty")
     np.testing.assert_allclose(explanation.samples["output"], model.predict(new[:20]))
     if name == "auto":
-        assert (model.members_["rmse"] < 2.5).to_list() == [True, True]
+        assert model.members_.filter(pl.col("rmse") < 2.5).height == 3
         assert f"RMSE {result['rmse']:.3f}" in result.to_html()
 
 

@@ -56,18 +56,16 @@ def test_few_patients_change_little(moved):
 
 
 def test_its_outputs_are_a_blend_of_both_models(moved, updated):
-    """The log odds are exactly a line in those of the earlier model and of the local members."""
+    """The log odds are exactly a line in those of the earlier and the local model."""
     new = other_site(50, 2)
-    local = [name for name in updated.members_["name"] if not name.startswith("earlier")]
-    p = np.column_stack([risks(model, new) for model in (updated, moved, *map(updated.member, local))])
+    assert updated.members_["name"].to_list() == ["earlier", "local"]
+    p = np.column_stack([risks(model, new) for model in (updated, moved, updated.member("local"))])
     odds = np.log(p / (1 - p))
     design = np.column_stack([odds[:, 1:], np.ones(50)])
     weights = np.linalg.lstsq(design, odds[:, 0])[0]
     np.testing.assert_allclose(design @ weights, odds[:, 0], atol=1e-5)
     assert weights[:-1].min() > 0
-    np.testing.assert_allclose(
-        risks(updated.member("earlier linear"), new), risks(moved.member("linear"), new)
-    )
+    np.testing.assert_allclose(risks(updated.member("earlier"), new), risks(moved, new))
 
 
 def test_the_result_is_saved_explained_reported_and_updated_again(updated, tmp_path):
@@ -188,9 +186,7 @@ def test_a_network_on_events_keeps_its_own_variables(tmp_path):
     before = risks(model, cohort)
     model.update(cohort).save(tmp_path / "m")
     assert "a new test" in model.variables_
-    np.testing.assert_allclose(
-        risks(uf.load(tmp_path / "m").member("earlier summit"), cohort), before, atol=1e-6
-    )
+    np.testing.assert_allclose(risks(uf.load(tmp_path / "m").member("earlier"), cohort), before, atol=1e-6)
 
 
 def test_risks_over_time_are_updated_by_stay():

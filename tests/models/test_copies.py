@@ -7,12 +7,11 @@ from scipy.special import expit
 from sksurv.util import Surv
 
 import unfilled as uf
-from helpers import LONG, classes, clinic, gappy_table, linear, risks
+from helpers import LONG, classes, clinic, gappy_table, linear, raw_outputs, risks
 from unfilled.data.cohort.splits import folds
 from unfilled.estimators.base import trained
 from unfilled.models import Boosting, Ensemble, copies
 from unfilled.models.base import Part, Problem
-from unfilled.models.networks.base import _drawing
 
 pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
 
@@ -120,11 +119,26 @@ def test_copies_share_their_samples_fold_and_outcome_and_are_bounded(most, monke
         assert set(origin[after.train]) == set(before.train)
 
 
-def test_a_network_draws_samples_as_often_as_they_weigh():
-    weights = np.array([1, 1, 0.5, 0.5, 0, 1])
-    draw = _drawing(np.arange(6), weights, 4, np.random.default_rng(0))
-    drawn = np.concatenate([draw(np.arange(4)) for _ in range(500)])
-    np.testing.assert_allclose(np.bincount(drawn) / 500, weights, atol=0.06)
+def test_the_blend_leans_on_the_members_that_know_damage_only_where_a_sample_looks_damaged():
+    (events, illness), (new, _) = ordered_for_the_ill(1200, 0), ordered_for_the_ill(300, 1)
+    model = uf.Regressor(
+        Ensemble(members=["boosting", Boosting(damaged_copies=0)], n_folds=3), window=24, random_state=0
+    )
+    model.fit(uf.read_events(events, **LONG, start=0, end=24), outcome(uf.Regressor, illness))
+    plain = model.members_.row(1, named=True)
+    assert plain["weight"] > 0.25 > 0.1 > plain["damaged_weight"]
+
+    def distance(events):
+        cohort = uf.read_events(events, like=model)
+        apart = raw_outputs(model.member("boosting 2"), cohort) - raw_outputs(
+            model.member("boosting"), cohort
+        )
+        return (
+            np.abs(raw_outputs(model, cohort) - raw_outputs(model.member("boosting"), cohort)).mean()
+            / np.abs(apart).mean()
+        )
+
+    assert distance(new) > 2 * distance(new.filter(pl.col("test") == "pulse"))
 
 
 def test_trees_grow_on_many_columns_that_are_mostly_gaps():

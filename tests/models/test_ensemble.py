@@ -35,9 +35,14 @@ def test_weights_follow_the_evidence_and_stay_equal_without_it(n, expected, with
 
 def test_it_is_the_weighted_sum_of_its_members(model):
     members = model.members_
-    assert members.columns == ["name", "weight", "folds", "loss", "auroc"]
+    assert members.columns == ["name", "weight", "folds", "loss", "auroc", "damaged_weight"]
     assert members["name"].to_list() == ["linear", "boosting", "anynet"]
-    each = [weight * raw_outputs(model.member(name), FRAME) for name, weight in members[:, :2].iter_rows()]
+    damaged = softmax(model._trained.fitted.gate.outputs(model._trained.cohort(FRAME), "cpu"), axis=1)[:, 1:]
+    each = [
+        ((1 - damaged) * weight + damaged * if_damaged) * raw_outputs(model.member(name), FRAME)
+        for name, weight, if_damaged in members["name", "weight", "damaged_weight"].iter_rows()
+    ]
+    assert members["weight"].sum() == pytest.approx(1)
     np.testing.assert_allclose(raw_outputs(model, FRAME), sum(each), atol=1e-9)
     assert uf.evaluate(model, *gappy_table(500, seed=1))["auroc"] > 0.98
 
@@ -53,8 +58,12 @@ def test_a_network_joins_on_the_events_of_many_subjects(monkeypatch):
             .to_list()
         )
 
-    assert members(planted(60).read(), "sick", 24) == ["linear", "boosting", "setgru"]
-    assert members(planted(60).read()[:59], "sick", 24) == members(FRAME, Y) == ["linear", "boosting"]
+    assert members(planted(60).read(), "sick", 24) == ["linear", "boosting", "boosting 2", "setgru"]
+    assert (
+        members(planted(60).read()[:59], "sick", 24)
+        == members(FRAME, Y)
+        == ["linear", "boosting", "boosting 2"]
+    )
 
 
 def test_scores_are_held_out():

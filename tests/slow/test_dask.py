@@ -52,7 +52,7 @@ def trials():
     return result.trials.drop("seconds").rows(), result.model.predict_proba(NEW).tolist()
 
 
-@pytest.mark.parametrize(("job", "n_pieces"), [(ensemble, 4), (folds, 3), (comparison, 6), (trials, 10)])
+@pytest.mark.parametrize(("job", "n_pieces"), [(ensemble, 5), (folds, 3), (comparison, 6), (trials, 10)])
 def test_workers_give_the_local_result_from_data_that_is_sent_once(client, monkeypatch, job, n_pieces):
     expected, submitted, submit = job(), [], client.submit
 

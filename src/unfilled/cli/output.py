@@ -98,7 +98,7 @@ def members_text(estimator: Any) -> str:
     rows = [
         [f"{x:.3f}" if isinstance(x, float) else str(x or "") for x in row] for row in members.iter_rows()
     ]
-    return f"Its members, on held-out data:\n\n{text_table([members.columns, *rows], '<>>>>')}\n"
+    return f"Its members, on held-out data:\n\n{text_table([members.columns, *rows], '<>>>>>')}\n"
 
 
 def save_model(estimator: Any, path: Path) -> None:

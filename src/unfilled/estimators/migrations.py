@@ -28,11 +28,13 @@ def _from_format_1(state: State) -> None:
 
 
 def _from_format_2(state: State) -> None:
-    """Format 3 adds damaged copies to the settings, the outputs for an empty sample, and members' own variables."""
+    """Format 3 adds damaged copies and a blend's gate, the outputs for an empty sample, and members' own variables."""
     state["empty"] = None
     members = state["fitted"].get("members", ())
     for member in members:
-        member["vocabulary"] = None
+        member.update(vocabulary=None, damaged_weight=member["weight"])
+    if members:
+        state["fitted"]["gate"] = None
     for model in (state["model"], *(member["model"] for member in members)):
         if model["name"] in ("auto", "boosting"):
             model["settings"]["damaged_copies"] = 0

@@ -103,12 +103,15 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
 
     @property
     def members_(self) -> pl.DataFrame:
-        """Of an ensemble: each member's `name`, `weight`, number of `folds`, and held-out `loss` and score."""
+        """Of an ensemble: each member's `name`, `weight`, `folds`, held-out `loss` and score, and `damaged_weight`."""
         blend = self._trained.fitted
         if not isinstance(blend, Blend):
             raise AttributeError(f"Only an ensemble, such as {kw.model('auto')}, has members_.")
-        rows = zip(blend.names, blend.members, strict=True)
-        return pl.DataFrame([{"name": name, "weight": each.weight} | each.scores for name, each in rows])
+        rows = [
+            {"name": name, "weight": each.weight, **each.scores, "damaged_weight": each.damaged_weight}
+            for name, each in zip(blend.names, blend.members, strict=True)
+        ]
+        return pl.DataFrame(rows)
 
     def member(self, name: str) -> Self:
         """One member of a fitted ensemble as an estimator of its own, calibrated as it was at fit.
@@ -122,10 +125,16 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
             raise InputError(f"The ensemble has no member {quoted(name)}. {choices(name, blend.names)}")
         member = blend.members[blend.names.index(name)]
         model, fitted = member.model, member.fitted
-        if member.vocabulary is not None:  # Only a blend can keep its variables apart from the view's.
-            model, fitted = Ensemble(members=[model]), Blend([replace(member, weight=1.0)], fitted.history)
+        if member.vocabulary not in (
+            None,
+            own.view.vocabulary,
+        ):  # Only a blend can keep its variables apart from the view's.
+            model, fitted = (
+                Ensemble(members=[model]),
+                Blend([replace(member, weight=1.0, damaged_weight=1.0)], fitted.history),
+            )
         alone = copy.copy(self)
-        alone.model, alone.model_ = copy.deepcopy(model), model
+        alone.model, alone.model_ = copy.deepcopy(member.model), model
         calibration = member.calibration.shifted(own.record.shift or 0)
         empty = None if own.record.n_recalibrated or own.record.n_updated else own.empty
         alone._trained = replace(own, model=model, fitted=fitted, calibration=calibration, empty=empty)

@@ -28,7 +28,7 @@ from unfilled.fitting.workers import threads
 from unfilled.metrics.calibration import Calibration
 from unfilled.models import registry
 from unfilled.models.base import Fitted, Model
-from unfilled.models.ensemble import Blend
+from unfilled.models.ensemble import earlier_vocabularies
 from unfilled.tasks.base import Task
 from unfilled.tasks.classes import probability_columns
 from unfilled.tasks.outcome import length_of, parse_outcome
@@ -187,8 +187,7 @@ class TrainedSupervised(Trained, Generic[Kind]):
 
     def _hashings(self, cohort: CohortData) -> list[np.ndarray]:
         """The samples' hashes under each vocabulary that the model has had, from the first. An update may add one."""
-        members = self.fitted.members if isinstance(self.fitted, Blend) else []
-        vocabularies = dict.fromkeys([*(m.vocabulary for m in members if m.vocabulary), self.view.vocabulary])
+        vocabularies = dict.fromkeys([*earlier_vocabularies(self.fitted), self.view.vocabulary])
         return [replace(self.view, vocabulary=each).hashes(cohort) for each in vocabularies]
 
     def unseen(self, X: Any, y: Any, purpose: str, beside: Sequence[str] = ()) -> Labelled:

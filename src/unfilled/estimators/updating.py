@@ -51,7 +51,7 @@ def extended_view(earlier: View, train: CohortData, local: Vocabulary, allowed: 
 def joined(
     earlier: TrainedSupervised, local: TrainedSupervised, validation: Part, outputs: np.ndarray
 ) -> TrainedSupervised:
-    """One ensemble of the members of both, blended and calibrated on the local held-out samples.
+    """An ensemble of the two, blended and calibrated on the local held-out samples.
 
     Args:
         earlier: The model that is updated.
@@ -76,12 +76,8 @@ def joined(
     models = earlier, local
     slopes = weights * [each.calibration.slope for each in models]
     biases = weights @ np.stack([each.calibration.biases for each in models])
-    members = [
-        replace(member, weight=float(member.weight * slope / slopes.sum()))
-        for each, slope in zip(models, slopes, strict=True)
-        for member in _members(each, is_earlier=each is earlier)
-        if member.weight * slope
-    ]
+    members = [_member(each, float(slope / slopes.sum())) for each, slope in zip(models, slopes, strict=True)]
+    members[0] = replace(members[0], vocabulary=earlier.view.vocabulary)
     return replace(
         local,
         model=Ensemble(members=[each.model for each in members], damaged_copies=n_copies_of(local.model)),
@@ -92,18 +88,9 @@ def joined(
     )
 
 
-def _members(model: TrainedSupervised, *, is_earlier: bool) -> list[Member]:
-    """The members of an ensemble, or else the model as its only one."""
+def _member(model: TrainedSupervised, weight: float) -> Member:
     scores = {"folds": None, "loss": model.record.loss, model.task.score_name: None}
-    members = [Member(model.model, model.fitted, 1.0, model.calibration, scores)]
-    if isinstance(model.fitted, Blend):
-        members = [
-            replace(m, calibration=m.calibration.shifted(model.record.shift or 0))
-            for m in model.fitted.members
-        ]
-    if not is_earlier:
-        return members
-    return [replace(member, vocabulary=member.vocabulary or model.view.vocabulary) for member in members]
+    return Member(model.model, model.fitted, weight, weight, model.calibration, scores)
 
 
 def _record(earlier: SupervisedRecord, local: SupervisedRecord) -> SupervisedRecord:

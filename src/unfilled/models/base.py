@@ -38,6 +38,10 @@ class Part:
         return len(self) - self.n_copies
 
     @property
+    def is_copy(self) -> np.ndarray:
+        return np.arange(len(self)) >= self.n_real
+
+    @property
     def real(self) -> CohortData:
         return self.cohort[: self.n_real]
 

@@ -10,6 +10,9 @@ from unfilled.features.feeds import Feeds
 from unfilled.features.view import View
 from unfilled.models.base import Part, Problem
 from unfilled.tasks.base import Targets, Task
+from unfilled.tasks.classification import Classification
+
+IS_COPY = Classification(np.arange(2), 1)
 
 _MOST_COPIES = 50_000
 _MOST_OBSERVATIONS = 20_000_000
@@ -46,6 +49,28 @@ def _extended(
     targets.weights[len(part) :] *= min(len(part) / n_copies, 1)
     strata = problem.task.strata(part.targets)[copied]
     return Part(with_copies(part.cohort, problem.view, feeds, copied, strata, rng), targets, n_copies), origin
+
+
+def without_copies(problem: Problem) -> Problem:
+    """The problem of a model that neither learns from the copies nor stops by them, but predicts those held out."""
+    train, validation = problem.train, problem.validation
+    if not train.n_copies:
+        return problem
+    targets = Targets(validation.targets.values, validation.targets.weights * ~validation.is_copy)
+    splits = [Split(each.train[each.train < train.n_real], each.held) for each in problem.splits]
+    real = train[np.arange(train.n_real)]
+    return replace(problem, train=real, validation=replace(validation, targets=targets), splits=splits)
+
+
+def telling_copies(problem: Problem) -> Problem:
+    """The problem of telling the copies from the real samples, as `IS_COPY`."""
+
+    def relabelled(part: Part) -> Part:
+        return replace(part, targets=Targets(part.is_copy.astype(np.int64), part.targets.weights))
+
+    train = relabelled(problem.train)
+    validation = train if problem.has_folds else relabelled(problem.validation)
+    return replace(problem, task=IS_COPY, train=train, validation=validation)
 
 
 def empty_outputs(task: Task, view: View, part: Part) -> np.ndarray:

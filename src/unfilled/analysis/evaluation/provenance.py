@@ -113,7 +113,7 @@ def _period(window: Window) -> str:
 
 
 def _resolved(settings: Model, fitted: Fitted) -> str:
-    given = settings.get_params(deep=False) | {"damaged_copies": None}  # Those of an ensemble are its own.
+    given = settings.get_params(deep=False)
     values = [f"{name}={value}" for name, value in given.items() if value is not None]
     preparation = getattr(fitted, "preparation", None)
     bins = getattr(getattr(preparation, "tokenizer", preparation), "bins", None)

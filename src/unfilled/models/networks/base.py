@@ -1,7 +1,6 @@
 """Fitting any network. A subclass says what goes in and which network it is."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
@@ -16,7 +15,7 @@ from unfilled.data.cohort.splits import Split, spaced
 from unfilled.features.view import View
 from unfilled.fitting.plans import Piece, Plan, carried_out
 from unfilled.fitting.run import History, Run
-from unfilled.models.base import Model, Part, Problem, Validated
+from unfilled.models.base import Model, Problem, Validated
 from unfilled.models.networks.fitted import (
     FittedNetwork,
     Inputs,
@@ -37,41 +36,20 @@ from unfilled.training.trainer import Check, Trainer
 _FEW = 2_000
 """Up to this many samples, one fold is too small to stop by, so all folds stop by their pooled loss."""
 _PER_STAY = 2
-_WITH_COPIES = 1.5
-"""How much longer an epoch is where half of its samples are damaged copies."""
 _PREPARED_ON = 10_000
 """Of overlapping windows, this many are used to fit the bins and the scaling."""
 
 
-def _n_in_epoch(part: Part, rows: np.ndarray) -> int:
-    """How many of these samples an epoch or a check takes. Under `every=`, that is a few for each stay."""
-    cohort = part.cohort[rows[rows < part.n_real]]
-    n_samples = len(cohort)
-    if cohort.stay is not None:
-        n_samples = min(n_samples, max(_PER_STAY * len(np.unique(cohort.stay)), _FEW))
-    return min(round(_WITH_COPIES * n_samples), len(rows)) if part.n_copies else n_samples
+def _n_in_epoch(cohort: CohortData) -> int:
+    """How many samples an epoch or a check takes: all, or under `every=` a fresh draw of a few for each stay."""
+    if cohort.stay is None:
+        return len(cohort)
+    return min(len(cohort), max(_PER_STAY * len(np.unique(cohort.stay)), _FEW))
 
 
-def _drawing(
-    rows: np.ndarray, weights: np.ndarray, n_samples: int, rng: np.random.Generator
-) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from positions in an epoch of `n_samples` to `rows`, each of which comes as often as it weighs."""
-    if np.ptp(weights) == 0:
-        return lambda positions: (
-            rows[positions] if n_samples == len(rows) else rng.choice(rows, len(positions))
-        )
-    # Each position has its own equal stretch of the summed weights, so an epoch covers the samples evenly.
-    edges = np.cumsum(weights)[:-1] * (n_samples / weights.sum())
-    return lambda positions: rows[
-        np.searchsorted(edges, positions + rng.random(len(positions)), side="right")
-    ]
-
-
-def _as_tensors(values: np.ndarray, device: str) -> Targets[Tensor]:
-    """Targets that all weigh 1, since samples are drawn by their weights."""
-    tensor = torch.from_numpy(values)
-    tensor = tensor.float() if tensor.is_floating_point() else tensor
-    return Targets(tensor.to(device), torch.ones(len(values), device=device))
+def _as_tensors(targets: Targets, device: str) -> Targets[Tensor]:
+    tensors = map(torch.from_numpy, (targets.values, targets.weights))
+    return Targets(*((x.float() if x.is_floating_point() else x).to(device) for x in tensors))
 
 
 class NetworkModel(Model):
@@ -128,12 +106,10 @@ class NetworkModel(Model):
     def _inputs(self, problem: Problem) -> tuple[Any, Inputs, Inputs]:
         """A fitted `Preparation`, and the inputs to train and to validate on."""
         train, validation = problem.train.cohort, problem.validation.cohort
-        fitted_on = train if self._takes_rows else problem.train.real.spaced(_PREPARED_ON)
+        fitted_on = train if self._takes_rows else train.spaced(_PREPARED_ON)
         preparation, inputs = self._prepare(fitted_on, problem.view, problem.step)
         if train.stay is not None and not self._takes_rows:
             return preparation, OnDemand(preparation, train), OnDemand(preparation, validation)
-        if len(fitted_on) < len(train):
-            inputs = preparation.transform(train)
         return preparation, inputs, inputs if problem.has_folds else preparation.transform(validation)
 
     def _fit(self, problem: Problem, run: Run) -> Validated:
@@ -147,7 +123,8 @@ class NetworkModel(Model):
                 replace(run.of(f"fold {number}"), rng=rng, title=f"{run.title}, fold {number} of {n_folds}")
                 for number, rng in enumerate(run.rng.spawn(n_folds), 1)
             ]
-        folds = _Folds(self, together=problem.has_folds and n_folds > 1 and problem.train.n_real <= _FEW)
+        are_folds = n_folds > 1 and not np.array_equal(problem.splits[0].held, problem.splits[1].held)
+        folds = _Folds(self, together=are_folds and len(problem.train) <= _FEW)
         pieces = [Piece(partial(folds.fit, at), own) for at, own in enumerate(runs)]
         return Plan(pieces, partial(folds.joined, problem, run))
 
@@ -162,16 +139,16 @@ class NetworkModel(Model):
         keep_checks: bool = False,
     ) -> Trainer[Predictor]:
         task, device, records = problem.task, run.device, torch.zeros(2, dtype=torch.float64)
-        targets = _as_tensors(problem.train.targets.values, device)
-        n_samples = _n_in_epoch(problem.train, split.train)
-        draw = _drawing(split.train, problem.train.targets.weights[split.train], n_samples, run.rng)
+        targets = _as_tensors(problem.train.targets, device)
+        n_samples = _n_in_epoch(problem.train.cohort[split.train])
         checked = split.held[problem.validation.targets.weights[split.held] > 0]
-        checked = checked[spaced(len(checked), _n_in_epoch(problem.validation, checked))]
+        checked = checked[spaced(len(checked), _n_in_epoch(problem.validation.cohort[checked]))]
         fit_scale = standardiser(inputs, run, self.hide if self._standardises_hidden else 0.0, split.train)
         feed = feeder(inputs, device)
 
         def loss(network: Predictor, positions: np.ndarray) -> Tensor:
-            samples = draw(positions)
+            is_whole = n_samples == len(split.train)
+            samples = split.train[positions] if is_whole else run.rng.choice(split.train, len(positions))
             return self._loss(network, feed(samples, self.hide, run.rng), targets[samples], task)
 
         def validate(network: Predictor) -> float | None:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
-from unfilled.features.bins import MAX_BINS, Bins
+from unfilled.features.bins import Bins
 from unfilled.features.channels import Channels
 from unfilled.features.scaling import METHODS
 from unfilled.features.timelines import TimelineMaker, Timelines
@@ -19,6 +19,8 @@ from unfilled.nn.setgru import SetGRUEncoder
 from unfilled.tasks.base import Targets, Task
 from unfilled.training.schedule import TrainingSchedule, scaled_batch_size, scaled_epochs
 
+_MOST_CHOSEN_BINS = 12
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class SetGRU(NetworkModel):
@@ -26,7 +28,6 @@ class SetGRU(NetworkModel):
 
     Args:
         d_model: The width of a bin's vector and of the GRU.
-        max_bins: Without a `step`, there are as many bins as a typical sample has times, up to this many.
         scaling: `"quantile"`, `"zscore"` or `"minmax"`.
         dropout: Dropout on the pooled states; a third of it applies before the GRU.
         hide: The share of observed cells that each training step hides.
@@ -39,7 +40,6 @@ class SetGRU(NetworkModel):
     """
 
     d_model: int = 192
-    max_bins: int = 12
     scaling: str = "quantile"
     dropout: float = 0.3
     hide: float = 0.3
@@ -53,7 +53,6 @@ class SetGRU(NetworkModel):
     _needs_events: ClassVar[bool] = True
     _rules: ClassVar[dict[str, rules.Rule]] = NetworkModel._rules | {
         "d_model": rules.COUNT,
-        "max_bins": rules.between(1, MAX_BINS),
         "scaling": rules.one_of(*METHODS),
         **dict.fromkeys(["dropout", "hide_variables"], rules.SHARE),
         "forecast": rules.NOT_NEGATIVE,
@@ -67,7 +66,7 @@ class SetGRU(NetworkModel):
     }
 
     def _prepare(self, cohort: CohortData, view: View, step: Any) -> tuple[TimelineMaker, Timelines]:
-        bins = Bins.fit(cohort, view.window, view.vocabulary, step, most_chosen=self.max_bins)
+        bins = Bins.fit(cohort, view.window, view.vocabulary, step, most_chosen=_MOST_CHOSEN_BINS)
         channels = Channels.fit(cohort, view.window, view.vocabulary, self.scaling)
         maker = TimelineMaker(bins, channels, self.hide_variables)
         return maker, maker.transform(cohort)
