@@ -125,14 +125,10 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
             raise InputError(f"The ensemble has no member {quoted(name)}. {choices(name, blend.names)}")
         member = blend.members[blend.names.index(name)]
         model, fitted = member.model, member.fitted
-        if member.vocabulary not in (
-            None,
-            own.view.vocabulary,
-        ):  # Only a blend can keep its variables apart from the view's.
-            model, fitted = (
-                Ensemble(members=[model]),
-                Blend([replace(member, weight=1.0, damaged_weight=1.0)], fitted.history),
-            )
+        if member.vocabulary not in (None, own.view.vocabulary):
+            # Only a blend can keep a member's variables apart from the view's.
+            model = Ensemble(members=[model])
+            fitted = Blend([replace(member, weight=1.0, damaged_weight=1.0)], fitted.history)
         alone = copy.copy(self)
         alone.model, alone.model_ = copy.deepcopy(member.model), model
         calibration = member.calibration.shifted(own.record.shift or 0)

@@ -20,7 +20,9 @@ _TRANSFORMED_AT_ONCE = 4096
 
 
 def blocks(cohort: CohortData) -> Iterator[CohortData]:
-    """Consecutive parts, so that predicting takes bounded memory."""
+    """Consecutive parts, so that predicting takes bounded memory. A part is its own only part."""
+    if len(cohort) <= _TRANSFORMED_AT_ONCE:
+        return iter([cohort])
     return (cohort[at : at + _TRANSFORMED_AT_ONCE] for at in range(0, len(cohort), _TRANSFORMED_AT_ONCE))
 
 

@@ -3,6 +3,7 @@
 import time
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,6 +22,9 @@ from unfilled.trees.nodes import Trees
 
 _CELLS_FOR_THREADS = 100_000
 """On a smaller table, threads cost more than they save."""
+
+_TABLES: WeakKeyDictionary[CohortData, tuple[tuple[Any, ...], np.ndarray]] = WeakKeyDictionary()
+"""The latest table of each cohort that is still in use, which the boosted parts of an ensemble share."""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -118,7 +122,11 @@ class Boosting(BaggedModel):
 
 def _table(summaries: Summaries, cohort: CohortData) -> np.ndarray:
     """The summaries in single precision, which halves the memory, and rounds alike in training and after."""
-    return summaries.transform(cohort, np.float32)
+    made_by, table = _TABLES.get(cohort, (None, None))
+    if table is None or made_by != (summaries.window, summaries.vocabulary, summaries.features):
+        table = summaries.transform(cohort, np.float32)
+        _TABLES[cohort] = (summaries.window, summaries.vocabulary, summaries.features), table
+    return table
 
 
 def grown_by(library: str, job: Job, run: Run) -> tuple[list[Trees], History]:

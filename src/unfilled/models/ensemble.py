@@ -23,7 +23,7 @@ from unfilled.fitting.run import History, Run, while_time_lasts
 from unfilled.fitting.workers import n_workers
 from unfilled.metrics.calibration import Calibration, fit_blend
 from unfilled.models import registry
-from unfilled.models.base import BaggedModel, Fitted, Model, Problem, Validated, n_copies_of
+from unfilled.models.base import BaggedModel, Fitted, Model, Problem, Validated, blocks, n_copies_of
 from unfilled.models.boosting import Boosting
 from unfilled.models.copies import IS_COPY, telling_copies, without_copies
 from unfilled.models.linear import Linear
@@ -242,6 +242,10 @@ class Blend:
         return distinct_names([member.model for member in self.members])
 
     def outputs(self, cohort: CohortData, device: str) -> np.ndarray:
+        # The whole is taken as a new object, so that the members' shared tables go with it.
+        return np.concatenate([self._of_block(block, device) for block in blocks(cohort[:])])
+
+    def _of_block(self, cohort: CohortData, device: str) -> np.ndarray:
         damaged = None if self.gate is None else _chance(self.gate.outputs(cohort, device))
         used = (member for member in self.members if member.is_used)
         each = [m.weight_at(damaged) * m.fitted.outputs(cohort, device).astype(np.float64) for m in used]

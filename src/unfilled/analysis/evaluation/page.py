@@ -109,7 +109,7 @@ def _robustness(evidence: "Evidence") -> list[Any]:
     rng = generator(evidence.random_state)
     found = measured(evidence.fits, evidence.data, evidence.scorer, rng, n_predictions=3 * _PREDICTIONS)
     size, *parts = found._parts()
-    caption = "The dotted lines are the data as it is. Orange marks a change that clearly takes over a fifth of the gain."
+    caption = "Dotted lines are the data as it is. Orange marks a change that clearly takes over a fifth of the gain."
     return [f"{size}.", *parts, [Picture("Scores after each change", caption, style.data_uri(found.plot()))]]
 
 
