@@ -1,20 +1,16 @@
-"""Sepsis at every hour of PhysioNet 2019's hospital A: beside LightGBM, and from the files on the command line.
+"""Sepsis at every hour of PhysioNet 2019's hospital A, beside LightGBM.
 
 Each model's threshold is the one with the best utility on the validation part.
 """
 
-import contextlib
-import io
 import itertools
-import json
 
 import numpy as np
 import polars as pl
 
 import unfilled as uf
 from benchmarks.data import SEPSIS, SEPSIS_PARTS, SEPSIS_STATIC, sepsis_files
-from benchmarks.harness import Table, bootstrap, cpu_timed, interval, peak_gib, timed
-from benchmarks.internals import command_line
+from benchmarks.harness import Table, bootstrap, cpu_timed, interval, peak_gib
 from benchmarks.peers import stopped_lightgbm
 
 CLOCK = "ICULOS"
@@ -28,7 +24,7 @@ AT_THE_THRESHOLD = {
 
 def measure(run):
     rows, notes = run.keep(contest)
-    run.notes.extend([*notes, run.keep(from_the_files)])
+    run.notes.extend(notes)
     by_stay = run.apart(memory_of_reading, None)
     by_hour = run.apart(memory_of_reading, 1)
     run.notes.append(f"Reading the files takes {by_hour:.1f} GiB with every=1, and {by_stay:.1f} without.")
@@ -129,40 +125,6 @@ def trailing(name):
         column.rolling_max(**day),
         column.rolling_mean(6, min_samples=1),
     ]
-
-
-def from_the_files(run):
-    """The same task on the command line, where the fit makes its own folds of the training part."""
-    files = sepsis_files(run)
-    model = run.folder / "hourly.unfilled"
-    reading = ["--id-from-filename", "--time", CLOCK, "--every", 1, "--day", 24, "--target", SEPSIS]
-    settings = ["--window", 24, *run.size([], ["--model", "linear"]), "--out", model]
-    (_, peak), fitting = timed(run.apart, unfilled, "fit", files / "train", *reading, *settings)
-
-    def risks(part):
-        printed, _ = run.apart(unfilled, "predict", model, files / part)
-        return pl.read_csv(printed.encode())["p_1"].to_numpy()
-
-    _, validation, test = split(run)
-    threshold = best_threshold(validation, risks("validation"))
-    utility = uf.datasets.sepsis_utility(test, risks("test") >= threshold)
-    printed, _ = run.apart(unfilled, "evaluate", model, files / "test", "--threshold", threshold, "--json")
-    metrics = json.loads(printed)["metrics"]
-    return (
-        f"`unfilled fit` takes {fitting / 60:.0f} minutes and {peak:.1f} GiB, for a utility of {utility:.3f}, "
-        f"an AUROC of {metrics['auroc']['value']:.3f} and an AUPRC of {metrics['auprc']['value']:.3f}."
-    )
-
-
-def unfilled(run, *arguments):
-    """What a command prints, and the peak memory of its process."""
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        try:
-            command_line([str(argument) for argument in arguments])
-        except SystemExit as stop:
-            if stop.code:
-                raise
-    return printed.getvalue(), peak_gib()
 
 
 def memory_of_reading(run, every):
