@@ -1,6 +1,7 @@
 """The one place that judges the inputs before a fit: ids, codes for "missing", and leaks of the outcome."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
 
 _MOST_SAMPLES, _MOST_OBSERVATIONS = 20_000, 5_000_000
+_FEWEST_ENTRIES = 3
 
 
 class GuardedOutcome(NamedTuple):
@@ -31,9 +33,12 @@ class GuardedOutcome(NamedTuple):
     """Numbered from 0: the class, or whether the event happened."""
     quantity: np.ndarray | None = None
     """A number to predict, or a survival time."""
+    is_from_0: bool = False
+    """Whether it is a survival time without an entry."""
 
     def at(self, rows: np.ndarray) -> "GuardedOutcome":
-        return GuardedOutcome(*(None if each is None else each[rows] for each in self))
+        classes, quantity = (None if each is None else each[rows] for each in (self.classes, self.quantity))
+        return self._replace(classes=classes, quantity=quantity)
 
     @property
     def quarters(self) -> np.ndarray | None:
@@ -93,6 +98,8 @@ def screen(
     findings = Findings(suspicions=list(cohort.notes.suspicions), notes=list(cohort.samples.links))
     findings.suspicions += _mistaken_roles(cohort)
     group = np.unique(cohort.groups if groups is None else groups, return_inverse=True)[1]
+    if outcome.is_from_0 and window.clock is None:
+        findings.suspicions += _unread_entries(cohort, window, outcome, group)
     rows = _drawn(cohort, window, outcome, group)
     cohort, outcome, group = cohort[rows], outcome.at(rows), group[rows]
     vocabulary = Vocabulary.fit(cohort, window, TypingRules(categorical))[0]
@@ -149,6 +156,37 @@ def _mistaken_roles(cohort: CohortData) -> list[Suspicion]:
         f"holds, read the events with {kw.variable(variables[0])} and {kw.value(values[0])}."
     )
     return [Suspicion(variables[0], message)]
+
+
+def _unread_entries(
+    cohort: CohortData, window: Window, outcome: GuardedOutcome, group: np.ndarray
+) -> list[Suspicion]:
+    """A suspicion if a table's rows are (start, stop, event): a column begins just where censored rows end."""
+    assert outcome.quantity is not None
+    time, is_censored = outcome.quantity, outcome.classes == 0
+    inputs = _inputs(cohort, window, Vocabulary.fit(cohort, window)[0])
+    columns = {each.variable.source: each.last for each in inputs if each.variable.kind == "number"}
+    columns |= {
+        n: c.to_numpy() for n in cohort.samples.outcomes if (c := cohort.outcome(n)).dtype.is_numeric()
+    }
+    for name, start in columns.items():
+        if (
+            len(start) < len(time)
+            or not (start <= time).all()
+            or (is_late := start > 0).sum() < _FEWEST_ENTRIES
+        ):
+            continue
+        # Without groups, any two rows could be one patient's, so the name must say so too.
+        whose = 0 * group if column_names.names_an_entry(name) else group
+        ends = Counter(zip(whose[is_censored], time[is_censored], strict=True))
+        begins = Counter(zip(whose[is_late & (start < time)], start[is_late & (start < time)], strict=True))
+        if (begins & ends).total() >= 0.8 * is_late.sum():
+            message = (
+                f"{quoted(name)} begins where other rows end, so the rows look like (start, stop, event), and each "
+                f"would wrongly count from time 0. Name the start with {kw.entry(name)}."
+            )
+            return [Suspicion(name, message)]
+    return []
 
 
 def _drawn(cohort: CohortData, window: Window, outcome: GuardedOutcome, group: np.ndarray) -> np.ndarray:
@@ -280,7 +318,12 @@ def _early_ends(
     roles, clock = cohort.roles, window.clock
     classes = outcome.quarters if outcome.classes is None else outcome.classes
     is_survival = outcome.classes is not None and outcome.quantity is not None
-    is_followed = roles.at_risk or roles.every or is_survival or any(each.until for each in roles.upcoming)
+    is_followed = (
+        roles.at_risk
+        or roles.every
+        or is_survival
+        or any(each.until or each.competing for each in roles.upcoming)
+    )
     if clock is None or classes is None or is_followed:
         return []
     if not leaks.differs_by_class(ended := silence.has_ended(cohort, window, vocabulary), classes):

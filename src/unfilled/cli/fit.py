@@ -32,23 +32,27 @@ def fit(
     from unfilled.estimators.base import trained
     from unfilled.estimators.supervised import remember_held_out
 
-    if not splitting.is_scored(cv) and scoring != Scoring():
-        raise InputError(
-            "--threshold, --horizon, --by and --report are for scores. Add --cv, --test-size or --after."
-        )
+    scoring.check_has_data(splitting.is_scored(cv), "--cv, --test-size or --after")
     outputs = {"--out": (out, kinds.MODEL), "--report": (scoring.report, kinds.REPORT)}
     check_outputs(outputs, reading.sources(data))
     y, cohort = outcome.required(), outcome.read(reading, data)
     estimator = kind.estimator(cohort, y, training.arguments(model, reading))
-    scoring.prepare(estimator, cohort, y)
+    weights = outcome.sample_weight
+    scoring.prepare(estimator, cohort, y, weights)
     train, test = splitting.apply(cohort, estimator, y)
     result: Any = None
     if cv is not None:
         result = uf.cross_validate(
-            estimator, train, y, cv=cv, random_state=training.seed, **scoring.keywords()
+            estimator,
+            train,
+            y,
+            cv=cv,
+            sample_weight=weights,
+            random_state=training.seed,
+            **scoring.keywords(),
         )
         show(result)
-    estimator.fit(train, y)
+    estimator.fit(train, y, weights)
     if place().rank:
         return
     if test is not None:
@@ -106,6 +110,8 @@ def _summary(estimator: Any) -> str:
         text += f", keeping epoch {own.fitted.history.best_epoch} of {estimator.n_epochs_}"
     if own.task.pos_label is not None:
         text += f". The positive class is {quoted(own.task.pos_label)}"
+    elif causes := getattr(estimator, "causes_", [])[1:]:
+        text += f". Competing with the event: {listed(causes)}"
     elif hasattr(estimator, "classes_"):
         text += f". Its {len(estimator.classes_):,} classes are {listed(estimator.classes_)}"
     return f"{text}. {members_text(estimator)}" if hasattr(estimator, "members_") else f"{text}."

@@ -67,6 +67,15 @@ def name_list(values: list[str] | None) -> list[str] | None:
     return None if not values else [name for row in csv.reader(values, skipinitialspace=True) for name in row]
 
 
+def column_list(values: list[str]) -> list[str]:
+    """A role is mostly one column, so a comma before a space is part of its name, as in `Result, numeric`."""
+    return [
+        name
+        for value in values
+        for name in ([value] if re.match(r'[^"]*, ', value) else name_list([value]) or [""])
+    ]
+
+
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Replace each parameter of a command whose type is a dataclass by one flag for each of its fields."""
     parameters = inspect.signature(command).parameters.values()

@@ -1,14 +1,15 @@
 """The groups of flags that several commands share, but for those of reading."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import unfilled as uf
-from unfilled.cli.flags import flag, name_list
+from unfilled.cli.flags import column_list, flag, name_list
 from unfilled.cli.output import say
 from unfilled.cli.reading import Reading
 from unfilled.errors import InputError, counted
@@ -56,38 +57,59 @@ class OutcomeFlags:
     target: Annotated[str | None, flag("COL", "The outcome: a class or a number.")] = None
     duration: Annotated[list[str] | None, flag("COLS", "For survival, when follow-up ended.")] = None
     event: Annotated[
-        str | None,
-        flag("COL", "With --duration, whether that ended in the event. With --within, when it came."),
+        list[str] | None,
+        flag(
+            "COLS",
+            "With --duration, how that ended. With --within, when the event came. Of several, the first.",
+        ),
     ] = None
     within: Annotated[str | None, flag("LENGTH", "Predict whether --event comes within this long.")] = None
-    until: Annotated[str | None, flag("COL", "With --within, when follow-up ended.")] = None
+    until: Annotated[str | None, flag("WHEN", "With --within, when follow-up ended: a column or a date.")] = (
+        None
+    )
+    competing: Annotated[
+        list[str] | None, flag("COLS", "With --within, when events came that rule it out.")
+    ] = None
     event_value: Annotated[list[str] | None, flag("V", "The event's value, if not 1, true or yes.")] = None
+    censored: Annotated[
+        list[str] | None, flag("V", "The values that mean no event. Others compete with it.")
+    ] = None
+    entry: Annotated[str | None, flag("COL", "With --duration, from when a row is at risk.")] = None
+    origin: Annotated[str | None, flag("WHEN", "What --duration counts from: start, end or a column.")] = None
     recurrent: Annotated[bool, typer.Option("--recurrent", help="A subject may have the event again.")] = (
         False
     )
+    sample_weight: Annotated[str | None, flag("COL", "How many samples each stands for.")] = None
+
+    @property
+    def _events(self) -> Any:
+        """One name, several or none. A comma before a space is part of a name."""
+        events = column_list(self.event or [])
+        return events[0] if len(events) == 1 else events
 
     def named(self) -> Any:
         """An estimator's `y`, or `None` if no outcome is named."""
-        if self.within is not None or self.until is not None:
-            if self.within is None or not self.event or self.duration or self.event_value or self.recurrent:
+        more = {"censored": name_list(self.censored), "entry": self.entry, "origin": self.origin}
+        more = {keyword: value for keyword, value in more.items() if value is not None}
+        if self.within is not None or self.until is not None or self.competing:
+            if self.within is None or not self.event or self.duration or self.event_value or more:
                 raise InputError(
-                    "An event that comes soon is named by --event and --within, and if needed --until."
+                    "An event that comes soon is named by --event and --within, and if needed --until and --competing."
                 )
-            return self.target or f"{self.event} within {self.within}"
-        if not (self.duration or self.event or self.event_value or self.recurrent):
+            return self.target or f"{' or '.join(column_list(self.event))} within {self.within}"
+        if not (self.duration or self.event or self.event_value or self.recurrent or more):
             return self.target
         if self.target is not None or not (self.duration and self.event):
             raise InputError(
                 "Name the outcome with --target alone, with --event and --within or, for survival, "
                 "with --duration and --event."
             )
-        values = name_list(self.event_value)
         return {
             "time": name_list(self.duration),
-            "event": self.event,
-            "event_value": values,
+            "event": self._events,
+            "event_value": name_list(self.event_value),
             "recurrent": self.recurrent,
-        }
+        } | more
 
     def required(self) -> Any:
         if (y := self.named()) is None:
@@ -99,15 +121,28 @@ class OutcomeFlags:
 
     def columns(self) -> list[str]:
         """The columns that are named. With --within, --target is only what the outcome is called."""
-        own = self.target if self.within is None else self.until
-        return [name for name in (own, *(name_list(self.duration) or ()), self.event) if name]
+        is_a_moment = self.until is not None and re.fullmatch(
+            r"[\d\s./:TZ+-]+[a-z]{0,3}|.*\d,? .*\d{4}", self.until
+        )
+        own = self.target if self.within is None else None if is_a_moment else self.until
+        origin = None if self.origin in ("start", "end") else self.origin
+        lists = (
+            *(name_list(self.duration) or ()),
+            *column_list([*(self.event or ()), *(self.competing or ())]),
+        )
+        return [name for name in (own, *lists, self.entry, origin, self.sample_weight) if name]
 
     def read(self, reading: Reading, data: list[str], *, beside: Sequence[str] = (), **keywords: Any) -> Any:
         """A cohort that has the outcome."""
         name, cohort = self.named(), reading.cohort(data, outcomes=[*self.columns(), *beside], **keywords)
         if self.within is None:
             return cohort
-        kept = cohort.with_outcome(name, event=self.event, within=self.within, until=self.until)
+        rule = {
+            "event": self._events,
+            "competing": column_list(self.competing or []),
+            "recurrent": self.recurrent,
+        }
+        kept = cohort.with_outcome(name, within=self.within, until=self.until, **rule)
         if n_left := len(cohort) - len(kept):
             say(f"{counted(n_left, 'sample')} from the event on, or not followed for long enough, set aside.")
         return kept
@@ -121,22 +156,27 @@ class TaskFlags:
         str | None, flag("TASK", "classify, regress or survive. By default the outcome shows.")
     ] = None
     pos_label: Annotated[str | None, flag("LABEL", "Of two classes, the one that metrics are about.")] = None
+    ordered: Annotated[
+        list[str] | None, flag("CLASSES", "Classes that have an order, from the lowest up.")
+    ] = None
 
     def estimator(self, cohort: Any, y: Any, arguments: dict[str, Any]) -> Any:
         from unfilled.estimators.kinds import estimator_type
         from unfilled.estimators.supervised import task_type_of
         from unfilled.tasks.outcome import parse_outcome
 
-        kind = estimator_type(self.task, cohort, y, say)
+        kind = estimator_type(self.task or ("classify" if self.ordered else None), cohort, y, say)
         if not isinstance(parse_outcome(y), task_type_of(kind).named_by):
             raise InputError(
                 "--task survive goes with --duration and --event, and the other tasks with --target."
             )
-        if self.pos_label is None:
+        if self.pos_label is None and self.ordered is None:
             return kind(**arguments)
         if kind is not uf.Classifier:
-            raise InputError("--pos-label names one of two classes. Leave it out, or pass --task classify.")
-        return uf.Classifier(pos_label=self.pos_label, **arguments)
+            raise InputError(
+                "--pos-label and --ordered are for classes. Leave them out, or pass --task classify."
+            )
+        return uf.Classifier(pos_label=self.pos_label, ordered=name_list(self.ordered), **arguments)
 
 
 Threshold = Annotated[float | None, flag("P", "The risk from which a sample counts as positive.")]
@@ -147,7 +187,13 @@ class Scoring:
     """How a model is scored, and what is then written."""
 
     threshold: Threshold = None
-    horizon: Horizon = None
+    horizon: Annotated[
+        list[str] | None,
+        flag(
+            "H",
+            "For survival, by when the risk is: a number or, with dates, days or as 5y. Scores take several.",
+        ),
+    ] = None
     by: Annotated[list[str] | None, flag("COLS", "Also score the subgroups of these columns.")] = None
     report: Annotated[Path | None, flag("FILE", "Write the full report, as one HTML page.")] = None
     report_rows: Annotated[bool, typer.Option("--report-rows", help="List each id and prediction in it.")] = (
@@ -160,13 +206,24 @@ class Scoring:
 
     def keywords(self) -> dict[str, Any]:
         by = self.columns[0] if len(self.columns) == 1 else self.columns or None
-        return {"threshold": self.threshold, "horizon": self.horizon, "by": by}
+        return {"threshold": self.threshold, "horizon": name_list(self.horizon), "by": by}
 
-    def prepare(self, estimator: Any, cohort: Any, y: Any) -> None:
-        """Before a fit: refuse what its scoring would, and have a classifier keep the threshold."""
+    def check_has_data(self, is_scored: bool, flags: str) -> None:
+        """Refuse what only scores would use, unless one of the `flags` sets data aside for them."""
+        if not is_scored and replace(self, horizon=None) != Scoring():
+            raise InputError(f"--threshold, --by and --report are for scores. Add {flags}.")
+
+    def prepare(self, estimator: Any, cohort: Any, y: Any, sample_weight: str | None) -> None:
+        """Before a fit: refuse what its scoring would, and have the model keep the threshold or the last horizon."""
         from unfilled.analysis.evaluation.evaluate import check_scoring
+        from unfilled.data.cohort.cohort import data_of
+        from unfilled.tasks.outcome import length_of
 
-        check_scoring(estimator, cohort, y, **self.keywords())
+        check_scoring(estimator, cohort, y, sample_weight=sample_weight, **self.keywords())
+        if horizons := name_list(self.horizon):
+            estimator.set_params(
+                horizon=max(length_of(each, data_of(cohort).store.clock) for each in horizons)
+            )
         if hasattr(estimator, "threshold"):
             estimator.set_params(threshold=self.threshold)
 

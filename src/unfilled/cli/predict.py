@@ -52,6 +52,7 @@ def predict(
     data: Data,
     reading: Reading,
     horizon: Horizon = None,
+    cause: Annotated[str | None, flag("V", "Give the risk of this competing event.")] = None,
     now: Annotated[
         str | None, flag("WHEN", "The present, if not the real one. Windows that hold it are open.")
     ] = None,
@@ -71,7 +72,7 @@ def predict(
     if meds and (out is None or out.suffix.lower() != ".parquet"):
         raise InputError("--meds writes Parquet. Give --out a name that ends in .parquet.")
     cohort = reading.cohort(data, like=estimator)
-    rows = uf.predict(estimator, cohort, horizon, now, allow=reading.allowed)
+    rows = uf.predict(estimator, cohort, horizon, now, cause=cause, allow=reading.allowed)
     emit(meds_frame(estimator, cohort, rows) if meds else rows, out)
     if strict and rows["check"].count():
         raise Exit(3)
@@ -105,7 +106,7 @@ def evaluate(
         own = cohort if is_alike else outcome.read(reading, data, like=second, quiet=True)
         other = OnOwnData(second, own)
     result = uf.evaluate(
-        estimator, cohort, outcome.named(), against=other, allow=reading.allowed, **scoring.keywords()
+        estimator, cohort, outcome.named(), against=other, **_shared(reading, outcome), **scoring.keywords()
     )
     if as_json:
         print_result(json.dumps(result.to_dict(), indent=2))
@@ -131,7 +132,7 @@ def robustness(
     check_result_out(out, kinds.ROBUSTNESS, reading.sources(data), model)
     estimator, cohort = _with_outcomes(model, data, reading, outcome)
     lost = {text: name_list([text]) for text in without or ()}
-    scoring: dict[str, Any] = {"threshold": threshold, "horizon": horizon, "allow": reading.allowed}
+    scoring: dict[str, Any] = {"threshold": threshold, "horizon": horizon} | _shared(reading, outcome)
     estimator.set_params(verbose=True)
     write_result(uf.robustness(estimator, cohort, outcome.named(), without=lost, **scoring), out)
 
@@ -150,7 +151,7 @@ def update(
     check_outputs({"--out": (out, kinds.MODEL)}, reading.sources(data), [model])
     estimator, cohort = _with_outcomes(model, data, reading, outcome)
     known = set(estimator.variables_)
-    estimator.set_params(verbose=True).update(cohort, outcome.named(), allow=reading.allowed)
+    estimator.set_params(verbose=True).update(cohort, outcome.named(), **_shared(reading, outcome))
     for note in trained(estimator).notes:
         say(note)
     if new := [name for name in estimator.variables_ if name not in known]:
@@ -172,7 +173,7 @@ def recalibrate(
     """Fit a model's calibration again, on labelled data from where it is to be used."""
     check_outputs({"--out": (out, kinds.MODEL)}, reading.sources(data), [model])
     estimator, cohort = _with_outcomes(model, data, reading, outcome)
-    save_model(estimator.recalibrate(cohort, outcome.named(), allow=reading.allowed), out)
+    save_model(estimator.recalibrate(cohort, outcome.named(), **_shared(reading, outcome)), out)
 
 
 @with_flag_groups
@@ -204,9 +205,14 @@ def threshold(
     estimator, cohort = _with_outcomes(model, data, reading, outcome)
     if not isinstance(estimator, uf.Classifier):
         raise InputError(f"{model} is a {type(estimator).__name__}, and only a classifier keeps a threshold.")
-    estimator.choose_threshold(cohort, outcome.named(), allow=reading.allowed, **{name: aim})
+    estimator.choose_threshold(cohort, outcome.named(), **_shared(reading, outcome), **{name: aim})
     print_result(str(estimator.threshold))
     save_model(estimator, out)
+
+
+def _shared(reading: Reading, outcome: OutcomeFlags) -> dict[str, Any]:
+    """The keywords that every call on labelled data takes."""
+    return {"sample_weight": outcome.sample_weight, "allow": reading.allowed}
 
 
 def _with_outcomes(

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from unfilled.cli.flags import flag, name_list
+from unfilled.cli.flags import column_list, flag, name_list
 from unfilled.cli.output import say
 from unfilled.errors import InputError, kw
 
@@ -120,20 +120,11 @@ class Reading:
 
         given = {name: value for name, value in asdict(self).items() if value is not None and name != "allow"}
         given |= {name: name_list(given[name]) for name in _LISTS if name in given}
-        given |= {name: _columns(given[name]) for name in ONE_COLUMN if name in given}
+        given |= {name: column_list(given[name]) for name in ONE_COLUMN if name in given}
         given |= {name: _anchor(given[name]) for name in ("start", "end") if name in given}
         if given.pop("id_from_filename"):
             given["id"] = [FILENAME, *given.get("id", ())]
         return given | ({"missing": _missing(self.missing)} if self.missing else {})
-
-
-def _columns(values: list[str]) -> list[str]:
-    """A role is mostly one column, so a comma before a space is part of its name, as in `Result, numeric`."""
-    return [
-        name
-        for value in values
-        for name in ([value] if re.match(r'[^"]*, ', value) else name_list([value]) or [""])
-    ]
 
 
 def _anchor(text: str) -> Any:

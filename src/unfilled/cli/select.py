@@ -33,7 +33,6 @@ from unfilled.cli.output import (
 )
 from unfilled.cli.reading import Data, Reading
 from unfilled.data.formats import kinds
-from unfilled.errors import InputError
 
 Resume = Annotated[Path | None, flag("DIR", "Keep finished fits here, so that a stopped run goes on.")]
 
@@ -84,6 +83,7 @@ def compare(
         "metric": metric,
         "threshold": threshold,
         "horizon": horizon,
+        "sample_weight": outcome.sample_weight,
         "random_state": training.seed,
     }
     result = uf.compare(estimators, train, y, test=test, cv=cv, resume=resume, **scoring)
@@ -126,10 +126,7 @@ def tune(
     from unfilled.estimators.base import trained
     from unfilled.estimators.supervised import remember_held_out
 
-    if not splitting.is_scored() and scoring != Scoring():
-        raise InputError(
-            "--threshold, --horizon, --by and --report are for scores. Add --test-size or --after."
-        )
+    scoring.check_has_data(splitting.is_scored(), "--test-size or --after")
     outputs = {
         "--out": (out, kinds.MODEL),
         "--trials-out": (trials_out, kinds.TRIALS),
@@ -138,7 +135,7 @@ def tune(
     check_outputs(outputs, reading.sources(data))
     y, cohort = outcome.required(), outcome.read(reading, data)
     estimator = kind.estimator(cohort, y, training.arguments(model, reading) | {"time_limit": None})
-    scoring.prepare(estimator, cohort, y)
+    scoring.prepare(estimator, cohort, y, outcome.sample_weight)
     train, test = splitting.apply(cohort, estimator, y)
     budget: dict[str, Any] = {
         "n_trials": n_trials,
@@ -146,7 +143,11 @@ def tune(
         "prune": prune,
         "resume": resume,
     }
-    show(result := uf.tune(estimator, train, y, random_state=training.seed, **budget))
+    show(
+        result := uf.tune(
+            estimator, train, y, sample_weight=outcome.sample_weight, random_state=training.seed, **budget
+        )
+    )
     if test is not None:
         remember_held_out(result.model, cohort, test, y)
     if trained(result.model).was_interrupted or any("interrupted" in note for note in result.notes):

@@ -210,8 +210,9 @@ def trained(estimator: Estimator[Parts]) -> Parts:
         n_jobs=estimator.n_jobs,
         verbose=estimator.verbose,
         threshold=getattr(estimator, "threshold", None),
+        horizon=getattr(estimator, "horizon", None),
     )
-    return replace(estimator._trained, usage=usage)
+    return replace(estimator._trained, usage=usage).focused()
 
 
 def allowing(estimator: Own, allow: Any) -> Own:

@@ -1,5 +1,6 @@
 """`Classifier`: calibrated probabilities of two or more classes."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,13 +12,17 @@ from unfilled.data.cells.labels import class_numbers
 from unfilled.data.cohort.outcomes import schedule_of
 from unfilled.errors import InputError, warn
 from unfilled.estimators.base import allowing, shared_arguments, trained
+from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.record import ChosenThreshold
 from unfilled.estimators.supervised import Supervised
 from unfilled.estimators.trained import TrainedSupervised
 from unfilled.metrics.calibration import Calibration
+from unfilled.metrics.curves import Risks
+from unfilled.models.base import as_json
 from unfilled.tasks import thresholds
 from unfilled.tasks.base import Task
 from unfilled.tasks.classification import Classification
+from unfilled.tasks.ordered import Ordered, order_of
 
 
 class Classifier(ClassifierMixin, Supervised[Classification]):
@@ -34,6 +39,8 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
             its word.
         pos_label: Of two classes, the one that metrics are about. By default 1, true, yes, positive, dead or the
             like; else the rarer.
+        ordered: The classes from the lowest to the highest, if they have an order; or `True` for numbers. The
+            model then learns what the steps between them share.
         threshold: Of two classes, `predict` gives the positive one from this probability on.
         max_epochs: The length of a network's schedule. By default it follows the size of the data.
         time_limit: Seconds that a fit may take. Folds are dropped and schedules shortened to fit.
@@ -71,6 +78,7 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
         categorical: Any = None,
         allow: Any = None,
         pos_label: Any = None,
+        ordered: Any = None,
         threshold: float | None = None,
         max_epochs: int | None = None,
         time_limit: float | None = None,
@@ -82,6 +90,7 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
     ) -> None:
         super().__init__(**shared_arguments(locals()))
         self.pos_label = pos_label
+        self.ordered = ordered
         self.threshold = threshold
 
     @property
@@ -95,7 +104,7 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, as (samples, classes) in the order of `classes_`."""
         own = trained(self)
-        return softmax(own.outputs(own.cohort(X)), axis=1)
+        return own.task.probabilities(own.outputs(own.cohort(X)))
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each sample, unless `threshold` is set."""
@@ -104,10 +113,10 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. `y` is an array or an outcome's name."""
         own = trained(self)
-        data = own.labelled(X, y)
-        decisions = own.task.decide(softmax(own.outputs(data.cohort), axis=1), self.threshold)
+        data = own.labelled(X, y, sample_weight)
+        decisions = own.task.decide(own.task.probabilities(own.outputs(data.cohort)), self.threshold)
         is_right = decisions == class_numbers(data.values, self.classes_, None)
-        return float(np.average(is_right, weights=data.select(sample_weight)))
+        return float(np.average(is_right, weights=data.weights))
 
     def choose_threshold(
         self,
@@ -118,6 +127,7 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
         specificity: float | None = None,
         events_caught: float | None = None,
         false_alerts_per_day: float | None = None,
+        sample_weight: Any = None,
         allow: Any = None,
     ) -> Self:
         """Set `threshold`, in place, so that one metric of `evaluate` just meets its aim on validation data.
@@ -128,15 +138,13 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
         aims = {"sensitivity": sensitivity, "specificity": specificity, "events_caught": events_caught}
         name, aim = thresholds.one_aim(aims | {"false_alerts_per_day": false_alerts_per_day})
         own = trained(allowing(self, allow))
-        data = own.unseen(X, y, "choose a threshold")
+        data = own.unseen(X, y, sample_weight, "choose a threshold")
         if (positive := own.task.positive) is None:
             raise InputError(f"A threshold applies to two classes, but there are {len(self.classes_)}.")
-        risk = softmax(own.outputs(data.cohort), axis=1)[:, positive]
-        is_case = own.task.encode(data.values, "y") == positive
+        risk = own.task.probabilities(own.outputs(data.cohort))[:, positive]
+        risks = Risks.of(risk, own.task.encode(data.values, "y") == positive, data.weights)
         schedule = schedule_of(data.cohort, data.outcome.state())
-        self._set_threshold(
-            ChosenThreshold(thresholds.threshold_for(name, aim, risk, is_case, schedule), name, aim)
-        )
+        self._set_threshold(ChosenThreshold(thresholds.threshold_for(name, aim, risks, schedule), name, aim))
         return self
 
     def _set_threshold(self, chosen: ChosenThreshold) -> None:
@@ -154,11 +162,27 @@ class Classifier(ClassifierMixin, Supervised[Classification]):
     def _chosen(self) -> ChosenThreshold | None:
         return trained(self).chosen_threshold if self.__sklearn_is_fitted__() else None
 
-    def _fit_task(self, values: np.ndarray) -> Classification:
-        task = Classification.fit(values, self.pos_label)
+    def _fit_task(self, data: Labelled) -> Classification:
+        task = Classification.fit(data.values, data.weights, self.pos_label)
+        if self.ordered is not None and self.ordered is not False:
+            order = order_of(task.classes, self.ordered)
+            if len(order) > 2:
+                task = Ordered.of(task, order, task.targets(data.values, data.weights))
+            elif self.pos_label is None:
+                task = replace(task, positive=int(order[-1]))
         rules.check(self, self._rules)
         task.check_threshold(None if self._chosen() else self.threshold)
         return task
+
+    def _stored_task(self, state: dict[str, Any]) -> Classification:
+        return (
+            Ordered.from_state(state[Ordered.name]) if Ordered.name in state else super()._stored_task(state)
+        )
+
+    def _state(self) -> dict[str, Any]:
+        state = super()._state()
+        state["parameters"]["ordered"] = as_json(self.ordered)
+        return state
 
     def _follow(self, change: Calibration) -> None:
         own = trained(self)

@@ -64,7 +64,8 @@ class Fits:
         path = self.folder and self.folder / f"{self.key(estimator)}.unfilled"
         if path and path.is_file():
             with contextlib.suppress(InputError):  # A damaged file is fitted again.
-                model = load(path).set_params(**{name: getattr(estimator, name) for name in NO_BEARING})
+                given = estimator.get_params(deep=False)
+                model = load(path).set_params(**{name: given[name] for name in NO_BEARING if name in given})
                 if (seconds := trained(model).record.seconds) is not None:
                     return model, seconds
         model, began = self.seeded(estimator), time.perf_counter()

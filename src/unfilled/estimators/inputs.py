@@ -49,7 +49,9 @@ class Layout:
             return cls(cohort.roles, tuple(n for n in table.columns if n not in (*outcomes, group))), cohort
         array = _array(X)
         if outcomes or group is not None:
-            raise InputError("X is an array, which has no column names. Pass y and groups as arrays too.")
+            raise InputError(
+                "X is an array, which has no column names. Pass y, groups and weights as arrays too."
+            )
         n_steps = array.shape[1] if array.ndim == 3 else None
         layout = cls(roles, tuple(from_table.array_names(array.shape[-1])), named=False, n_steps=n_steps)
         return layout, layout.cohort(array, "")
@@ -112,9 +114,10 @@ class Layout:
         return replace(self, roles=replace(roles, units=tuple(units)))
 
     def facts(self) -> dict[str, Any]:
-        """The state, as the key of a kept fit has it. `copies` shows in the data, and format 1 had no such role."""
+        """The state, as the key of a kept fit has it. What format 1 lacked is left out, as it shows in the data."""
         state = self.state()
         del state["roles"]["copies"]
+        state["roles"]["upcoming"] = [rule[:4] for rule in self.roles.upcoming]
         return state
 
     def state(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from unfilled.errors import InputError, kw
 from unfilled.models import registry
 from unfilled.models.base import as_json
 
-NO_BEARING = ("verbose", "n_jobs", "device", "checkpoint")
+NO_BEARING = ("verbose", "n_jobs", "device", "checkpoint", "horizon")
 RECIPE = 2
 """Keys leave out defaults, so this number stands for them. It rises with each release that changes how fits go."""
 

@@ -10,6 +10,7 @@ from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, counted, kw, warn
 from unfilled.estimators.inputs import Layout
+from unfilled.estimators.weights import Weighting, as_counts, weight_column, weights_of
 from unfilled.features.fingerprint import digest
 from unfilled.tasks.base import Task
 from unfilled.tasks.outcome import Outcome, parse_outcome
@@ -17,13 +18,15 @@ from unfilled.tasks.outcome import Outcome, parse_outcome
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """Samples, each with an outcome and a group."""
+    """Samples, each with an outcome, a weight and a group."""
 
     layout: Layout
     cohort: CohortData
     outcome: Outcome
     values: np.ndarray
     """See `Task.values`."""
+    weights: np.ndarray
+    weighting: Weighting
     groups: np.ndarray
     kept: np.ndarray
     """The positions of these samples among those that were given."""
@@ -52,22 +55,38 @@ class Labelled:
 
     def facts(self) -> list[Any]:
         """All that a fit on these samples depends on, as JSON values."""
-        arrays = [self.values.tolist(), self.groups.tolist()]
-        return [digest(self.cohort), self.layout.facts(), self.outcome.state(), *arrays]
+        arrays = [
+            self.values.tolist(),
+            self.groups.tolist(),
+            *[self.weights.tolist()] * bool(self.weighting.words),
+        ]
+        named = self.outcome.state()
+        if isinstance(named, dict):  # The values show what these do, and format 1 had neither.
+            named = {key: each for key, each in named.items() if key not in ("censored", "origin")}
+        return [digest(self.cohort), self.layout.facts(), named, *arrays]
+
+    def to_learn_from(self) -> "Labelled":
+        """The samples that have a weight, with those weights as a fit takes them."""
+        data = self if self.weights.all() else self[self.weights > 0]
+        return replace(data, weights=as_counts(data.weights))
 
     def __getitem__(self, rows: np.ndarray) -> "Labelled":
-        per_sample = ("cohort", "values", "groups", "kept")
+        per_sample = ("cohort", "values", "weights", "groups", "kept")
         return replace(self, **{name: getattr(self, name)[rows] for name in per_sample})
 
 
 def with_outcomes(
-    layout: Layout, cohort: CohortData, outcome: Outcome, task: type[Task], argument: str = "y"
+    layout: Layout,
+    cohort: CohortData,
+    outcome: Outcome,
+    task: type[Task],
+    sample_weight: Any,
+    argument: str = "y",
 ) -> Labelled:
     """The samples that have the outcome, which the user gave as `argument`."""
     kept, written = outcome.select(cohort, argument)
-    return Labelled(
-        layout, cohort[kept], outcome, task.values(written, cohort), cohort.groups[kept], kept, len(cohort)
-    )
+    values, weights = task.values(written, cohort), weights_of(cohort, kept, outcome, sample_weight)
+    return Labelled(layout, cohort[kept], outcome, values, *weights, cohort.groups[kept], kept, len(cohort))
 
 
 def group_column(X: Any, groups: Any) -> str | None:
@@ -78,12 +97,13 @@ def group_column(X: Any, groups: Any) -> str | None:
     return name if isinstance(name, str) and name in getattr(X, "columns", ()) else None
 
 
-def training_data(X: Any, y: Any, groups: Any, task: type[Task]) -> Labelled:
+def training_data(X: Any, y: Any, groups: Any, task: type[Task], sample_weight: Any = None) -> Labelled:
     """The data of a fit, from its arguments."""
-    outcome = parse_outcome(y)
-    layout, cohort = Layout.fit(X, outcomes=outcome.columns, group=group_column(X, groups))
-    roles = replace(layout.roles, outcomes=tuple(dict.fromkeys([*layout.roles.outcomes, *outcome.columns])))
-    data = with_outcomes(replace(layout, roles=roles), cohort, outcome, task)
+    outcome, column = parse_outcome(y), weight_column(X, sample_weight)
+    named = (*outcome.columns, *([column] if column else []))
+    layout, cohort = Layout.fit(X, outcomes=named, group=group_column(X, groups))
+    roles = replace(layout.roles, outcomes=tuple(dict.fromkeys([*layout.roles.outcomes, *named])))
+    data = with_outcomes(replace(layout, roles=roles), cohort, outcome, task, column or sample_weight)
     return replace(data, groups=groups_of(cohort, groups)[data.kept])
 
 
@@ -102,14 +122,23 @@ def validation_data(
     owner: str,
     task: type[Task],
     names: tuple[str, str] = ("X_val", "y_val"),
+    sample_weight: Any = None,
 ) -> Labelled | None:
-    """The user's held-out data, if any, given as the arguments `names`. `y_val` is by default the outcome's name."""
+    """The user's held-out data, if any, given as the arguments `names`.
+
+    `y_val` and `sample_weight` are by default the columns that the training data had them in.
+    """
     if X_val is None:
         if y_val is not None:
             raise InputError(f"{names[1]} needs {names[0]}. Pass both, or neither.")
         return None
     outcome = parse_outcome(train.outcome.state() if y_val is None else y_val)
-    cohort = train.layout.cohort(X_val, owner, outcome.columns)
+    column = weight_column(X_val, sample_weight)
+    cohort = train.layout.cohort(X_val, owner, (*outcome.columns, *([column] if column else [])))
+    if sample_weight is None and train.weighting.column in cohort.samples.outcomes:
+        sample_weight = train.weighting.column
+    if sample_weight is None and train.weighting.is_given:
+        warn(f"X has weights and {names[0]} has none, so its samples are taken to stand for everyone alike.")
     samples = train.cohort.samples
     if all(each.has_ids or each.roles.group for each in (samples, cohort.samples)):
         own, other = (set(each.groups.astype(str).tolist()) for each in (train.cohort, cohort))
@@ -118,7 +147,7 @@ def validation_data(
                 f"{names[0]} shares {counted(n_shared, 'group')} with X, so the model looks better on it than it "
                 "is. Split by group, as cohort.split does."
             )
-    return with_outcomes(train.layout, cohort, outcome, task, names[1])
+    return with_outcomes(train.layout, cohort, outcome, task, sample_weight, names[1])
 
 
 def regrouped(data: Labelled, groups: Any) -> Labelled:

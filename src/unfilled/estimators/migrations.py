@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.base import clone
 
 from unfilled.data.cells import roles
+from unfilled.data.cells.column_names import names_censoring
 from unfilled.models.base import BaggedModel, Model
 from unfilled.models.ensemble import Ensemble
 from unfilled.models.linear import Linear
@@ -40,7 +41,22 @@ def _from_format_2(state: State) -> None:
             model["settings"]["damaged_copies"] = 0
 
 
-_STEPS: list[Callable[[State], None]] = [_from_format_1, _from_format_2]
+def _from_format_3(state: State) -> None:
+    """Format 4 adds competing events, ordered classes and weights. A model ranks, and reads `y`, as it did."""
+    if (own := state.get("hazards")) is None:
+        return
+    event = {"cause": "", "hazards": own["baseline"]} | {
+        key: own[key] for key in ("cuts", "knots", "n_events")
+    }
+    state["hazards"] = {"baselines": [event], "step": own["step"], "usual": own["cuts"].ravel()[-1]}
+    if (target := state["training"]["target"]) is not None:
+        if "date" in (state["window"]["clock"] or ""):
+            target["origin"] = "end"
+        if names_censoring(target["event"]) and target.get("event_value") is None:
+            target["event_value"] = 1
+
+
+_STEPS: list[Callable[[State], None]] = [_from_format_1, _from_format_2, _from_format_3]
 """Each takes the state of one format to the next, in place."""
 
 

@@ -16,7 +16,7 @@ from unfilled.errors import InputError, kw, quoted, warn
 from unfilled.estimators.base import allowing, trained
 from unfilled.estimators.classifier import Classifier
 from unfilled.estimators.clusterer import Clusterer
-from unfilled.estimators.supervised import Supervised, task_type_of
+from unfilled.estimators.supervised import Supervised
 from unfilled.estimators.trained import TrainedClusters, TrainedSupervised
 
 
@@ -29,7 +29,9 @@ def per_sample(cohort: CohortData, results: dict[str, Any]) -> pl.DataFrame:
     return pl.DataFrame({name: cohort.ids} | columns | results)
 
 
-def predict(model: Any, X: Any, horizon: Any = None, now: Any = None, *, allow: Any = None) -> pl.DataFrame:
+def predict(
+    model: Any, X: Any, horizon: Any = None, now: Any = None, *, cause: Any = None, allow: Any = None
+) -> pl.DataFrame:
     """A row for each sample, with its prediction and what is doubtful about it. `unfilled predict` writes this.
 
     The columns are the id or `row`, any `prediction_time`, `prediction` or `cluster`, each `p_<class>` or the
@@ -40,9 +42,10 @@ def predict(model: Any, X: Any, horizon: Any = None, now: Any = None, *, allow: 
     Args:
         model: A fitted `Classifier`, `Regressor`, `Survival` or `Clusterer`.
         X: A cohort, a frame or an array.
-        horizon: For survival, the time by which `risk` is.
+        horizon: For survival, the time by which `risk` is; by default, the model's own.
         now: The present, on the events' clock. A window that holds it is open. Where the events have dates, it
             is by default the real time.
+        cause: A competing event, to give the risk of that.
         allow: Words that overrule a refusal, for this call. `"open"` takes every window as closed.
 
     >>> import unfilled as uf
@@ -55,16 +58,14 @@ def predict(model: Any, X: Any, horizon: Any = None, now: Any = None, *, allow: 
         raise InputError(
             f"predict takes an unfilled Classifier, Regressor, Survival or Clusterer, not {type(model).__name__}."
         )
-    if horizon is not None and not (isinstance(model, Supervised) and task_type_of(model).takes_horizon):
-        raise InputError(f"{kw.horizon} applies to a survival model, but this is a {type(model).__name__}.")
     model = allowing(model, allow)
-    own: TrainedSupervised | TrainedClusters = trained(cast(Any, model))
+    own: TrainedSupervised | TrainedClusters = trained(cast(Any, model)).focused(horizon, cause)
     cohort, doubts = own.judged(X, now=now)
     if summary := doubts.summary():
         warn(summary)
     if own.view.profile.norms is None:
         warn(SKIPPED)
-    results = pl.DataFrame(own.columns(cohort, horizon))
+    results = pl.DataFrame(own.columns(cohort))
     results = results.select(pl.when(pl.Series(~doubts.is_withheld)).then(pl.all()).name.keep())
     return per_sample(cohort, results.to_dict() | {"n_observed": doubts.n_observed, "check": doubts.checks()})
 

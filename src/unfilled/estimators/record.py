@@ -97,6 +97,9 @@ class SupervisedRecord(TrainingRecord):
     """How many of the samples `Thinning` kept."""
     shift: list[float] | None = None
     """What corrects the outputs for that."""
+    weighted: str | None = None
+    """The `Weighting.words` of the training samples."""
+    weight_column: str | None = None
     n_recalibrated: int | None = None
     n_updated: int | None = None
     """How many samples `update` has learnt from. The other counts are of the first fit."""
@@ -149,6 +152,8 @@ def record_of(
         target=data.outcome.state(),
         outcomes=task.counts(data.values),
         has_repeats=data.has_repeats,
+        weighted=data.weighting.words or None,
+        weight_column=data.weighting.column,
     ).with_sketch(TRAINING, hashes, data.groups)
     if validation is None:
         return record

@@ -15,7 +15,7 @@ from unfilled.tasks.regression import Regression
 class Regressor(RegressorMixin, Supervised[Regression]):
     """Predicts a number from events or a table with gaps, by least squares.
 
-    The arguments are those of `Classifier`, without `pos_label` and `threshold`.
+    The arguments are those of `Classifier`, without `pos_label`, `ordered` and `threshold`.
 
     Examples:
         >>> import unfilled as uf
@@ -34,7 +34,5 @@ class Regressor(RegressorMixin, Supervised[Regression]):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R². `y` is an array or an outcome's name."""
         own = trained(self)
-        data = own.labelled(X, y)
-        return r2_score(
-            data.values, own.columns(data.cohort)["prediction"], sample_weight=data.select(sample_weight)
-        )
+        data = own.labelled(X, y, sample_weight)
+        return r2_score(data.values, own.columns(data.cohort)["prediction"], sample_weight=data.weights)

@@ -39,23 +39,36 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
 
     _task_type: ClassVar[type[Task]]
 
-    def fit(self, X: Any, y: Any, *, X_val: Any = None, y_val: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        groups: Any = None,
+    ) -> Self:
         """Fit on a cohort, a frame, or a 2-D or 3-D array with NaN for gaps.
 
-        `y` and `groups` are arrays in sample order, or names of outcomes or columns. Validation data serves
-        stopping, blending and calibration, and is never trained on. Without it, the fit holds out its own,
-        by group.
+        `y`, `sample_weight` and `groups` are arrays in sample order, or names of outcomes or columns. A weight is
+        how many samples one stands for. Validation data serves stopping, blending and calibration, and is never
+        trained on. Without it, the fit holds out its own, by group.
         """
-        run = self._begin()
-        data = training_data(X, y, groups, self._task_type)
-        return self._fit(data, validation_data(data, X_val, y_val, type(self).__name__, self._task_type), run)
+        run, kind = self._begin(), self._task_type
+        data = training_data(X, y, groups, kind, sample_weight)
+        given = validation_data(
+            data, X_val, y_val, type(self).__name__, kind, sample_weight=sample_weight_val
+        )
+        return self._fit(data, given, run)
 
     def predict(self, X: Any) -> np.ndarray:
         """The `prediction` column of `unfilled.predict`, as an array."""
         own = trained(self)
         return own.columns(own.cohort(X))["prediction"]
 
-    def recalibrate(self, X: Any, y: Any = None, *, allow: Any = None) -> Self:
+    def recalibrate(self, X: Any, y: Any = None, *, sample_weight: Any = None, allow: Any = None) -> Self:
         """Fit the calibration again, in place, on labelled data from where the model is to be used.
 
         The slope and intercepts change, and the model under them does not. The fewer the events, the less
@@ -64,13 +77,14 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         Args:
             X: Data that the model has not seen. Any other is refused.
             y: An array or an outcome's name; by default, the name at fit.
+            sample_weight: Likewise.
             allow: Words that overrule a refusal, for this call.
         """
         own = trained(allowing(self, allow))
-        data = own.unseen(X, y, "calibrate a model")
+        data = own.unseen(X, y, sample_weight, "calibrate a model").to_learn_from()
         outputs = own.outputs(data.cohort)
         change = Calibration.adjustment(
-            outputs, own.task.held_out(outputs[None], own.task.targets(data.values))
+            outputs, own.task.held_out(outputs[None], own.task.targets(data.values, data.weights))
         )
         record = own.record.with_sketch(RECALIBRATION, own.view.hashes(data.cohort), data.groups)
         record = replace(record, n_recalibrated=(record.n_recalibrated or 0) + len(data.cohort))
@@ -81,7 +95,9 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         self._follow(change)
         return self
 
-    def update(self, X: Any, y: Any = None, *, groups: Any = None, allow: Any = None) -> Self:
+    def update(
+        self, X: Any, y: Any = None, *, sample_weight: Any = None, groups: Any = None, allow: Any = None
+    ) -> Self:
         """Learn, in place, from the labelled samples of another site. The first site's data is not needed.
 
         A model with the same settings is fitted on them, also on variables that only they have, and is blended with
@@ -90,13 +106,14 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         Args:
             X: Data that the model has not seen. Any other is refused.
             y: An array or an outcome's name; by default, the name at fit.
+            sample_weight: Likewise.
             groups: As for `fit`.
             allow: Words that overrule a refusal, for this call.
         """
         fitter = copy.copy(allowing(self, allow)).set_params(checkpoint=None)
         earlier, run = trained(fitter), fitter._begin()
         beside = [] if (column := group_column(X, groups)) is None else [column]
-        data = regrouped(earlier.unseen(X, y, "update a model", beside), groups)
+        data = regrouped(earlier.unseen(X, y, sample_weight, "update a model", beside), groups)
         data = replace(data, layout=earlier.layout.for_update(X, data.cohort, data.outcome.columns))
         local, validation, outputs = fitter._learnt(data, None, run, earlier)
         return self._keep(joined(earlier, local, validation, outputs))
@@ -138,9 +155,13 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         alone._note(n_recalibrated=0, sketches=sketches)
         return alone.set_params(threshold=None) if own.chosen_threshold else alone
 
-    def _fit_task(self, values: np.ndarray) -> Kind:
+    def _fit_task(self, data: Labelled) -> Kind:
         """The task, fitted on the training outcomes. A subclass passes its own arguments on here."""
-        return cast(Kind, self._task_type.fit(values))
+        return cast(Kind, self._task_type.fit(data.values, data.weights))
+
+    def _stored_task(self, state: dict[str, Any]) -> Kind:
+        """The task in a model file's state."""
+        return cast(Kind, self._task_type.from_state(state[self._task_type.name]))
 
     def _follow(self, change: Calibration) -> None:
         """Keep any arguments in step with the outputs, to which `recalibrate` has applied `change`."""
@@ -162,7 +183,11 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         Returns:
             The parts, the samples that they were validated on, and the outputs for those before calibration.
         """
-        model = registry.resolve(self.model, data.on_events, self._task_type)
+        data, given = data.to_learn_from(), given and given.to_learn_from()
+        task = (
+            self._fit_task(data) if earlier is None else earlier.task.extended_to(data.values, data.weights)
+        )
+        model = registry.resolve(self.model, data.on_events, type(task))
         if data.on_events and data.cohort.end is None and data.layout.n_steps is None:
             self._task_type.check_without_end(self.window)
         setup = FitSetup(
@@ -170,8 +195,7 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         )
         setup.earlier = None if earlier is None else earlier.view
         run, model = setup.shared(run), setup.as_begun(model, data.on_events)
-        task = self._fit_task(data.values) if earlier is None else earlier.task.extended_to(data.values)
-        whole = Part(data.cohort, task.targets(data.values))
+        whole = Part(data.cohort, task.targets(data.values, data.weights))
         thinning = Thinning.fit(data.cohort, task.thinned_by(whole.targets), self.window)
         rows = thinning.kept(task.thinned_by(whole.targets))
         train, groups = whole[rows], data.groups[rows]
@@ -215,7 +239,7 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         return parts, problem.validation, result.outputs
 
     def _restored(self, state: dict[str, Any], layout: Layout, view: View) -> TrainedSupervised[Kind]:
-        task = cast(Kind, self._task_type.from_state(state[self._task_type.name]))
+        task = self._stored_task(state)
         return TrainedSupervised(
             model=self.model_,
             layout=layout,
@@ -234,7 +258,7 @@ def task_type_of(estimator: Supervised | type[Supervised]) -> type[Task]:
 
 def task_for(estimator: Supervised, data: Labelled) -> Task:
     """The task as a fit of the estimator on `data` would have it."""
-    return estimator._fit_task(data.values)
+    return estimator._fit_task(data.to_learn_from())
 
 
 def remember_held_out(estimator: Supervised, whole: Cohort, held: Cohort, y: Any) -> None:
@@ -246,7 +270,7 @@ def remember_held_out(estimator: Supervised, whole: Cohort, held: Cohort, y: Any
 
 
 def _validation_part(task: Task, given: Labelled, thinning: Thinning) -> Part:
-    part = Part(given.cohort, task.targets(given.values, argument="y_val"))
+    part = Part(given.cohort, task.targets(given.values, given.weights, "y_val"))
     if lack := task.lacks(given.values):
         warn(f"y_val has {lack}, so stopping and calibration are unreliable. Give it more samples.")
     return part[thinning.kept(task.thinned_by(part.targets))]

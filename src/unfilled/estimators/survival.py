@@ -1,11 +1,16 @@
 """`Survival`: the risk of an event over time, from follow-up that may end before it."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import Tags
 
-from unfilled.estimators.base import trained
+from unfilled.data.cells.clock import storable
+from unfilled.data.cohort.survival import follow_up_of
+from unfilled.errors import InputError, kw
+from unfilled.estimators.base import shared_arguments, trained
+from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.supervised import Supervised
 from unfilled.metrics.survival import Concordance
 from unfilled.tasks.base import Task
@@ -18,7 +23,11 @@ class Survival(Supervised[Hazards]):
 
     `y` is a structured array of whether the event happened and when follow-up ended, as `Cohort.survival` and
     scikit-survival make it, or a dict of the keywords of `Cohort.survival`, which name outcomes or columns.
-    The arguments are those of `Classifier`, without `pos_label` and `threshold`.
+    Where other kinds of event compete, each has hazards of its own, and a risk is the cumulative incidence.
+
+    The arguments are those of `Classifier`, with `horizon` in place of `pos_label`, `ordered` and `threshold`. It is
+    the time by which `predict`, scores and explanations take the risk. The fit uses all follow-up, so it can be
+    changed afterwards.
 
     Times and horizons are numbers in the unit of `y`. Where the events have dates, that unit is a day, and a
     duration such as `"5y"` works too.
@@ -35,6 +44,26 @@ class Survival(Supervised[Hazards]):
 
     _task_type: ClassVar[type[Task]] = Hazards
 
+    def __init__(
+        self,
+        model: Any = "auto",
+        *,
+        horizon: Any = None,
+        window: Any = None,
+        step: Any = None,
+        categorical: Any = None,
+        allow: Any = None,
+        max_epochs: int | None = None,
+        time_limit: float | None = None,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | None = None,
+        checkpoint: Any = None,
+    ) -> None:
+        super().__init__(**shared_arguments(locals()))
+        self.horizon = horizon
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
@@ -43,30 +72,52 @@ class Survival(Supervised[Hazards]):
     @property
     def cuts_(self) -> np.ndarray:
         """Where each interval of constant hazard ends. The last is the longest follow-up in training."""
-        return self._trained.task.cuts.copy()
+        return self._trained.task.baselines[0].cuts.copy()
+
+    @property
+    def causes_(self) -> list[str]:
+        """The names of the event and of those that compete with it; empty where none does."""
+        return [cause for cause in self._trained.task.causes if cause]
 
     def predict(self, X: Any) -> np.ndarray:
-        """A risk score, higher for a sooner event: the log cumulative hazard at the last cut."""
-        return super().predict(X)
+        """A risk score: the complementary log-log of the risk by `horizon`.
+
+        Without one, it is by the time of three quarters of the training events.
+        """
+        own = trained(self)
+        return own.task.risk_scores(own.outputs(own.cohort(X)))
 
     def predict_survival(self, X: Any, times: Any) -> np.ndarray:
-        """The probability of no event up to each of `times`, as (samples, times)."""
+        """The probability of no event of any kind up to each of `times`, as (samples, times)."""
         own = trained(self)
         given = [times] if np.ndim(times) == 0 else times
         lengths = np.array([length_of(each, own.view.window.clock, "times") for each in given])
         outputs = own.outputs(own.cohort(X))
         own.task.warn_past_follow_up(lengths.max(initial=0))
-        return np.exp(-own.task.cumulative(outputs, lengths))
+        return np.exp(-own.task.cumulative(outputs, lengths).sum(axis=0))
 
-    def predict_risk(self, X: Any, horizon: Any) -> np.ndarray:
-        """The probability of the event by `horizon`."""
-        own = trained(self)
-        cohort, length = own.cohort(X), length_of(horizon, own.view.window.clock)
-        return own.task.columns(own.outputs(cohort), length, None)["risk"]
+    def predict_risk(self, X: Any, horizon: Any = None, *, cause: Any = None) -> np.ndarray:
+        """The probability of the event by `horizon`, which is by default the model's; or that of another `cause`."""
+        own = trained(self).focused(horizon, cause)
+        if own.task.horizon is None:
+            raise InputError(f"A risk is by some time. Give {kw.horizon}, here or to the model.")
+        return own.columns(own.cohort(X))["risk"]
 
-    def score(self, X: Any, y: Any) -> float:
-        """Harrell's c-index."""
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Harrell's c-index, of the events by `horizon` if the model has one."""
         own = trained(self)
-        data = own.labelled(X, y)
-        risk = own.task.risk_scores(own.outputs(data.cohort))
-        return Concordance(data.values["event"], data.values["time"], risk)(np.ones(len(risk)))[0]
+        data = own.labelled(X, y, sample_weight)
+        ended = follow_up_of(data.values)
+        if own.task.horizon is not None:
+            ended = replace(ended, event=ended.event & (ended.time <= own.task.horizon))
+        return Concordance(ended, own.task.risk_scores(own.outputs(data.cohort))).harrell(data.weights)
+
+    def _fit_task(self, data: Labelled) -> Hazards:
+        if self.horizon is not None:
+            length_of(self.horizon, data.cohort.store.clock)  # Refuses a wrong one before the time is spent.
+        return super()._fit_task(data)
+
+    def _state(self) -> dict[str, Any]:
+        state = super()._state()
+        state["parameters"]["horizon"] = storable(self.horizon)
+        return state

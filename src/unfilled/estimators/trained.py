@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from unfilled.estimators.record import (
     SupervisedRecord,
     TrainingRecord,
 )
+from unfilled.estimators.weights import weight_column
 from unfilled.features.damage import changed
 from unfilled.features.view import View
 from unfilled.fitting.workers import threads
@@ -46,6 +47,7 @@ class Usage(NamedTuple):
     n_jobs: int | None = None
     verbose: bool | None = None
     threshold: float | None = None
+    horizon: Any = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -65,6 +67,15 @@ class Trained:
     def was_interrupted(self) -> bool:
         """Whether Ctrl-C ended the fit, which then keeps the best model so far and raises nothing."""
         return self.fitted.history.stopped == "interrupted"
+
+    def focused(self, horizon: Any = None, cause: Any = None) -> Self:
+        """The model whose results are of the risk of `cause` by `horizon`, which only one of survival takes."""
+        for keyword, value in (("horizon", horizon), ("cause", cause)):
+            if value is not None:
+                raise InputError(
+                    f"{kw(keyword)} applies to a survival model, but this is a {self.usage.estimator}."
+                )
+        return self
 
     def doubts(self, cohort: CohortData, now: Any = None) -> Doubts:
         """What is doubtful about data to predict for, at the present time `now`."""
@@ -116,7 +127,7 @@ class TrainedClusters(Trained):
         memberships = self.outputs(cohort).astype(np.float64)
         return memberships / memberships.sum(axis=1, keepdims=True)
 
-    def columns(self, cohort: CohortData, horizon: None = None) -> dict[str, np.ndarray]:
+    def columns(self, cohort: CohortData) -> dict[str, np.ndarray]:
         """The columns of `predict`."""
         memberships = self.memberships(cohort)
         return {"cluster": memberships.argmax(axis=1)} | probability_columns(
@@ -151,24 +162,38 @@ class TrainedSupervised(Trained, Generic[Kind]):
         """The (d_out,) outputs for the first sample of `like`, if nothing of it were observed."""
         return self.outputs(changed(like[:1], self.view, lambda entries: 0 * entries.record))[0]
 
-    def horizon(self, value: Any) -> float | None:
-        """The user's horizon, if any, in the unit of the survival times."""
-        return None if value is None else length_of(value, self.view.window.clock)
+    def focused(self, horizon: Any = None, cause: Any = None) -> Self:
+        if not self.task.takes_horizon:
+            return super().focused(horizon, cause)
+        horizon = self.usage.horizon if horizon is None else horizon
+        length = None if horizon is None else length_of(horizon, self.view.window.clock)
+        return replace(
+            self, task=self.task.focused(length, cause), usage=self.usage._replace(horizon=horizon)
+        )
 
-    def columns(self, cohort: CohortData, horizon: Any = None) -> dict[str, np.ndarray]:
+    def columns(self, cohort: CohortData) -> dict[str, np.ndarray]:
         """The columns of `predict`."""
-        length = self.horizon(horizon)
-        return self.task.columns(self.outputs(cohort), length, self.usage.threshold)
+        return self.task.columns(self.outputs(cohort), self.usage.threshold)
 
-    def labelled(self, X: Any, y: Any, beside: Sequence[str] = (), notes: Notes | None = None) -> Labelled:
-        """The samples of `X` that have an outcome. `y` is by default the outcome's name at fit.
+    def labelled(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        beside: Sequence[str] = (),
+        notes: Notes | None = None,
+    ) -> Labelled:
+        """The samples of `X` that have an outcome. `y` and the weights are by default the columns of the fit.
 
         Columns `beside` it are kept as outcomes too, unless they are inputs.
         """
         outcome = self.record.outcome if y is None else parse_outcome(y)
+        beside = [*beside, *filter(None, [weight_column(X, sample_weight)])]
         kept = (*outcome.columns, *(name for name in beside if name not in self.view.vocabulary.kinds))
         cohort = self.cohort(X, kept, notes).with_rules(self.layout.roles.upcoming)
-        return with_outcomes(self.layout, cohort, outcome, type(self.task))
+        if sample_weight is None and self.record.weight_column in cohort.samples.outcomes:
+            sample_weight = self.record.weight_column
+        return with_outcomes(self.layout, cohort, outcome, type(self.task), sample_weight)
 
     def uses_of(self, cohort: CohortData) -> list[str]:
         """The uses at which the model has seen many of these samples."""
@@ -190,10 +215,12 @@ class TrainedSupervised(Trained, Generic[Kind]):
         vocabularies = dict.fromkeys([*earlier_vocabularies(self.fitted), self.view.vocabulary])
         return [replace(self.view, vocabulary=each).hashes(cohort) for each in vocabularies]
 
-    def unseen(self, X: Any, y: Any, purpose: str, beside: Sequence[str] = ()) -> Labelled:
+    def unseen(
+        self, X: Any, y: Any, sample_weight: Any, purpose: str, beside: Sequence[str] = ()
+    ) -> Labelled:
         """Labelled data by which to adjust the model. It may have served to stop the training, but no more."""
-        data, uses = self.to_score(self.labelled(X, y, beside), Notes())
-        if lack := self.task.lacks(data.values):
+        data, uses = self.to_score(self.labelled(X, y, sample_weight, beside), Notes())
+        if lack := self.task.lacks(data.values[data.weights > 0]):
             raise InputError(f"y has {lack}, so it cannot {purpose}. Give more samples.")
         if uses := [use for use in uses if use != VALIDATION]:
             message = (

@@ -58,15 +58,25 @@ class AlertScores:
         self._caught, self._timed, self._lead = order[caught], order[caught][by_lead], lead[by_lead]
 
     def __call__(self, weight: np.ndarray) -> dict[str, float]:
-        """The scores under `weight`, which is a whole number for each sample, and the same throughout a stay."""
-        schedule, leads = self._schedule, self._lead.repeat(weight[self._timed].astype(np.int64))
+        """The scores under `weight`, in which an event has that of its first sample."""
+        schedule = self._schedule
         return {
             "events_caught": ratio(weight[self._caught].sum(), weight[self.events].sum()),
-            "lead_time": float(np.median(leads)) if len(leads) else np.nan,
+            "lead_time": _median(self._lead, weight[self._timed]),
             schedule.rate_name: ratio(
                 weight @ self._is_false, weight.sum() * schedule.every / (schedule.day or 1)
             ),
         }
+
+
+def _median(ordered: np.ndarray, weight: np.ndarray) -> float:
+    """The median of sorted values, each of which counts as often as its weight."""
+    if not weight.any():
+        return np.nan
+    total = weight.cumsum()
+    return float(
+        ordered[[total.searchsorted(total[-1] / 2), total.searchsorted(total[-1] / 2, "right")]].mean()
+    )
 
 
 def utility(since_onset: np.ndarray, alert: np.ndarray) -> float:

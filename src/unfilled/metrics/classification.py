@@ -4,34 +4,44 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
+from unfilled.metrics.regressions import MeanRegression, newton
+
 _FLOOR = 1e-15
 _MOST_DISTINCT, _POOLED_WITHIN = 20_000, 0.002
 """Past so many, calibration pools log odds that are this close, which moves its results by about 1e-5."""
+_FEWEST_FOR_FIVE_KNOTS = 200
 
 
 def ratio(a: float, b: float) -> float:
     return float(a / b) if b > 0 else np.nan
 
 
-def decision_scores(
-    alert: np.ndarray, case: np.ndarray, control: np.ndarray, size: float, threshold: float
-) -> dict[str, float]:
-    """Scores of the decision to act on each `alert`.
+def benefit(risk: float, threshold: float) -> float:
+    """The net benefit (Vickers and Elkin 2006) of acting on everyone in a group with this risk.
 
-    `case` and `control` are each sample's weight as one, and `size` is the weight of all samples.
+    That is the true alerts less the false ones, which are weighted by the threshold's odds.
     """
+    return risk - (1 - risk) * threshold / (1 - threshold) if threshold < 1 else np.nan
+
+
+def decision_scores(
+    alert: np.ndarray, case: np.ndarray, control: np.ndarray, threshold: float
+) -> dict[str, float]:
+    """Scores of the decision to act on each `alert`. `case` and `control` are each sample's weight as one."""
     caught, false = case[alert].sum(), control[alert].sum()
     missed, spared = case[~alert].sum(), control[~alert].sum()
+    size = caught + false + missed + spared
     return {
         "sensitivity": ratio(caught, caught + missed),
         "specificity": ratio(spared, spared + false),
         "ppv": ratio(caught, caught + false),
         "npv": ratio(spared, spared + missed),
         "net_benefit": ratio(caught * (1 - threshold) - false * threshold, size * (1 - threshold)),
+        "net_benefit_all": benefit(ratio(caught + missed, size), threshold),
     }
 
 
-def wilson(share: float, size: int) -> tuple[float, float]:
+def wilson(share: float, size: float) -> tuple[float, float]:
     """The 95% interval of a share of this many."""
     pull = 1.96**2 / size
     half = (pull * share * (1 - share) + pull**2 / 4) ** 0.5
@@ -79,22 +89,20 @@ def _slope(x: np.ndarray, hits: np.ndarray, misses: np.ndarray) -> float:
         return np.nan
     total = hits + misses
     design = np.stack([np.ones_like(x), x - np.average(x, weights=total)])
-    theta = np.array([logit(hits.sum() / total.sum()), 0.0])
 
-    def loss(theta: np.ndarray) -> float:
+    def objective(theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         z = theta @ design
-        return float((total * np.logaddexp(0, z) - hits * z).sum())
+        p = expit(z)
+        loss = float((total * np.logaddexp(0, z) - hits * z).sum())
+        return loss, design @ (total * p - hits), (design * (total * p * (1 - p))) @ design.T
 
-    current = loss(theta)
-    for _ in range(100):
-        p = expit(theta @ design)
-        step = np.linalg.lstsq((design * (total * p * (1 - p))) @ design.T, design @ (hits - total * p))[0]
-        if np.abs(step).max() < 1e-5:
-            return float(theta[1] + step[1])
-        while (trial := loss(theta + step)) > current and np.abs(step).max() > 1e-12:
-            step /= 2
-        theta, current = theta + step, trial
-    return np.nan
+    return float(newton(objective, np.array([logit(hits.sum() / total.sum()), 0.0]))[1])
+
+
+def logistic_spline(risk: np.ndarray, is_case: np.ndarray, weights: np.ndarray) -> MeanRegression:
+    """What gives a classifier's smooth calibration curve. It has 3 knots, or 5 with many of both outcomes."""
+    n_rarer = min(is_case.sum(), (~is_case).sum())
+    return MeanRegression(risk, is_case, weights, "logit", 5 if n_rarer >= _FEWEST_FOR_FIVE_KNOTS else 3)
 
 
 class ClassScores:
@@ -109,13 +117,17 @@ class ClassScores:
         probabilities: np.ndarray,
         decisions: np.ndarray,
         positive: int | None,
+        weights: np.ndarray,
         threshold: float = 0.5,
     ) -> None:
         truth = classes[:, None] == np.arange(probabilities.shape[1])
         scored = np.unique(classes) if positive is None else [positive]
         self._each = [_OneClass(truth[:, number], probabilities[:, number]) for number in scored]
         self._threshold, self._alert = threshold, decisions == positive
-        self._binary = None if positive is None else (truth[:, positive], probabilities[:, positive])
+        self._binary = None
+        if positive is not None:
+            is_case, risk = truth[:, positive], probabilities[:, positive]
+            self._binary = is_case, risk, logistic_spline(risk, is_case, weights)
         squared = ((probabilities - truth) ** 2).sum(axis=1)
         self._per_sample = np.stack(
             [
@@ -126,9 +138,7 @@ class ClassScores:
         )
 
     def __call__(self, weight: np.ndarray) -> dict[str, float]:
-        each = np.array([one(weight) for one in self._each]).T
-        defined = (row[~np.isnan(row)] for row in each)
-        auprc, auroc, slope, intercept = (row.mean() if len(row) else np.nan for row in defined)
+        auprc, auroc, slope, intercept = _means(self._each, weight)
         accuracy, log_loss, brier = self._per_sample @ weight / weight.sum()
         scores = {
             "auprc": auprc,
@@ -140,9 +150,51 @@ class ClassScores:
         }
         if self._binary is None:
             return scores
-        case, risk = weight * self._binary[0], self._binary[1]
+        is_case, risk, smooth = self._binary
+        case = weight * is_case
+        share = case.sum() / weight.sum()
         scores |= {
             "calibration_intercept": intercept,
             "observed_over_expected": ratio(case.sum(), weight @ risk),
+            "ici": np.nan if np.isnan(auroc) else smooth.ici(weight),
+            "scaled_brier": np.nan if np.isnan(auroc) else 1 - ratio(brier, share * (1 - share)),
         }
-        return scores | decision_scores(self._alert, case, weight - case, weight.sum(), self._threshold)
+        return scores | decision_scores(self._alert, case, weight - case, self._threshold)
+
+
+class OrderedScores:
+    """Scores the probabilities of ordered classes, whose columns are in that order, under any weights.
+
+    The ranked probability score, AUROC and slope are means over the cuts between the classes.
+    """
+
+    def __init__(self, levels: np.ndarray, probabilities: np.ndarray) -> None:
+        is_above = levels[:, None] > np.arange(probabilities.shape[1] - 1)
+        above = above_each_cut(probabilities)
+        self._each = [_OneClass(*pair) for pair in zip(is_above.T, above.T, strict=True)]
+        own = probabilities[np.arange(len(levels)), levels]
+        self._per_sample = np.stack(
+            [
+                ((above - is_above) ** 2).mean(axis=1),
+                -np.log(np.maximum(own, _FLOOR)),
+                (probabilities**2).sum(axis=1) - 2 * own + 1,
+                probabilities.argmax(axis=1) == levels,
+            ]
+        )
+
+    def __call__(self, weight: np.ndarray) -> dict[str, float]:
+        _, auroc, slope, _ = _means(self._each, weight)
+        means = self._per_sample @ weight / weight.sum()
+        scores = dict(zip(("rps", "log_loss", "brier", "accuracy"), means, strict=True))
+        return scores | {"auroc": auroc, "calibration_slope": slope}
+
+
+def above_each_cut(probabilities: np.ndarray) -> np.ndarray:
+    """Of ordered classes, the probability of each but the first, or of a later one."""
+    return probabilities[:, :0:-1].cumsum(axis=1)[:, ::-1].clip(max=1)
+
+
+def _means(each: list[_OneClass], weight: np.ndarray) -> list[float]:
+    """Each score's mean over the classes for which it is defined."""
+    defined = (row[~np.isnan(row)] for row in np.array([one(weight) for one in each]).T)
+    return [row.mean() if len(row) else np.nan for row in defined]

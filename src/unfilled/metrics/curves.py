@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unfilled.metrics.classification import wilson
-from unfilled.metrics.survival import kaplan_meier
+from unfilled.metrics.classification import decision_scores, wilson
+from unfilled.metrics.incidence import FollowUp
 
 _MOST_POINTS, _MOST_BINS, _IN_EACH_BIN = 400, 10, 20
 
@@ -17,6 +17,10 @@ class Risks(NamedTuple):
     risk: np.ndarray
     case: np.ndarray
     control: np.ndarray
+
+    @classmethod
+    def of(cls, risk: np.ndarray, is_case: np.ndarray, weights: np.ndarray) -> "Risks":
+        return cls(risk, weights * is_case, weights * ~is_case)
 
 
 def roc(risks: Risks) -> tuple[np.ndarray, np.ndarray]:
@@ -40,50 +44,56 @@ def _from_the_top(risks: Risks) -> tuple[np.ndarray, np.ndarray]:
 
 
 def net_benefit(risks: Risks, thresholds: np.ndarray) -> np.ndarray:
-    """The net benefit of Vickers and Elkin at each threshold.
-
-    That is true alerts less false ones, weighted by the threshold's odds, for each sample.
-    """
-    found = np.array([[weight[risks.risk >= at].sum() for at in thresholds] for weight in risks[1:]])
-    return (found[0] - found[1] * thresholds / (1 - thresholds)) / len(risks.risk)
+    """The net benefit of acting on the risks from each threshold."""
+    scores = (decision_scores(risks.risk >= at, risks.case, risks.control, at) for at in thresholds)
+    return np.array([each["net_benefit"] for each in scores])
 
 
-def bins_by(predicted: np.ndarray) -> list[np.ndarray]:
-    """The samples in up to ten bins of about equal size, by rising prediction. Ties stay together."""
-    n_bins = int(np.clip(len(predicted) // _IN_EACH_BIN, 1, _MOST_BINS))
-    which = np.searchsorted(np.quantile(predicted, np.arange(1, n_bins) / n_bins), predicted)
-    return [np.flatnonzero(which == each) for each in np.unique(which)]
+def bins_by(predicted: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """The samples that have a weight, in up to ten even bins by rising prediction. Ties stay together."""
+    rows = np.flatnonzero(weights)
+    n_bins = int(np.clip(len(rows) // _IN_EACH_BIN, 1, _MOST_BINS))
+    which = np.searchsorted(np.quantile(predicted[rows], np.arange(1, n_bins) / n_bins), predicted[rows])
+    return [rows[which == each] for each in np.unique(which)]
+
+
+def _effective_size(groups: np.ndarray, weights: np.ndarray) -> float:
+    """How many independent samples these are worth: their groups, and fewer as their weights differ (Kish 1965)."""
+    if not len(groups):
+        return 1.0
+    return max(min(len(np.unique(groups)), weights.sum() ** 2 / (weights @ weights)), 1.0)
 
 
 def calibration(
-    predicted: np.ndarray, observed: np.ndarray, groups: np.ndarray, *, are_shares: bool
+    predicted: np.ndarray, observed: np.ndarray, weights: np.ndarray, groups: np.ndarray, *, are_shares: bool
 ) -> np.ndarray:
-    """For each bin: the mean prediction, the mean outcome, and its 95% interval, as (4, bins).
-
-    Samples of one group are not taken for independent: a bin's size counts as its number of groups.
-    """
+    """For each bin: the mean prediction, the mean outcome, and its 95% interval, as (4, bins)."""
     points = []
-    for rows in bins_by(predicted):
-        mean, size = observed[rows].mean(), len(np.unique(groups[rows]))
-        half = 1.96 * observed[rows].std() / max(size - 1, 1) ** 0.5
-        low, high = wilson(mean, size) if are_shares else (mean - half, mean + half)
-        points.append((predicted[rows].mean(), mean, low, high))
+    for rows in bins_by(predicted, weights):
+        mean, size = (
+            np.average(observed[rows], weights=weights[rows]),
+            _effective_size(groups[rows], weights[rows]),
+        )
+        half = (
+            1.96 * (np.average((observed[rows] - mean) ** 2, weights=weights[rows]) / max(size - 1, 1)) ** 0.5
+        )
+        low, high = wilson(min(mean, 1), size) if are_shares else (mean - half, mean + half)
+        points.append((np.average(predicted[rows], weights=weights[rows]), mean, low, high))
     return np.array(points).T
 
 
 def censored_calibration(
-    risk: np.ndarray, event: np.ndarray, time: np.ndarray, horizon: float, groups: np.ndarray
+    risk: np.ndarray, follow_up: FollowUp, horizon: float, weights: np.ndarray, groups: np.ndarray
 ) -> np.ndarray:
-    """`calibration`, against each bin's Kaplan-Meier risk by the horizon. Its size is those with a known outcome.
+    """`calibration`, against each bin's Aalen-Johansen risk by the horizon. Its size is those with a known outcome.
 
     A bin that is not followed that long is left out.
     """
     points = []
-    for rows in bins_by(risk):
-        times, curve = kaplan_meier(event[rows], time[rows])
-        observed = 1 - curve[np.searchsorted(times, horizon, side="right")]
-        if times[-1] < horizon and observed < 1:
-            continue
-        known = rows[event[rows] | (time[rows] >= horizon)]
-        points.append((risk[rows].mean(), observed, *wilson(observed, max(len(np.unique(groups[known])), 1))))
+    for rows in bins_by(risk, weights):
+        known = follow_up[rows].known_by(horizon, weights[rows])
+        if not np.isnan(known.risk):
+            own = known.case + known.control
+            interval = wilson(min(known.risk, 1), _effective_size(groups[rows][own > 0], own[own > 0]))
+            points.append((np.average(risk[rows], weights=weights[rows]), known.risk, *interval))
     return np.array(points).reshape(-1, 4).T

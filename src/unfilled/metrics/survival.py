@@ -1,26 +1,36 @@
 """Scores of predicted risks against censored times, under weights so that a bootstrap need not sort again.
 
-Where an event and a censoring share a time, the event comes first. So its weight is that of being followed just
-before then, where scikit-survival takes that of just after.
+They follow McLernon et al. (2023) for one kind of event, and van Geloven et al. (2022) where others compete.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
-from unfilled.metrics.classification import decision_scores, ratio
+from unfilled.metrics.classification import benefit, decision_scores, ratio
+from unfilled.metrics.incidence import FollowUp, Known
+from unfilled.metrics.regressions import CoxRegression, MeanRegression, Regression
 
 
 class Concordance:
     """Of the pairs in which one is known to have had the event first, the share that `risk` ranks so.
 
+    One who has had a competing event can never have it, and so is in a pair with every event (Wolbers et al. 2014).
+
     With samples in order of falling time, those that outlast an event are a prefix. A prefix is a few blocks
-    whose sizes are powers of two, and each block is sorted by risk once, so a count takes n log n.
+    whose sizes are powers of two, and each block is sorted by risk once, so a count takes n log n. One who enters
+    late has a second row, which ends at the entry and has a negative weight.
     """
 
-    def __init__(self, event: np.ndarray, time: np.ndarray, risk: np.ndarray) -> None:
+    def __init__(self, follow_up: FollowUp, risk: np.ndarray) -> None:
+        self._late, self._competing = follow_up.late, follow_up.competing
+        self._events = np.flatnonzero(follow_up.event)
+        self._rank = np.unique(risk, return_inverse=True)[1]
+        time = np.append(follow_up.time, follow_up.entry[self._late])
+        event = np.append(follow_up.event, np.zeros(len(self._late), dtype=bool))
+        rank, n = np.append(self._rank, self._rank[self._late]), len(time)
         self._order = np.lexsort((event, -time))
         place = 2 * np.unique(-time, return_inverse=True)[1] + event
-        rank, n = np.unique(risk, return_inverse=True)[1], len(time)
-        self._events = np.flatnonzero(event)
         self._prefix = np.searchsorted(place[self._order], place[self._events])
         self._levels = []
         for level in range(n.bit_length()):
@@ -32,86 +42,121 @@ class Concordance:
             below, through = (np.searchsorted(key[order], own, side) for side in ("left", "right"))
             self._levels.append((self._order[order], using, block << level, below, through))
 
-    def __call__(self, weight: np.ndarray, *emphases: np.ndarray) -> list[float]:
-        """Harrell's index, then the index with each sample's event weighted further by each of `emphases`."""
-        right = np.zeros(len(self._events))
+    def _outlasting(self, weight: np.ndarray, at_entry: np.ndarray) -> np.ndarray:
+        """(2, events): the weight of those who outlast each event with a lower risk, and with any."""
+        weight, right = np.append(weight, at_entry), np.zeros(len(self._events))
         for order, using, begin, below, through in self._levels:
             total = np.append(0, weight[order].cumsum())
             right[using] += (total[below] + total[through]) / 2 - total[begin]
-        pairs = np.append(0, weight[self._order].cumsum())[self._prefix]
-        weights = [(weight * emphasis)[self._events] for emphasis in (1.0, *emphases)]
-        return [ratio((each * right).sum(), (each * pairs).sum()) for each in weights]
+        return np.stack([right, np.append(0, weight[self._order].cumsum())[self._prefix]])
+
+    def _competed(self, weight: np.ndarray) -> np.ndarray | float:
+        """The same of those who had a competing event before it."""
+        if not self._competing.any():
+            return 0.0
+        weight = weight * self._competing
+        alike = np.bincount(self._rank, weight)
+        lower = (alike.cumsum() - alike / 2)[self._rank[self._events]]
+        every = np.stack([lower, np.full(len(lower), weight.sum())])
+        return every - self._outlasting(weight, np.zeros(len(self._late)))
+
+    def harrell(self, weight: np.ndarray) -> float:
+        return self.indices(weight)[0]
+
+    def indices(
+        self, weight: np.ndarray, inverse: np.ndarray | None = None, counts: np.ndarray | None = None
+    ) -> list[float]:
+        """Harrell's index and, given the `inverse` chances of being followed, Uno's of the events that it `counts`."""
+        outlasting, own = self._outlasting(weight, -weight[self._late]), weight[self._events]
+        sums = [(outlasting + self._competed(weight)) @ own]
+        if inverse is not None:
+            pairs = outlasting * inverse[self._events] + self._competed(weight * inverse)
+            sums.append(pairs @ (weight * inverse * counts)[self._events])
+        return [ratio(right, pairs * (pairs > 1e-9 * own.sum() * weight.mean())) for right, pairs in sums]
 
 
 class SurvivalScores:
-    """Scores predicted survival under any weights.
+    """Scores predicted survival under any weights. Censoring is corrected for by its curve in these samples.
 
-    `score` ranks samples overall, and `risk` is the probability of the event by `horizon`.
-
-    Censoring is corrected for by inverse weights from its Kaplan-Meier curve in these samples.
+    Args:
+        follow_up: The outcomes.
+        score: What the c-indices rank by.
+        risk: The probability of the event by `horizon`.
+        horizon: The time by which all but Harrell's index are judged.
+        weights: The samples' own, about which a bootstrap varies.
+        threshold: The risk from which to act, if any.
+        is_cut: Whether Harrell's index too counts only the events by the horizon.
     """
 
     def __init__(
         self,
-        event: np.ndarray,
-        time: np.ndarray,
+        follow_up: FollowUp,
         score: np.ndarray,
         risk: np.ndarray,
         horizon: float,
+        weights: np.ndarray,
         threshold: float | None = None,
+        *,
+        is_cut: bool = False,
     ) -> None:
+        time, has_ended = follow_up.time, follow_up.event | follow_up.competing
         if time.max() <= horizon:
             # Follow-up that ends for everyone at the horizon leaves their outcomes known.
-            time = np.where(~event & (time == horizon), np.inf, time)
-        self._concordance, self._threshold = Concordance(event, time, score), threshold
-        distinct, self._at = np.unique(time, return_inverse=True)
-        self._n_passed = int(np.searchsorted(distinct, horizon, side="right"))
-        self._event, self._risk, self._rank = event, risk, np.unique(risk, return_inverse=True)[1]
-        self._case, self._control, self._early = event & (time <= horizon), time > horizon, time < horizon
+            follow_up = replace(follow_up, time=np.where(~has_ended & (time == horizon), np.inf, time))
+        is_case = follow_up.event & (time <= horizon)
+        self.follow_up, self.horizon, self.risk, self._threshold = follow_up, horizon, risk, threshold
+        self._concordance = Concordance(replace(follow_up, event=is_case) if is_cut else follow_up, score)
+        self._rank = np.unique(risk, return_inverse=True)[1]
+        # Pseudo-values do not hold under delayed entry. There, the known outcomes stand in, with their weights.
+        outcome = is_case if len(follow_up.late) else follow_up.pseudo_values(horizon, weights)
+        self._means = MeanRegression(risk, outcome, weights, "cloglog")
+        self._regression: Regression = self._means
+        if not (follow_up.competing & (time <= horizon)).any():
+            self._regression = CoxRegression(risk, follow_up, horizon, weights)
 
-    def _curves(self, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The share without the event, and the inverse of the share still followed."""
-        leaving, events = (np.bincount(self._at, w) for w in (weight, weight * self._event))
-        at_risk = leaving[::-1].cumsum()[::-1]
-        followed = _product_limit(leaving - events, at_risk - events)
-        inverse = np.divide(1, followed, out=np.zeros(len(followed)), where=followed > 0)
-        return _product_limit(events, at_risk), inverse
+    def population(self, weight: np.ndarray, known: Known | None = None) -> np.ndarray:
+        """The weights under which the samples stand for those at time 0. Late entries have survived until then."""
+        if not len(self.follow_up.late):
+            return weight
+        known = known or self.follow_up.known_by(self.horizon, weight)
+        return known.case + known.control
 
-    def cases_and_controls(
-        self, weight: np.ndarray, inverse: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each sample's weight as one with the event by the horizon, and as one without."""
-        inverse = self._curves(weight)[1] if inverse is None else inverse
-        return weight * self._case * inverse[self._at], weight * self._control * inverse[self._n_passed]
+    def smooth(self, weight: np.ndarray, risks: np.ndarray) -> np.ndarray:
+        """The smooth calibration curve at these risks."""
+        return self._regression.smooth(self._fitted_under(weight, self.population(weight)), risks)
+
+    def _fitted_under(self, weight: np.ndarray, population: np.ndarray) -> np.ndarray:
+        return population if self._regression is self._means else weight
+
+    def net_benefit(self, weight: np.ndarray, population: np.ndarray, threshold: float) -> float:
+        """From the observed risk among those at or above the threshold."""
+        alert = self.risk >= threshold
+        observed = self.follow_up.risk_by(self.horizon, weight * alert)
+        return ratio(population @ alert, population.sum()) * benefit(observed, threshold)
 
     def __call__(self, weight: np.ndarray) -> dict[str, float]:
-        event_free, inverse = self._curves(weight)
-        harrell, uno = self._concordance(weight, inverse[self._at] ** 2 * self._early)
-        case, control = self.cases_and_controls(weight, inverse)
+        known = self.follow_up.known_by(self.horizon, weight)
+        case, control, observed = known.case, known.control, known.risk
+        population = self.population(weight, known)
+        harrell, uno = self._concordance.indices(weight, known.inverse, self.follow_up.time < self.horizon)
         cases, controls = np.bincount(self._rank, case), np.bincount(self._rank, control)
-        squared = (case * (1 - self._risk) ** 2 + control * self._risk**2).sum()
-        observed = (1 - event_free[self._n_passed]) * weight.sum()
-        known = control.any() or not event_free[self._n_passed]
-        scores = {
+        ranking = {
             "c_index": harrell,
             "uno_c_index": uno,
             "auroc": ratio((cases * (controls.cumsum() - controls / 2)).sum(), case.sum() * control.sum()),
-            "brier": squared / weight.sum() if known else np.nan,
-            "observed_over_expected": ratio(observed, (weight * self._risk).sum()) if known else np.nan,
         }
-        if self._threshold is None:
-            return scores
-        decided = decision_scores(self._risk >= self._threshold, case, control, weight.sum(), self._threshold)
-        return scores | (decided if known else dict.fromkeys(decided, np.nan))
-
-
-def kaplan_meier(event: np.ndarray, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct times, and the share without the event: 1, and then at each of them."""
-    times, at = np.unique(time, return_inverse=True)
-    return times, _product_limit(np.bincount(at, event), np.bincount(at)[::-1].cumsum()[::-1])
-
-
-def _product_limit(leaving: np.ndarray, at_risk: np.ndarray) -> np.ndarray:
-    """The Kaplan-Meier curve: 1, and then its value at each distinct time."""
-    share = np.divide(leaving, at_risk, out=np.zeros(len(leaving)), where=at_risk > 0)
-    return np.append(1.0, (1 - share).cumprod())
+        brier = ratio(case @ (1 - self.risk) ** 2 + control @ self.risk**2, weight.sum())
+        has_both, fitted_under = case.any() and control.any(), self._fitted_under(weight, population)
+        has_both = has_both and not np.isnan(observed)
+        scores = {
+            "brier": brier,
+            "scaled_brier": 1 - ratio(brier, observed * (1 - observed)),
+            "observed_over_expected": ratio(observed * population.sum(), population @ self.risk),
+            "calibration_slope": self._regression.slope(fitted_under) if has_both else np.nan,
+            "calibration_intercept": self._means.intercept(population) if has_both else np.nan,
+            "ici": self._regression.ici(fitted_under, population) if has_both else np.nan,
+        }
+        if (threshold := self._threshold) is not None:
+            scores |= decision_scores(self.risk >= threshold, case, control, threshold)
+            scores["net_benefit"] = self.net_benefit(weight, population, threshold)
+        return ranking | (dict.fromkeys(scores, np.nan) if np.isnan(observed) else scores)

@@ -14,7 +14,8 @@ from unfilled.features.view import View
 from unfilled.fitting.progress import progress
 from unfilled.fitting.run import History, Run
 from unfilled.fitting.workers import n_threads
-from unfilled.models.base import BaggedModel, Problem, Validated, blocks
+from unfilled.models.base import Problem, Validated, blocks
+from unfilled.models.parts import ByPart
 from unfilled.tasks.base import Task
 from unfilled.trees import process
 from unfilled.trees.job import Grown, Job, Objective
@@ -28,7 +29,7 @@ _TABLES: WeakKeyDictionary[CohortData, tuple[tuple[Any, ...], np.ndarray]] = Wea
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Boosting(BaggedModel):
+class Boosting(ByPart):
     """LightGBM (Ke et al. 2017), bagged over folds that stop together by their pooled loss.
 
     A setting of `None` follows the size of the data.
@@ -54,7 +55,7 @@ class Boosting(BaggedModel):
     l2: float | None = None
     random_thresholds: bool | None = None
 
-    _rules: ClassVar[dict[str, rules.Rule]] = BaggedModel._rules | {
+    _rules: ClassVar[dict[str, rules.Rule]] = ByPart._rules | {
         "learning_rate": rules.POSITIVE.or_none(),
         "n_leaves": rules.between(2, 256).or_none(),
         "min_leaf_size": rules.COUNT.or_none(),
@@ -92,7 +93,7 @@ class Boosting(BaggedModel):
             "verbosity": -1,
         }
 
-    def _fit(self, problem: Problem, run: Run) -> Validated:
+    def _fit_part(self, problem: Problem, run: Run) -> Validated:
         task, view, train, splits = problem.task, problem.view, problem.train, problem.splits
         summaries = Summaries.fit(train.real, view.window, view.vocabulary)
         table = held_table = _table(summaries, train.cohort)
@@ -113,7 +114,7 @@ class Boosting(BaggedModel):
         fitted = FittedTrees(summaries, grown, objective, history)
         return Validated(fitted, problem.held_out(outputs), [history] * len(splits))
 
-    def _restore(self, state: dict[str, Any], view: View, task: Task) -> "FittedTrees":
+    def _restore_part(self, state: dict[str, Any], view: View, task: Task) -> "FittedTrees":
         summaries = Summaries.from_state(state["summaries"], view.window, view.vocabulary)
         objective = task.objective(state["start"].reshape(task.d_out))
         trees = [objective.trees_from(each, len(summaries.columns)) for each in state["trees"]]

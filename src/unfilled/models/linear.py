@@ -20,7 +20,8 @@ from unfilled.features.scaling import METHODS
 from unfilled.features.view import View
 from unfilled.fitting.progress import progress
 from unfilled.fitting.run import History, Run
-from unfilled.models.base import BaggedModel, Problem, Validated, blocks
+from unfilled.models.base import Problem, Validated, blocks
+from unfilled.models.parts import ByPart
 from unfilled.tasks.base import Task
 
 _PENALTY_RATIO = 3.0
@@ -30,7 +31,7 @@ _MOST_STEPS = 100
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Linear(BaggedModel):
+class Linear(ByPart):
     """Each observed number adds a constant and a multiple of its scaled value; each level adds a constant.
 
     It is a logistic, least-squares or piecewise-exponential regression, averaged over folds.
@@ -51,7 +52,7 @@ class Linear(BaggedModel):
     scaling: str | None = None
     damaged_copies: int = 0
 
-    _rules: ClassVar[dict[str, rules.Rule]] = BaggedModel._rules | {
+    _rules: ClassVar[dict[str, rules.Rule]] = ByPart._rules | {
         "penalty": rules.POSITIVE.or_none(),
         "bend": rules.NOT_NEGATIVE,
         "scaling": rules.one_of(*METHODS).or_none(),
@@ -59,7 +60,7 @@ class Linear(BaggedModel):
     _space: ClassVar[dict[str, Any]] = {"bend": (0.0, 1.0), "scaling": ["zscore", "quantile"]}
     _cost: ClassVar[int] = 1
 
-    def _fit(self, problem: Problem, run: Run) -> Validated:
+    def _fit_part(self, problem: Problem, run: Run) -> Validated:
         view, scaling = problem.view, self.scaling or problem.task.linear_scaling
         maker, rows = RowMaker.fit_transform(
             problem.train.cohort, view.window, view.vocabulary, scaling=scaling
@@ -76,7 +77,7 @@ class Linear(BaggedModel):
         fitted = FittedLinear(maker, self.bend, best.weights.mean(axis=1), best.biases.mean(axis=0), history)
         return Validated(fitted, best.outputs, [history] * len(problem.splits))
 
-    def _restore(self, state: dict[str, Any], view: View, task: Task) -> "FittedLinear":
+    def _restore_part(self, state: dict[str, Any], view: View, task: Task) -> "FittedLinear":
         maker = RowMaker.from_state(state["preparation"], view.window, view.vocabulary)
         n_levels = maker.summaries.n_levels
         width = Design(np.zeros((0, len(n_levels))), n_levels, self.bend).width

@@ -39,7 +39,7 @@ class FlatBaseline(Model):
         """The settings by the library's own names."""
 
     def _serves(self, task: type[Task]) -> bool:
-        return task.tree_loss != "poisson"
+        return task.tree_loss != "poisson" and not task.trees_by_output
 
     def _votes(self, task: Task) -> bool:
         """Whether the trees add up to shares of a vote, and not to the outputs."""

@@ -77,8 +77,11 @@ class Task(ABC):
 
     @classmethod
     @abstractmethod
-    def fit(cls, values: np.ndarray) -> Self:
-        """Learn what the task needs of the training `values`. Raises `InputError` if no model could be fitted."""
+    def fit(cls, values: np.ndarray, weights: np.ndarray) -> Self:
+        """Learn what the task needs of the training `values`. Raises `InputError` if no model could be fitted.
+
+        Each has one of the `weights`, which is above 0 and counts as so many samples.
+        """
 
     @abstractmethod
     def encode(self, values: np.ndarray, argument: str) -> np.ndarray:
@@ -148,9 +151,16 @@ class Task(ABC):
         """The (d_out,) outputs of a model without inputs, from which linear models and trees start."""
         return np.zeros(self.d_out)
 
-    def extended_to(self, values: np.ndarray) -> Self:
+    def extended_to(self, values: np.ndarray, weights: np.ndarray) -> Self:
         """The task for a model that goes on to learn from these outcomes. Its outputs keep their meaning."""
         return self
+
+    def parts(self) -> list[tuple["Task", slice]]:
+        """Tasks whose likelihoods add up to this one's, each with its outputs. Some models fit each on its own.
+
+        If there are several, the last axis of the targets' values is that of the outputs.
+        """
+        return [(self, slice(None))]
 
     def best_constant(self, targets: Targets) -> np.ndarray:
         """The (d_out,) outputs that suit these targets best if all samples get the same: their base rate."""
@@ -202,7 +212,11 @@ class Task(ABC):
         """The loss by which training stops. It is taken after calibration, as the outputs will be used."""
         return self.calibration(outputs, targets)[1]
 
-    # From calibrated outputs to results. A horizon is given only to a task that takes one.
+    # From calibrated outputs to results.
+
+    def focused(self, horizon: float | None, cause: Any = None) -> Self:
+        """The task whose results are of the risk of `cause` by `horizon`. Only with `takes_horizon` are they given."""
+        return self
 
     @property
     def pos_label(self) -> Any:
@@ -215,16 +229,14 @@ class Task(ABC):
         return False
 
     @abstractmethod
-    def columns(
-        self, outputs: np.ndarray, horizon: float | None, threshold: float | None
-    ) -> dict[str, np.ndarray]:
+    def columns(self, outputs: np.ndarray, threshold: float | None) -> dict[str, np.ndarray]:
         """The columns of `predict`, by their names. The first is `prediction`.
 
         `threshold` is the estimator's own, if it has one: the risk from which the prediction is the positive class.
         """
 
     @abstractmethod
-    def curves(self, outputs: np.ndarray, horizon: float | None) -> tuple[str, dict[str, np.ndarray]]:
+    def curves(self, outputs: np.ndarray) -> tuple[str, dict[str, np.ndarray]]:
         """The title of the axis of `risk_curve`, and its lines by their names."""
 
     def is_case(self, labels: pl.Series) -> np.ndarray | None:

@@ -8,10 +8,14 @@ from typing import Any
 import numpy as np
 
 from unfilled.data.cells.clock import DAY, Clock, microseconds, plain_number
+from unfilled.data.cells.roles import Upcoming
 from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.samples import CohortData
+from unfilled.data.cohort.survival import checked, with_a_time
 from unfilled.data.readers.keywords import names
 from unfilled.errors import InputError, counted, kw, listed, quoted, warn
+
+_SURVIVAL_KEYWORDS = ("time", "event", "event_value", "censored", "entry", "origin", "recurrent")
 
 
 class Outcome(ABC):
@@ -38,6 +42,10 @@ class Outcome(ABC):
         Returns:
             Their positions in `cohort`, and their outcomes as the user wrote them, for `Task.values`.
         """
+
+    def rule_in(self, cohort: CohortData) -> Upcoming | None:
+        """The rule of `with_outcome` that made it, if one did."""
+        return None
 
     @abstractmethod
     def state(self) -> Any:
@@ -69,6 +77,9 @@ class Column(Outcome):
             warn(f"{self.title} is empty for {counted(len(cohort) - len(kept), 'sample')}, left out.")
         return kept, values.drop_nulls()
 
+    def rule_in(self, cohort: CohortData) -> Upcoming | None:
+        return cohort.rule_for(self.name)
+
     def state(self) -> str:
         return self.name
 
@@ -81,14 +92,17 @@ class TimeToEvent(Outcome):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*names(self.keywords["time"]), *names(self.keywords["event"])]))
+        given = self.keywords
+        origin = None if given.get("origin") in ("start", "end") else given.get("origin")
+        named = (given["time"], given["event"], given.get("entry"), origin)
+        return tuple(dict.fromkeys(name for each in named if each is not None for name in names(each)))
 
     @property
     def title(self) -> str:
-        return f"the time to {quoted(self.keywords['event'])}"
+        return f"the time to {listed(names(self.keywords['event']))}"
 
     def select(self, cohort: CohortData, argument: str) -> tuple[np.ndarray, Any]:
-        return np.arange(len(cohort)), Cohort(cohort).survival(**self.keywords)
+        return _those_with_a_time(Cohort(cohort).survival(**self.keywords))
 
     def state(self) -> dict[str, Any]:
         return self.keywords
@@ -112,10 +126,26 @@ class Given(Outcome):
                 f"{argument} has {counted(n_values, 'value')} for {counted(len(cohort), 'sample')}. Pass one for "
                 "each sample, in sample order, or the name of an outcome."
             )
+        if getattr(getattr(self.values, "dtype", None), "names", None):
+            return _those_with_a_time(checked(self.values))
         return np.arange(len(cohort)), self.values
+
+    def rule_in(self, cohort: CohortData) -> Upcoming | None:
+        """That whose labels these are, as from `cohort.labels(name)`."""
+        rules = (cohort.rule_for(name) for name in reversed(cohort.samples.applied))
+        values = np.ravel(self.values).tolist() if cohort.samples.applied else None
+        return next((rule for rule in rules if rule and cohort.outcome(rule.name).to_list() == values), None)
 
     def state(self) -> None:
         return None
+
+
+def _those_with_a_time(outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if n_left := len(outcomes) - len(kept := with_a_time(outcomes)):
+        warn(
+            f"{counted(n_left, 'sample')} without a time at risk or a status, or with the event before, left out."
+        )
+    return kept, outcomes[kept]
 
 
 def parse_outcome(y: Any) -> Outcome:
@@ -130,9 +160,10 @@ def parse_outcome(y: Any) -> Outcome:
         return Column(y)
     if not isinstance(y, Mapping):
         return Given(y)
-    if not {"time", "event"} <= set(y) <= {"time", "event", "event_value", "recurrent"}:
+    if not {"time", "event"} <= set(y) <= set(_SURVIVAL_KEYWORDS):
         raise InputError(
-            f'A dict as y names a survival outcome by "time", "event" and, if needed, "event_value", not {listed(y)}.'
+            f'A dict as y names a survival outcome by "time", "event" and any of {listed(_SURVIVAL_KEYWORDS[2:])}; '
+            f"not by {listed(y)}."
         )
     return TimeToEvent(dict(y))
 

@@ -80,13 +80,11 @@ class NumberTask(Task):
         """The RMSE, for targets that are in the user's unit."""
         return {"rmse": _rmse(self.expected(outputs), targets)}
 
-    def columns(
-        self, outputs: np.ndarray, horizon: float | None, threshold: float | None
-    ) -> dict[str, np.ndarray]:
+    def columns(self, outputs: np.ndarray, threshold: float | None) -> dict[str, np.ndarray]:
         return {"prediction": self.expected(outputs)}
 
-    def curves(self, outputs: np.ndarray, horizon: float | None) -> tuple[str, dict[str, np.ndarray]]:
-        return "Prediction", self.columns(outputs, None, None)
+    def curves(self, outputs: np.ndarray) -> tuple[str, dict[str, np.ndarray]]:
+        return "Prediction", self.columns(outputs, None)
 
     def explained(self, outputs: np.ndarray, own: np.ndarray) -> np.ndarray:
         return self.expected(outputs)
@@ -95,7 +93,7 @@ class NumberTask(Task):
         return f"predicted {printable(outcome.state() or 'value', 40)}"
 
     def scorer(self, values: np.ndarray, options: ScoringOptions) -> Scorer:
-        return NumberScorer(values)
+        return NumberScorer(values, options.weights)
 
 
 @dataclass(frozen=True)
@@ -112,10 +110,11 @@ class Regression(NumberTask):
     tree_loss = "squares"
 
     @classmethod
-    def fit(cls, values: np.ndarray) -> Self:
+    def fit(cls, values: np.ndarray, weights: np.ndarray) -> Self:
         if values.min() == values.max():
             return cls(float(values[0]), 0.0)
-        return cls(float(values.mean()), float(values.std()))
+        mean = np.average(values, weights=weights)
+        return cls(float(mean), float(np.average((values - mean) ** 2, weights=weights) ** 0.5))
 
     def encode(self, values: np.ndarray, argument: str) -> np.ndarray:
         return (values - self.mean) / (self.spread or 1.0)
@@ -185,7 +184,7 @@ class NumberScorer(Scorer):
     def charts(self, predictions: np.ndarray, other: Other | None, groups: np.ndarray) -> list[Chart]:
         predicted = {name: each[:, 0] for name, each in by_name(predictions, other).items()}
         points = {
-            name: curves.calibration(each, self.truth, groups, are_shares=False)
+            name: curves.calibration(each, self.truth, self.weights, groups, are_shares=False)
             for name, each in predicted.items()
         }
         calibration = charts.calibration(points, "value", "mean")
@@ -193,7 +192,9 @@ class NumberScorer(Scorer):
 
     def _errors(self, predicted: np.ndarray) -> Chart:
         errors = predicted - self.truth
-        counts, edges = np.histogram(errors.clip(*np.quantile(errors, [0.005, 0.995])).round(9), 25)
+        counts, edges = np.histogram(
+            errors.clip(*np.quantile(errors, [0.005, 0.995])).round(9), 25, weights=self.weights
+        )
         bars = Curve("Model", np.array([(edges[1:] + edges[:-1]) / 2, counts]), "bars")
         caption = "How far the predictions lie from the outcomes. The outer bars hold the farthest 1%."
         return Chart("Errors", caption, "Predicted less observed", "Samples", [bars])
@@ -201,9 +202,11 @@ class NumberScorer(Scorer):
     def _sizes(self, predicted: dict[str, np.ndarray]) -> Chart:
         lines = []
         for name, each in predicted.items():
-            means = [
-                (each[rows].mean(), np.abs(each - self.truth)[rows].mean()) for rows in curves.bins_by(each)
-            ]
+            pairs, bins = (
+                np.column_stack([each, np.abs(each - self.truth)]),
+                curves.bins_by(each, self.weights),
+            )
+            means = [np.average(pairs[rows], axis=0, weights=self.weights[rows]) for rows in bins]
             lines.append(Curve(name, np.array(means).T[[0, 1, 1, 1]], "points"))
         limits = (0, 1.15 * max(line.points[1].max() for line in lines) or 1)
         caption = "Whether the model is less sure of some values than of others."

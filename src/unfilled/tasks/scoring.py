@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
 from unfilled.metrics.alerts import Schedule
 from unfilled.metrics.bootstrap import Estimate
@@ -18,7 +19,9 @@ Scores = Callable[[np.ndarray], dict[str, float]]
 
 
 class ScoringOptions(NamedTuple):
-    horizon: float | None = None
+    cohort: CohortData
+    weights: np.ndarray
+    horizons: tuple[float, ...] = ()
     threshold: float | None = None
     schedule: Schedule | None = None
     """Under `every=`, when each prediction is made."""
@@ -45,16 +48,27 @@ class Shortlist(NamedTuple):
     """`compare` shows the first two of these that it does not rank by."""
 
 
+class Slice(NamedTuple):
+    """One of several ways to score the same predictions: by one horizon, or at one cut between ordered classes."""
+
+    key: Any
+    title: str
+    scorer: "Scorer"
+    select: Callable[[np.ndarray], np.ndarray]
+    """From the predictions to those that its scorer takes."""
+
+
 @dataclass(frozen=True, eq=False)
 class Scorer(ABC):
     """The known outcomes of some samples. `predictions` have a row for each, in a form that the scorer chooses."""
 
     truth: np.ndarray
+    weights: np.ndarray
     output: ClassVar[str]
     """What a model of this task gives, for the report."""
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return replace(self, truth=self.truth[rows])
+        return replace(self, truth=self.truth[rows], weights=self.weights[rows])
 
     @abstractmethod
     def predictions(self, task: Any, outputs: np.ndarray) -> np.ndarray:
@@ -66,7 +80,7 @@ class Scorer(ABC):
 
     @abstractmethod
     def scores(self, predictions: np.ndarray) -> Scores:
-        """The metrics of these predictions, prepared for being weighted many times by the bootstrap."""
+        """The metrics of these predictions, prepared for many weightings: `weights`, times a bootstrap's counts."""
 
     @abstractmethod
     def columns(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
@@ -89,6 +103,10 @@ class Scorer(ABC):
         """Phrases on the outcomes, which follow the number of samples at the top of an evaluation."""
         return []
 
+    def slices(self) -> list[Slice]:
+        """Further ways in which the predictions are scored, for `Evaluation.at`."""
+        return []
+
     @property
     def width(self) -> int:
         """How many scores `given` takes for each sample."""
@@ -97,7 +115,7 @@ class Scorer(ABC):
     def metrics(self) -> list[str]:
         """The keys that `scores` gives."""
         uninformed = self.given(np.full((len(self.truth), self.width), 1 / self.width)).predictions
-        return list(self.scores(uninformed)(np.ones(len(self.truth))))
+        return list(self.scores(uninformed)(self.weights))
 
     def kinds(self) -> list[np.ndarray]:
         """A mask of the samples with each kind of outcome. The scarcest bounds what the data can support."""

@@ -8,6 +8,7 @@ from unfilled import rules
 from unfilled.errors import InputError, kw, listed, warn
 from unfilled.metrics.alerts import AlertScores, Schedule
 from unfilled.metrics.classification import decision_scores
+from unfilled.metrics.curves import Risks
 
 _AIMS = {
     "sensitivity": rules.PART,
@@ -27,16 +28,14 @@ def one_aim(aims: dict[str, float | None]) -> tuple[str, float]:
     return name, value
 
 
-def threshold_for(
-    name: str, aim: float, risk: np.ndarray, is_case: np.ndarray, schedule: Schedule | None
-) -> float:
+def threshold_for(name: str, aim: float, risks: Risks, schedule: Schedule | None) -> float:
     """The highest that finds enough of the cases, or the lowest that gives few enough false alerts."""
-    ones, case = np.ones(len(risk)), is_case * 1.0
+    risk, case, control = risks
 
     def score(threshold: float) -> float:
-        scores = decision_scores(alert := risk >= threshold, case, 1 - case, len(risk), 0.5)
+        scores = decision_scores(alert := risk >= threshold, case, control, 0.5)
         if name not in scores and schedule is not None:
-            scores = AlertScores(schedule, is_case, alert)(ones)
+            scores = AlertScores(schedule, case > 0, alert)(case + control)
         if name not in scores:
             way_out = (
                 kw.every if schedule is None else f"{kw.day}, such as {kw.day(24)} if the times are hours"
@@ -44,13 +43,13 @@ def threshold_for(
             raise InputError(f"{kw(name)} counts alerts over time. Read the data with {way_out}.")
         return scores[name]
 
-    risks = np.append(np.unique(risk), np.nextafter(risk.max(), 1))
+    candidates = np.append(np.unique(risk), np.nextafter(risk.max(), 1))
     if name in ("sensitivity", "events_caught"):
-        return float(risks[bisect_left(risks, True, key=lambda each: score(each) < aim) - 1])
+        return float(candidates[bisect_left(candidates, True, key=lambda each: score(each) < aim) - 1])
     sign = 1 if name == "specificity" else -1
-    at = bisect_left(risks[:-1], True, key=lambda each: sign * score(each) >= sign * aim)
-    if at == len(risks) - 1:
+    at = bisect_left(candidates[:-1], True, key=lambda each: sign * score(each) >= sign * aim)
+    if at == len(candidates) - 1:
         warn(
             f"Only a threshold above every risk here meets {listed([name])}, so it gives no alert. Ask for less."
         )
-    return float(risks[at])
+    return float(candidates[at])

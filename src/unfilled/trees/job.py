@@ -12,7 +12,7 @@ from unfilled.trees.nodes import Trees
 
 Report = Callable[[float, str], None]
 Stopped = Literal["finished", "no progress", "time limit", "interrupted"]
-TreeLoss = Literal["classes", "squares", "poisson"]
+TreeLoss = Literal["classes", "binary", "squares", "poisson"]
 
 
 @dataclass(frozen=True, eq=False)

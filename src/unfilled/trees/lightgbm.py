@@ -120,6 +120,8 @@ def _trees(job: Job, booster: lightgbm.Booster, n_iterations: int) -> Trees:
     if not n_iterations:  # To dump_model, 0 means all.
         return builder.build()
     for tree in booster.dump_model(n_iterations)["tree_info"]:
-        output = tree["tree_index"] % booster.num_model_per_iteration() + (objective.name == "binary")
+        output = tree["tree_index"] % booster.num_model_per_iteration() + (
+            objective.name == "binary" and not objective.by_output
+        )
         builder.add(tree["tree_structure"], output, 1 / len(job.splits))
     return builder.build()

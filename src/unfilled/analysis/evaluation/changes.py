@@ -146,13 +146,14 @@ def measured(
     titled = dict.fromkeys([*asked.items(), *_usual_losses(data.cohort, view)])
     losses = dict(zip(numbered([title for title, _ in titled]), (lost for _, lost in titled), strict=True))
     changes = _frequencies(view, rng) | {name: _losing(view, lost) for name, lost in losses.items()}
-    chosen = spaced(len(data.cohort), max(n_predictions // len(changes), 200))
-    if len(chosen) < len(data.cohort):
+    weighed = np.flatnonzero(data.weights)
+    chosen = weighed[spaced(len(weighed), max(n_predictions // len(changes), 200))]
+    if len(chosen) < len(weighed):
         notes = [*notes, f"The samples are drawn from all {len(data.cohort):,}."]
     parts = [(trained(model), own) for model, rows in fits if len(own := np.intersect1d(rows, chosen))]
     order = np.concatenate([rows for _, rows in parts])
     scorer, groups = scorer[order], data.groups[order]
-    targets = [own.task.targets(data.values[rows]) for own, rows in parts]
+    targets = [own.task.targets(data.values[rows], data.weights[rows]) for own, rows in parts]
     outputs = {}
     with progress("Changing the data", parts[0][0].usage.verbose) as report:
         for number, (name, change) in enumerate(changes.items()):
@@ -167,7 +168,7 @@ def measured(
         predictions = np.concatenate(
             [scorer.predictions(own.task, x) for (own, _), x in zip(parts, each, strict=True)]
         )
-        metrics = scorer.scores(predictions)(np.ones(len(order)))
+        metrics = scorer.scores(predictions)(scorer.weights)
         rows.append(
             Row(
                 name,

@@ -52,6 +52,7 @@ def evaluate(
     horizon: Any = None,
     by: Any = None,
     against: Any = None,
+    sample_weight: Any = None,
     groups: Any = None,
     allow: Any = None,
     random_state: Any = 0,
@@ -64,16 +65,19 @@ def evaluate(
         y: An array or an outcome's name; by default, the name that the model was fitted on.
         threshold: The risk from which a sample counts as positive, for sensitivity and the like. By default a
             classifier's own, else 0.5; a survival model has these metrics only with one.
-        horizon: For survival, the time by which risks are judged. By default, the median event time.
+        horizon: For survival, the time by which risks are judged, or a list of times. By default the model's own,
+            or else the median event time.
         by: A column to score the subgroups of, or several, or an array in the order of `X`.
         against: What to compare with, by differences on the same resamples: a second fitted model, an array
             of scores in the order of `X`, or the name of an outcome that holds them.
+        sample_weight: How many samples each stands for: an array or a column's name. By default, the column that the
+            model was fitted with, if `X` has it; `""` for none.
         groups: What the intervals resample, as for `fit`. By default, the groups of `X`.
         allow: Words that overrule a refusal, for this call.
         random_state: The seed of the intervals.
     """
     named = [*names_by(by), *([against] if isinstance(against, str) else [])]
-    model, data, notes, is_apparent = _to_score(model, X, y, groups, allow, "evaluate", named)
+    model, data, notes, is_apparent = _to_score(model, X, y, sample_weight, groups, allow, "evaluate", named)
     scorer = scorer_for(model, trained(model).task, data, horizon, threshold)
     other = None if against is None else _other(against, model, X, data, scorer, notes)
     parts, fits = subgroups_of(data, by), [(copy.copy(model), np.arange(len(data.cohort)))]
@@ -90,6 +94,7 @@ def robustness(
     without: Any = None,
     threshold: float | None = None,
     horizon: Any = None,
+    sample_weight: Any = None,
     groups: Any = None,
     allow: Any = None,
     random_state: Any = 0,
@@ -112,7 +117,7 @@ def robustness(
     >>> robustness(model, table[200:]).to_frame()["change"][:3].to_list()
     ['As it is', 'Two thirds of the cells', 'A third of the cells']
     """
-    model, data, notes, _ = _to_score(model, X, y, groups, allow, "robustness")
+    model, data, notes, _ = _to_score(model, X, y, sample_weight, groups, allow, "robustness")
     own = trained(model)
     scorer = scorer_for(model, own.task, data, horizon, threshold)
     losses = {}
@@ -127,14 +132,21 @@ def robustness(
 
 
 def _to_score(
-    model: Any, X: Any, y: Any, groups: Any, allow: Any, function: str, named: Sequence[str] = ()
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    allow: Any,
+    function: str,
+    named: Sequence[str] = (),
 ) -> tuple[Supervised, Labelled, Notes, bool]:
     """The model for one call of `function`, the samples to score, notes on them, and whether it has seen them."""
     check_supervised(model, function)
     model, notes = allowing(model, allow), Notes()
     own = trained(model)
     beside = [*named, *([groups] if isinstance(groups, str) else [])]
-    data, uses = own.to_score(own.labelled(X, y, beside, notes), notes)
+    data, uses = own.to_score(own.labelled(X, y, sample_weight, beside, notes), notes)
     if groups is None and own.record.has_repeats and not data.is_grouped:
         notes.warn(f"{UNGROUPED} Give the data its column of groups or, in Python, pass them as groups.")
     if uses:
@@ -151,11 +163,13 @@ def note_on_seen(model: str, uses: list[str]) -> str:
     )
 
 
-def check_scoring(model: Supervised, X: Any, y: Any, *, threshold: Any, horizon: Any, by: Any) -> None:
+def check_scoring(
+    model: Supervised, X: Any, y: Any, *, threshold: Any, horizon: Any, by: Any, sample_weight: Any
+) -> None:
     """Refuse, before any time is spent on a fit, what its evaluation would."""
     if any(each is not None for each in (threshold, horizon, by)):
         with warnings.catch_warnings(action="ignore", category=DataWarning):
-            data = training_data(X, y, None, task_type_of(model))
+            data = training_data(X, y, None, task_type_of(model), sample_weight)
         scorer_for(model, task_for(model, data), data, horizon, threshold)
         subgroups_of(data, by)
 

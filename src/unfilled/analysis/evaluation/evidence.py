@@ -1,6 +1,8 @@
 """From predictions to metrics with intervals, for all samples and for each subgroup."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -60,8 +62,12 @@ def scorer_for(
         raise InputError(
             f"{kw.threshold} applies to a risk: of one of two classes, or of an event. Leave it out."
         )
+    horizon = getattr(model, "horizon", None) if horizon is None else horizon
+    horizons = [] if horizon is None else horizon if np.ndim(horizon) else [horizon]
     options = ScoringOptions(
-        horizon=None if horizon is None else length_of(horizon, data.cohort.store.clock),
+        cohort=data.cohort,
+        weights=data.weights,
+        horizons=tuple(sorted({length_of(each, data.cohort.store.clock) for each in horizons})),
         threshold=getattr(model, "threshold", None) if threshold is None else threshold,
         schedule=schedule_of(data.cohort, data.outcome.state()),
         is_pooled=pooled,
@@ -76,18 +82,29 @@ def predictions_of(model: Supervised, cohort: CohortData, scorer: Scorer) -> np.
 
 
 def evaluation_of(evidence: Evidence, notes: list[str]) -> Evaluation:
-    """The metrics of all samples and of each subgroup."""
+    """The metrics of all samples, at any further horizons or cuts, and of each subgroup."""
 
-    def of(rows: np.ndarray, *, is_part: bool) -> Evaluation:
-        other = evidence.other and evidence.other._replace(predictions=evidence.other.predictions[rows])
-        parts = (evidence.scorer[rows], evidence.predictions[rows], evidence.data.groups[rows])
-        return replace(
-            scored(*parts, evidence.random_state, other, withhold=is_part), apparent=evidence.is_apparent
+    def of(
+        scorer: Scorer, select: Callable[[np.ndarray], np.ndarray], groups: np.ndarray, is_part: bool
+    ) -> Evaluation:
+        other = evidence.other and evidence.other._replace(predictions=select(evidence.other.predictions))
+        result = scored(
+            scorer, select(evidence.predictions), groups, evidence.random_state, other, withhold=is_part
         )
+        return replace(result, apparent=evidence.is_apparent)
 
-    whole = of(np.arange(len(evidence.predictions)), is_part=False)
-    subgroups = {name: of(rows, is_part=True) for name, rows in evidence.subgroups.items()}
-    return replace(whole, notes=(*notes, *whole.notes), subgroups=subgroups, _evidence=evidence)
+    scorer, data = evidence.scorer, evidence.data
+    whole = of(scorer, np.asarray, data.groups, is_part=False)
+    at = {each.key: of(each.scorer, each.select, data.groups, is_part=False) for each in scorer.slices()}
+    subgroups = {
+        name: of(scorer[rows], itemgetter(rows), data.groups[rows], is_part=True)
+        for name, rows in evidence.subgroups.items()
+        if data.weights[rows].any()
+    }
+    weighted = [f"Samples are weighted {words}. Counts are not."] if (words := data.weighting.words) else []
+    return replace(
+        whole, notes=(*notes, *weighted, *whole.notes), at=at, subgroups=subgroups, _evidence=evidence
+    )
 
 
 def scored(
@@ -103,6 +120,8 @@ def scored(
     own, theirs = scorer.scores(predictions), other and scorer.scores(other.predictions)
 
     def scores(weight: np.ndarray) -> dict[tuple[str, str], float]:
+        # A resample may draw only samples without a weight. It then counts as the data itself.
+        weight = weight * scorer.weights if (weight * scorer.weights).any() else scorer.weights
         ours, against = own(weight), theirs(weight) if theirs else {}
         against = {name: x for name, x in against.items() if other and name in (other.only or against)}
         parts = {

@@ -15,6 +15,7 @@ from unfilled.analysis.evaluation.result import (
     metric_table,
     shortlist,
     shown,
+    slice_parts,
     subgroup_notes,
     subgroup_table,
     time_unit,
@@ -47,14 +48,21 @@ def report(
         Picture(each.title, each.caption, style.data_uri(curve_plots.draw(each)))
         for each in evidence.scorer.charts(evidence.predictions, evidence.other, evidence.data.groups)
     ]
-    performance = [f"{heading(result)}.", metric_table(result, None), method(result), *result.notes, pictures]
+    performance = [
+        f"{heading(result)}.",
+        metric_table(result, None),
+        *slice_parts(result),
+        method(result),
+        *result.notes,
+        pictures,
+    ]
     sections = [
         Section("Cohort", _cohort(result, evidence)),
         Section("Performance", performance),
         Section("Comparison", _comparison(result)),
         Section("Subgroups", _subgroups(result)),
         Section("When the gaps change", _robustness(evidence) if robustness else []),
-        Section("Importance", _importance(evidence) if importance else []),
+        Section("Importance", _importance(evidence, result.horizon) if importance else []),
         Section("Variables", _variables(evidence)),
         Section("Model", [provenance.how_made(result)]),
         Section("TRIPOD+AI", provenance.tripod(result, evidence)),
@@ -113,8 +121,8 @@ def _robustness(evidence: "Evidence") -> list[Any]:
     return [f"{size}.", *parts, [Picture("Scores after each change", caption, style.data_uri(found.plot()))]]
 
 
-def _importance(evidence: "Evidence") -> list[Any]:
-    """The variables' importance. Each sample is explained by the fit that predicted it."""
+def _importance(evidence: "Evidence", horizon: float | None) -> list[Any]:
+    """The variables' importance. Each sample is explained by the fit that predicted it, and by any horizon."""
     rng, cohort = generator(evidence.random_state), evidence.data.cohort
     chosen = rng.permutation(len(cohort))[:MOST_FOR_IMPORTANCE]
     observed = Observed.of(cohort[chosen], trained(evidence.fits[0][0]).view).frame()
@@ -122,7 +130,7 @@ def _importance(evidence: "Evidence") -> list[Any]:
     chosen = chosen[: max(len(chosen) * _PREDICTIONS // (2 * n_players), 10)]
     n_orders = int(np.clip(_PREDICTIONS // n_players // 2 * 2, 2, 20))
     parts = [
-        attributed(trained(model), cohort[own], True, n_orders, rng)
+        attributed(trained(model).focused(horizon), cohort[own], True, n_orders, rng)
         for model, rows in evidence.fits
         if len(own := np.intersect1d(rows, chosen))
     ]

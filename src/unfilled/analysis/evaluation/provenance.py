@@ -54,6 +54,7 @@ def how_made(result: Evaluation) -> Grid:
         "Members": members + (" (in the first fold)" if n_fits > 1 and members else ""),
         "Evaluation": f"Out of fold, over {n_fits} fits of the whole procedure" if n_fits > 1 else evaluation,
         "Trained on": _training_data(record) + (", in the first fold" if n_fits > 1 else ""),
+        "Weights": f"Samples were weighted {record.weighted}" if record.weighted else "",
         "Validation": f"{record.validation}, for stopping, calibration and any blend",
         "Inputs": counted(len(own.view.vocabulary), "variable") + _period(window),
         "Prediction times": _times(own.layout.roles, record.target),
@@ -94,10 +95,13 @@ def _training_data(record: SupervisedRecord) -> str:
 
 def _times(roles: Roles, target: Any) -> str:
     parts = [] if roles.every is None else [f"Every {_length(roles.every)} of each stay"]
-    for name, event, within, until in roles.upcoming:
-        if name == target:
-            followed = "" if until is None else f", where {quoted(until)} shows enough follow-up"
-            parts.append(f"The outcome is {quoted(event)} within {_length(within)}{followed}")
+    for rule in roles.upcoming:
+        if rule.name == target:
+            before = f", before {listed(rule.competing)}" if rule.competing else ""
+            followed = "" if rule.until is None else f", where {quoted(rule.until)} shows enough follow-up"
+            parts.append(
+                f"The outcome is {listed(rule.events)} within {_length(rule.within)}{before}{followed}"
+            )
     return ". ".join(parts)
 
 

@@ -8,12 +8,16 @@ from typing import Any
 
 import polars as pl
 
+from unfilled.data.cells.labels import spelled
 from unfilled.data.formats.atomic import check_writable, replacing
 from unfilled.errors import InputError, choices, counted, quoted
 from unfilled.metrics.bootstrap import N_RESAMPLES, Estimate
 from unfilled.metrics.catalogue import title_of
 from unfilled.report.text import Grid, Shown
 from unfilled.tasks.scoring import Scorer, Shortlist
+
+_SIDE_BY_SIDE = 3
+_AT_A_CUT = ("auroc", "brier", "calibration_slope", "calibration_intercept", "observed_over_expected", "ici")
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -42,13 +46,15 @@ class Evaluation(Shown):
     n_cases: int | None = None
     """Samples of the positive class, or with the event by the horizon."""
     horizon: float | None = None
-    """For survival, the time that all metrics but Harrell's c-index are about."""
+    """For survival, the time by which risks are judged; of several, the last."""
     apparent: bool = False
     """Whether the model has seen many of the samples, so that the scores are too good."""
     against: dict[str, Estimate] = field(default_factory=dict)
     """The metrics of what the model was compared with."""
     differences: dict[str, Estimate] = field(default_factory=dict)
     """The model's metrics less those, on the same resamples."""
+    at: dict[Any, "Evaluation"] = field(default_factory=dict)
+    """The scores by each of several horizons; or, of ordered classes, those of being in each class or above it."""
     subgroups: dict[str, "Evaluation"] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     _scorer: Scorer = field(compare=False)
@@ -72,9 +78,34 @@ class Evaluation(Shown):
             for name, estimate in getattr(self, part).items():
                 plain = {key: None if math.isnan(x) else x for key, x in estimate._asdict().items()}
                 result.setdefault(part, {})[name] = plain
+        if self.at:
+            result["at"] = {spelled(key): each.to_dict() for key, each in self.at.items()}
         if self.subgroups:
             result["subgroups"] = {name: each.to_dict() for name, each in self.subgroups.items()}
         return result | {"notes": list(self.notes)}
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each `metric`, with its `value`, `low` and `high`.
+
+        Where they apply, it has the `horizon`, the `cut` or the `subgroup` of each row, and `against`, `difference`,
+        `difference_low` and `difference_high`.
+        """
+        parts: list[tuple[dict[str, Any], Evaluation]] = [] if self.horizon in self.at else [({}, self)]
+        parts += [({"cut": key} if self.horizon is None else {}, each) for key, each in self.at.items()]
+        parts += [({"subgroup": name}, each) for name, each in self.subgroups.items()]
+        rows = []
+        for keys, each in parts:
+            for name, estimate in each.metrics.items():
+                row = keys | ({} if each.horizon is None else {"horizon": each.horizon})
+                rows.append(row | {"metric": name} | estimate._asdict())
+                if name in each.against:
+                    rows[-1]["against"] = each.against[name].value
+                    rows[-1] |= zip(
+                        ("difference", "difference_low", "difference_high"),
+                        each.differences[name],
+                        strict=True,
+                    )
+        return pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
 
     def to_html(
         self,
@@ -100,7 +131,7 @@ class Evaluation(Shown):
 
     def _parts(self) -> list[Any]:
         subgroups = [subgroup_table(self), *subgroup_notes(self)] if self.subgroups else []
-        return [heading(self), metric_table(self), *subgroups, method(self), *self.notes]
+        return [heading(self), metric_table(self), *slice_parts(self), *subgroups, method(self), *self.notes]
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -110,7 +141,8 @@ class CrossValidation(Evaluation):
     predictions: pl.DataFrame = field(compare=False)
     """In sample order: the id or row number, `fold`, `observed`, `prediction`, and `p_<class>` for each class.
 
-    For survival, `event` and `time` stand in place of `observed`, and `risk` is by the horizon.
+    For survival, `event` and `time` stand in place of `observed`, and `risk` is by the horizon. Any earlier
+    horizons have a `risk_<horizon>` each.
     """
 
 
@@ -151,6 +183,26 @@ def metric_table(result: Evaluation, other: str | None = "Other") -> Grid:
             row += [shown(against[name])[0], *shown(result.differences[name], "+")]
         rows.append(row + [""] * (len(rows[0]) - len(row)))
     return Grid(rows, "<><>><"[: len(rows[0])])
+
+
+def slice_parts(result: Evaluation) -> list[Any]:
+    """Tables of the metrics by the earlier horizons, or at each cut, and their notes."""
+    titles = {each.key: each.title for each in result._scorer.slices()}
+    others = {titles[key]: each for key, each in result.at.items() if key != result.horizon}
+    is_shown = _AT_A_CUT.__contains__ if result.horizon is None else bool
+    parts: list[Any] = []
+    for at in range(0, len(others), _SIDE_BY_SIDE):
+        some = list(others.items())[at : at + _SIDE_BY_SIDE]
+        names = filter(is_shown, some[0][1].metrics)
+        rows = [[title_of(name), *(brief(each.metrics[name]) for _, each in some)] for name in names]
+        parts.append(Grid([["Metric", *(title for title, _ in some)], *rows], "<" + ">" * len(some)))
+    notes = (
+        f"{title}: {note}"
+        for title, each in others.items()
+        for note in each.notes
+        if note not in result.notes
+    )
+    return [*parts, *notes]
 
 
 def subgroup_table(result: Evaluation, metrics: Sequence[str] = ()) -> Grid:

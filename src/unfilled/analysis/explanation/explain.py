@@ -33,6 +33,7 @@ def explain(
     *,
     method: str = "attribution",
     per: str = "observation",
+    horizon: Any = None,
     n_permutations: int | None = None,
     n_layers: int | None = None,
     random_state: Any = 0,
@@ -46,12 +47,13 @@ def explain(
             hazard. SUMMIT also has `"rollout"`, `"plain-rollout"`, and `"embeddings"`, which needs no `X`.
             AnyNet has `"influence"`.
         per: `"observation"`, or `"variable"`, which on events is about ten times as quick.
+        horizon: For survival, the time by which the risk is explained; by default, the model's own.
         n_permutations: How many orders of removal are averaged. By default, 2 to 200: more for fewer observations.
         n_layers: Rollout covers the first this many layers; by default all.
         random_state: The seed of the orders, or of the map.
     """
     _check(model, X, method, per, n_permutations, n_layers)
-    own, rng = trained(model), generator(random_state)
+    own, rng = trained(model).focused(horizon), generator(random_state)
     if method != "attribution":
         from unfilled.analysis.explanation import networks
 

@@ -1,5 +1,6 @@
 """`risk_curve`: one subject's prediction at each of their prediction times."""
 
+import copy
 import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import generator, spaced
 from unfilled.errors import InputError, counted, kw, listed, quoted
 from unfilled.estimators.base import trained
-from unfilled.estimators.supervised import Supervised, task_type_of
+from unfilled.estimators.supervised import Supervised
 from unfilled.report.text import Grid, Shown, aligned
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def risk_curve(model: Any, X: Any, *, subject: Any = None, horizon: Any = None) 
         model: A fitted `Classifier`, `Regressor` or `Survival`.
         X: A cohort with prediction times, as from `every=`.
         subject: The id, where `X` has several.
-        horizon: For survival, the time by which the risk is.
+        horizon: For survival, the time by which the risk is; by default, the model's own.
     """
     if not isinstance(model, Supervised) or not model.__sklearn_is_fitted__():
         raise InputError(
@@ -41,19 +42,17 @@ def risk_curve(model: Any, X: Any, *, subject: Any = None, horizon: Any = None) 
         )
     if not isinstance(X, Cohort) or data_of(X).end is None:
         raise InputError(f"A curve needs a cohort with prediction times. Read the events with {kw.every}.")
-    if (horizon is None) == task_type_of(model).takes_horizon:
-        raise InputError(
-            f"{kw.horizon} is the time by which a survival model's risk is. Give it for one, and for no other."
-        )
+    own = trained(model).focused(horizon)
+    if (horizon := own.usage.horizon) is None and own.task.takes_horizon:
+        raise InputError(f"A survival model's risk is by some time. Give {kw.horizon}.")
     if subject is None and len(ids := np.unique(X.ids)) > 1:
         raise InputError(
             f"The data has {len(ids):,} subjects. Choose one with {kw.subject}, such as {quoted(ids[0])}."
         )
-    own = trained(model)
     cohort = own.cohort(X if subject is None else X[of_subject(data_of(X), subject)])
     cohort = cohort[np.lexsort((cohort.stay_rows, cohort.anchor))]
-    length = own.horizon(horizon)
-    scale, lines = own.task.curves(own.outputs(cohort), length)
+    scale, lines = own.task.curves(own.outputs(cohort))
+    model = model if horizon is None else copy.copy(model).set_params(horizon=horizon)
     return RiskCurve(model, cohort, scale if horizon is None else f"{scale} within {horizon}", lines)
 
 

@@ -33,7 +33,7 @@ def _named_like(role: str, names: list[str]) -> list[str]:
 def likely_targets(cohort: CohortData, variables: pl.DataFrame) -> list[str]:
     """The likely targets: columns named like one; else the outcomes, or a table's last column, with few values."""
     samples = cohort.samples
-    if made := [each.name for each in samples.roles.upcoming if each.event in samples.outcomes]:
+    if made := [each.name for each in samples.roles.upcoming if set(each.events) <= set(samples.outcomes)]:
         return made
     outcomes = {
         name: values.drop_nulls().n_unique()
@@ -95,10 +95,13 @@ def fit_command(cohort: CohortData, window: Window, target: str | None, more: di
 def _outcome_flags(cohort: CohortData, target: str | None) -> list[str]:
     """The flags that name the target. In a series, a column with gaps and many values is likely an event's time."""
     if rule := cohort.rule_for(target):
-        flags = {"target": rule.name, "event": rule.event, "within": rule.within, "until": rule.until}
-        return [
-            word for name, value in flags.items() if value is not None for word in (f"--{name}", str(value))
+        flags = {"target": rule.name, "event": rule.events, "within": rule.within, "until": rule.until}
+        words = [
+            word
+            for name, value in (flags | {"competing": rule.competing}).items()
+            for word in _flag(name, value)
         ]
+        return words + ["--recurrent"] * rule.recurrent
     samples = cohort.samples
     values = (
         None if samples.stay is None or target in samples.changing else samples.outcomes.get(target or "")

@@ -41,6 +41,7 @@ def compare(
     test: Any = None,
     y_test: Any = None,
     cv: Any = None,
+    sample_weight: Any = None,
     groups: Any = None,
     X_val: Any = None,
     y_val: Any = None,
@@ -63,11 +64,13 @@ def compare(
         test: Data to score on. Without it, `X` is cross-validated.
         y_test: Its outcomes; by default those of the name `y`.
         cv: As for `cross_validate`; by default 5 folds.
+        sample_weight: As for `fit`. A column of that name counts in `test` and `X_val` too.
         groups: As for `fit`.
         X_val: Validation data that every fit is given, as for `fit`.
         y_val: Its outcomes.
         task: `"classify"`, `"regress"` or `"survive"`. By default `y` shows which.
-        metric: What ranks the models. By default AUPRC; log loss for more than two classes; RMSE; or the c-index.
+        metric: What ranks the models. By default AUPRC; log loss for more than two classes, or the ranked
+            probability score if they are ordered; RMSE; or the c-index.
         threshold: As for `evaluate`.
         horizon: As for `evaluate`.
         resume: A folder that keeps each finished fit. A later call with the same data and settings reuses them.
@@ -78,7 +81,7 @@ def compare(
     estimators = _estimators(_by_label(models), task, X, y, settings, notes)
     first, folder = next(iter(estimators.values())), folder_for(resume, "compare")
     kind, owner = task_type_of(first), type(first).__name__
-    data = training_data(X, y, groups, kind)
+    data = training_data(X, y, groups, kind, sample_weight)
     given = validation_data(data, X_val, y_val, owner, kind)
     fitted_task = task_for(first, data)
     held = validation_data(data, test, y_test, owner, kind, names=("test", "y_test"))
@@ -160,7 +163,7 @@ def _estimators(
         label: (clone(each) if isinstance(each, Supervised) else kind(each)).set_params(**settings)
         for label, each in models.items()
     }
-    for name in ("pos_label", "threshold"):
+    for name in ("pos_label", "threshold", "horizon"):
         if len({str(getattr(each, name, None)) for each in estimators.values()}) > 1:
             raise InputError(
                 f"These models differ in {kw(name)}, so they cannot be scored alike. Give all the same."
@@ -233,8 +236,10 @@ def _ranked(
 ) -> Comparison:
     for label, cause in failures.items():
         warn(f"{quoted(label)} is left out of the comparison. {cause}")
-    ones = np.ones(len(tests.tested.cohort))
-    values = {label: tests.scorer.scores(each.predictions)(ones)[metric] for label, each in finished.items()}
+    weights = tests.scorer.weights
+    values = {
+        label: tests.scorer.scores(each.predictions)(weights)[metric] for label, each in finished.items()
+    }
     ranked = sorted(finished, key=lambda label: rank_key(metric, values[label]))
     best = finished[ranked[0]]
     evidence = Evidence(best.fits, tests.tested, tests.scorer, best.predictions, random_state)

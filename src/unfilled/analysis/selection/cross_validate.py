@@ -32,6 +32,7 @@ def cross_validate(
     y: Any,
     *,
     cv: Any = 5,
+    sample_weight: Any = None,
     groups: Any = None,
     threshold: float | None = None,
     horizon: Any = None,
@@ -41,11 +42,11 @@ def cross_validate(
     """Score copies of `model` on pooled out-of-fold predictions, which the result has as `.predictions`.
 
     `cv` is a number of folds, stratified and by group, or a scikit-learn splitter that tests each sample once.
-    `threshold`, `horizon` and `by` are those of `evaluate`. `random_state` seeds the folds and the intervals, and the
-    fits too if the model has no seed of its own.
+    `threshold`, `horizon` and `by` are those of `evaluate`, and `sample_weight` counts in the fits and in the scores.
+    `random_state` seeds the folds and the intervals, and the fits too if the model has no seed of its own.
     """
     check_supervised(model, "cross_validate")
-    data = training_data(X, y, groups, task_type_of(model))
+    data = training_data(X, y, groups, task_type_of(model), sample_weight)
     task = task_for(model, data)
     scorer = scorer_for(model, task, data, horizon, threshold, pooled=True)
     subgroups, folds = subgroups_of(data, by), folds_of(task, cv, data, random_state)

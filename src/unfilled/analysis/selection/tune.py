@@ -54,6 +54,7 @@ def tune(
     n_at_once: int = 4,
     X_val: Any = None,
     y_val: Any = None,
+    sample_weight: Any = None,
     groups: Any = None,
     resume: str | os.PathLike[str] | None = None,
     random_state: Any = 0,
@@ -74,6 +75,7 @@ def tune(
         n_at_once: How many trials are proposed together. On a Dask cluster they run side by side.
         X_val: As for `fit`.
         y_val: As for `fit`.
+        sample_weight: As for `fit`.
         groups: As for `fit`.
         resume: A folder that keeps the study and its fits. A later call with the same data, model and space goes on.
         random_state: The seed of the search, and of the fits if the model has none.
@@ -83,7 +85,7 @@ def tune(
     budget = _Budget(n_trials, time_limit, prune, n_at_once, time.monotonic())
     rules.check(budget, _RULES)
     kind = task_type_of(model)
-    data = training_data(X, y, groups, kind)
+    data = training_data(X, y, groups, kind, sample_weight)
     given = validation_data(data, X_val, y_val, type(model).__name__, kind)
     settings = registry.resolve(model.model, data.on_events, kind)
     seed = int(generator(random_state).integers(2**31))

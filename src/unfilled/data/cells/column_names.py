@@ -71,6 +71,20 @@ def names_codes(name: str) -> bool:
     return re.search(last_word, _words(name)) is not None and not names_a_record(name)
 
 
+def names_censoring(name: str) -> bool:
+    """Whether a column of this name may say who was censored, where a status says who had the event.
+
+    >>> [names_censoring(name) for name in ("CNSR", "is_censored", "OS cens", "uncensored", "census", "status")]
+    [True, True, True, False, False, False]
+    """
+    return re.search(r"\b(?:\w*cnsr|cens|censor(?:ed|ing)?|censure)\d*\b", _words(name)) is not None
+
+
+def names_an_entry(name: str) -> bool:
+    """Whether a column of this name may say from when a row is at risk."""
+    return re.search(r"\b(?:t?start|begin|entry|enter|from|t ?0|time ?[01])\b", _words(name)) is not None
+
+
 def names_a_date(name: str) -> bool:
     return re.search(r"\b(?:date|datum|dob|dod)$|^date\b", _words(name)) is not None
 

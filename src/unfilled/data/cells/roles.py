@@ -39,9 +39,15 @@ class Upcoming(NamedTuple):
     """The arguments of `Cohort.with_outcome`."""
 
     name: str
-    event: str
+    event: str | tuple[str, ...]
     within: str | float
     until: str | None
+    competing: tuple[str, ...] = ()
+    recurrent: bool = False
+
+    @property
+    def events(self) -> tuple[str, ...]:
+        return (self.event,) if isinstance(self.event, str) else self.event
 
 
 @dataclass(frozen=True)
@@ -105,7 +111,7 @@ class Roles:
     def from_state(cls, state: dict[str, Any]) -> "Roles":
         roles = cls(**{name: _tupled(value) for name, value in state.items()})
         codes = tuple(map(Code._make, roles.codes))
-        return replace(roles, codes=codes, upcoming=tuple(map(Upcoming._make, roles.upcoming)))
+        return replace(roles, codes=codes, upcoming=tuple(Upcoming(*each) for each in roles.upcoming))
 
 
 def from_format_1(state: dict[str, Any], clock: str | None) -> dict[str, Any]:

@@ -1,15 +1,15 @@
 """`Cohort`: samples to predict for, as users hold, label and split them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from unfilled.data.cells import times
 from unfilled.data.cells.roles import Upcoming
-from unfilled.data.cohort import outcomes, splits
+from unfilled.data.cohort import splits, upcoming
 from unfilled.data.cohort.samples import CohortData
-from unfilled.data.cohort.survival import checked, survival_of
+from unfilled.data.cohort.survival import SurvivalReader, checked
 from unfilled.errors import InputError, counted, kw, quoted, warn
 
 
@@ -66,37 +66,70 @@ class Cohort:
         """An outcome's value for each sample; NaN or `None` where it has none."""
         return self._data.outcome(column).to_numpy(writable=True)
 
-    def with_outcome(self, name: str, *, event: str, within: Any, until: str | None = None) -> "Cohort":
+    def with_outcome(
+        self,
+        name: str,
+        *,
+        event: str | Sequence[str],
+        within: Any,
+        until: Any = None,
+        competing: str | Sequence[str] | None = None,
+        recurrent: bool = False,
+    ) -> "Cohort":
         """The samples that are still at risk, with an outcome that is 1 if the event is in (t, t + `within`].
 
-        A model that is fitted on it remembers how the outcome is made, for `evaluate` on later data.
+        Samples whose follow-up ends too soon to know are left out, and in fits and scores the others are weighted to
+        stand for them. A model that is fitted on it remembers how the outcome is made, for `evaluate` on later data.
 
         Args:
             name: What to call the new outcome.
             event: The outcome that holds the event's time, and is empty without one. Or an outcome of the events
-                that is yes or no, whose first yes is the event. Samples from then on are left out.
+                that is yes or no, whose first yes is the event. Of several, the first to come counts. Samples from
+                then on are left out.
             within: How far ahead to look: a duration such as `"24h"`, or a number for numeric times.
-            until: The outcome that says when follow-up ended. Samples for which it ends too soon to know are
-                left out. Without it, no event means 0.
+            until: The outcome that says when follow-up ended, or the one date on which it did for everyone. By
+                default that is the last date in the data or, without a real calendar, never.
+            competing: Outcomes, in the forms of `event`, after which it cannot happen, such as a death. One that
+                comes first makes the outcome 0.
+            recurrent: Whether an event among the events can happen again, so that the next one counts.
         """
-        roles = outcomes.roles_with(self._data, Upcoming(name, event, within, until))
-        data = self._data.with_roles(roles)
-        return Cohort(data[outcomes.known(data, roles.upcoming[-1])])
+        events = event if isinstance(event, str) else _names(event)
+        rule = Upcoming(name, events, within, until, _names(competing), bool(recurrent))
+        return Cohort(upcoming.with_rule(self._data, rule))
 
     def survival(
-        self, *, time: str | Sequence[str], event: str, event_value: Any = None, recurrent: bool = False
+        self,
+        *,
+        time: str | Sequence[str],
+        event: str | Sequence[str],
+        event_value: Any = None,
+        censored: Any = None,
+        entry: str | None = None,
+        origin: str | None = None,
+        recurrent: bool = False,
     ) -> np.ndarray:
         """The `y` of `Survival`: a structured array of `event`, and `time` from the prediction time.
 
+        Where other events compete it has the `cause` of each ending too, and with `entry` that. The time is NaN for
+        a sample that lacks one, or that had an event of the events table before. Fits leave those out.
+
         Args:
             time: The outcome that says when follow-up ended, on the events' clock. Of several, the first
-                that is filled counts. From dates, the result is in days.
-            event: The outcome that says whether it ended with the event. A date says so by being filled, and
-                is then the time.
-            event_value: Which value is the event, or which values, unless that is 1, true or yes.
+                that is filled counts, unless there is one for each of several yes-or-no columns of `event`. From
+                dates, the result is in days.
+            event: The outcome that says how it ended. A date, or an outcome among the events, gives the event's
+                time too. Of several, the first to come counts.
+            event_value: Which value is the event, or which values, unless that is 1, true or yes. Of several
+                columns, which of them; by default any. Other kinds of event compete with it.
+            censored: The values, or columns, that mean that follow-up ended without an event. By default 0, no,
+                and words such as "censored", "alive" and "lost".
+            entry: The outcome that says from when a sample is at risk, in the form of `time`.
+            origin: Where `time` holds lengths, from when they count: `"start"`, `"end"`, or an outcome of moments.
             recurrent: Whether the samples of one subject may each have an event of their own.
         """
-        return survival_of(self._data, time, event, event_value, recurrent)
+        return SurvivalReader(
+            self._data, _names(time), _names(event), event_value, censored, entry, origin, recurrent
+        ).read()
 
     def split(
         self,
@@ -160,6 +193,16 @@ class Cohort:
 def data_of(cohort: Cohort | CohortData) -> CohortData:
     """What a cohort holds. The package hands its own `CohortData` to public functions too."""
     return cohort if isinstance(cohort, CohortData) else cohort._data
+
+
+def _names(given: Any) -> tuple[str, ...]:
+    """The names of no outcome, one or several."""
+    if given is None:
+        return ()
+    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"Outcomes are given by their names, not as {quoted(given)}.")
+    return names
 
 
 def _split_in_time(cohort: CohortData, after: Any, gap: Any, overlap: str) -> splits.Split:

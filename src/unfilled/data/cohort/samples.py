@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,26 @@ from unfilled.data.cells.clock import Clock
 from unfilled.data.cells.labels import yes_among
 from unfilled.data.cells.roles import Roles, Upcoming
 from unfilled.data.cells.table import Notes, Table
-from unfilled.data.cohort import splits
+from unfilled.data.cohort import ragged, splits, timing
 from unfilled.data.cohort.store import Store
 from unfilled.errors import InputError, choices, kw, quoted
+from unfilled.metrics.incidence import FollowUp
+
+
+class Onsets(NamedTuple):
+    """When a timed outcome is yes, sorted by subject and time."""
+
+    offsets: np.ndarray
+    time: np.ndarray
+
+
+class Applied(NamedTuple):
+    """What `with_outcome` knew beside its rule."""
+
+    rows: np.ndarray
+    """The samples that it was given, with those that it left out."""
+    closing: float | None
+    """When everyone's follow-up ended, if the user said so."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +64,10 @@ class Samples:
     """The reader's keywords, with sources as their paths, from which a command can be suggested."""
     stay: np.ndarray | None = None
     """Under `every=`, the series of prediction times that each sample is in. Otherwise each is its own stay."""
-    onsets: dict[str, np.ndarray] = field(default_factory=dict)
-    """For each timed outcome that is yes or no: when it is first yes in each stay, or NaN."""
+    onsets: dict[str, Onsets] = field(default_factory=dict)
+    """Of each timed outcome that is yes or no."""
+    applied: dict[str, Applied] = field(default_factory=dict)
+    """By the names of the outcomes that `with_outcome` made."""
 
 
 class CohortData:
@@ -135,10 +154,8 @@ class CohortData:
         """These samples with those of a model's rules of `with_outcome` whose names they have no rule for."""
         own = {each.name for each in self.roles.upcoming}
         new = [each for each in rules if each.name not in own]
-        return self.with_roles(replace(self.roles, upcoming=(*self.roles.upcoming, *new))) if new else self
-
-    def with_roles(self, roles: Roles) -> "CohortData":
-        return CohortData(replace(self.samples, roles=roles), self.rows)
+        roles = replace(self.roles, upcoming=(*self.roles.upcoming, *new))
+        return CohortData(replace(self.samples, roles=roles), self.rows) if new else self
 
     def prediction_column(self) -> dict[str, pl.Series]:
         """The `prediction_time` column of a table of results, if there is an `end`."""
@@ -168,20 +185,67 @@ class CohortData:
 
     def _outcome_by(self, rule: Upcoming) -> pl.Series:
         """The outcome that a rule makes: 1 or 0, and null from the event on and where follow-up ends too soon."""
-        clock, ahead = self.prediction_clock(), self.moments(rule.event, "event") - self.anchor
+        is_at_risk, ended = self.follow_up(rule)
+        is_known = is_at_risk & (ended.event | ended.competing | np.isinf(ended.time))
+        return pl.Series(rule.name, ended.event.astype(np.int64)).set(pl.Series(~is_known), None)
+
+    def follow_up(self, rule: Upcoming) -> tuple[np.ndarray, FollowUp]:
+        """Which samples a rule applies to, and how each one's period ends. One that is seen out ends at infinity."""
+        clock, closing = self.prediction_clock(), self.closing(rule) - self.anchor
         within = clock.length(rule.within, "within")
         slack = within * clock.tolerance
-        unknown = (ahead <= slack) | np.isnan(self.anchor)
-        positive = ahead <= within + slack
-        if rule.until is not None:
-            unknown |= ~positive & (self.moments(rule.until, "until") - self.anchor < within - slack)
-        return pl.Series(rule.name, positive.astype(np.int64)).set(pl.Series(unknown), None)
+        event = self.ahead(rule.events, "event", recurrent=rule.recurrent)
+        first = np.fmin(event, self.ahead(rule.competing, "competing"))
+        has_ended = first <= within + slack
+        is_at_risk = ~(first <= slack) & ~np.isnan(self.anchor)
+        if rule.until is None:
+            # Leaving out all that are too recent, with the event or without, takes no weights.
+            is_at_risk &= closing >= within - slack
+            followed = closing
+        else:
+            followed = np.where(np.isnan(until := self.ahead([rule.until], "until")), closing, until)
+            is_at_risk &= has_ended | (followed > 0)
+        time = np.where(has_ended, first, np.where(followed < within - slack, followed, np.inf))
+        return is_at_risk, FollowUp.of(time, has_ended & (event == first), has_ended & (event != first))
 
-    def moments(self, name: str, role: str) -> np.ndarray:
-        """For each sample, the time in an outcome or of its first yes; NaN where there is none."""
+    def closing(self, rule: Upcoming) -> float:
+        """The moment after which nobody is followed: the user's, or the end of an export; else infinity."""
+        samples = self.samples
+        if (applied := samples.applied.get(rule.name)) is not None and applied.closing is not None:
+            return applied.closing
+        if not self.prediction_clock().has_dates:
+            return np.inf
+        stays = CohortData(samples)
+        stays = stays[np.unique(stays.stay_rows, return_index=True)[1]]
+        named = (*rule.events, *rule.competing, *([] if rule.until is None else [rule.until]))
+        dates = [stays.moments(name, "event") for name in named]
+        onsets = (each.time for each in samples.onsets.values())
+        return timing.export_end(stays.anchor, self.store.time, *dates, *onsets)
+
+    def ahead(self, names: Sequence[str], role: str, *, recurrent: bool = False) -> np.ndarray:
+        """From each prediction time to the first of the `moments` of these outcomes; NaN where there is none."""
+        each = (self.until(self.moments(name, role, recurrent=recurrent)) for name in names)
+        return np.fmin.reduce([np.full(len(self), np.nan), *each])
+
+    def until(self, moments: np.ndarray) -> np.ndarray:
+        """From each prediction time to a moment. A date without an hour is not before a prediction on that day."""
+        if self.prediction_clock().has_dates:
+            of_stays = moments[np.unique(self.stay_rows, return_index=True)[1]]
+            moments = timing.not_before(moments, self.anchor) if timing.lacks_hours(of_stays) else moments
+        return moments - self.anchor
+
+    def moments(self, name: str, role: str, *, recurrent: bool = False) -> np.ndarray:
+        """For each sample, the time in an outcome or of its first yes; NaN where there is none.
+
+        With `recurrent`, that is the first yes after the prediction time.
+        """
         samples, clock = self.samples, self.prediction_clock()
         if name in samples.onsets:
-            return samples.onsets[name][self.stay_rows]
+            offsets, time = samples.onsets[name]
+            first, following = offsets[self.subject], offsets[self.subject + 1]
+            if recurrent:
+                first = ragged.search(time, first, following, self.anchor, after=True)
+            return np.where(first < following, np.append(time, np.nan)[first], np.nan)
         self[:0].outcome(name)  # Refuses what is no outcome.
         if name in samples.changing or (column := samples.outcomes.get(name)) is None:
             raise InputError(

@@ -1,19 +1,33 @@
-"""Survival outcomes: whether the event happened, and how long after the prediction time follow-up ended."""
+"""Survival outcomes: how and when follow-up ended, counted from the prediction time.
+
+They are a structured array of `event` and `time`, as scikit-survival takes it. Only where they are needed, it also has
+
+    cause  the name of the kind of event that ended follow-up; empty for censoring
+    entry  the time after which the sample is at risk
+
+A sample without an outcome has NaN as its time.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from unfilled.data.cells import cells, times
 from unfilled.data.cells.clock import DAY
-from unfilled.data.cells.labels import class_numbers, yes_among
+from unfilled.data.cells.column_names import names_censoring
+from unfilled.data.cells.labels import spelled, yes_among
+from unfilled.data.cohort.causes import Causes, causes_among, causes_in
 from unfilled.data.cohort.outcomes import numbers_in
 from unfilled.data.cohort.samples import CohortData, outcome_table
-from unfilled.errors import InputError, counted, kw, listed, quoted, warn
+from unfilled.errors import InputError, counted, kw, listed, quoted
+from unfilled.metrics.incidence import FollowUp
 
-_FIELDS = [("event", np.bool_), ("time", np.float64)]
-COMPETING = "Other kinds of event count as censoring, which overstates the absolute risk."
+_MOST_LACKING = 0.2
+"""The share of the samples with an event, or without, that may lack a time. More would bias the rest."""
+_FEW = 2
 
 
 def needs_end() -> InputError:
@@ -21,73 +35,344 @@ def needs_end() -> InputError:
     return InputError(f"Survival time counts from the prediction time. Read the events with {kw.end}.")
 
 
-def has_competing_events(outcomes: np.ndarray) -> bool:
-    return "competing" in (outcomes.dtype.metadata or ())
-
-
-def _structured(event: np.ndarray, time: np.ndarray, competing: bool) -> np.ndarray:
-    # The array stays what scikit-survival takes, and this mark stays with it through indexing.
-    dtype = np.dtype(_FIELDS, metadata={"competing": True}) if competing else np.dtype(_FIELDS)
-    outcomes = np.empty(len(event), dtype)
-    outcomes["event"], outcomes["time"] = event, time
+def structured(event: np.ndarray, time: np.ndarray, **more: np.ndarray | None) -> np.ndarray:
+    """The array of these fields, with those of `cause` and `entry` that are given."""
+    fields = {"event": event.astype(bool), "time": time.astype(np.float64)}
+    fields |= {name: each for name, each in more.items() if each is not None}
+    outcomes = np.empty(len(event), [(name, each.dtype) for name, each in fields.items()])
+    for name, each in fields.items():
+        outcomes[name] = each
     return outcomes
 
 
+def field_of(outcomes: np.ndarray, name: str) -> np.ndarray | None:
+    return outcomes[name] if name in (outcomes.dtype.names or ()) else None
+
+
+def competing_causes(outcomes: np.ndarray) -> np.ndarray:
+    """The name of each sample's competing event, and an empty one where it had none."""
+    cause = field_of(outcomes, "cause")
+    return np.full(len(outcomes), "") if cause is None else np.where(outcomes["event"], "", cause)
+
+
+def follow_up_of(outcomes: np.ndarray) -> FollowUp:
+    competing = competing_causes(outcomes) != ""
+    return FollowUp.of(outcomes["time"], outcomes["event"], competing, field_of(outcomes, "entry"))
+
+
 def checked(y: Any) -> np.ndarray:
-    """A user's structured array, with its fields named `event` and `time`."""
-    fields = [y[name] for name in getattr(getattr(y, "dtype", None), "names", None) or ()]
+    """A user's structured array, in the form that this module describes."""
+    names = getattr(getattr(y, "dtype", None), "names", None) or ()
+    own = [name for name in names if name not in ("cause", "entry")]
+    fields = [y[name] for name in own]
     if len(fields) != 2 or y.ndim != 1 or any(field.dtype.kind not in "biuf" for field in fields):
         raise InputError(
             "y must be a structured array of (event, time), as cohort.survival(...) gives, or name the "
             'columns: {"time": "followed", "event": "died"}.'
         )
-    swapped = y.dtype.names == ("time", "event") or (fields[1].dtype == bool and fields[0].dtype != bool)
+    swapped = own == ["time", "event"] or (fields[1].dtype == bool and fields[0].dtype != bool)
     event, time = reversed(fields) if swapped else fields
     if not np.isin(event, (0, 1)).all():
-        raise InputError("The first field of y says whether the event happened, so it must be true or false.")
-    if len(wrong := np.flatnonzero(~(np.isfinite(time) & (time >= 0)))):
+        raise InputError(
+            "The first field of y says whether the event happened, so it must be true or false. For several kinds of "
+            'event, name the columns: {"time": "followed", "event": "status", "event_value": 1}.'
+        )
+    if len(wrong := np.flatnonzero(np.isinf(time) | (time < 0))):
         raise InputError(
             f"y has the survival time {time[wrong[0]]:g} at position {wrong[0]} ({len(wrong):,} in all), but it "
             f"must be 0 or more. Read with {kw.at_risk} to keep only those still followed at the prediction time."
         )
-    return _structured(event, time, has_competing_events(y))
+    cause, entry = field_of(y, "cause"), field_of(y, "entry")
+    if cause is not None:
+        labels, which = np.unique(cause.astype(str), return_inverse=True)
+        cause = np.array(["" if spelled(each) in ("0", "None", "nan") else spelled(each) for each in labels])[
+            which
+        ]
+    if entry is not None:
+        entry = entry.astype(np.float64).clip(0)
+        if len(wrong := np.flatnonzero(~((entry < time) | (entry == 0) | np.isnan(time)))):
+            raise InputError(
+                f"y has an entry that is not before its time at position {wrong[0]}. Correct it."
+            )
+    return structured(event, time, cause=cause, entry=entry)
 
 
-def survival_of(
-    cohort: CohortData, time: str | Sequence[str], event: str, event_value: Any, recurrent: bool
-) -> np.ndarray:
-    """The cohort's structured array of event and time. The arguments are those of `Cohort.survival`."""
-    names = [time] if isinstance(time, str) else list(time)
-    if cohort.store.clock is not None and cohort.end is None:
-        raise needs_end()
-    if changing := [name for name in (*names, event) if name in cohort.samples.changing]:
-        raise InputError(
-            f"Outcome {quoted(changing[0])} differs between the rows of one subject, but a subject has one end "
-            f"of follow-up. Correct it, or give each sample its own in a {kw.labels} table."
-        )
-    duration = np.full(len(cohort), np.nan)
-    for name in names:
-        duration = np.where(np.isnan(duration), _durations(cohort, name), duration)
-    if event_value is None and cohort.end is not None and event not in names[:1] and _is_dated(cohort, event):
-        when = _durations(cohort, event)
-        _refuse(
-            cohort,
-            when > duration,
-            f"has {quoted(event)} after {listed(names)}",
-            f"Correct it or, if such events count, give {quoted(event)} as the first of the times.",
-        )
-        duration, names = np.fmin(when, duration), [event, *names]
-    _refuse(cohort, ~np.isfinite(duration), f"has no {listed(names)}", "Fill it in, or leave them out.")
-    _refuse(
-        cohort,
-        duration < 0,
-        f"has {listed(names)} before its prediction time",
-        "Correct it." if cohort.end is None else f"Read with {kw.at_risk(names[0])} to leave them out.",
+def with_a_time(outcomes: np.ndarray) -> np.ndarray:
+    """The positions of the samples that have an outcome. Refuses times that only one outcome has."""
+    has_time, event = ~np.isnan(outcomes["time"]), outcomes["event"]
+    for word, kind in (("with", event), ("without", ~event)):
+        if (kind & ~has_time).sum() > _FEW and not (kind & has_time).any():
+            raise InputError(
+                f"No sample {word} the event has a survival time. Give each the time at which its follow-up ended."
+            )
+    if not has_time.any():
+        raise InputError("No sample has a survival time. Give each the time at which its follow-up ended.")
+    return np.flatnonzero(has_time)
+
+
+def occasions(cohort: CohortData, outcomes: np.ndarray) -> np.ndarray:
+    """(samples, 2): numbers for whose follow-up each sample is, and for the end of it, which landmarks share."""
+    subject = np.unique(cohort.groups if cohort.samples.links else cohort.ids, return_inverse=True)[1]
+    when = _on_the_clock(cohort, outcomes["time"])
+    if cohort.end is None and field_of(outcomes, "entry") is None:
+        when = np.zeros(len(subject))  # Of a table's rows, it is not known from when each counts.
+    return np.column_stack(
+        [subject, np.unique(np.column_stack([subject, when]), axis=0, return_inverse=True)[1]]
     )
-    happened, competing = _events(cohort, event, event_value, event in names)
-    if cohort.end is not None and not recurrent:
-        _check_one_event(cohort, happened, cohort.end / _unit(cohort) + duration)
-    return _structured(happened, duration, competing)
+
+
+class _Endings(NamedTuple):
+    """The events that can end follow-up."""
+
+    causes: Causes
+    times: dict[Any, np.ndarray]
+    """For each of the causes, when each sample had it: NaN for never, and infinite at an unknown time."""
+    is_unknown: np.ndarray
+    """Where the data does not say whether there was an event."""
+
+
+@dataclass(frozen=True, eq=False)
+class SurvivalReader:
+    """Makes a cohort's outcomes. The other fields are the arguments of `Cohort.survival`, with names as tuples."""
+
+    cohort: CohortData
+    time: tuple[str, ...]
+    event: tuple[str, ...]
+    event_value: Any
+    censored: Any
+    entry: str | None
+    origin: str | None
+    recurrent: bool
+
+    def read(self) -> np.ndarray:
+        cohort = self.cohort
+        self._check_columns()
+        lengths = [self._lengths(name) for name in self.time]
+        is_paired = len(self.time) == len(self.event) > 1 and not any(map(self._is_timed, self.event))
+        followed = np.fmin.reduce(lengths) if is_paired else _first_filled(lengths)
+        endings = self._endings(lengths if is_paired else [followed] * len(self.event))
+        # In a tie, the event comes before those that compete with it.
+        kinds = [*endings.causes.event, *endings.causes.competing]
+        each = np.array([endings.times[kind] for kind in kinds]).reshape(len(kinds), len(cohort))
+        when = np.fmin.reduce(each, initial=np.nan)
+        first = np.vstack([each == when, np.isnan(when)]).argmax(axis=0)
+        is_event, has_ended = first < len(endings.causes.event), first < len(kinds)
+        if not is_paired:
+            self._check_followed_until(when, followed)
+        time = np.where(has_ended, when if is_paired else np.fmin(when, followed), followed)
+        time[np.isinf(when)] = np.nan
+        self._check_few_lack(time, has_ended, endings.is_unknown)
+        time[endings.is_unknown | self._had_it_before()] = np.nan
+        self._check_not_before(time, when)
+        entry = None if self.entry is None else self._entries(self.entry, time)
+        if entry is not None:
+            time[np.isnan(entry) | ((entry == time) & (entry > 0))] = np.nan
+        is_event, first = is_event & ~np.isnan(time), np.where(np.isnan(time), len(kinds), first)
+        if cohort.end is not None and not self.recurrent:
+            _check_one_event(cohort, is_event, _on_the_clock(cohort, time))
+        labels = [" or ".join(map(spelled, endings.causes.event))] * len(endings.causes.event)
+        labels += [*map(spelled, endings.causes.competing), ""]
+        cause = np.array(labels)[first] if endings.causes.competing else None
+        return structured(is_event, time, cause=cause, entry=entry)
+
+    def _check_columns(self) -> None:
+        cohort = self.cohort
+        if not (self.time and self.event):
+            raise InputError("A survival outcome needs the names of a time and of an event.")
+        if cohort.store.clock is not None and cohort.end is None:
+            raise needs_end()
+        named = (*self.time, *self.event, self.entry)
+        if changing := [
+            name for name in named if name in cohort.samples.changing and not self._has_onsets(name)
+        ]:
+            raise InputError(
+                f"Outcome {quoted(changing[0])} differs between the rows of one subject, but a subject has one end "
+                f"of follow-up. Correct it, or give each sample its own in a {kw.labels} table."
+            )
+
+    # When things happened.
+
+    def _has_onsets(self, name: str | None) -> bool:
+        """Whether the outcome stands among the events, whose times say when it came."""
+        samples = self.cohort.samples
+        if name not in samples.onsets or name not in self.event or names_censoring(name):
+            return False
+        if (
+            len(self.event) == 1
+            and self.event_value is not None
+            and not yes_among(np.ravel(self.event_value))
+        ):
+            return False
+        # A column that has both a yes and a no, each for a whole subject, says only whether.
+        column = samples.outcomes[name]
+        return name in samples.changing or (column.has_nulls() and column.drop_nulls().n_unique() < 2)
+
+    def _is_timed(self, name: str) -> bool:
+        """Whether a column of events says when, and is empty without one."""
+        if self.event_value is not None and len(self.event) == 1:
+            return self._has_onsets(name)
+        column = self.cohort.outcome(name)
+        return (
+            self._has_onsets(name)
+            or name in self.time
+            or outcome_table(column, self.cohort).holds_dates(name)
+        )
+
+    def _lengths(self, name: str) -> np.ndarray:
+        """From the prediction time to the times in an outcome, in the unit of survival times."""
+        cohort, clock = self.cohort, self.cohort.store.clock
+        if self._has_onsets(name):
+            return cohort.ahead([name], "event", recurrent=self.recurrent) / _unit(cohort)
+        column = cohort.outcome(name)
+        if clock is None:
+            if self.origin is not None:
+                raise InputError(f"{kw.origin} applies to events, but this is a table. Leave it out.")
+            way_out = "A table needs the length of follow-up; for dates, read it as events."
+            return numbers_in(column, cohort, way_out).copy()
+        values, own = times.read_times(outcome_table(column, cohort), name)
+        if own is None or (own == clock and (clock.has_dates or self.origin is None)):
+            return cohort.until(values) / _unit(cohort)
+        if own.has_dates or (clock.numeric and not own.numeric):
+            raise InputError(
+                f"Outcome {quoted(name)} holds {own.kind}s, but the events' times are {clock.kind}s. "
+                "Give both in the same form."
+            )
+        return (values if own.numeric else values / DAY) + (self._origin(name) - cohort.anchor) / _unit(
+            cohort
+        )
+
+    def _origin(self, name: str) -> np.ndarray:
+        """The moment from which the lengths in the outcome `name` count."""
+        cohort = self.cohort
+        start = cohort.anchor if cohort.start is None else cohort.start
+        if self.origin is None and not np.array_equal(start, cohort.anchor, equal_nan=True):
+            raise InputError(
+                f"{quoted(name)} holds lengths of time, and it is not known from when they count. Pass "
+                f"{kw.origin('start')}, {kw.origin('end')} for the prediction time, or a column of such moments."
+            )
+        if self.origin in (None, "start", "end"):
+            return start if self.origin == "start" else cohort.anchor
+        return cohort.moments(str(self.origin), "origin")
+
+    def _entries(self, name: str, time: np.ndarray) -> np.ndarray:
+        entry = self._lengths(name).clip(0)
+        _refuse(
+            self.cohort, entry > time, f"has {quoted(name)} after the end of its follow-up", "Correct it."
+        )
+        _refuse_many(self.cohort, np.isnan(entry), np.ones(len(entry), dtype=bool), quoted(name))
+        return entry
+
+    # How follow-up ended.
+
+    def _endings(self, lengths: list[np.ndarray]) -> _Endings:
+        """`lengths` has, for each column of events, the time that goes with it unless it has its own."""
+        name, unknown = self.event[0], np.zeros(len(self.cohort), dtype=bool)
+        if len(self.event) == 1 and not self._is_timed(name):
+            column = self.cohort.outcome(name)
+            causes = causes_in(name, self._known(name), self.event_value, self.censored)
+            kinds = (*causes.event, *causes.competing)
+            found = {kind: _at(lengths[0], _is_in(column, [kind])) for kind in kinds}
+            return _Endings(causes, found, self._lacks_status(name))
+        causes, found = Causes([name], []), {}
+        if len(self.event) > 1:
+            causes = causes_among(self.event, self.event_value, self.censored)
+        for name, length in zip(self.event, lengths, strict=True):
+            column = self.cohort.outcome(name)
+            if not self._is_timed(name):
+                if (yes := yes_among(self._known(name))) is None:
+                    raise InputError(
+                        f"Outcome {quoted(name)} holds {listed(self._known(name))}. Of several columns of events, "
+                        "each must be yes or no, or hold the event's time and be listed among the times too."
+                    )
+                found[name], unknown = _at(length, _is_in(column, yes)), unknown | self._lacks_status(name)
+            elif self.cohort.end is None and name not in self.time:
+                found[name] = _at(length, cells.is_filled(column).to_numpy())
+            else:
+                found[name] = self._lengths(name)
+                self._check_onsets(name, found[name], length)
+        return _Endings(causes, found, unknown)
+
+    def _known(self, name: str) -> list[Any]:
+        """All that was read decides what the values mean, so that a part means the same as the whole."""
+        return (
+            self.cohort.samples.outcomes.get(name, self.cohort.outcome(name))
+            .drop_nulls()
+            .unique()
+            .sort()
+            .to_list()
+        )
+
+    def _lacks_status(self, name: str) -> np.ndarray:
+        is_empty = self.cohort.outcome(name).is_null().to_numpy()
+        if len(self._known(name)) < 2:
+            _refuse(self.cohort, is_empty, f"has no {quoted(name)}", "If that means no event, fill in 0.")
+        _refuse_many(self.cohort, is_empty, np.ones(len(is_empty), dtype=bool), quoted(name))
+        return is_empty
+
+    def _had_it_before(self) -> np.ndarray:
+        """Which samples have one of the events, in the events table, by their prediction time."""
+        before = [self._lengths(name) <= 0 for name in self.event if self._has_onsets(name)]
+        return np.logical_or.reduce([np.zeros(len(self.cohort), dtype=bool), *before])
+
+    # What cannot be right.
+
+    def _check_onsets(self, name: str, when: np.ndarray, followed: np.ndarray) -> None:
+        """Refuse a yes among the events that only flags a subject's last row, and so does not say when."""
+        cohort, has_it = self.cohort, ~np.isnan(when)
+        if not (self._has_onsets(name) and has_it.any()):
+            return
+        store = cohort.store
+        last_row = store.time[np.maximum(store.offsets[cohort.subject[has_it] + 1] - 1, 0)]
+        is_flag = (cohort.moments(name, "event")[has_it] == last_row).all() and (followed > when)[
+            has_it
+        ].all()
+        if (is_flag and has_it.sum() > _FEW) or (when[has_it] <= 0).all():
+            raise InputError(
+                f"{quoted(name)} is yes only on each subject's last row, or before the prediction time, so that is "
+                "not when the event came. Give each subject one yes or no, which is for the end of its follow-up."
+            )
+
+    def _check_followed_until(self, when: np.ndarray, followed: np.ndarray) -> None:
+        # A date without an hour lasts for its whole day.
+        clock = self.cohort.store.clock
+        is_later = when >= followed + 1 if clock is not None and clock.has_dates else when > followed
+        _refuse(
+            self.cohort,
+            is_later & np.isfinite(when),
+            f"has {listed(self.event)} after {listed(self.time)}",
+            f"Correct it or, if such events count, give {listed(self.event)} as the first of the times.",
+        )
+
+    def _check_few_lack(self, time: np.ndarray, has_ended: np.ndarray, is_unknown: np.ndarray) -> None:
+        for kind in (has_ended, ~has_ended):
+            _refuse_many(self.cohort, ~np.isfinite(time), kind & ~is_unknown, listed(self.time))
+
+    def _check_not_before(self, time: np.ndarray, when: np.ndarray) -> None:
+        timed = [name for name in self.event if self._is_timed(name) and (when < 0).any()]
+        names = list(dict.fromkeys([*timed, *self.time]))
+        way_out = f"Read with {kw.at_risk(names[0])} to leave them out."
+        _refuse(
+            self.cohort,
+            time < 0,
+            f"has {listed(names)} before its prediction time",
+            "Correct it." if self.cohort.end is None else "Leave them out." if self.origin else way_out,
+        )
+
+
+def _first_filled(columns: Sequence[np.ndarray]) -> np.ndarray:
+    first = np.full(len(columns[0]), np.nan)
+    for column in columns:
+        first = np.where(np.isnan(first), column, first)
+    return first
+
+
+def _is_in(column: pl.Series, values: list[Any]) -> np.ndarray:
+    return column.is_in(pl.Series(values, dtype=column.dtype).implode()).fill_null(False).to_numpy()
+
+
+def _at(length: np.ndarray, has_happened: np.ndarray) -> np.ndarray:
+    """The time of an event where it has happened, which is infinite if it is not given; elsewhere NaN."""
+    return np.where(has_happened, np.where(np.isnan(length), np.inf, length), np.nan)
 
 
 def _refuse(cohort: CohortData, wrong: np.ndarray, cause: str, way_out: str) -> None:
@@ -96,60 +381,21 @@ def _refuse(cohort: CohortData, wrong: np.ndarray, cause: str, way_out: str) -> 
         raise InputError(f"{who} {cause} ({counted(int(wrong.sum()), 'sample')} in all). {way_out}")
 
 
-def _is_dated(cohort: CohortData, name: str) -> bool:
-    return outcome_table(cohort.outcome(name), cohort).holds_dates(name)
+def _refuse_many(cohort: CohortData, lacking: np.ndarray, among: np.ndarray, what: str) -> None:
+    """Refuse a gap in so many of some samples that leaving them out would change the risk."""
+    if (lacking & among).sum() > max(_MOST_LACKING * among.sum(), _FEW):
+        way_out = "Without so many, the risks could be far off. Fill it in, or leave them out yourself."
+        _refuse(cohort, lacking & among, f"has no {what}", way_out)
 
 
 def _unit(cohort: CohortData) -> float:
     return 1.0 if cohort.store.clock is None or cohort.store.clock.numeric else DAY
 
 
-def _durations(cohort: CohortData, name: str) -> np.ndarray:
-    column, clock, end = cohort.outcome(name), cohort.store.clock, cohort.end
-    if clock is None or end is None:
-        return numbers_in(
-            column, cohort, "A table needs the length of follow-up; for dates, read it as events."
-        )
-    values, own = times.read_times(outcome_table(column, cohort), name)
-    if own is None or own == clock:
-        return (values - end) / _unit(cohort)
-    if clock.numeric or own.has_dates:
-        raise InputError(
-            f"Outcome {quoted(name)} holds {own.kind}s, but the events' times are {clock.kind}s. "
-            "Give both in the same form."
-        )
-    warn(
-        f"{quoted(name)} holds {own.kind}s while the events' times are {clock.kind}s, so it is taken as the "
-        f"{'days' if own.numeric else 'time'} from the prediction time. If it counts from elsewhere, give a date."
-    )
-    return values if own.numeric else values / DAY
-
-
-def _events(cohort: CohortData, name: str, event_value: Any, is_time: bool) -> tuple[np.ndarray, bool]:
-    """Whether each sample had the event, and whether some had another kind."""
-    column = cohort.outcome(name)
-    if event_value is None and (is_time or _is_dated(cohort, name)):
-        return cells.is_filled(column).to_numpy(), False
-    _refuse(cohort, column.is_null().to_numpy(), f"has no {quoted(name)}", "Fill it in, or leave them out.")
-    # All that was read decides what the values mean, so that a part means the same as the whole.
-    known = cohort.samples.outcomes[name].drop_nulls().unique().sort()
-    if event_value is None and (event_value := yes_among(known)) is None:
-        raise InputError(
-            f"Outcome {quoted(name)} holds {listed(known)}. Say which is the event with {kw.event_value}."
-        )
-    wanted = [event_value] if np.isscalar(event_value) else list(event_value)
-    is_event = np.zeros(len(known), dtype=bool)
-    for value in wanted:
-        if not (is_alike := class_numbers(known.to_numpy(), np.array([value]), None) == 0).any():
-            raise InputError(
-                f"{kw.event_value(str(value))} is not in outcome {quoted(name)}, which holds "
-                f"{listed(known)}. Choose from these."
-            )
-        is_event |= is_alike
-    others = known.filter(~is_event)
-    if len(others) > 1:
-        warn(f"{quoted(name)}: {listed(others)} are not the event. {COMPETING}")
-    return ~column.is_in(others.implode()).to_numpy(), len(others) > 1
+def _on_the_clock(cohort: CohortData, time: np.ndarray) -> np.ndarray:
+    """When follow-up ended, rounded so that a subject's samples agree: to the day, if there are dates."""
+    moment, clock = (cohort.anchor / _unit(cohort) + time).round(6), cohort.store.clock
+    return np.floor(moment) if clock is not None and clock.has_dates else moment
 
 
 def _check_one_event(cohort: CohortData, happened: np.ndarray, when: np.ndarray) -> None:
@@ -158,7 +404,7 @@ def _check_one_event(cohort: CohortData, happened: np.ndarray, when: np.ndarray)
     np.minimum.at(first, subject[happened], when[happened])
     _refuse(
         cohort,
-        happened & ~np.isclose(when, first[subject], rtol=1e-9, atol=0),
+        happened & ~np.isclose(when, first[subject], rtol=1e-9, atol=2e-6),
         "has the event at two different times",
         f"Correct it or, if the event can happen again, pass {kw.recurrent(True)}.",
     )

@@ -1,5 +1,6 @@
-"""How precisely each variable is timed: not at all, by the day, or by the hour."""
+"""How precisely each variable is timed: not at all, by the day, or by the hour. And when a calendar ends."""
 
+import datetime as dt
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ _HEAP = 4
 """Midnight stands out where it is this many times as common as any other time of day."""
 _LEAST_SHARE = 0.05
 _AT_ONCE = 1_000_000
+_FEWEST_DAYS = 20
 
 
 class Midnights(NamedTuple):
@@ -63,3 +65,30 @@ def timings(store: Store) -> dict[str, Timing]:
         found = midnights(variable, store.time, is_timed, n_variables)
         kinds[found.always | found.heaped] = "day"
     return dict(zip(store.variables, kinds.tolist(), strict=True))
+
+
+def lacks_hours(moments: np.ndarray) -> bool:
+    """Whether the held dates of one column are without a time of day, all or many of them."""
+    found = midnights(np.zeros(len(moments), dtype=np.int64), moments, np.ones(len(moments), dtype=bool), 1)
+    return bool(found.always[0] | found.heaped[0])
+
+
+def not_before(dates: np.ndarray, predicted_at: np.ndarray) -> np.ndarray:
+    """Dates without an hour, of which each that is the day of its prediction lies midway in the rest of that day."""
+    if at_midnight(predicted_at[np.isfinite(predicted_at)]).all():
+        return dates
+    is_that_day = at_midnight(dates) & (dates <= predicted_at) & (predicted_at < dates + DAY)
+    return np.where(is_that_day, (predicted_at + dates + DAY) / 2, dates)
+
+
+def export_end(first_predictions: np.ndarray, *dates: np.ndarray) -> float:
+    """When an export was made, which is just after the last of its `dates` that have passed.
+
+    It is infinite unless the stays' first predictions are on a real calendar: on many days, and in the past.
+    """
+    now = dt.datetime.now(dt.UTC).timestamp() * 1e6 + DAY
+    days = np.unique(first_predictions[np.isfinite(first_predictions)] // DAY)
+    if len(days) < _FEWEST_DAYS or np.median(days) * DAY > now:
+        return np.inf
+    last = max(each.max(where=each <= now, initial=-np.inf) for each in (first_predictions, *dates))
+    return float(last // DAY + 1) * DAY

@@ -148,8 +148,9 @@ class Assembly:
         row, end = order, None if end is None else end[order]
         if roles.every is not None:
             self._note_open_stays(end)
+            followed_to = anchors.followed_to(self._follow_up_columns) if self._follow_up_columns else None
             series = PredictionSeries(
-                subjects, store, self._watched(), first_known, self.notes, self._is_for_model
+                subjects, store, self._watched(), first_known, self.notes, followed_to, self._is_for_model
             )
             row, end = series.place(roles.every, order, start, end)
             self._note_early_labels(first_known)
@@ -225,7 +226,7 @@ class Assembly:
         """
         if end is not None and (is_open := np.isnan(end)).any():
             roles = self.roles
-            outcomes = {*roles.outcomes, *(each.event for each in roles.upcoming)}
+            outcomes = {*roles.outcomes, *(name for each in roles.upcoming for name in each.events)}
             is_odd = is_open.all() and not outcomes.isdisjoint(self._own_names())
             column = unshifted(roles.end)
             (self.notes.warn if is_odd else self.notes.append)(
@@ -248,17 +249,22 @@ class Assembly:
         orders = {times.day_first_in(table) for table in self._tables if self.clock.has_dates} - {None}
         return replace(roles, day_first=orders.pop()) if len(orders) == 1 else roles
 
+    @property
+    def _follow_up_columns(self) -> tuple[str, ...]:
+        """Those of `at_risk=` that the data has."""
+        return tuple(name for name in self.roles.at_risk if name in self.subjects.columns)
+
     def _at_risk(
         self, row: np.ndarray, end: np.ndarray | None, anchors: Anchors, asked: bool
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """Those of the samples that are still followed. New data need not say."""
-        if not (columns := tuple(name for name in self.roles.at_risk if name in self.subjects.columns)):
+        if not (columns := self._follow_up_columns):
             return row, end
         if end is None:
             raise InputError(
                 f"{kw.at_risk} keeps those still followed at the prediction time, so it needs {kw.end}."
             )
-        if (gone := anchors.followed_to(columns)[row] <= end).all():
+        if (gone := anchors.are_gone(columns, row, end)).all():
             way_out = f"To predict for them all the same, pass {kw.at_risk('')}."
             if asked:
                 way_out = f"Choose an earlier {kw.end}."

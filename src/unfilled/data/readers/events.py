@@ -68,8 +68,8 @@ def read_events(
             event. By default, the first timed event.
         end: The prediction time, in the same forms; a duration counts from `start`.
         every: Make a sample at `start` and at each multiple of this length after it, from the subject's first
-            timed event. `end` then only stops the series, and is by default the last event. The input
-            `"time since start"` is added.
+            timed event. `end` then only stops the series, and is by default the end of follow-up by `at_risk`,
+            or else the last event. The input `"time since start"` is added.
         day: For numeric times, the length of a day, such as 24 for hours. Alerts are counted by it.
         at_risk: The column of when follow-up ended, or several. Samples for which that is at or before `end`
             are left out. It becomes an outcome.

@@ -11,6 +11,7 @@ from unfilled.data.cells.labels import yes_among
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Notes
 from unfilled.data.cohort import ragged
+from unfilled.data.cohort.samples import Onsets
 from unfilled.data.readers.hours import Calendar
 from unfilled.data.readers.long_form import LongForm
 from unfilled.data.readers.subjects import SubjectRows, Subjects
@@ -40,7 +41,7 @@ class Outcomes:
     values: dict[str, pl.Series] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
     changing: set[str] = field(default_factory=set)
-    onsets: dict[str, np.ndarray] = field(default_factory=dict)
+    onsets: dict[str, Onsets] = field(default_factory=dict)
 
     def read(self, roles: Roles, long: LongForm | None) -> None:
         labels, events = self.subjects.labels, self.subjects.events
@@ -123,7 +124,7 @@ class Outcomes:
     def _find_onsets(
         self, name: str, column: pl.Series, subject: np.ndarray, time: np.ndarray, *, may_repeat: bool
     ) -> None:
-        """Record when an outcome of yes or no is first yes in each stay.
+        """Record when an outcome of yes or no is yes.
 
         A column that only repeats a subject's yes on each of its rows does not say when.
         """
@@ -133,12 +134,9 @@ class Outcomes:
         rows = np.flatnonzero(is_yes & (subject >= 0))
         if np.isinf(time[rows]).any() or not (may_repeat or len(np.unique(subject[rows])) == len(rows)):
             return
-        rows, own = rows[np.lexsort((time[rows], subject[rows]))], self.subjects.of_sample[self.placed.stays]
-        first, following = (np.searchsorted(subject[rows], own, side) for side in ("left", "right"))
-        if self.placed.start is not None:
-            start = self.placed.start[self.placed.stays]
-            first = ragged.search(time[rows], first, following, start, after=False)
-        self.onsets[name] = np.where(first < following, np.append(time[rows], np.nan)[first], np.nan)
+        rows = rows[np.lexsort((time[rows], subject[rows]))]
+        offsets = ragged.offsets_of(np.bincount(subject[rows], minlength=len(self.subjects.keys)))
+        self.onsets[name] = Onsets(offsets, time[rows])
 
 
 def check_one_row_per_sample(subjects: Subjects, order: np.ndarray, *anchors: np.ndarray | None) -> None:

@@ -9,7 +9,7 @@ from unfilled.data.cells import times
 from unfilled.data.cells.clock import DURATIONS, microseconds
 from unfilled.data.cells.roles import FIRST_EVENT, Anchor, Roles, unshifted
 from unfilled.data.cells.table import Notes
-from unfilled.data.cohort import ragged
+from unfilled.data.cohort import ragged, timing
 from unfilled.data.cohort.selection import in_labels
 from unfilled.data.cohort.store import Store
 from unfilled.data.readers.hours import Calendar
@@ -17,6 +17,7 @@ from unfilled.data.readers.subjects import Subjects
 from unfilled.errors import InputError, choices, counted, kw, quoted
 
 MAX_SAMPLES = 20_000_000
+_FEW_OPEN = 0.05
 
 
 @dataclass(eq=False)
@@ -83,6 +84,15 @@ class Anchors:
         """The earliest time in these columns, or NaN where all are empty."""
         return np.fmin.reduce([self._column(name, "at_risk", needed=False) for name in columns])
 
+    def are_gone(self, columns: tuple[str, ...], rows: np.ndarray, end: np.ndarray) -> np.ndarray:
+        """For some of the rows, whether a time in these columns has come by `end`."""
+        gone = np.zeros(len(rows), dtype=bool)
+        for name in columns:
+            moments = self.followed_to((name,))
+            is_by_day = self.clock.has_dates and timing.lacks_hours(moments)
+            gone |= (timing.not_before(moments[rows], end) if is_by_day else moments[rows]) <= end
+        return gone
+
     def _times(self, spec: Anchor, role: str, origin: np.ndarray, first_event: np.ndarray) -> np.ndarray:
         needed = role == "start" or not self.may_go_on
         if isinstance(spec, tuple):
@@ -129,6 +139,8 @@ class PredictionSeries:
     first_known: np.ndarray
     """For each row of `Subjects.of_sample`, when its first observation is known."""
     notes: Notes
+    followed_to: np.ndarray | None
+    """For each of those rows, when its follow-up ends, if `at_risk=` says so."""
     keeps_all: bool = False
     """Whether a stay without an event has one sample all the same, so that it is not lost at prediction."""
 
@@ -144,6 +156,9 @@ class PredictionSeries:
         first = ragged.reduced(np.fmin, owner, self.time, len(self.subjects.keys))[subject]
         last = ragged.reduced(np.fmax, owner, self.time, len(self.subjects.keys))[subject]
         last = np.fmax(last, self.first_known[rows])
+        # A column that is filled only for the dead would give them alone a series past their last visit.
+        if self.followed_to is not None and np.isnan(self.followed_to[rows]).mean() <= _FEW_OPEN:
+            last = np.fmax(last, self.followed_to[rows])
         end = np.full(len(rows), np.nan) if end is None else end
         self._check_ended(rows, subject, start, end)
         low = np.ceil((first - start) / step - clock.tolerance).clip(0)
