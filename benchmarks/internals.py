@@ -17,12 +17,13 @@ from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
 from unfilled.fitting.run import Run
 from unfilled.fitting.workers import n_threads
+from unfilled.metrics.incidence import FollowUp
 from unfilled.models.base import Part, Problem
 from unfilled.models.validation import problem_with_own
 from unfilled.report import style
 from unfilled.tasks.classification import Classification
 
-__all__ = ["command_line", "n_threads", "physionet2012_tables", "read_rows", "style", "trained"]
+__all__ = ["FollowUp", "command_line", "n_threads", "physionet2012_tables", "read_rows", "style", "trained"]
 
 
 def summaries(cohorts, window):

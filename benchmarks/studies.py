@@ -64,6 +64,12 @@ def ist_countries(run):
     )
 
 
+def ist_levels(run):
+    """IST's inputs, and its outcome from 1 for dead to 4 for recovered."""
+    X = study(run, "IST").subjects.drop("id", "y")
+    return X, np.arange(len(X)) % 4 if run.smoke else _ist_rows(run.data("studies"))["OCCODE"].to_numpy()
+
+
 def _of_events(subjects, events, start, end):
     events = events.filter(
         pl.col("time").is_between(start, end), pl.col("id").is_in(subjects["id"].implode())

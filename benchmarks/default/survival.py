@@ -1,38 +1,34 @@
-"""Primary biliary cholangitis from a year of visits: `Survival()` beside a Cox model, and the SUMMIT paper's task.
+"""`Survival()` beside a Cox model: on primary biliary cholangitis from a year of visits, and from Rotterdam to GBSG.
 
-Folds are ids modulo 5. A transplant counts as censoring.
+The first also has the SUMMIT paper's task. Its folds are ids modulo 5, and a transplant counts as censoring.
 """
 
 import numpy as np
 import polars as pl
-from sklearn.impute import SimpleImputer
 from sklearn.metrics import average_precision_score, roc_auc_score
-from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_predict
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import QuantileTransformer
-from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sklearn.model_selection import PredefinedSplit
 from sksurv.metrics import concordance_index_censored
 
 import unfilled as uf
+from benchmarks import follow_up
 from benchmarks.data import pbc_file
 from benchmarks.harness import Table, interval
 
 YEAR = 365
-FOUR_MORE_YEARS = 1461
 FIVE_YEARS = 5 * 365.25
 
 
 def measure(run):
     file = pbc_file(run)
     visits = uf.read_events(file, id="id", time="day", end=YEAR, at_risk="futime", outcomes="status")
-    y = visits.survival(time="futime", event="status", event_value=2)
+    y = visits.survival(time="futime", event="status", event_value=2, censored=[0, 1])
     fold = visits.ids % run.size(5, 2)
 
     def mean_of_folds(scores):
         return np.mean([c_index(y[fold == number], scores[fold == number]) for number in np.unique(fold)])
 
     model = run.estimator(uf.Survival)
-    own = uf.cross_validate(model, visits, y, cv=PredefinedSplit(fold), horizon=FOUR_MORE_YEARS)
+    own = uf.cross_validate(model, visits, y, cv=PredefinedSplit(fold))
     peer = ridge_cox(run, file, y, fold)
     rows = [
         [
@@ -44,7 +40,27 @@ def measure(run):
     ]
     run.notes.append(f"There are {len(y)} patients and {y['event'].sum()} deaths.")
     run.notes.append(papers_task(run, visits, y, fold))
-    return {"scores": Table(["Harrell's c-index", "Mean of the folds", "Pooled"], rows)}
+    return {
+        "scores": Table(["Harrell's c-index", "Mean of the folds", "Pooled"], rows),
+        "external": external(run),
+    }
+
+
+def external(run):
+    """Both learn from Rotterdam's whole follow-up, and are scored in GBSG by 5 years."""
+    train, test = follow_up.rotterdam_and_gbsg(run)
+    model = run.estimator(uf.Survival, horizon=5).fit(train, follow_up.Y)
+    result = uf.evaluate(model, test, against=follow_up.cox_risks(run, train, test, [5])[:, 0])
+    rows = [
+        [title, result[key], result.against[key].value, interval(result.differences[key])]
+        for title, key in (("Harrell's c-index", "c_index"), ("AUROC", "auroc"))
+    ]
+    unaided = uf.evaluate(model.set_params(horizon=None), test)["c_index"]
+    run.notes.append(
+        f"In GBSG, observed over expected is {result['observed_over_expected']:.2f} and the calibration slope "
+        f"{result['calibration_slope']:.2f}. Without a horizon, the c-index over all follow-up is {unaided:.3f}."
+    )
+    return Table(["By 5 years", "`Survival(horizon=5)`", "Ridge Cox", "Difference"], rows)
 
 
 def c_index(y, scores):
@@ -56,9 +72,12 @@ def ridge_cox(run, file, y, fold):
     rows = pl.read_csv(file).filter(pl.col("day") <= YEAR, pl.col("futime") > YEAR).sort("id", "day")
     last = rows.group_by("id", maintain_order=True).agg(pl.all().drop_nulls().last())
     X = last.with_columns(pl.col("sex") == "f").drop("id", "rownames", "futime", "status", "day").to_numpy()
-    search = GridSearchCV(CoxPHSurvivalAnalysis(), {"alpha": run.size([1, 10, 30, 100, 300], [1])})
-    normal = QuantileTransformer(n_quantiles=50, output_distribution="normal")
-    return cross_val_predict(make_pipeline(normal, SimpleImputer(), search), X, y, cv=PredefinedSplit(fold))
+    scores = np.zeros(len(y))
+    for number in np.unique(fold):
+        scores[fold == number] = follow_up.cox(run, X[fold != number], y[fold != number]).predict(
+            X[fold == number]
+        )
+    return scores
 
 
 def papers_task(run, visits, y, fold):

@@ -98,7 +98,7 @@ class FollowUp:
         """At each distinct time, the sum of `values` over those at risk."""
         leaving = self.sum_at(values)
         if len(self.late):
-            leaving -= np.bincount(self.n_missed - 1, values[self.late], minlength=len(self.times))
+            leaving -= np.bincount(self.n_missed, values[self.late], minlength=len(self.times) + 1)[1:]
         return leaving[::-1].cumsum()[::-1]
 
     def curves(self, weight: np.ndarray) -> Curves:

@@ -146,8 +146,8 @@ class SurvivalScores:
             "auroc": ratio((cases * (controls.cumsum() - controls / 2)).sum(), case.sum() * control.sum()),
         }
         brier = ratio(case @ (1 - self.risk) ** 2 + control @ self.risk**2, weight.sum())
-        has_both, fitted_under = case.any() and control.any(), self._fitted_under(weight, population)
-        has_both = has_both and not np.isnan(observed)
+        has_both = case.any() and control.any() and not np.isnan(observed)
+        fitted_under = self._fitted_under(weight, population)
         scores = {
             "brier": brier,
             "scaled_brier": 1 - ratio(brier, observed * (1 - observed)),

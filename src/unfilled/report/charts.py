@@ -102,7 +102,8 @@ def _usual_range(risk: np.ndarray) -> np.ndarray:
 
 def smooth_curve(risk: np.ndarray, observed_at: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """x and y of a smooth calibration curve, over the usual range of the risks."""
-    grid = np.linspace(*_usual_range(risk), 60)
+    low, high = _usual_range(risk)
+    grid = np.linspace(low, high, 60)
     return np.array([grid, observed_at(grid)])
 
 

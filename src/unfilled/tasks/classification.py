@@ -1,7 +1,7 @@
 """Classes: a logit for each. Values are the user's labels, and targets are their numbers."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from unfilled.tasks.class_scoring import BinaryScorer, ClassScorer
 from unfilled.tasks.classes import find_classes, label_array, positive_class, probability_columns
 from unfilled.tasks.outcome import Outcome
 from unfilled.tasks.scoring import Scorer, ScoringOptions
+from unfilled.trees.job import TreeLoss
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -33,7 +34,7 @@ class Classification(Task):
     name = "classes"
     words = ("classify", "classification")
     score_name = "auroc"
-    tree_loss = "classes"
+    tree_loss: ClassVar[TreeLoss] = "classes"
 
     @classmethod
     def values(cls, y: Any, cohort: CohortData) -> np.ndarray:

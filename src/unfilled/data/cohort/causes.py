@@ -104,7 +104,7 @@ def _listed(values: Any) -> list[Any]:
 
 
 def _alike(known: Sequence[Any], value: Any) -> list[Any]:
-    numbers = class_numbers(np.array(known), np.array([value]), None) if len(known) else []
+    numbers = class_numbers(np.array(known), np.array([value]), None)
     return [each for each, number in zip(known, numbers, strict=True) if number == 0]
 
 
