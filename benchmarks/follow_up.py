@@ -5,10 +5,11 @@ A status is 0 for censoring, 1 for the event and 2 for one that competes with it
 
 import numpy as np
 import polars as pl
+from scipy.stats import skew
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import QuantileTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.nonparametric import cumulative_incidence_competing_risks
 from sksurv.util import Surv
@@ -101,10 +102,23 @@ def observed(frame, horizon):
 
 
 def cox(run, X, y):
-    """Ridge Cox regression on normal quantiles with the mean imputed, and the penalty by cross-validation."""
-    search = GridSearchCV(CoxPHSurvivalAnalysis(), {"alpha": run.size([1, 10, 30, 100, 300], [1])})
-    normal = QuantileTransformer(n_quantiles=50, output_distribution="normal")
-    return make_pipeline(normal, SimpleImputer(), search).fit(X, y)
+    """Ridge Cox regression with the logs of skewed inputs, the mean imputed, and the penalty by cross-validation."""
+    is_skewed = (skew(X, nan_policy="omit") > 1) & (np.nanmin(X, axis=0) >= 0)
+    logged = FunctionTransformer(lambda X: np.where(is_skewed, np.log1p(np.abs(X)), X))
+    penalties = {"alpha": run.size([0.1, 3, 10, 30, 100, 300], [1])}
+    search = GridSearchCV(
+        CoxPHSurvivalAnalysis(),
+        penalties,
+        scoring=_partial_likelihood,
+        cv=KFold(shuffle=True, random_state=0),
+    )
+    return make_pipeline(logged, SimpleImputer(), StandardScaler(), search).fit(X, y)
+
+
+def _partial_likelihood(model, X, y):
+    scores = model.predict(X)
+    at_risk = y["time"] >= y["time"][y["event"], None]
+    return (scores[y["event"]] - np.log(at_risk @ np.exp(scores))).sum()
 
 
 def cox_risks(run, train, test, horizons):

@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -21,8 +22,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
 TASKS = {
     "two classes": (uf.Classifier, "sick"),
     "three classes": (uf.Classifier, "grade"),
+    "ordered classes": (partial(uf.Classifier, ordered=["mild", "moderate", "severe"]), "grade"),
     "number": (uf.Regressor, "level"),
-    "survival": (uf.Survival, {"time": "until", "event": "ended"}),
+    "survival": (uf.Survival, {"time": "until", "event": "ended", "event_value": 1}),
 }
 SMALL = {
     "n_folds": 2,
@@ -45,7 +47,7 @@ def outcomes(sick):
         "grade": np.where(sick, "severe", rng.choice(["mild", "moderate"], len(sick))),
         "level": 50 + 10 * sick + rng.normal(size=len(sick)),
         "until": 24 + survival["time"],
-        "ended": survival["event"] * 1,
+        "ended": np.where(survival["event"], 1, rng.choice([0, 2], len(sick))),
     }
 
 
@@ -79,7 +81,7 @@ def risk(model, X):
 
 
 def test_each_kind_of_outcome_is_covered():
-    assert set(by_task_word().values()) == {kind for kind, _ in TASKS.values()}
+    assert set(by_task_word().values()) == {type(kind()) for kind, _ in TASKS.values()}
 
 
 @pytest.mark.parametrize(
@@ -98,12 +100,12 @@ def test_it_learns_and_is_saved_evaluated_reported_explained_and_run(
         others = set(outcomes(np.ones(1))) - set([y] if isinstance(y, str) else y.values())
         train = train.drop(others)
     model = kind(small(name), step=8 if make is events else None, max_epochs=8, random_state=0)
-    if kind is uf.Survival and name in ("forest", "xgboost"):
-        with pytest.raises(uf.InputError, match=f'Survival cannot use the model "{name}"'):
+    if task in ("survival", "ordered classes") and name in ("forest", "xgboost"):
+        with pytest.raises(uf.InputError, match=f'cannot use the model "{name}"'):
             model.fit(train, y)
         return
 
-    expected = risk(model.fit(train, y), new)
+    expected = risk(model.fit(train, y, 1 + np.arange(150) % 2), new)
     assert np.corrcoef(expected, new.labels("sick") if make is events else new["sick"])[0, 1] > 0.55
     for at in (0, 3):
         np.testing.assert_allclose(risk(model, new[at : at + 1]), expected[at], atol=1e-4, equal_nan=False)

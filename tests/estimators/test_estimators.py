@@ -44,7 +44,10 @@ def outputs(estimator, X):
         uf.Regressor(uf.models.Linear(n_folds=2), random_state=0),
         uf.Autoencoder(max_epochs=1, random_state=0),
         uf.Clusterer(2, n_init=1, max_epochs=8, random_state=0),
-    ]
+    ],
+    expected_failed_checks=lambda estimator: {
+        "check_sample_weight_equivalence_on_dense_data": "Folds are drawn by row. test_weights.py has an exact fit."
+    },
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

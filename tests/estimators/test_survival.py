@@ -1,4 +1,4 @@
-"""Survival: outcomes from a cohort, metrics against scikit-survival, and curves against a known hazard."""
+"""Survival: outcomes from a cohort, and curves against a known hazard."""
 
 import io
 import json
@@ -7,15 +7,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from sksurv import metrics
 from sksurv.nonparametric import kaplan_meier_estimator
 from sksurv.util import Surv
 
 import unfilled as uf
 from helpers import followed, gappy_table
-from unfilled.metrics.survival import SurvivalScores
 from unfilled.tasks.survival import Hazards
 
 VISITS = pl.DataFrame({"id": [1, 1, 2, 3, 4], "day": [0, 20, 5, 9, 0], "x": [1.0, 2, 3, 4, 5]})
@@ -26,42 +22,15 @@ def read(labels=ENDS, **keywords):
     return uf.read_events(VISITS, id="id", time="day", labels=labels, **{"end": 30, **keywords})
 
 
-@given(st.integers(0, 10_000), st.sampled_from([0, 1, 6]))
-def test_weighted_metrics_equal_scikit_survival_on_repeated_rows(seed, decimals):
-    """Few decimals give ties in time, between events and censorings, and in risk."""
-    rng = np.random.default_rng(seed)
-    risk, time = rng.random(90).round(decimals + 1), rng.uniform(1, 9, 90).round(decimals)
-    event, weight = (rng.random(90) < risk) & (time < time.max()), rng.integers(3, size=90)
-    time[0], event[0], weight[0] = 10, False, 1
-    time = time + ~event * 1e-7  # So that scikit-survival too puts an event before a censoring at its time.
-    y, r = Surv.from_arrays(event.repeat(weight), time.repeat(weight)), risk.repeat(weight)
-    times, curve = kaplan_meier_estimator(y["event"], y["time"])
-    expected = [
-        metrics.concordance_index_censored(y["event"], y["time"], r)[0],
-        metrics.concordance_index_ipcw(y, y, r, tau=6.05)[0],
-        metrics.cumulative_dynamic_auc(y, y, r, [6.05])[0][0],
-        metrics.brier_score(y, y, 1 - r, [6.05])[1][0],
-        (1 - curve[times <= 6.05][-1]) / r.mean(),
-    ]
-    assert list(
-        SurvivalScores(event, time.round(6), risk, risk, 6.05)(weight * 1.0).values()
-    ) == pytest.approx(expected)
-
-
-def test_follow_up_that_ends_at_the_horizon_is_scored_as_known():
-    event, risk = np.array([True, False, True, False]), np.array([0.9, 0.2, 0.3, 0.4])
-    scores = SurvivalScores(event, np.array([1.0, 5, 4, 5]), risk, risk, 5)(np.ones(4))
-    assert (scores["auroc"], scores["brier"]) == pytest.approx((0.75, np.mean((risk - event) ** 2)))
-
-
 def test_the_loss_is_the_likelihood_of_the_curves():
     y = followed(np.zeros(200))
-    task = replace(Hazards.fit(y), step=1e-12)
+    task = replace(Hazards.fit(y, np.ones(200)), step=1e-12)
     outputs = np.random.default_rng(0).normal(size=(200, 1)).repeat(task.d_out, axis=1)
-    now, before = (np.diag(task.cumulative(outputs, y["time"] - dt)) for dt in (0, 1e-8))
+    now, before = (np.diag(task.cumulative(outputs, y["time"] - dt)[0]) for dt in (0, 1e-8))
     direct = now.sum() - np.log((now - before) / 1e-8)[y["event"]].sum()
     targets = task.targets(y)
-    constant = np.log(task.baseline[np.searchsorted(task.knots, y["time"][y["event"]])]).sum()
+    (baseline,) = task.baselines
+    constant = np.log(baseline.hazards[np.searchsorted(baseline.knots, y["time"][y["event"]])]).sum()
     assert task.likelihood(outputs, targets)[0] - constant == pytest.approx(direct, rel=1e-5)
 
 
@@ -102,7 +71,9 @@ def test_time_zero_one_event_and_a_longer_test_follow_up_work():
     model = uf.Survival(max_epochs=2, random_state=0).fit(frame, y)
     longer = Surv.from_arrays(np.arange(40) % 2 == 0, np.arange(40) * 5)
     result = uf.evaluate(model, frame[::-1], longer, horizon=50)
-    assert np.isfinite([estimate.value for estimate in result.metrics.values()]).all()
+    assert np.isfinite(
+        [result[name] for name in ("c_index", "auroc", "brier", "observed_over_expected")]
+    ).all()
     assert "No training sample was followed past 19" in repr(result)
     with pytest.warns(uf.DataWarning, match="followed past 19"):
         model.predict_risk(frame, 20)
@@ -111,11 +82,9 @@ def test_time_zero_one_event_and_a_longer_test_follow_up_work():
 def test_at_risk_keeps_those_followed_past_the_prediction_time():
     cohort = read(at_risk="last")
     y = cohort.survival(time="last", event="status", event_value=2)
-    assert (cohort.ids.tolist(), y.tolist()) == ([1, 3], [(True, 70.0), (False, 1.0)])
+    assert (cohort.ids.tolist(), y.tolist()) == ([1, 3], [(True, 70.0, "2"), (False, 1.0, "1")])
     assert cohort.survival(time="last", event="status", event_value=[1, "2"])["event"].all()
     assert "2 samples no longer followed" in repr(uf.inspect(cohort))
-    with pytest.warns(uf.DataWarning, match='"0", "1" are not the event.*overstates'):
-        read(end=5).survival(time="last", event="status", event_value=2)
 
 
 def test_dates_give_days_and_a_filled_date_is_an_event(as_source):
@@ -128,12 +97,11 @@ def test_dates_give_days_and_a_filled_date_is_an_event(as_source):
     assert cohort.survival(time=["died", "seen"], event="died").tolist() == [(True, 50.0), (False, 1.5)]
 
 
-def test_numbers_beside_dates_are_days_from_the_prediction_time_and_horizons_take_units():
+def test_numbers_beside_dates_are_days_and_horizons_take_units():
     events = pl.DataFrame({"id": range(30), "at": "2020-01-01", "x": range(30)})
     labels = pl.DataFrame({"id": range(30), "days": np.arange(30) % 7 * 30, "died": ["yes", "no"] * 15})
     cohort = uf.read_events(events, id="id", time="at", labels=labels, end="1d")
-    with pytest.warns(uf.DataWarning, match="days from the prediction time"):
-        model = uf.Survival("linear").fit(cohort, {"time": "days", "event": "died"})
+    model = uf.Survival("linear").fit(cohort, {"time": "days", "event": "died", "origin": "end"})
     np.testing.assert_array_equal(model.predict_risk(cohort, "2w"), model.predict_risk(cohort, 14))
 
 
@@ -145,11 +113,6 @@ def test_numbers_beside_dates_are_days_from_the_prediction_time_and_horizons_tak
         (lambda: read(ENDS.with_columns(status=pl.Series([1, 2, 1, 2])), end=1), {}, "event_value="),
         (lambda: read(end=1), {"event_value": 3}, 'event_value="3" is not in'),
         (lambda: read(end=None), {}, "Read the events with end="),
-        (
-            lambda: read(ENDS.with_columns(last=pl.Series([50, None, 50, 50]))),
-            {},
-            'Subject "2" has no "last"',
-        ),
         (lambda: read(end=None, at_risk="last"), {}, "needs end="),
         (lambda: read(at_risk="lost"), {}, '"lost" .for at_risk=. is not in'),
         (lambda: read(end=500, at_risk="last"), {}, "no sample is still followed"),
@@ -204,7 +167,6 @@ def test_commands_equal_python_and_new_data_needs_no_outcome(run, tmp_path):
     np.testing.assert_allclose(predicted["risk"].to_numpy()[cohort.ids], model.predict_risk(cohort, 0.5))
     scores = json.loads(run("evaluate", path, data, "--horizon", 0.5, "--json")[1])
     assert scores == uf.evaluate(model, cohort, y, horizon=0.5).to_dict()
-    assert any("overstates the absolute risk" in note for note in scores["notes"])
 
 
 @pytest.mark.parametrize("kind", ["few early events", "yearly visits"])
@@ -249,15 +211,6 @@ def test_new_data_that_is_no_longer_at_risk_warns_and_can_be_kept():
         assert len(uf.read_events(events, static=today, like=model)) == 29
     assert repr(uf.read_events(events, static=today, like=model, at_risk="")).endswith(
         "30 groups, 1 variable>"
-    )
-
-
-def test_cases_weigh_as_much_as_the_kaplan_meier_risk_however_coarse_the_times():
-    y = followed(np.zeros(500))
-    event, time = y["event"], np.ceil(y["time"])
-    case, control = SurvivalScores(event, time, time, time, 2).cases_and_controls(np.ones(500))
-    assert (case.mean(), control.mean()) == pytest.approx(
-        (1 - (free := kaplan_meier_estimator(event, time)[1][1]), free)
     )
 
 

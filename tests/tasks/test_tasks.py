@@ -8,19 +8,38 @@ from hypothesis import strategies as st
 
 from helpers import followed
 from unfilled.data.cohort.splits import Split
+from unfilled.data.cohort.survival import structured
 from unfilled.tasks.base import Targets
 from unfilled.tasks.classification import Classification
+from unfilled.tasks.ordered import Ordered
 from unfilled.tasks.regression import Regression
 from unfilled.tasks.survival import Hazards
 from unfilled.trees import process
 from unfilled.trees.job import Job
 
 N = 60
+ENDED = followed(np.ones(N), longest=9)
+CAUSES = np.array(["a", "b", "a"] * (N // 3))
+COMPETING = structured(
+    ENDED["event"] & (CAUSES == "a"),
+    ENDED["time"],
+    cause=np.where(ENDED["event"], CAUSES, ""),
+    entry=ENDED["time"] * (np.arange(N) % 2) / 2,
+)
+
+
+def ordered(values, weights):
+    plain = Classification.fit(values, weights)
+    return Ordered.of(plain, np.array([1, 2, 0]), plain.targets(values, weights))
+
+
 VALUES = {
-    "two classes": (Classification, np.arange(N) % 2),
-    "three classes": (Classification, np.array(["a", "b", "c"] * (N // 3))),
-    "number": (Regression, np.random.default_rng(0).normal(9, 3, N)),
-    "survival": (Hazards, followed(np.ones(N), longest=9)),
+    "two classes": (Classification.fit, np.arange(N) % 2),
+    "three classes": (Classification.fit, np.array(["a", "b", "c"] * (N // 3))),
+    "ordered classes": (ordered, np.array(["a", "b", "c"] * (N // 3))),
+    "number": (Regression.fit, np.random.default_rng(0).normal(9, 3, N)),
+    "survival": (Hazards.fit, ENDED),
+    "competing events": (Hazards.fit, COMPETING),
 }
 pytestmark = pytest.mark.parametrize("name", VALUES)
 seeds = given(seed=st.integers(0, 999))
@@ -28,8 +47,8 @@ seeds = given(seed=st.integers(0, 999))
 
 def case(name, seed):
     """A task, weighted targets, and outputs."""
-    (kind, values), rng = VALUES[name], np.random.default_rng(seed)
-    task = kind.fit(values)
+    (fit, values), rng = VALUES[name], np.random.default_rng(seed)
+    task = fit(values, np.ones(N))
     return task, task.targets(values, rng.integers(1, 4, N) * 1.0), rng.normal(size=(N, task.d_out))
 
 
@@ -50,7 +69,7 @@ def test_the_gradient_matches_finite_differences(name, seed):
 @seeds
 def test_a_networks_loss_is_the_likelihood(name, seed):
     task, targets, outputs = case(name, seed)
-    if isinstance(task, Hazards):  # Its loss adds a penalty on hazards that are not proportional.
+    if task.has_baseline:  # Its loss adds a penalty on effects that are not proportional.
         outputs = outputs[:, :1] + outputs[0]
     tensors = Targets(torch.tensor(targets.values), torch.tensor(targets.weights))
     loss = task.loss(torch.tensor(outputs), tensors, focus=0).item()
@@ -87,5 +106,5 @@ def test_it_is_the_same_after_storing(name):
     task, _, outputs = case(name, 0)
     horizon = 1.0 if task.takes_horizon else None
     np.testing.assert_equal(
-        *(t.columns(outputs, horizon, None) for t in (task, type(task).from_state(task.state())))
+        *(t.focused(horizon).columns(outputs, None) for t in (task, type(task).from_state(task.state())))
     )

@@ -1,6 +1,7 @@
 """Regressions of outcomes on their predicted risks: the calibration slope and intercept, and the smooth curve.
 
 Each is prepared once and fitted under many weights, starting from its first fit, so that a bootstrap is quick.
+Only that first fit is exact; the others are good to about 0.003.
 """
 
 from abc import ABC, abstractmethod
@@ -24,6 +25,7 @@ _MOST_DISTINCT = 2_000
 _RIDGE = 1e-4
 """Keeps a spline finite where the risks separate the outcomes."""
 _STEEPEST = 20.0
+_LAST_STEP_OF_A_RESAMPLE = 0.05
 
 
 def cloglog(risk: np.ndarray) -> np.ndarray:
@@ -44,12 +46,12 @@ def spline(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return np.column_stack([x, (beyond[:, :-1] - beyond[:, -1:]) / (knots[-1] - knots[0])])
 
 
-def newton(objective: Objective, theta: np.ndarray) -> np.ndarray:
-    """The minimum by Newton's method with halved steps, or NaN if it has none."""
+def newton(objective: Objective, theta: np.ndarray, last_step: float = 1e-4) -> np.ndarray:
+    """The minimum by Newton's method, or NaN if it has none. Its error is about the square of the `last_step`."""
     loss, gradient, curvature = objective(theta)
     for _ in range(60):
         step = -np.linalg.lstsq(curvature, gradient)[0]
-        if np.abs(step).max() < 1e-4:
+        if np.abs(step).max() < last_step:
             return theta + step
         while not (trial := objective(theta + step))[0] <= loss and np.abs(step).max() > 1e-10:
             step /= 2
@@ -96,9 +98,11 @@ class Regression(ABC):
                 curvature + ridge * np.eye(len(theta)),
             )
 
-        theta = newton(objective, self._starts.get(name, np.zeros(design.shape[1])))
+        if name in self._starts:
+            return newton(objective, self._starts[name], _LAST_STEP_OF_A_RESAMPLE)
+        theta = newton(objective, np.zeros(design.shape[1]))
         if (np.abs(theta) < _STEEPEST).all():
-            self._starts.setdefault(name, theta)
+            self._starts[name] = theta
         return theta
 
     def slope(self, weight: np.ndarray) -> float:

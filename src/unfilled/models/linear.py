@@ -168,7 +168,12 @@ class _Ridge:
         self._theta = minimize(
             self._objective, self._theta, (penalty,), "L-BFGS-B", True, callback=stop_in_time, options=options
         ).x
-        problem, (weights, biases) = self._problem, self._affine(*self._unpack(self._theta))
+        problem, (free, shift) = self._problem, self._unpack(self._theta)
+        if problem.task.has_baseline:
+            # Trees take the baseline as it is. Intercepts of each fold's own would make this model look worse than
+            # them out of fold, by about one nat for each output. Their mean, which it predicts by, stays the same.
+            shift = np.broadcast_to(shift.mean(axis=0), shift.shape)
+        weights, biases = self._affine(free, shift)
         every = self._outputs(self._held, weights, biases)
         outputs = problem.held_out(every[split.held, k] for k, split in enumerate(problem.splits))
         known, targets = problem.known(outputs)

@@ -67,6 +67,8 @@ class Task(ABC):
     """Which of the losses that trees know is its likelihood."""
     trees_by_output: ClassVar[bool] = False
     """Whether one set of trees gives each output in turn, from a row and that output's number."""
+    has_baseline: ClassVar[bool] = False
+    """Whether outputs are departures from a baseline that `fit` took from all samples, held-out ones too."""
 
     # From the user's outcomes to targets.
 

@@ -65,6 +65,7 @@ class Ordered(Classification):
     score_name = "rps"
     tree_loss = "binary"
     trees_by_output = True
+    has_baseline = True
 
     # These are as for a task without classes.
     intercepts, thinned_by = Task.intercepts, Task.thinned_by

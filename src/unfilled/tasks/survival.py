@@ -64,6 +64,7 @@ class Hazards(Task):
     score_name = "c_index"
     tree_loss = "poisson"
     trees_by_output = True
+    has_baseline = True
 
     @classmethod
     def values(cls, y: Any, cohort: CohortData) -> np.ndarray:

@@ -95,7 +95,12 @@ def evaluation_of(evidence: Evidence, notes: list[str]) -> Evaluation:
 
     scorer, data = evidence.scorer, evidence.data
     whole = of(scorer, np.asarray, data.groups, is_part=False)
-    at = {each.key: of(each.scorer, each.select, data.groups, is_part=False) for each in scorer.slices()}
+    at = {
+        each.key: whole
+        if each.key == whole.horizon
+        else of(each.scorer, each.select, data.groups, is_part=False)
+        for each in scorer.slices()
+    }
     subgroups = {
         name: of(scorer[rows], itemgetter(rows), data.groups[rows], is_part=True)
         for name, rows in evidence.subgroups.items()
