@@ -35,6 +35,7 @@ nav:
       - Risk over time: over-time.md
   - Models:
       - Estimators and models: models.md
+      - Time to an event: survival.md
       - SUMMIT and AnyNets: papers.md
       - Baselines: baselines.md
   - Results:

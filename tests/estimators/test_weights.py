@@ -34,7 +34,8 @@ def test_a_weight_equals_repeated_rows_in_the_fit_and_in_the_scores(task):
     """With given validation data and no penalty, a linear fit depends on no draw and on no scaling."""
     kind, keywords, X, y = with_outcome(task, 200, 0)
     *_, X_val, y_val = with_outcome(task, 100, 1)
-    weights = np.random.default_rng(2).integers(3, size=200) + (X[:, 1] > 0) * (X[:, 0] > 0)
+    weights = np.random.default_rng(2).integers(3, size=200)
+    weights += 3 * (X[:, 1] > 0) * ((y["event"] if task == "survival" else y) > 0)
     rows = np.arange(200).repeat(weights)
     model = kind(uf.models.Linear(penalty=1e-9, scaling="zscore", n_folds=2), **keywords)
     models = [
