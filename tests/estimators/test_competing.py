@@ -148,6 +148,14 @@ def test_a_model_without_the_competing_event_is_scored_against_the_true_risk():
         model.predict_risk(cohort(5), 1, cause=2)
 
 
+@pytest.mark.parametrize("y", [Y, Y | {"censored": 0}])
+def test_later_data_without_censoring_is_read_with_the_models_causes(y):
+    model, ended = linear(uf.Survival).fit(cohort(300), y), cohort(300, seed=1).filter(pl.col("status") > 0)
+    observed = ((ended["status"] == 1) & (ended["time"] <= 2)).mean()
+    ratio = uf.evaluate(model, ended, horizon=2)["observed_over_expected"]
+    assert ratio == pytest.approx(observed / model.predict_risk(ended, 2).mean())
+
+
 def test_an_update_with_longer_follow_up_keeps_every_cause():
     short = cohort(600).with_columns(
         pl.col("time").clip(upper_bound=2), status=pl.col("status") * (pl.col("time") < 2)

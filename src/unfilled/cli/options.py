@@ -50,6 +50,12 @@ Horizon = Annotated[
 ]
 
 
+def _one_or_several(values: list[str] | None) -> Any:
+    """The one column that a flag names, a list of several, or `None`."""
+    columns = column_list(values or [])
+    return columns[0] if len(columns) == 1 else columns or None
+
+
 @dataclass(frozen=True)
 class OutcomeFlags:
     """What to predict."""
@@ -64,9 +70,9 @@ class OutcomeFlags:
         ),
     ] = None
     within: Annotated[str | None, flag("LENGTH", "Predict whether --event comes within this long.")] = None
-    until: Annotated[str | None, flag("WHEN", "With --within, when follow-up ended: a column or a date.")] = (
-        None
-    )
+    until: Annotated[
+        list[str] | None, flag("WHEN", "With --within, when follow-up ended: columns or a date.")
+    ] = None
     competing: Annotated[
         list[str] | None, flag("COLS", "With --within, when events came that rule it out.")
     ] = None
@@ -82,10 +88,8 @@ class OutcomeFlags:
     sample_weight: Annotated[str | None, flag("COL", "How many samples each stands for.")] = None
 
     @property
-    def _events(self) -> Any:
-        """One name, several or none. A comma before a space is part of a name."""
-        events = column_list(self.event or [])
-        return events[0] if len(events) == 1 else events
+    def _ends_at_a_moment(self) -> bool:
+        return bool(self.until and re.fullmatch(r"\d[\d\s./:TZ+-]*[a-z]{0,3}|.*\d,? .*\d{4}", self.until[0]))
 
     def named(self) -> Any:
         """An estimator's `y`, or `None` if no outcome is named."""
@@ -106,7 +110,7 @@ class OutcomeFlags:
             )
         return {
             "time": name_list(self.duration),
-            "event": self._events,
+            "event": _one_or_several(self.event),
             "event_value": name_list(self.event_value),
             "recurrent": self.recurrent,
         } | more
@@ -121,16 +125,19 @@ class OutcomeFlags:
 
     def columns(self) -> list[str]:
         """The columns that are named. With --within, --target is only what the outcome is called."""
-        is_a_moment = self.until is not None and re.fullmatch(
-            r"[\d\s./:TZ+-]+[a-z]{0,3}|.*\d,? .*\d{4}", self.until
+        own = (
+            [self.target]
+            if self.within is None
+            else []
+            if self._ends_at_a_moment
+            else column_list(self.until or [])
         )
-        own = self.target if self.within is None else None if is_a_moment else self.until
         origin = None if self.origin in ("start", "end") else self.origin
         lists = (
             *(name_list(self.duration) or ()),
             *column_list([*(self.event or ()), *(self.competing or ())]),
         )
-        return [name for name in (own, *lists, self.entry, origin, self.sample_weight) if name]
+        return [name for name in (*own, *lists, self.entry, origin, self.sample_weight) if name]
 
     def read(self, reading: Reading, data: list[str], *, beside: Sequence[str] = (), **keywords: Any) -> Any:
         """A cohort that has the outcome."""
@@ -138,11 +145,12 @@ class OutcomeFlags:
         if self.within is None:
             return cohort
         rule = {
-            "event": self._events,
+            "event": _one_or_several(self.event),
             "competing": column_list(self.competing or []),
             "recurrent": self.recurrent,
         }
-        kept = cohort.with_outcome(name, within=self.within, until=self.until, **rule)
+        until = self.until[0] if self.until and self._ends_at_a_moment else _one_or_several(self.until)
+        kept = cohort.with_outcome(name, within=self.within, until=until, **rule)
         if n_left := len(cohort) - len(kept):
             say(f"{counted(n_left, 'sample')} from the event on, or not followed for long enough, set aside.")
         return kept

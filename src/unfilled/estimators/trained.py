@@ -187,7 +187,7 @@ class TrainedSupervised(Trained, Generic[Kind]):
 
         Columns `beside` it are kept as outcomes too, unless they are inputs.
         """
-        outcome = self.record.outcome if y is None else parse_outcome(y)
+        outcome = self.task.as_at_fit(self.record.outcome if y is None else parse_outcome(y))
         beside = [*beside, *filter(None, [weight_column(X, sample_weight)])]
         kept = (*outcome.columns, *(name for name in beside if name not in self.view.vocabulary.kinds))
         cohort = self.cohort(X, kept, notes).with_rules(self.layout.roles.upcoming)

@@ -89,6 +89,10 @@ class Task(ABC):
     def encode(self, values: np.ndarray, argument: str) -> np.ndarray:
         """`values` as `likelihood` takes them. A message about one that is unknown names the `argument`."""
 
+    def as_at_fit(self, outcome: Outcome) -> Outcome:
+        """The outcome of later data, with anything that the training data showed of how to read it."""
+        return outcome
+
     def targets(self, values: np.ndarray, weights: np.ndarray | None = None, argument: str = "y") -> Targets:
         """The encoded values with their weights, which are by default 1."""
         return Targets(self.encode(values, argument), np.ones(len(values)) if weights is None else weights)

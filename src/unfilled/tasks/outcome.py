@@ -9,9 +9,9 @@ import numpy as np
 
 from unfilled.data.cells.clock import DAY, Clock, microseconds, plain_number
 from unfilled.data.cells.roles import Upcoming
-from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.cohort import outcome_names
 from unfilled.data.cohort.samples import CohortData
-from unfilled.data.cohort.survival import checked, with_a_time
+from unfilled.data.cohort.survival import SurvivalReader, checked, with_a_time
 from unfilled.data.readers.keywords import names
 from unfilled.errors import InputError, counted, kw, listed, quoted, warn
 
@@ -89,6 +89,8 @@ class TimeToEvent(Outcome):
     """A survival outcome, by the keywords of `Cohort.survival`."""
 
     keywords: dict[str, Any]
+    competing: tuple[str, ...] = ()
+    """See `SurvivalReader`."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -102,7 +104,8 @@ class TimeToEvent(Outcome):
         return f"the time to {listed(names(self.keywords['event']))}"
 
     def select(self, cohort: CohortData, argument: str) -> tuple[np.ndarray, Any]:
-        return _those_with_a_time(Cohort(cohort).survival(**self.keywords))
+        given = self.keywords | {key: outcome_names(self.keywords[key]) for key in ("time", "event")}
+        return _those_with_a_time(SurvivalReader(cohort, **given, competing=self.competing).read())
 
     def state(self) -> dict[str, Any]:
         return self.keywords

@@ -111,6 +111,13 @@ class Hazards(Task):
             warn(note)
         return np.concatenate([own.encode(each, self.step) for own, each in self._paired(values)], axis=2)
 
+    def as_at_fit(self, outcome: Outcome) -> Outcome:
+        return (
+            replace(outcome, competing=tuple(self.causes[1:]))
+            if isinstance(outcome, TimeToEvent)
+            else outcome
+        )
+
     def _note_on_unknown(self, values: np.ndarray) -> str | None:
         if not (unknown := sorted(set(competing_causes(values).tolist()) - {"", *self.causes[1:]})):
             return None

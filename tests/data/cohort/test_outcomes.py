@@ -9,6 +9,7 @@ from sksurv.nonparametric import cumulative_incidence_competing_risks
 
 import unfilled as uf
 from helpers import LONG, followed, linear
+from unfilled.data.cohort.survival import checked
 from unfilled.estimators.labelled import training_data
 from unfilled.tasks.classification import Classification
 
@@ -39,6 +40,14 @@ def labelled(**columns):
         ),
         ([0, 1, 2], {"event_value": 1, "censored": [0, 2, 7]}, None),
         ([1, 2, 1], {"event_value": 2}, None),
+        (["relapse", "No relapse"], {"event_value": "relapse"}, None),
+        (["1: dead", "0: alive"], {"event_value": "1: dead"}, None),
+        ([0, 1, 2], {"event_value": 1, "censored": 2}, ["0", "1", ""]),
+        (["died", "discharged"], {"event_value": "died", "censored": ""}, ["died", "discharged"]),
+        *(
+            (["censored", "a", other], {"event_value": "a"}, ["", "a", other])
+            for other in ("Living donor transplant", "graft lost", "non-survivor", "Withdrawal of care")
+        ),
     ],
 )
 def test_other_kinds_of_event_compete_unless_they_are_censoring(status, keywords, causes):
@@ -47,6 +56,7 @@ def test_other_kinds_of_event_compete_unless_they_are_censoring(status, keywords
     )
     assert y.dtype.names == ("event", "time") if causes is None else y["cause"].tolist() == causes
     assert y.dtype.metadata is None
+    assert checked(y).tolist() == y.tolist()
 
 
 @pytest.mark.parametrize(
@@ -54,6 +64,7 @@ def test_other_kinds_of_event_compete_unless_they_are_censoring(status, keywords
     [
         ([1, 2, 3], {"event_value": 1}, "not evident.*censored="),
         (["relapse", "death", "death"], {"event_value": "relapse"}, "not evident.*censored="),
+        (["died", "discharged"], {"event_value": "died"}, 'censored="" if none does'),
         ([0, 1, 2], {"event_value": 1, "censored": "lost"}, 'censored="lost" is not in'),
         ([0, 1, 2], {"event_value": 1, "censored": [0, 1]}, "both the event and censoring"),
         (range(60), {"event_value": 1}, "limit is 50"),
@@ -75,6 +86,10 @@ def test_a_column_that_is_named_for_censoring_needs_its_event_value(name):
     # In CDISC's form, each reason for censoring has a number of its own.
     y = labelled(time=[5, 6, 7], **{name: [0, 1, 2]}).survival(time="time", event=name, event_value=0)
     assert y.tolist() == [(True, 5), (False, 6), (False, 7)]
+    cohort = labelled(time=[5, 6, 7], other=[0, 1, 0], **{name: [0, 1, 2]})
+    assert cohort.survival(time="time", event=name, event_value=1)["cause"].tolist() == ["", "1", "2"]
+    with pytest.raises(uf.InputError, match="may say who was censored"):
+        cohort.survival(time="time", event=["other", name])
 
 
 @pytest.mark.parametrize(
@@ -211,6 +226,20 @@ def test_those_followed_long_enough_are_weighted_to_the_aalen_johansen_risk(seed
         times, risks = cumulative_incidence_competing_risks(status.repeat(repeats), time.repeat(repeats))
         values, weights = weights_of(cohort, y, **keywords)
         assert np.average(values, weights=weights) == pytest.approx(risks[1, times <= 10][-1])
+
+
+def test_events_after_the_end_of_follow_up_are_refused_until_it_is_said_what_they_mean(run, tmp_path):
+    cohort = labelled(died=[3, 8, None, None], Time=[3, 5, 4, 12])
+    with pytest.raises(uf.InputError, match=r'"died" is after "Time" for 1 sample.*until=\["died", "Time"\]'):
+        cohort.with_outcome("y", event="died", within=10, until="Time")
+    for until, labels in ((["died", "Time"], [1, 1, 0]), (20, [1, 1, 0, 0])):
+        assert cohort.with_outcome("y", event="died", within=10, until=until).labels("y").tolist() == labels
+    rows = pl.DataFrame({"id": range(40), "day": 0, "x": np.arange(40) % 7, "died": [3, 8, None, None] * 10})
+    rows.with_columns(Time=pl.Series([3, 5, 4, 12] * 10)).write_csv(tmp_path / "rows.csv")
+    flags = (
+        "--id id --time day --end 0 --event died --within 10 --until died,Time --model linear --out".split()
+    )
+    assert "on 30 samples" in run("fit", tmp_path / "rows.csv", *flags, tmp_path / "model")[2]
 
 
 def admissions(year=2020, last_seen=False):

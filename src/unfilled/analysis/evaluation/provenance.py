@@ -98,7 +98,7 @@ def _times(roles: Roles, target: Any) -> str:
     for rule in roles.upcoming:
         if rule.name == target:
             before = f", before {listed(rule.competing)}" if rule.competing else ""
-            followed = "" if rule.until is None else f", where {quoted(rule.until)} shows enough follow-up"
+            followed = "" if rule.until is None else f", where {listed(rule.untils)} shows enough follow-up"
             parts.append(
                 f"The outcome is {listed(rule.events)} within {_length(rule.within)}{before}{followed}"
             )

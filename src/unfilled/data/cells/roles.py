@@ -41,13 +41,17 @@ class Upcoming(NamedTuple):
     name: str
     event: str | tuple[str, ...]
     within: str | float
-    until: str | None
+    until: str | tuple[str, ...] | None
     competing: tuple[str, ...] = ()
     recurrent: bool = False
 
     @property
     def events(self) -> tuple[str, ...]:
         return (self.event,) if isinstance(self.event, str) else self.event
+
+    @property
+    def untils(self) -> tuple[str, ...]:
+        return (self.until,) if isinstance(self.until, str) else self.until or ()
 
 
 @dataclass(frozen=True)

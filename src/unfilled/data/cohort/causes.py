@@ -13,10 +13,13 @@ from unfilled.errors import InputError, kw, listed, quoted
 MAX_CAUSES = 50
 
 _CENSORING = re.compile(
-    r"0|0\W+\D.*|no|none|c|ltfu|ned|.*\b(?:cens\w*|alive|living|surviv\w+|lost|withdr\w+|moved|emigrat\w+|ongoing"
-    r"|drop(?:ped)? ?out|no event|event free|end of (?:study|follow ?up)|study end\w*)\b.*"
+    r"0|no|none|c|ltfu|ned|(?:right |admin\w* )?cens(?:or\w*)?(?: .*)?|(?:still )?alive(?: .*)?|living|surviv(?:ed|or)"
+    r"|lost(?: to .*)?|withdr[ae]wn?(?: consent)?|moved(?: away)?|emigrat\w+|ongoing|drop(?:ped)? ?out|no event"
+    r"|event free|end of (?:study|follow ?up)|study end\w*"
 )
-_DEATH = re.compile(r"\b(?:dead|died|death|deceased|expired)\b")
+_NO_EVENT = re.compile(r"-?[\d.]+|(?:no|not|non) ?.+|.+ free|n|f|neg\w*|absent|healthy")
+"""What stands for censoring too, where it is the only value beside the event's."""
+_CODE = r"^\d+ ?[:=.)] ?(?=\D)"
 
 
 class Causes(NamedTuple):
@@ -26,8 +29,10 @@ class Causes(NamedTuple):
     competing: list[Any]
 
 
-def causes_in(name: str, known: Sequence[Any], event_value: Any, censored: Any) -> Causes:
-    """The meaning of the values that are `known` in the status column `name`.
+def causes_in(
+    name: str, known: Sequence[Any], event_value: Any, censored: Any, competing: Sequence[str] = ()
+) -> Causes:
+    """The meaning of the values that are `known` in the status column `name`. A model may know some as `competing`.
 
     >>> causes_in("status", [0, 1, 2], 2, None), causes_in("status", [0, 1, 2], 2, [0, 1])
     (Causes(event=[2], competing=[1]), Causes(event=[2], competing=[]))
@@ -50,17 +55,21 @@ def causes_in(name: str, known: Sequence[Any], event_value: Any, censored: Any) 
     else:
         event = yes
     others = [value for value in known if value not in event]
+    in_doubt = [value for value in others if not any(_alike([value], each) for each in competing)]
+    censoring: list[Any] | None
     if censored is None:
-        censoring = _evident_censoring(name, others)
+        # CDISC's CNSR is 0 for the event, and has a number for each reason for censoring.
+        is_cdisc = names_censoring(name) and [*map(spelled, event)] == ["0"]
+        censoring = in_doubt if is_cdisc else _evident_censoring(in_doubt)
     else:
         # Later data may lack some of them.
         censoring = [value for each in _listed(censored) for value in _alike(known, each)]
-        if others and not censoring:
+        if in_doubt and not censoring:
             _found(known, censored, "censored", f"outcome {quoted(name)}")
     if censoring is None:
         raise InputError(
             f"{holds}, and it is not evident which mean that follow-up ended without an event. Name them with "
-            f"{kw.censored}. The rest then compete with the event."
+            f"{kw.censored}, or pass {kw.censored('')} if none does. The rest then compete with the event."
         )
     return _checked(Causes(event, [value for value in others if value not in censoring]), censoring)
 
@@ -68,24 +77,23 @@ def causes_in(name: str, known: Sequence[Any], event_value: Any, censored: Any) 
 def causes_among(columns: Sequence[str], event_value: Any, censored: Any) -> Causes:
     """The meaning of several columns of events. By default, the first of any of them is the event."""
     where = str(kw.event)
+    if flipped := list(filter(names_censoring, columns)):
+        raise InputError(
+            f"By its name, {quoted(flipped[0])} may say who was censored. Of several columns of events, each must be 1 "
+            "for its event: make it so, under another name."
+        )
     censoring = [] if censored is None else _found(columns, censored, "censored", where)
     others = [name for name in columns if name not in censoring]
     event = others if event_value is None else _found(columns, event_value, "event_value", where)
     return _checked(Causes(event, [name for name in others if name not in event]), censoring)
 
 
-def _evident_censoring(name: str, others: list[Any]) -> list[Any] | None:
+def _evident_censoring(others: list[Any]) -> list[Any] | None:
     """Those of the values beside the event's that mean censoring, or `None` if that does not show."""
-    words = [re.sub(r"[\s_-]+", " ", spelled(value).lower()) for value in others]
-    if names_censoring(name) or not others:
-        return others
-    evident = [
-        value
-        for value, word in zip(others, words, strict=True)
-        if _CENSORING.fullmatch(word) and not _DEATH.search(word)
-    ]
-    is_the_only_other = len(others) == 1 and not _DEATH.search(words[0])
-    return evident or (others if is_the_only_other else None)
+    words = [re.sub(r"(?<=\w)[\s_-]+", " ", re.sub(_CODE, "", spelled(value).lower())) for value in others]
+    evident = [value for value, word in zip(others, words, strict=True) if _CENSORING.fullmatch(word)]
+    is_the_only_other = len(others) == 1 and _NO_EVENT.fullmatch(words[0])
+    return evident or (others if is_the_only_other or not others else None)
 
 
 def _checked(causes: Causes, censoring: list[Any]) -> Causes:
@@ -100,7 +108,7 @@ def _checked(causes: Causes, censoring: list[Any]) -> Causes:
 
 
 def _listed(values: Any) -> list[Any]:
-    return [values] if np.isscalar(values) else list(values)
+    return [each for each in ([values] if np.isscalar(values) else values) if each != ""]
 
 
 def _alike(known: Sequence[Any], value: Any) -> list[Any]:

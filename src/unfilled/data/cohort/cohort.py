@@ -87,14 +87,22 @@ class Cohort:
                 that is yes or no, whose first yes is the event. Of several, the first to come counts. Samples from
                 then on are left out.
             within: How far ahead to look: a duration such as `"24h"`, or a number for numeric times.
-            until: The outcome that says when follow-up ended, or the one date on which it did for everyone. By
+            until: The outcome that says when follow-up ended, or the one date on which it did for everyone. Of
+                several outcomes, the first that is filled counts. By
                 default that is the last date in the data or, without a real calendar, never.
             competing: Outcomes, in the forms of `event`, after which it cannot happen, such as a death. One that
                 comes first makes the outcome 0.
             recurrent: Whether an event among the events can happen again, so that the next one counts.
         """
-        events = event if isinstance(event, str) else _names(event)
-        rule = Upcoming(name, events, within, until, _names(competing), bool(recurrent))
+        events = event if isinstance(event, str) else outcome_names(event)
+        rule = Upcoming(
+            name,
+            events,
+            within,
+            outcome_names(until) if isinstance(until, list | tuple) else until,
+            outcome_names(competing),
+            bool(recurrent),
+        )
         return Cohort(upcoming.with_rule(self._data, rule))
 
     def survival(
@@ -128,7 +136,14 @@ class Cohort:
             recurrent: Whether the samples of one subject may each have an event of their own.
         """
         return SurvivalReader(
-            self._data, _names(time), _names(event), event_value, censored, entry, origin, recurrent
+            self._data,
+            outcome_names(time),
+            outcome_names(event),
+            event_value,
+            censored,
+            entry,
+            origin,
+            recurrent,
         ).read()
 
     def split(
@@ -195,7 +210,7 @@ def data_of(cohort: Cohort | CohortData) -> CohortData:
     return cohort if isinstance(cohort, CohortData) else cohort._data
 
 
-def _names(given: Any) -> tuple[str, ...]:
+def outcome_names(given: Any) -> tuple[str, ...]:
     """The names of no outcome, one or several."""
     if given is None:
         return ()

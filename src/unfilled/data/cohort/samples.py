@@ -198,12 +198,14 @@ class CohortData:
         first = np.fmin(event, self.ahead(rule.competing, "competing"))
         has_ended = first <= within + slack
         is_at_risk = ~(first <= slack) & ~np.isnan(self.anchor)
-        if rule.until is None:
+        if not rule.untils:
             # Leaving out all that are too recent, with the event or without, takes no weights.
             is_at_risk &= closing >= within - slack
             followed = closing
         else:
-            followed = np.where(np.isnan(until := self.ahead([rule.until], "until")), closing, until)
+            followed = closing
+            for name in reversed(rule.untils):
+                followed = np.where(np.isnan(until := self.ahead([name], "until")), followed, until)
             is_at_risk &= has_ended | (followed > 0)
         time = np.where(has_ended, first, np.where(followed < within - slack, followed, np.inf))
         return is_at_risk, FollowUp.of(time, has_ended & (event == first), has_ended & (event != first))
@@ -217,7 +219,7 @@ class CohortData:
             return np.inf
         stays = CohortData(samples)
         stays = stays[np.unique(stays.stay_rows, return_index=True)[1]]
-        named = (*rule.events, *rule.competing, *([] if rule.until is None else [rule.until]))
+        named = (*rule.events, *rule.competing, *rule.untils)
         dates = [stays.moments(name, "event") for name in named]
         onsets = (each.time for each in samples.onsets.values())
         return timing.export_end(stays.anchor, self.store.time, *dates, *onsets)

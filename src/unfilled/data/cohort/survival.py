@@ -84,10 +84,9 @@ def checked(y: Any) -> np.ndarray:
         )
     cause, entry = field_of(y, "cause"), field_of(y, "entry")
     if cause is not None:
+        empty = ("None", "nan", "0") if cause.dtype.kind in "biuf" else ("None", "nan")
         labels, which = np.unique(cause.astype(str), return_inverse=True)
-        cause = np.array(["" if spelled(each) in ("0", "None", "nan") else spelled(each) for each in labels])[
-            which
-        ]
+        cause = np.array(["" if spelled(each) in empty else spelled(each) for each in labels])[which]
     if entry is not None:
         entry = entry.astype(np.float64).clip(0)
         if len(wrong := np.flatnonzero(~((entry < time) | (entry == 0) | np.isnan(time)))):
@@ -138,11 +137,13 @@ class SurvivalReader:
     cohort: CohortData
     time: tuple[str, ...]
     event: tuple[str, ...]
-    event_value: Any
-    censored: Any
-    entry: str | None
-    origin: str | None
-    recurrent: bool
+    event_value: Any = None
+    censored: Any = None
+    entry: str | None = None
+    origin: str | None = None
+    recurrent: bool = False
+    competing: tuple[str, ...] = ()
+    """The values that a model knows to compete, which later data alone may not show."""
 
     def read(self) -> np.ndarray:
         cohort = self.cohort
@@ -269,7 +270,7 @@ class SurvivalReader:
         name, unknown = self.event[0], np.zeros(len(self.cohort), dtype=bool)
         if len(self.event) == 1 and not self._is_timed(name):
             column = self.cohort.outcome(name)
-            causes = causes_in(name, self._known(name), self.event_value, self.censored)
+            causes = causes_in(name, self._known(name), self.event_value, self.censored, self.competing)
             kinds = (*causes.event, *causes.competing)
             found = {kind: _at(lengths[0], _is_in(column, [kind])) for kind in kinds}
             return _Endings(causes, found, self._lacks_status(name))

@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from unfilled.data.cells import times
-from unfilled.data.cells.clock import storable
+from unfilled.data.cells.clock import DAY, storable
 from unfilled.data.cells.roles import Upcoming
 from unfilled.data.cohort.samples import Applied, CohortData
 from unfilled.errors import InputError, counted, kw, listed, quoted, warn
+
+_FEW_LATER = 0.05
 
 
 def with_rule(cohort: CohortData, rule: Upcoming) -> CohortData:
@@ -26,8 +28,10 @@ def with_rule(cohort: CohortData, rule: Upcoming) -> CohortData:
         raise InputError(f"The data has {quoted(rule.name)} already. Give the new outcome another name.")
     clock.positive_length(rule.within, "within")
     closing = None
-    if rule.until is not None and not (isinstance(rule.until, str) and rule.until in samples.outcomes):
+    if not isinstance(rule.until, tuple | None) and str(rule.until) not in samples.outcomes:
         closing = times.moment(rule.until, "until", clock, roles)
+        if closing is None:
+            cohort[:0].outcome(rule.until)  # Refuses what is no outcome either.
     rule = rule._replace(within=storable(rule.within) or 0, until=rule.until if closing is None else None)
     others = (each for each in roles.upcoming if each.name != rule.name)
     applied = samples.applied | {rule.name: Applied(cohort.rows, closing)}
@@ -38,9 +42,28 @@ def with_rule(cohort: CohortData, rule: Upcoming) -> CohortData:
             f"No sample is before {listed(rule.events)} and followed for long enough. Check that {kw.event} holds "
             f"times on the events' clock, and {kw.within} and {kw.until}.{_export(cohort, rule)}"
         )
+    _check_events_are_followed(cohort, rule)
     for doubt in _doubts(cohort, rule):
         warn(doubt)
     return cohort[kept]
+
+
+def _check_events_are_followed(cohort: CohortData, rule: Upcoming) -> None:
+    """Refuse many events after the end of follow-up: those who had none might then be followed for as long."""
+    if not rule.untils or not set(rule.events).isdisjoint(rule.untils):
+        return
+    is_at_risk, ended = cohort.follow_up(rule)
+    is_case = is_at_risk & ended.event
+    slack = (
+        DAY if cohort.prediction_clock().has_dates else 0
+    )  # A date without an hour lasts for its whole day.
+    is_later = is_case & (ended.time > cohort.ahead(rule.untils, "until") + slack)
+    if is_later.sum() > _FEW_LATER * is_case.sum():
+        raise InputError(
+            f"{listed(rule.events)} is after {listed(rule.untils)} for {counted(int(is_later.sum()), 'sample')}. If "
+            f"events are known for everyone up to some date, as from a registry, pass that date as {kw.until}. If "
+            f"follow-up went on only for those with the event, pass {kw.until([*rule.events, *rule.untils])}."
+        )
 
 
 def _export(cohort: CohortData, rule: Upcoming) -> str:
@@ -73,11 +96,11 @@ def _doubts(cohort: CohortData, rule: Upcoming) -> Iterator[str]:
             yield f"{counted(int(is_late.sum()), 'sample')} too recent to have an outcome, left out.{export}"
         return
     is_open = np.isnan(
-        cohort.ahead([rule.until, *rule.events, *rule.competing], "until", recurrent=rule.recurrent)
+        cohort.ahead([*rule.untils, *rule.events, *rule.competing], "until", recurrent=rule.recurrent)
     )
     if is_open.any():
         yield (
-            f"{counted(int(is_open.sum()), 'sample')} with neither {listed(rule.events)} nor {quoted(rule.until)}, "
+            f"{counted(int(is_open.sum()), 'sample')} with neither {listed(rule.events)} nor {listed(rule.untils)}, "
             "taken as still followed. If they were not, fill in when follow-up ended."
         )
 
