@@ -87,9 +87,9 @@ def inputs(frame):
     return frame.drop("time", "status").cast(float).to_numpy()
 
 
-def folds(run, frame):
+def folds(run, frame, n_folds=5):
     """For each fold of the rows' numbers, whether a row is in it."""
-    n_folds = run.size(5, 2)
+    n_folds = run.size(n_folds, 2)
     return [np.arange(len(frame)) % n_folds == fold for fold in range(n_folds)]
 
 

@@ -82,7 +82,7 @@ def test_time_zero_one_event_and_a_longer_test_follow_up_work():
 def test_at_risk_keeps_those_followed_past_the_prediction_time():
     cohort = read(at_risk="last")
     y = cohort.survival(time="last", event="status", event_value=2)
-    assert (cohort.ids.tolist(), y.tolist()) == ([1, 3], [(True, 70.0, "2"), (False, 1.0, "1")])
+    assert (cohort.ids.tolist(), y.tolist()) == ([1, 3], [(True, 70.0), (False, 1.0)])
     assert cohort.survival(time="last", event="status", event_value=[1, "2"])["event"].all()
     assert "2 samples no longer followed" in repr(uf.inspect(cohort))
 

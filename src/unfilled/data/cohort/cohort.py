@@ -88,8 +88,8 @@ class Cohort:
                 then on are left out.
             within: How far ahead to look: a duration such as `"24h"`, or a number for numeric times.
             until: The outcome that says when follow-up ended, or the one date on which it did for everyone. Of
-                several outcomes, the first that is filled counts. By
-                default that is the last date in the data or, without a real calendar, never.
+                several outcomes, the first that is filled counts. By default it is the last date in the data or,
+                without a real calendar, never.
             competing: Outcomes, in the forms of `event`, after which it cannot happen, such as a death. One that
                 comes first makes the outcome 0.
             recurrent: Whether an event among the events can happen again, so that the next one counts.
