@@ -24,7 +24,8 @@ def test_weighted_binary_metrics_equal_scikit_learns_on_repeated_rows(seed, posi
     rng = np.random.default_rng(seed)
     p = rng.uniform(0.05, 0.95, 200).round(2)
     y, weight = (rng.random(200) < p) * 1, rng.integers(0, 4, 200)
-    ours = ClassScores(y, np.stack([1 - p, p], axis=1), (p > 0.5) * 1, positive, 0.3)(weight.astype(float))
+    ours = ClassScores(y, np.stack([1 - p, p], axis=1), (p > 0.5) * 1, positive, weight, 0.3)(weight * 1.0)
+    del ours["ici"]  # The next test is of that.
     y, p = y.repeat(weight), p.repeat(weight)
     own, alert = p if positive else 1 - p, (p > 0.5) == positive
     assert expit(logit(own) + ours.pop("calibration_intercept")).mean() == pytest.approx(
@@ -38,6 +39,8 @@ def test_weighted_binary_metrics_equal_scikit_learns_on_repeated_rows(seed, posi
             "ppv": metrics.precision_score(y, p > 0.5, pos_label=positive),
             "npv": metrics.precision_score(y, p > 0.5, pos_label=1 - positive),
             "net_benefit": np.mean(alert * np.where(y == positive, 1, -0.3 / 0.7)),
+            "net_benefit_all": np.mean(np.where(y == positive, 1, -0.3 / 0.7)),
+            "scaled_brier": 1 - metrics.brier_score_loss(y, p) / y.var(),
             "auprc": metrics.average_precision_score(y == positive, p if positive else 1 - p),
             "auroc": metrics.roc_auc_score(y, p),
             "accuracy": metrics.accuracy_score(y, p > 0.5),
@@ -51,11 +54,19 @@ def test_weighted_binary_metrics_equal_scikit_learns_on_repeated_rows(seed, posi
     )
 
 
+def test_the_ici_is_the_mean_distance_from_the_true_risks():
+    rng = np.random.default_rng(0)
+    x, ones = rng.normal(size=50_000), np.ones(50_000)
+    p, truth = expit(x), expit(0.7 * x + 0.2 * x**2)
+    scores = ClassScores((rng.random(50_000) < truth) * 1, np.column_stack([1 - p, p]), x > 0, 1, ones)
+    assert scores(ones)["ici"] == pytest.approx(np.abs(p - truth).mean(), abs=0.005)
+
+
 def test_metrics_of_three_classes_equal_scikit_learns():
     rng = np.random.default_rng(0)
     p = softmax(rng.normal(size=(300, 3)), axis=1)
     y = rng.multinomial(1, p).argmax(axis=1)
-    ours = ClassScores(y, p, p.argmax(axis=1), None)(np.ones(300))
+    ours = ClassScores(y, p, p.argmax(axis=1), None, np.ones(300))(np.ones(300))
     assert ours["auroc"] == pytest.approx(metrics.roc_auc_score(y, p, multi_class="ovr"))
     assert ours["auprc"] == pytest.approx(metrics.average_precision_score(np.eye(3)[y], p))
     assert ours["log_loss"] == pytest.approx(metrics.log_loss(y, p))
@@ -185,7 +196,9 @@ def test_intervals_cover_the_truth_95_times_in_100_with_repeated_patients(monkey
         for _ in range(n_trials):
             y = (rng.random(100) < 0.4)[patient] * 1
             p = expit(y - 0.5 + 0.9 * rng.normal(size=100)[patient] + 0.19**0.5 * rng.normal(size=500))
-            found = intervals(ClassScores(y, np.column_stack([1 - p, p]), (p >= 0.5) * 1, 1), groups, rng)
+            found = intervals(
+                ClassScores(y, np.column_stack([1 - p, p]), (p >= 0.5) * 1, 1, np.ones(len(y))), groups, rng
+            )
             covered.append([found[name].low <= value <= found[name].high for name, value in truth.items()])
         return np.mean(covered)
 
@@ -266,7 +279,7 @@ def test_pooling_many_close_risks_leaves_the_calibration_as_it_is(monkeypatch):
     rng = np.random.default_rng(0)
     p = rng.beta(0.5, 8, 60_000)
     y = (rng.random(len(p)) < 0.6 * p**0.8) * 1
-    scores = ClassScores(y, np.column_stack([1 - p, p]), (p >= 0.5) * 1, 1)
+    scores = ClassScores(y, np.column_stack([1 - p, p]), (p >= 0.5) * 1, 1, np.ones(len(y)))
     pooled = scores(np.ones(len(p)))
     monkeypatch.setattr("unfilled.metrics.classification._MOST_DISTINCT", len(p))
     exact = scores(np.ones(len(p)))

@@ -17,6 +17,7 @@ import unfilled as uf
 from helpers import followed, gappy_table, quick
 from unfilled.analysis.evaluation.result import shortlist
 from unfilled.metrics import curves
+from unfilled.metrics.incidence import FollowUp
 from unfilled.report import style
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "$x^$"
@@ -139,9 +140,10 @@ def test_curves_equal_scikit_learns_and_the_definition():
     np.testing.assert_allclose(
         curves.precision_recall(risks), np.array(metrics.precision_recall_curve(y, p)[1::-1])[:, -2::-1]
     )
-    points = curves.calibration(p, y * 1.0, np.arange(300), are_shares=True)
+    points = curves.calibration(p, y * 1.0, np.ones(300), np.arange(300), are_shares=True)
     np.testing.assert_allclose(points[1::-1], calibration_curve(y, p, n_bins=10, strategy="quantile"))
-    uncensored = curves.censored_calibration(p, y, np.where(y, 1.0, 3.0), 2, np.arange(300))
+    follow_up = FollowUp.of(np.where(y, 1.0, 3.0), y)
+    uncensored = curves.censored_calibration(p, follow_up, 2, np.ones(300), np.arange(300))
     np.testing.assert_allclose(uncensored, points)
     (_, false), (_, caught) = metrics.confusion_matrix(y, p >= 0.2)
     assert curves.net_benefit(risks, np.array([0.2])) == pytest.approx((caught - false / 4) / 300)

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import unfilled as uf
-from unfilled.estimators.model_file import MODEL
+from unfilled.estimators.stored.model_file import MODEL
 
 FOLDER = Path(__file__).parents[1] / "models"
 STORED = sorted(FOLDER.glob("*/*.unfilled"))

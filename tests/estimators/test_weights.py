@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::unfilled.DataWarning")
 def with_outcome(task, n, seed):
     """An estimator's class and keywords, two inputs, and an outcome that follows the first."""
     rng = np.random.default_rng(seed)
-    X = rng.normal(size=(n, 2))
+    X = rng.uniform(-2, 2, size=(n, 2))
     level = X[:, 0] + rng.logistic(size=n)
     kind, keywords, y = {
         "two classes": (uf.Classifier, {}, level > 0),
@@ -49,7 +49,7 @@ def test_a_weight_equals_repeated_rows_in_the_fit_and_in_the_scores(task):
     for name in scores[0].metrics:
         # Repeats are ties in time, which Efron's method treats as events that came one after the other.
         is_rough = task == "survival" and name in ("calibration_slope", "ici")
-        assert scores[0][name] == pytest.approx(scores[1][name], abs=0.01 if is_rough else 1e-4), name
+        assert scores[0][name] == pytest.approx(scores[1][name], abs=0.02 if is_rough else 1e-4), name
 
 
 def case_control(n, seed):

@@ -18,9 +18,9 @@ from unfilled.data.cells.roles import Roles
 from unfilled.data.cohort.splits import generator
 from unfilled.data.readers.keywords import names
 from unfilled.errors import InputError, kw, quoted, warn
-from unfilled.estimators import model_file
 from unfilled.estimators.inputs import Layout, allowed_words
-from unfilled.estimators.keys import check_repeatable
+from unfilled.estimators.stored import model_file
+from unfilled.estimators.stored.keys import check_repeatable
 from unfilled.estimators.trained import Trained, Usage
 from unfilled.features.view import View
 from unfilled.features.vocabulary import Vocabulary

@@ -11,9 +11,9 @@ from unfilled.checks.gap_pattern import warn_of_gap_clusters
 from unfilled.estimators.base import Estimator, shared_arguments, trained
 from unfilled.estimators.inputs import Layout
 from unfilled.estimators.labelled import unlabelled_data
-from unfilled.estimators.migrations import MIXTURE_OF_FORMAT_1
 from unfilled.estimators.record import ClusteringRecord
 from unfilled.estimators.setup import FitSetup
+from unfilled.estimators.stored.migrations import MIXTURE_OF_FORMAT_1
 from unfilled.estimators.trained import TrainedClusters
 from unfilled.features.fingerprint import digest
 from unfilled.features.view import View

@@ -11,8 +11,9 @@ from unfilled.data.cells.frames import series_of
 from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.data.cohort.samples import CohortData, outcome_table
 from unfilled.errors import InputError, choices, kw, quoted
-from unfilled.estimators import autoencoder, classifier, clusterer, model_file, regressor, survival  # noqa: F401
+from unfilled.estimators import autoencoder, classifier, clusterer, regressor, survival  # noqa: F401
 from unfilled.estimators.base import ESTIMATORS  # The modules above fill it.
+from unfilled.estimators.stored import model_file
 from unfilled.estimators.supervised import Supervised
 from unfilled.models import registry
 

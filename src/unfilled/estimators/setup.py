@@ -15,10 +15,10 @@ from unfilled.data.formats.atomic import writable_folder
 from unfilled.data.readers.keywords import names
 from unfilled.errors import InputError, kw, refuse, warn
 from unfilled.estimators.inputs import Layout, allowed_words
-from unfilled.estimators.keys import RECIPE, fit_key, hashed
-from unfilled.estimators.migrations import settings_of_format_1
-from unfilled.estimators.model_file import CheckpointFolder
 from unfilled.estimators.record import TrainingRecord
+from unfilled.estimators.stored.keys import RECIPE, fit_key, hashed
+from unfilled.estimators.stored.migrations import settings_of_format_1
+from unfilled.estimators.stored.model_file import CheckpointFolder
 from unfilled.estimators.updating import extended_view
 from unfilled.features.fingerprint import fingerprint
 from unfilled.features.variable_types import TypingRules

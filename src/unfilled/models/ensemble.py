@@ -33,6 +33,7 @@ _FEWEST_FOR_A_NETWORK = 3_000
 """Subjects."""
 _FEWEST_FOR_FULL_WIDTH = 30
 """Variables."""
+_LEAST_ORDINARY = 0.02
 _GATE = Boosting(learning_rate=0.4)
 _SEVERAL = rules.Rule("a list of models", lambda v: isinstance(v, list | tuple) and 0 < len(v) <= 100)
 
@@ -172,6 +173,8 @@ def _weights(results: list[Validated], damaged: np.ndarray | None, problem: Prob
         held_out = problem.task.held_out(outputs, problem.validation.targets[held])
         weights = fit_blend(outputs, held_out, weights / weights.sum())[0]
     ordinary, if_damaged = weights[: len(results)], weights[-len(results) :]
+    if ordinary.sum() < _LEAST_ORDINARY:  # On few samples, the gate may take nearly all for damaged.
+        ordinary = if_damaged
     return np.column_stack([ordinary, if_damaged]) / ordinary.sum()
 
 

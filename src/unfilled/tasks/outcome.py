@@ -104,7 +104,9 @@ class TimeToEvent(Outcome):
         return f"the time to {listed(names(self.keywords['event']))}"
 
     def select(self, cohort: CohortData, argument: str) -> tuple[np.ndarray, Any]:
-        given = self.keywords | {key: outcome_names(self.keywords[key]) for key in ("time", "event")}
+        given: dict[str, Any] = self.keywords | {
+            key: outcome_names(self.keywords[key]) for key in ("time", "event")
+        }
         return _those_with_a_time(SurvivalReader(cohort, **given, competing=self.competing).read())
 
     def state(self) -> dict[str, Any]:

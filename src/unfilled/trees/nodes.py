@@ -101,6 +101,7 @@ class Trees:
             shapes == [(n_nodes,)] * 3 + [(n_nodes, 3)]
             and trees.roots.shape == trees.output.shape == (trees.roots.size,)
             and trees.levels.shape[1:] == (2,)
+            and np.array_equal(np.unique(trees.levels[:, 0]), np.flatnonzero(trees.by_level))
             and all(array.dtype == np.int32 for array in whole)
             and ((trees.roots >= 0) & (trees.roots < n_nodes)).all()
             and ((trees.output >= 0) & (trees.output < d_out)).all()

@@ -79,7 +79,8 @@ def test_an_outcome_that_changes_is_read_at_each_time_and_an_empty_row_still_cou
 def test_at_risk_and_survival_count_from_each_time():
     stays = pl.DataFrame({"id": [1, 2], "to": [9, 20], "died": [1, 0]})
     cohort = read(labels=stays, every=4, at_risk="to")
-    assert cohort.survival(time="to", event="died").tolist() == [(1, 6), (1, 2), (0, 20), (0, 16)]
+    outcomes = cohort.survival(time="to", event="died").tolist()
+    assert outcomes == [(1, 6), (1, 2), (0, 20), (0, 16), (0, 12), (0, 8), (0, 4)]
 
 
 def test_a_stay_without_events_is_set_aside_aloud():
@@ -109,12 +110,12 @@ def test_with_outcome_follows_its_definition(event, until, within, is_followed):
     # Subject 2 keeps some sample, and keeps the columns from looking like yes and no.
     stays = pl.DataFrame({"id": [1, 2], "event": [event, 50], "until": [until, 50]})
     cohort = read(labels=stays, start=0, end=12, every=1).with_outcome(
-        "soon", event="event", within=within, until="until" if is_followed else None
+        "soon", event="event", within=within, until=["event", "until"] if is_followed else None
     )
     expected = {}
     for t in range(3, 13):
         is_positive = event is not None and t < event <= t + within
-        if (event is None or event > t) and (is_positive or not is_followed or until >= t + within):
+        if event > t if event is not None else not is_followed or until >= t + within:
             expected[t] = is_positive
     own = cohort[cohort.ids == 1]
     assert dict(zip(own.prediction_times, own.labels("soon"), strict=True)) == expected
@@ -140,18 +141,15 @@ def test_the_event_can_be_a_date_in_a_file_a_first_yes_or_an_event_without_a_val
         ]
 
 
-def test_a_first_yes_in_an_earlier_stay_is_not_the_event_of_a_later_one():
+def test_a_recurrent_event_of_an_earlier_stay_is_not_the_event_of_a_later_one():
     frame = pl.DataFrame({"id": 1, "t": [0, 2, 10, 13], "x": 1.0, "sick": [0, 1, 0, 1]})
     stays = pl.DataFrame({"id": 1, "in": [0, 10], "out": [3, 13]})
     cohort = read(frame, labels=stays, outcomes="sick", start="in", end="out", every=1)
-    cohort = cohort.with_outcome("soon", event="sick", within=1)
-    assert dict(zip(cohort.prediction_times, cohort.labels("soon"), strict=True)) == {
-        0: 0,
-        1: 1,
-        10: 0,
-        11: 0,
-        12: 1,
-    }
+    with pytest.warns(uf.DataWarning, match="recurrent=True"):
+        assert cohort.with_outcome("soon", event="sick", within=1).prediction_times.tolist() == [0, 1]
+    cohort = cohort.with_outcome("soon", event="sick", within=1, recurrent=True)
+    assert cohort.prediction_times.tolist() == [0, 1, 2, 3, 10, 11, 12, 13]
+    assert cohort.labels("soon").tolist() == [0, 1, 0, 0, 0, 0, 1, 0]
 
 
 @pytest.mark.parametrize(
@@ -188,7 +186,7 @@ def test_with_outcome_needs_prediction_times_and_warns_of_unknown_follow_up():
     stays = pl.DataFrame({"id": [1, 2], "when": [8, None], "to": [8, None]})
     with pytest.raises(uf.InputError, match="every= or end="):
         read(labels=stays).with_outcome("soon", event="when", within=3)
-    with pytest.warns(uf.DataWarning, match="followed for long enough"):
+    with pytest.warns(uf.DataWarning, match="taken as still followed"):
         cohort = read(labels=stays, end=5).with_outcome("soon", event="when", within=3, until="to")
     assert cohort.labels("soon").tolist() == [1, 0]
 
@@ -254,8 +252,10 @@ def test_a_column_that_is_unlikely_to_hold_the_events_time_warns(event, message)
         rounds(tables, labels=tables.labels.with_columns(crash=event))
 
 
-def test_an_event_without_a_time_of_day_warns():
+def test_an_event_without_a_time_of_day_is_not_before_a_prediction_on_its_day():
     dated = VISITS.with_columns(t=dt.datetime(2024, 1, 1, 20) + pl.duration(hours="t"))
     cohort = read(dated, labels=pl.DataFrame({"id": [1, 2], "died": [dt.date(2024, 1, 2), None]}), every="1h")
     with pytest.warns(uf.DataWarning, match="no time of day"):
         cohort.with_outcome("soon", event="died", within="4h")
+    soon = cohort.with_outcome("soon", event="died", within="1d")
+    assert soon[soon.ids == 1].labels("soon").tolist() == [1] * 10

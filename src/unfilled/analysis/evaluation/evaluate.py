@@ -114,7 +114,7 @@ def robustness(
     >>> _, table, labels = uf.datasets.simulate(400)
     >>> table = table.drop("patient").with_columns(labels["died"])
     >>> model = uf.Classifier("boosting", random_state=0).fit(table[:200], "died")
-    >>> robustness(model, table[200:]).to_frame()["change"][:3].to_list()
+    >>> robustness(model, table[200:]).to_frame()["change"].head(3).to_list()
     ['As it is', 'Two thirds of the cells', 'A third of the cells']
     """
     model, data, notes, _ = _to_score(model, X, y, sample_weight, groups, allow, "robustness")

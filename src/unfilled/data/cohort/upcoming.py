@@ -8,6 +8,7 @@ import numpy as np
 from unfilled.data.cells import times
 from unfilled.data.cells.clock import DAY, storable
 from unfilled.data.cells.roles import Upcoming
+from unfilled.data.cohort import timing
 from unfilled.data.cohort.samples import Applied, CohortData
 from unfilled.errors import InputError, counted, kw, listed, quoted, warn
 
@@ -90,6 +91,11 @@ def _doubts(cohort: CohortData, rule: Upcoming) -> Iterator[str]:
             np.unique(cohort.stay_rows[(event <= cohort.start) & ~(cohort.until(event) > 0)])
         ):
             yield f"{quoted(name)} is at or before the start of {counted(n_early, 'stay')}, left out. {advice}"
+        if clock.has_dates and timing.lacks_hours(filled) and clock.length(rule.within, "within") < DAY:
+            yield (
+                f"{quoted(name)} has no time of day, so on that day the outcome within {rule.within} is a guess. "
+                f"Give its hour, or a {kw.within} of a day or more."
+            )
     is_late = cohort.anchor + clock.length(rule.within, "within") > cohort.closing(rule)
     if rule.until is None:
         if is_late.any() and (export := _export(cohort, rule)):

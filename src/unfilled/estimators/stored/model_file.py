@@ -18,7 +18,7 @@ from unfilled.data.cells.clock import microseconds
 from unfilled.data.formats.atomic import replacing
 from unfilled.data.formats.files import read_bytes
 from unfilled.errors import InputError, printable
-from unfilled.estimators.migrations import migrated
+from unfilled.estimators.stored.migrations import migrated
 from unfilled.version import __version__
 
 _MANIFEST, _ARRAYS = "manifest.json", "arrays.safetensors"
