@@ -37,9 +37,9 @@ def summaries(cohorts, window):
 def own_folds(classifier, train, target):
     """The folds that a bagged classifier made of `train`, when it was fitted on it."""
     own = trained(classifier)
-    data = Part(data_of(train), own.task.targets(train.labels(target)))
+    data = Part(data_of(train), own.task.targets(train.labels(target)), train.groups)
     rng = classifier._begin().rng
-    return problem_with_own(own.model, own.task, data, train.groups, lambda _: (own.view, None), rng).splits
+    return problem_with_own(own.model, own.task, data, lambda _: (own.view, None), rng).splits
 
 
 def damaged(cohort, model, is_lost, kept_share=1.0):
@@ -61,7 +61,7 @@ def trainer_of(network, X, y):
     window = Window.fit(cohort, 48)
     view = View.fit(cohort, window, Vocabulary.fit(cohort, window)[0])
     task = Classification(np.arange(2))
-    data = Part(cohort, task.targets(y))
+    data = Part(cohort, task.targets(y), cohort.groups)
     whole = Split(np.arange(len(data)), np.arange(0))
     problem = Problem(task, view, 2, data, data, [whole])
     return network._trainer(problem, *network._inputs(problem), whole, Run(np.random.default_rng(0), "cpu"))

@@ -14,11 +14,14 @@ if TYPE_CHECKING:
     from unfilled import models as models
     from unfilled.analysis.evaluation.evaluate import evaluate as evaluate
     from unfilled.analysis.evaluation.evaluate import robustness as robustness
+    from unfilled.analysis.explanation.effect import effect as effect
     from unfilled.analysis.explanation.explain import explain as explain
     from unfilled.analysis.explanation.risk_curve import risk_curve as risk_curve
     from unfilled.analysis.inspection.inspect import inspect as inspect
+    from unfilled.analysis.inspection.sample_size import sample_size as sample_size
     from unfilled.analysis.selection.compare import compare as compare
     from unfilled.analysis.selection.cross_validate import cross_validate as cross_validate
+    from unfilled.analysis.selection.stability import stability as stability
     from unfilled.analysis.selection.tune import tune as tune
     from unfilled.data.cells.roles import FILENAME as FILENAME
     from unfilled.data.cohort.cohort import Cohort as Cohort
@@ -47,6 +50,9 @@ _HOMES = {
     "evaluate": "analysis.evaluation.evaluate",
     "robustness": "analysis.evaluation.evaluate",
     "explain": "analysis.explanation.explain",
+    "effect": "analysis.explanation.effect",
+    "stability": "analysis.selection.stability",
+    "sample_size": "analysis.inspection.sample_size",
     "risk_curve": "analysis.explanation.risk_curve",
     "inspect": "analysis.inspection.inspect",
     "load": "estimators.kinds",

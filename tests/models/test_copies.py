@@ -105,7 +105,7 @@ def test_copies_share_their_samples_fold_and_outcome_and_are_bounded(most, monke
     monkeypatch.setattr(copies, "_MOST_COPIES", most)
     frame, y = gappy_table(90)
     own, task, rng = trained(linear().fit(frame, y)), classes(2), np.random.default_rng(0)
-    part = Part(own.cohort(frame), task.targets(y))
+    part = Part(own.cohort(frame), task.targets(y), np.arange(len(y)))
     problem = Problem(task, own.view, None, part, part, folds(np.arange(90), 3, y, rng))
     damaged = copies.with_damage(problem, 2, rng)
     both = damaged.train

@@ -13,7 +13,7 @@ from typing import Any
 
 import typer
 
-from unfilled.cli import demo, explain, fit, predict, select
+from unfilled.cli import demo, evidence, explain, fit, predict, select
 from unfilled.cli.flags import Command, as_flag
 from unfilled.errors import KEYWORD_SPELLING, DataWarning, InputError
 from unfilled.fitting.team import place
@@ -31,6 +31,10 @@ for _command in (
     predict.robustness,
     explain.explain,
     explain.curve,
+    evidence.effect,
+    evidence.equation,
+    evidence.stability,
+    evidence.sample_size,
     predict.recalibrate,
     predict.update,
     predict.threshold,

@@ -27,26 +27,31 @@ def fit(
     out: ModelOut,
     model: ModelName = "auto",
     cv: Annotated[int | None, flag("N", "Score by N folds, then fit on all the data.")] = None,
+    leave_out: Annotated[
+        str | None, flag("COL", "Score by leaving out each of these centres, then fit on all the data.")
+    ] = None,
 ) -> None:
     """Train a model and save it. Ctrl-C saves the best model so far, under another name."""
+    from unfilled.analysis.evaluation.result import with_final_fit
     from unfilled.estimators.base import trained
     from unfilled.estimators.supervised import remember_held_out
 
-    scoring.check_has_data(splitting.is_scored(cv), "--cv, --test-size or --after")
+    scoring.check_has_data(splitting.is_scored(cv, leave_out), "--cv, --leave-out, --test-size or --after")
     outputs = {"--out": (out, kinds.MODEL), "--report": (scoring.report, kinds.REPORT)}
     check_outputs(outputs, reading.sources(data))
-    y, cohort = outcome.required(), outcome.read(reading, data)
+    y, cohort = outcome.required(), outcome.read(reading, data, beside=[leave_out] if leave_out else [])
     estimator = kind.estimator(cohort, y, training.arguments(model, reading))
     weights = outcome.sample_weight
     scoring.prepare(estimator, cohort, y, weights)
     train, test = splitting.apply(cohort, estimator, y)
     result: Any = None
-    if cv is not None:
+    if cv is not None or leave_out is not None:
         result = uf.cross_validate(
             estimator,
             train,
             y,
-            cv=cv,
+            cv=5 if cv is None else cv,
+            leave_out=leave_out,
             sample_weight=weights,
             random_state=training.seed,
             **scoring.keywords(),
@@ -65,6 +70,8 @@ def fit(
     save_model(estimator, out)
     if test is not None:
         show(result := uf.evaluate(estimator, test, y, **scoring.keywords()))
+    elif result is not None:
+        result = with_final_fit(result, estimator)
     scoring.write_report(result)
 
 

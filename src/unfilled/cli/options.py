@@ -15,7 +15,7 @@ from unfilled.cli.reading import Reading
 from unfilled.errors import InputError, counted
 
 MODEL_NAMES = (
-    "auto, boosting, linear, setgru, summit, anynet, or the baselines mlp, forest, xgboost, transformer, tcn, "
+    "auto, boosting, linear, additive, setgru, summit, anynet, or the baselines mlp, forest, xgboost, transformer, tcn, "
     "sand, mtan, strats and grud."
 )
 ModelName = Annotated[str, flag("NAME", MODEL_NAMES)]
@@ -48,6 +48,8 @@ Horizon = Annotated[
     str | None,
     flag("H", "For survival, how long after the prediction time: a number or, with dates, days or as 5y."),
 ]
+Cause = Annotated[str | None, flag("V", "Give the risk of this competing event.")]
+Resume = Annotated[Path | None, flag("DIR", "Keep finished fits here, so that a stopped run goes on.")]
 
 
 def _one_or_several(values: list[str] | None) -> Any:
@@ -250,10 +252,12 @@ class Splitting:
     gap: Annotated[str | None, flag("LENGTH", "Leave out the samples this long before --after.")] = None
     overlap: Annotated[str, flag("WHAT", '"allow" keeps a group on both sides of --after.')] = "drop"
 
-    def is_scored(self, cv: int | None = None) -> bool:
+    def is_scored(self, cv: int | None = None, leave_out: str | None = None) -> bool:
         """Whether one way of scoring is asked for. Several are refused."""
-        if (n_ways := sum(way is not None for way in (cv, self.test_size, self.after))) > 1:
-            raise InputError("--cv, --test-size and --after are different ways to score a model. Give one.")
+        if (n_ways := sum(way is not None for way in (cv, leave_out, self.test_size, self.after))) > 1:
+            raise InputError(
+                "--cv, --leave-out, --test-size and --after are different ways to score a model. Give one."
+            )
         return n_ways == 1
 
     def apply(self, cohort: Any, estimator: Any, y: Any) -> tuple[Any, Any]:

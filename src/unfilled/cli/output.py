@@ -64,12 +64,12 @@ def show(result: Any) -> None:
     print_result(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def check_result_out(out: Path | None, table: kinds.Kind, sources: list[str], model: Path) -> None:
+def check_result_out(out: Path | None, table: kinds.Kind, sources: list[str], *models: Path) -> None:
     """Check `out` as a picture or as this kind of `table`, whichever its name asks for."""
     if out is None:
         return
     is_picture = out.suffix.lower() in kinds.PICTURE.suffixes
-    check_outputs({"--out": (out, kinds.PICTURE if is_picture else table)}, sources, [model])
+    check_outputs({"--out": (out, kinds.PICTURE if is_picture else table)}, sources, models)
     if not is_picture and not is_stream(out) and out.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(
             "--out must end in .csv or .parquet for a table, or in .png, .svg or .pdf for a plot."

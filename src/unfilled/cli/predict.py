@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 import unfilled as uf
-from unfilled.cli.flags import flag, name_list, with_flag_groups
+from unfilled.cli.flags import column_list, flag, name_list, with_flag_groups
 from unfilled.cli.guard import check_outputs
-from unfilled.cli.options import Horizon, OutcomeFlags, Scoring, Threshold
+from unfilled.cli.options import Cause, Horizon, OutcomeFlags, Scoring, Threshold
 from unfilled.cli.output import (
     ResultOut,
     TableOut,
@@ -52,7 +52,10 @@ def predict(
     data: Data,
     reading: Reading,
     horizon: Horizon = None,
-    cause: Annotated[str | None, flag("V", "Give the risk of this competing event.")] = None,
+    cause: Cause = None,
+    coverage: Annotated[
+        float | None, flag("SHARE", "For a number, add an interval that holds this share of the outcomes.")
+    ] = None,
     now: Annotated[
         str | None, flag("WHEN", "The present, if not the real one. Windows that hold it are open.")
     ] = None,
@@ -72,7 +75,7 @@ def predict(
     if meds and (out is None or out.suffix.lower() != ".parquet"):
         raise InputError("--meds writes Parquet. Give --out a name that ends in .parquet.")
     cohort = reading.cohort(data, like=estimator)
-    rows = uf.predict(estimator, cohort, horizon, now, cause=cause, allow=reading.allowed)
+    rows = uf.predict(estimator, cohort, horizon, now, cause=cause, coverage=coverage, allow=reading.allowed)
     emit(meds_frame(estimator, cohort, rows) if meds else rows, out)
     if strict and rows["check"].count():
         raise Exit(3)
@@ -80,34 +83,53 @@ def predict(
 
 @with_flag_groups
 def evaluate(
-    model: ModelFile,
-    data: Data,
+    files: Annotated[
+        list[str],
+        Argument(
+            metavar="MODEL DATA...", help="A file that `fit` wrote, unless --risks is given. Then the data."
+        ),
+    ],
     reading: Reading,
     outcome: OutcomeFlags,
     scoring: Scoring,
+    risks: Annotated[
+        list[str] | None,
+        flag("COLS", "Score this column in place of a model; or one for each class or horizon."),
+    ] = None,
+    pos_label: Annotated[str | None, flag("LABEL", "With --risks, the class that they are of.")] = None,
+    ordered: Annotated[
+        list[str] | None, flag("CLASSES", "With --risks, the classes from the lowest up.")
+    ] = None,
     against: Annotated[
         str | None, flag("MODEL", "A second model's file, or a column of scores, to compare with.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
 ) -> None:
-    """Score a model on data with known outcomes, with 95% intervals."""
+    """Score a model, or a column of risks, on data with known outcomes, with 95% intervals."""
     from unfilled.analysis.evaluation.evaluate import OnOwnData
     from unfilled.estimators.base import allowing, trained
 
     is_file = against is not None and (Path(against).exists() or against.endswith(".unfilled"))
-    models = [model, Path(str(against))] if is_file else [model]
+    if not risks and len(files) < 2:
+        raise InputError("Give a model's file and then the data, or the data alone with --risks.")
+    models, data = ([], files) if risks else ([Path(files[0])], files[1:])
+    models += [Path(str(against))] if is_file else []
     check_outputs({"--report": (scoring.report, kinds.REPORT)}, reading.sources(data), models)
     beside = [*scoring.columns, *([against] if against and not is_file else [])]
-    estimator, cohort = _with_outcomes(model, data, reading, outcome, beside)
+    if risks:
+        outcome.required()
+        estimator: Any = column_list(risks)
+        cohort = outcome.read(reading, data, beside=[*estimator, *beside[len(scoring.columns) :]])
+    else:
+        estimator, cohort = with_outcomes(models[0], data, reading, outcome, beside)
     other: Any = against
     if is_file:
         second = allowing(uf.load(str(against)), reading.allowed)
-        is_alike = trained(second).layout.roles == trained(estimator).layout.roles
+        is_alike = not risks and trained(second).layout.roles == trained(estimator).layout.roles
         own = cohort if is_alike else outcome.read(reading, data, like=second, quiet=True)
         other = OnOwnData(second, own)
-    result = uf.evaluate(
-        estimator, cohort, outcome.named(), against=other, **_shared(reading, outcome), **scoring.keywords()
-    )
+    keywords = {"pos_label": pos_label, "ordered": name_list(ordered)} | _shared(reading, outcome)
+    result = uf.evaluate(estimator, cohort, outcome.named(), against=other, **keywords, **scoring.keywords())
     if as_json:
         print_result(json.dumps(result.to_dict(), indent=2))
     else:
@@ -130,7 +152,7 @@ def robustness(
 ) -> None:
     """Score a model when variables are lost, thinned or repeated, and name the feeds that it needs."""
     check_result_out(out, kinds.ROBUSTNESS, reading.sources(data), model)
-    estimator, cohort = _with_outcomes(model, data, reading, outcome)
+    estimator, cohort = with_outcomes(model, data, reading, outcome)
     lost = {text: name_list([text]) for text in without or ()}
     scoring: dict[str, Any] = {"threshold": threshold, "horizon": horizon} | _shared(reading, outcome)
     estimator.set_params(verbose=True)
@@ -149,7 +171,7 @@ def update(
     from unfilled.estimators.base import trained
 
     check_outputs({"--out": (out, kinds.MODEL)}, reading.sources(data), [model])
-    estimator, cohort = _with_outcomes(model, data, reading, outcome)
+    estimator, cohort = with_outcomes(model, data, reading, outcome)
     known = set(estimator.variables_)
     estimator.set_params(verbose=True).update(cohort, outcome.named(), **_shared(reading, outcome))
     for note in trained(estimator).notes:
@@ -172,7 +194,7 @@ def recalibrate(
 ) -> None:
     """Fit a model's calibration again, on labelled data from where it is to be used."""
     check_outputs({"--out": (out, kinds.MODEL)}, reading.sources(data), [model])
-    estimator, cohort = _with_outcomes(model, data, reading, outcome)
+    estimator, cohort = with_outcomes(model, data, reading, outcome)
     save_model(estimator.recalibrate(cohort, outcome.named(), **_shared(reading, outcome)), out)
 
 
@@ -202,7 +224,7 @@ def threshold(
     check_outputs({"--out": (out, kinds.MODEL)}, reading.sources(data), [model])
     aims = {"sensitivity": sensitivity, "specificity": specificity, "events_caught": events_caught}
     name, aim = one_aim(aims | {"false_alerts_per_day": false_alerts_per_day})
-    estimator, cohort = _with_outcomes(model, data, reading, outcome)
+    estimator, cohort = with_outcomes(model, data, reading, outcome)
     if not isinstance(estimator, uf.Classifier):
         raise InputError(f"{model} is a {type(estimator).__name__}, and only a classifier keeps a threshold.")
     estimator.choose_threshold(cohort, outcome.named(), **_shared(reading, outcome), **{name: aim})
@@ -215,7 +237,7 @@ def _shared(reading: Reading, outcome: OutcomeFlags) -> dict[str, Any]:
     return {"sample_weight": outcome.sample_weight, "allow": reading.allowed}
 
 
-def _with_outcomes(
+def with_outcomes(
     model: Path, data: list[str], reading: Reading, outcome: OutcomeFlags, beside: Sequence[str] = ()
 ) -> tuple[Any, Any]:
     """The model, and the data with the outcome that the flags or else the model name."""

@@ -15,6 +15,7 @@ from unfilled.cli.options import (
     ModelName,
     ModelOut,
     OutcomeFlags,
+    Resume,
     Scoring,
     Splitting,
     TaskFlags,
@@ -33,8 +34,6 @@ from unfilled.cli.output import (
 )
 from unfilled.cli.reading import Data, Reading
 from unfilled.data.formats import kinds
-
-Resume = Annotated[Path | None, flag("DIR", "Keep finished fits here, so that a stopped run goes on.")]
 
 
 @with_flag_groups

@@ -16,6 +16,7 @@ from unfilled.estimators.base import ESTIMATORS  # The modules above fill it.
 from unfilled.estimators.stored import model_file
 from unfilled.estimators.supervised import Supervised
 from unfilled.models import registry
+from unfilled.tasks.outcome import is_survival
 
 _MOST_NUMBERED_CLASSES = 20
 
@@ -43,8 +44,7 @@ def estimator_type(
 ) -> type[Supervised]:
     """The estimator for `task` or, without one, for what `y` shows. A guess that may be wrong is told to `say`."""
     if task is None:
-        is_survival = isinstance(y, dict) or getattr(getattr(y, "dtype", None), "names", None)
-        task = "survive" if is_survival else _task_of(data_of(cohort), y, say)
+        task = "survive" if is_survival(y) else _task_of(data_of(cohort), y, say)
     if task not in (kinds := by_task_word()):
         verbs = sorted({kind._task_type.words[0] for kind in kinds.values()})
         raise InputError(f"There is no task {quoted(task)}. {choices(task, verbs)}")

@@ -1,5 +1,6 @@
 """Pairing samples with their outcomes and groups."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -97,10 +98,12 @@ def group_column(X: Any, groups: Any) -> str | None:
     return name if isinstance(name, str) and name in getattr(X, "columns", ()) else None
 
 
-def training_data(X: Any, y: Any, groups: Any, task: type[Task], sample_weight: Any = None) -> Labelled:
-    """The data of a fit, from its arguments."""
+def training_data(
+    X: Any, y: Any, groups: Any, task: type[Task], sample_weight: Any = None, beside: Sequence[str] = ()
+) -> Labelled:
+    """The data of a fit, from its arguments. The columns of a frame `beside` the outcome are no inputs either."""
     outcome, column = parse_outcome(y), weight_column(X, sample_weight)
-    named = (*outcome.columns, *([column] if column else []))
+    named = tuple(dict.fromkeys([*outcome.columns, *([column] if column else []), *beside]))
     layout, cohort = Layout.fit(X, outcomes=named, group=group_column(X, groups))
     roles = replace(layout.roles, outcomes=tuple(dict.fromkeys([*layout.roles.outcomes, *named])))
     data = with_outcomes(replace(layout, roles=roles), cohort, outcome, task, column or sample_weight)

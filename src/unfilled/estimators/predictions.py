@@ -16,6 +16,7 @@ from unfilled.errors import InputError, kw, quoted, warn
 from unfilled.estimators.base import allowing, trained
 from unfilled.estimators.classifier import Classifier
 from unfilled.estimators.clusterer import Clusterer
+from unfilled.estimators.regressor import interval_of
 from unfilled.estimators.supervised import Supervised
 from unfilled.estimators.trained import TrainedClusters, TrainedSupervised
 
@@ -30,7 +31,14 @@ def per_sample(cohort: CohortData, results: dict[str, Any]) -> pl.DataFrame:
 
 
 def predict(
-    model: Any, X: Any, horizon: Any = None, now: Any = None, *, cause: Any = None, allow: Any = None
+    model: Any,
+    X: Any,
+    horizon: Any = None,
+    now: Any = None,
+    *,
+    cause: Any = None,
+    coverage: float | None = None,
+    allow: Any = None,
 ) -> pl.DataFrame:
     """A row for each sample, with its prediction and what is doubtful about it. `unfilled predict` writes this.
 
@@ -46,6 +54,7 @@ def predict(
         now: The present, on the events' clock. A window that holds it is open. Where the events have dates, it
             is by default the real time.
         cause: A competing event, to give the risk of that.
+        coverage: For a regressor, adds `low` and `high`: an interval that holds this share of the outcomes.
         allow: Words that overrule a refusal, for this call. `"open"` takes every window as closed.
 
     >>> import unfilled as uf
@@ -65,7 +74,13 @@ def predict(
         warn(summary)
     if own.view.profile.norms is None:
         warn(SKIPPED)
+    for caveat in own.caveats:
+        warn(caveat)
     results = pl.DataFrame(own.columns(cohort))
+    if coverage is not None:
+        results = results.hstack(
+            pl.DataFrame(interval_of(own, cohort, coverage), ["low", "high"], orient="row")
+        )
     results = results.select(pl.when(pl.Series(~doubts.is_withheld)).then(pl.all()).name.keep())
     return per_sample(cohort, results.to_dict() | {"n_observed": doubts.n_observed, "check": doubts.checks()})
 

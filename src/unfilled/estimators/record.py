@@ -11,6 +11,7 @@ from unfilled.errors import Suspicion, refuse
 from unfilled.estimators.labelled import Labelled
 from unfilled.features.fingerprint import Sketch, fingerprint, share_alike
 from unfilled.features.view import View
+from unfilled.metrics.sample_size import Sufficiency
 from unfilled.tasks.base import Task
 from unfilled.tasks.outcome import Outcome, parse_outcome
 
@@ -97,6 +98,7 @@ class SupervisedRecord(TrainingRecord):
     """How many of the samples `Thinning` kept."""
     shift: list[float] | None = None
     """What corrects the outputs for that."""
+    size: Sufficiency | None = None
     weighted: str | None = None
     """The `Weighting.words` of the training samples."""
     weight_column: str | None = None
@@ -138,7 +140,8 @@ class SupervisedRecord(TrainingRecord):
         sketches = {use: [Sketch(**each) for each in own] for use, own in state.get("sketches", {}).items()}
         threshold = ChosenThreshold(*state["threshold"]) if "threshold" in state else None
         held_out = HeldOutPart(**state["held_out"]) if "held_out" in state else None
-        return replace(cls(**state), sketches=sketches, threshold=threshold, held_out=held_out)
+        size = Sufficiency(*state["size"]) if "size" in state else None
+        return replace(cls(**state), sketches=sketches, threshold=threshold, held_out=held_out, size=size)
 
 
 def record_of(
@@ -151,6 +154,7 @@ def record_of(
         fingerprint=fingerprint(hashes),
         target=data.outcome.state(),
         outcomes=task.counts(data.values),
+        size=task.sufficiency(data.values, data.groups, view.vocabulary.n_parameters),
         has_repeats=data.has_repeats,
         weighted=data.weighting.words or None,
         weight_column=data.weighting.column,

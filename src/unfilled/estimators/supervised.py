@@ -12,9 +12,11 @@ import polars as pl
 from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.errors import DataWarning, InputError, choices, kw, quoted, warn
 from unfilled.estimators.base import Estimator, allowing, trained
+from unfilled.estimators.equation import Equation, equation_of
 from unfilled.estimators.inputs import Layout, allowed_words
 from unfilled.estimators.labelled import Labelled, group_column, regrouped, training_data, validation_data
 from unfilled.estimators.record import RECALIBRATION, HeldOutPart, SupervisedRecord, record_of
+from unfilled.estimators.residuals import Residuals
 from unfilled.estimators.setup import FitSetup
 from unfilled.estimators.thinning import Thinning
 from unfilled.estimators.trained import TrainedSupervised
@@ -83,15 +85,13 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         own = trained(allowing(self, allow))
         data = own.unseen(X, y, sample_weight, "calibrate a model").to_learn_from()
         outputs = own.outputs(data.cohort)
-        change = Calibration.adjustment(
-            outputs, own.task.held_out(outputs[None], own.task.targets(data.values, data.weights))
-        )
+        held = Part(data.cohort, own.task.targets(data.values, data.weights), data.groups)
+        change = Calibration.adjustment(outputs, own.task.held_out(outputs[None], held.targets))
         record = own.record.with_sketch(RECALIBRATION, own.view.hashes(data.cohort), data.groups)
         record = replace(record, n_recalibrated=(record.n_recalibrated or 0) + len(data.cohort))
         empty = None if own.empty is None else change(own.empty)
-        self._trained = replace(
-            self._trained, calibration=own.calibration.then(change), empty=empty, record=record
-        )
+        parts = replace(self._trained, calibration=own.calibration.then(change), empty=empty, record=record)
+        self._trained = self._with_residuals(parts, held, change(outputs))
         self._follow(change)
         return self
 
@@ -116,7 +116,17 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         data = regrouped(earlier.unseen(X, y, sample_weight, "update a model", beside), groups)
         data = replace(data, layout=earlier.layout.for_update(X, data.cohort, data.outcome.columns))
         local, validation, outputs = fitter._learnt(data, None, run, earlier)
-        return self._keep(joined(earlier, local, validation, outputs))
+        parts, outputs = joined(earlier, local, validation, outputs)
+        return self._keep(self._with_residuals(parts, validation, outputs))
+
+    def equation(self, horizon: Any = None, *, cause: Any = None) -> Equation:
+        """Of the model `"additive"`: its terms with their intervals, a points chart and a worked example.
+
+        `horizon` and `cause` choose the risk of a survival model.
+        """
+        if (equation := equation_of(trained(self).focused(horizon, cause))) is None:
+            raise InputError(f"Only an additive model has an equation. Fit one with {kw.model('additive')}.")
+        return equation
 
     @property
     def members_(self) -> pl.DataFrame:
@@ -150,7 +160,9 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         alone.model, alone.model_ = copy.deepcopy(member.model), model
         calibration = member.calibration.shifted(own.record.shift or 0)
         empty = None if own.record.n_recalibrated or own.record.n_updated else own.empty
-        alone._trained = replace(own, model=model, fitted=fitted, calibration=calibration, empty=empty)
+        alone._trained = replace(
+            own, model=model, fitted=fitted, calibration=calibration, empty=empty, residuals=None
+        )
         sketches = {use: each for use, each in own.record.sketches.items() if use != RECALIBRATION}
         alone._note(n_recalibrated=0, sketches=sketches)
         return alone.set_params(threshold=None) if own.chosen_threshold else alone
@@ -166,12 +178,20 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
     def _follow(self, change: Calibration) -> None:
         """Keep any arguments in step with the outputs, to which `recalibrate` has applied `change`."""
 
+    def _with_residuals(self, parts: TrainedSupervised, held: Part, outputs: np.ndarray) -> TrainedSupervised:
+        """The parts with what any intervals need of the calibrated `outputs`, which are NaN where not held out."""
+        return parts
+
     def _note(self, **facts: Any) -> None:
         """Change fields of the training record."""
         self._trained = replace(self._trained, record=replace(self._trained.record, **facts))
 
     def _fit(self, data: Labelled, given: Labelled | None, run: Run) -> Self:
-        return self._keep(self._learnt(data, given, run)[0])
+        parts, validation, outputs = self._learnt(data, given, run)
+        self._keep(self._with_residuals(parts, validation, parts.calibration(outputs)))
+        for caveat in self._trained.caveats:
+            warn(caveat)
+        return self
 
     def _learnt(
         self, data: Labelled, given: Labelled | None, run: Run, earlier: TrainedSupervised | None = None
@@ -195,15 +215,15 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         )
         setup.earlier = None if earlier is None else earlier.view
         run, model = setup.shared(run), setup.as_begun(model, data.on_events)
-        whole = Part(data.cohort, task.targets(data.values, data.weights))
+        whole = Part(data.cohort, task.targets(data.values, data.weights), data.groups)
         thinning = Thinning.fit(data.cohort, task.thinned_by(whole.targets), self.window)
         rows = thinning.kept(task.thinned_by(whole.targets))
-        train, groups = whole[rows], data.groups[rows]
+        train = whole[rows]
         fit_view = partial(
-            setup.view, rules=setup.screen(train.cohort, task.guarded(data.values[rows]), groups)
+            setup.view, rules=setup.screen(train.cohort, task.guarded(data.values[rows]), train.groups)
         )
         if given is None:
-            problem = problem_with_own(model, task, train, groups, fit_view, run.rng)
+            problem = problem_with_own(model, task, train, fit_view, run.rng)
         else:
             problem = problem_with_given(
                 model, task, train, _validation_part(task, given, thinning), fit_view
@@ -249,6 +269,7 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
             task=task,
             calibration=Calibration.from_state(state["calibration"], task.d_out),
             empty=None if state["empty"] is None else state["empty"].reshape(task.d_out),
+            residuals=state["residuals"] and Residuals.from_state(state["residuals"], len(view.vocabulary)),
         )
 
 
@@ -270,7 +291,7 @@ def remember_held_out(estimator: Supervised, whole: Cohort, held: Cohort, y: Any
 
 
 def _validation_part(task: Task, given: Labelled, thinning: Thinning) -> Part:
-    part = Part(given.cohort, task.targets(given.values, given.weights, "y_val"))
+    part = Part(given.cohort, task.targets(given.values, given.weights, "y_val"), given.groups)
     if lack := task.lacks(given.values):
         warn(f"y_val has {lack}, so stopping and calibration are unreliable. Give it more samples.")
     return part[thinning.kept(task.thinned_by(part.targets))]

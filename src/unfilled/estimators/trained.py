@@ -22,6 +22,7 @@ from unfilled.estimators.record import (
     SupervisedRecord,
     TrainingRecord,
 )
+from unfilled.estimators.residuals import Residuals
 from unfilled.estimators.weights import weight_column
 from unfilled.features.damage import changed
 from unfilled.features.view import View
@@ -67,6 +68,11 @@ class Trained:
     def was_interrupted(self) -> bool:
         """Whether Ctrl-C ended the fit, which then keeps the best model so far and raises nothing."""
         return self.fitted.history.stopped == "interrupted"
+
+    @property
+    def caveats(self) -> list[str]:
+        """What every result of this model should say."""
+        return []
 
     def focused(self, horizon: Any = None, cause: Any = None) -> Self:
         """The model whose results are of the risk of `cause` by `horizon`, which only one of survival takes."""
@@ -145,12 +151,19 @@ class TrainedSupervised(Trained, Generic[Kind]):
     calibration: Calibration
     empty: np.ndarray | None = None
     """The calibrated outputs for a sample with nothing observed, where the fit has set them."""
+    residuals: Residuals | None = None
+    """Of a regressor, for its intervals."""
 
     @property
     def chosen_threshold(self) -> ChosenThreshold | None:
         """What `choose_threshold` set, if the estimator still has that threshold."""
         chosen = self.record.threshold
         return chosen if chosen is not None and chosen.value == self.usage.threshold else None
+
+    @property
+    def caveats(self) -> list[str]:
+        size = self.record.size
+        return [size.caveat] if size is not None and size.is_far_short else []
 
     def outputs(self, cohort: CohortData) -> np.ndarray:
         outputs = self.calibration(super().outputs(cohort))
@@ -239,6 +252,7 @@ class TrainedSupervised(Trained, Generic[Kind]):
             self.task.name: self.task.state(),
             "calibration": self.calibration.state(),
             "empty": self.empty,
+            "residuals": self.residuals and self.residuals.state(),
         }
         return super().state() | own
 

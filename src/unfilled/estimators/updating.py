@@ -50,8 +50,8 @@ def extended_view(earlier: View, train: CohortData, local: Vocabulary, allowed: 
 
 def joined(
     earlier: TrainedSupervised, local: TrainedSupervised, validation: Part, outputs: np.ndarray
-) -> TrainedSupervised:
-    """An ensemble of the two, blended and calibrated on the local held-out samples.
+) -> tuple[TrainedSupervised, np.ndarray]:
+    """An ensemble of the two, blended and calibrated on the local held-out samples, and its outputs for those.
 
     Args:
         earlier: The model that is updated.
@@ -65,6 +65,7 @@ def joined(
     n_earlier = earlier.record.n_samples + (earlier.record.n_updated or 0)
     share = min(local.record.n_samples / (local.record.n_samples + n_earlier), _MOST_EXPECTED)
     weights, change = np.array([1.0, 0.0]), Calibration(1.0, np.zeros(task.d_out))
+    blended = np.full(outputs.shape, np.nan)
     if len(held):
         # The held-out samples may be a draw, among which the outputs are less by `shift`.
         both = np.stack([earlier.outputs(held.cohort), local.calibration(outputs[is_held])]) - shift
@@ -73,12 +74,13 @@ def joined(
         blend = np.tensordot(weights, both[:, is_real], 1)
         change = Calibration.adjustment(blend, task.held_out(blend[None], held.targets[is_real]))
         change = Calibration(1.0, np.zeros(task.d_out) - shift).then(change).shifted(shift)
+        blended[is_held] = change(np.tensordot(weights, both + shift, 1))
     models = earlier, local
     slopes = weights * [each.calibration.slope for each in models]
     biases = weights @ np.stack([each.calibration.biases for each in models])
     members = [_member(each, float(slope / slopes.sum())) for each, slope in zip(models, slopes, strict=True)]
     members[0] = replace(members[0], vocabulary=earlier.view.vocabulary)
-    return replace(
+    parts = replace(
         local,
         model=Ensemble(members=[each.model for each in members], damaged_copies=n_copies_of(local.model)),
         fitted=Blend(members, local.fitted.history),
@@ -86,6 +88,7 @@ def joined(
         calibration=Calibration(float(slopes.sum()), biases).then(change),
         empty=change(weights @ np.stack([each.of_nothing(validation.cohort) for each in models])),
     )
+    return parts, blended
 
 
 def _member(model: TrainedSupervised, weight: float) -> Member:
@@ -103,5 +106,6 @@ def _record(earlier: SupervisedRecord, local: SupervisedRecord) -> SupervisedRec
         sketches=sketches,
         shift=None,
         threshold=None,
+        size=earlier.size and local.size and earlier.size.joined(local.size),
         n_updated=(earlier.n_updated or 0) + local.n_samples,
     )

@@ -67,6 +67,11 @@ class Vocabulary:
         """The number of levels of each variable: 0 unless it is a category."""
         return np.array([len(variable.levels) for variable in self.variables], dtype=np.int64)
 
+    @property
+    def n_parameters(self) -> int:
+        """How many coefficients the plainest regression on these variables has."""
+        return max(int((self.n_levels - 1).clip(1).sum()), 1)
+
     @cached_property
     def rare_level(self) -> np.ndarray:
         """The position of `RARE` among each variable's levels, or NaN."""

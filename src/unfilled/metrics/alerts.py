@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from unfilled.metrics.catalogue import title_of
 from unfilled.metrics.classification import ratio
 
 
@@ -18,9 +19,15 @@ class Schedule:
     every: float
     day: float | None
     """In the unit of the times, where that is known."""
+    is_by_labels: bool = False
+    """Whether only the labels show the events."""
 
     def __getitem__(self, rows: np.ndarray) -> "Schedule":
         return replace(self, stay=self.stay[rows], time=self.time[rows], event=self.event[rows])
+
+    @property
+    def lead_title(self) -> str:
+        return "Median lead on the label's change" if self.is_by_labels else title_of("lead_time")
 
     @property
     def rate_name(self) -> str:

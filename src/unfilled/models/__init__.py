@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from unfilled.models import registry
 
 if TYPE_CHECKING:
+    from unfilled.models.additive import Additive as Additive
     from unfilled.models.boosting import Boosting as Boosting
     from unfilled.models.ensemble import Ensemble as Ensemble
     from unfilled.models.linear import Linear as Linear

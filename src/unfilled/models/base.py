@@ -32,6 +32,7 @@ class Part:
 
     cohort: CohortData
     targets: Targets
+    groups: np.ndarray
     n_copies: int = 0
     """How many of the last samples are damaged copies of others. A selection by `[]` does not keep count."""
 
@@ -51,7 +52,7 @@ class Part:
         return len(self.cohort)
 
     def __getitem__(self, rows: np.ndarray) -> "Part":
-        return Part(self.cohort[rows], self.targets[rows])
+        return Part(self.cohort[rows], self.targets[rows], self.groups[rows])
 
 
 @dataclass(frozen=True)

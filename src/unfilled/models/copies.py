@@ -48,7 +48,8 @@ def _extended(
     targets = part.targets[origin]
     targets.weights[len(part) :] *= min(len(part) / n_copies, 1)
     strata = problem.task.strata(part.targets)[copied]
-    return Part(with_copies(part.cohort, problem.view, feeds, copied, strata, rng), targets, n_copies), origin
+    both = with_copies(part.cohort, problem.view, feeds, copied, strata, rng)
+    return Part(both, targets, part.groups[origin], n_copies), origin
 
 
 def without_copies(problem: Problem) -> Problem:

@@ -19,6 +19,7 @@ MODELS: dict[str, type[Model] | str] = {
     "mlp": "networks.rows.MLP",
     "boosting": "boosting.Boosting",
     "linear": "linear.Linear",
+    "additive": "additive.Additive",
     "setgru": "networks.setgru.SetGRU",
     "forest": "tree_baselines.Forest",
     "xgboost": "tree_baselines.XGBoost",

@@ -32,11 +32,11 @@ def problem_with_given(model: Model, task: Task, train: Part, validation: Part, 
 
 
 def problem_with_own(
-    model: Model, task: Task, data: Part, groups: np.ndarray, fit_view: FitView, rng: np.random.Generator
+    model: Model, task: Task, data: Part, fit_view: FitView, rng: np.random.Generator
 ) -> Problem:
     """The problem that holds out a fifth of the groups or, for a model that is bagged or quick, each fold in turn."""
+    groups, strata = data.groups, task.strata(data.targets)
     n_bagged, n_groups = model._n_bagged(len(data)), len(np.unique(groups))
-    strata = task.strata(data.targets)
     train = validation = data
     if (n_bagged or model._is_quick(len(data))) and n_groups > 1 and len(data) >= 2 * _FEWEST_HELD_OUT:
         splits = folds(groups, min(n_bagged or _N_FOLDS, n_groups), strata, rng)

@@ -35,6 +35,8 @@ class Chart(NamedTuple):
     """The middles and heights of a histogram of x, which is drawn underneath."""
     at_risk: np.ndarray | None = None
     """Some values of x, and then a row of counts at them for each of the first curves, which is set underneath."""
+    is_of_ranks: bool = False
+    """Whether it holds for scores that only rank."""
 
 
 def ranking(risks: dict[str, Risks], of_classes: str = "") -> list[Chart]:
@@ -56,6 +58,7 @@ def ranking(risks: dict[str, Risks], of_classes: str = "") -> list[Chart]:
             "Sensitivity",
             [*roc, reference("Chance", [0, 1], [0, 1])],
             SHARES,
+            is_of_ranks=True,
         ),
         Chart(
             "Precision and recall",
@@ -64,6 +67,7 @@ def ranking(risks: dict[str, Risks], of_classes: str = "") -> list[Chart]:
             "PPV (precision)",
             precision if of_classes else [*precision, reference("Chance", [0, 1], [share] * 2)],
             SHARES,
+            is_of_ranks=True,
         ),
     ]
 
@@ -149,5 +153,7 @@ def over_time(schedule: Schedule, risks: dict[str, Risks]) -> list[Chart]:
     charts = [Chart("Events caught", caption, rate, "Events caught", caught, SHARES)]
     if not np.isnan(found["Model"][1]).all():
         caption = "How early the caught events are, at the same thresholds."
-        charts.append(Chart("Lead time", caption, rate, "Median lead time", lead))
+        if schedule.is_by_labels:
+            caption += " The events' own times are not known, so this is counted to the change of the label."
+        charts.append(Chart("Lead time", caption, rate, schedule.lead_title, lead))
     return charts

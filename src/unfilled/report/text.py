@@ -37,6 +37,11 @@ class Shown:
         return _template("fragment.html").render(parts=self._parts())
 
 
+def parts_of(result: Shown) -> list[Any]:
+    """The paragraphs and tables of a result, for a page."""
+    return result._parts()
+
+
 def number(value: float, sign: str = "") -> str:
     """A number as text, with about as many digits as a reader can use.
 

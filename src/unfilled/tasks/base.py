@@ -11,7 +11,7 @@ An outcome passes through three forms, and a model gives a fourth:
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,7 @@ from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, kw
 from unfilled.metrics.calibration import Calibration, HeldOut, fit_blend
+from unfilled.metrics.sample_size import Sufficiency
 from unfilled.tasks.outcome import Column, Outcome
 from unfilled.tasks.scoring import Scorer, ScoringOptions
 from unfilled.trees.job import Objective, TreeLoss, TreeRows
@@ -44,6 +45,23 @@ class Targets(Generic[Array]):
 
     def __getitem__(self, rows: Any) -> "Targets[Array]":
         return Targets(self.values[rows], self.weights[rows])
+
+
+class Formula(NamedTuple):
+    """How the scores of an additive model give its prediction, as a reader would work it out."""
+
+    scores: list[str]
+    """The name of each of the task's `effects`."""
+    intercepts: np.ndarray
+    """What each score starts from."""
+    rule: list[Any]
+    """Sentences and `Grid`s that lead from the scores to the prediction."""
+    result: str
+    """The title of the prediction."""
+    ratio: str | None = None
+    """What the exponential of a difference in a score is called, where the prediction is a probability."""
+    unit: float = 1.0
+    """What one unit of the outputs is in a score."""
 
 
 class Task(ABC):
@@ -124,6 +142,10 @@ class Task(ABC):
         """How many samples have each kind of outcome, with words that can follow that number."""
         return []
 
+    def sufficiency(self, values: np.ndarray, groups: np.ndarray, n_parameters: int) -> Sufficiency:
+        """Whether samples with these values, in these groups, are enough to fit so many parameters."""
+        return Sufficiency.of_quantity(groups, n_parameters)
+
     @abstractmethod
     def strata(self, targets: Targets) -> np.ndarray:
         """A small whole number for each sample, which folds keep in balance."""
@@ -185,6 +207,11 @@ class Task(ABC):
         """
         return np.eye(self.d_out)
 
+    @property
+    def effects(self) -> np.ndarray:
+        """The ways in which an additive model moves the outputs, as (scores, d_out). Each makes a printed score."""
+        return np.eye(self.d_out)
+
     def objective(self, start: np.ndarray) -> Objective:
         """What trees minimise, when they add to the outputs `start`."""
         return Objective(self.tree_loss, start, self.trees_by_output)
@@ -244,6 +271,16 @@ class Task(ABC):
     @abstractmethod
     def curves(self, outputs: np.ndarray) -> tuple[str, dict[str, np.ndarray]]:
         """The title of the axis of `risk_curve`, and its lines by their names."""
+
+    @property
+    def by_when(self) -> str:
+        """What can follow that title, where a risk is by some time."""
+        return ""
+
+    def formula(self, outputs: np.ndarray) -> Formula:
+        """The way from the scores to the prediction, for a model that has these `outputs` where its terms add 0."""
+        scores = [f"output {at + 1}" for at in range(self.d_out)]
+        return Formula(scores, outputs, [], self.curves(outputs[None])[0])
 
     def is_case(self, labels: pl.Series) -> np.ndarray | None:
         """Which of these outcomes, as they were written, `risk_curve` marks; `None` if that does not apply."""

@@ -14,7 +14,7 @@ from unfilled.metrics.classification import ClassScores, logistic_spline
 from unfilled.metrics.curves import Risks
 from unfilled.report import charts
 from unfilled.report.charts import Chart
-from unfilled.tasks.scoring import Other, Scorer, Scores, Shortlist, by_name
+from unfilled.tasks.scoring import NO_PROBABILITIES, Other, Scorer, Scores, Shortlist, as_ranks, by_name
 
 if TYPE_CHECKING:
     from unfilled.tasks.classification import Classification
@@ -47,8 +47,8 @@ class ClassScorer(Scorer):
             or not np.allclose(scores.sum(axis=1), 1, atol=1e-3)
         ):
             raise InputError(
-                f"against has shape {scores.shape}. Pass probabilities that sum to 1, with a column for each of "
-                "classes_ or, of two classes, one score that is higher for the positive one."
+                f"The scores have shape {scores.shape}. Pass probabilities that sum to 1, with a column for each of "
+                f"{listed(self.task.classes)} or, of two classes, one score that is higher for the positive one."
             )
         return Other(scores)
 
@@ -98,7 +98,7 @@ class ClassScorer(Scorer):
             return ["Only one class is present, so ranking and calibration cannot be judged."]
         if absent := np.delete(self.task.classes, self.truth).tolist():
             return [f"No sample is of {listed(absent)}, which the means over classes leave out."]
-        if np.isnan(metrics["calibration_slope"].value):
+        if "calibration_slope" in metrics and np.isnan(metrics["calibration_slope"].value):
             return ["The predictions separate the classes or do not vary, so there is no calibration slope."]
         return []
 
@@ -116,10 +116,10 @@ class BinaryScorer(ClassScorer):
     def given(self, scores: np.ndarray) -> Other:
         if scores.size != len(scores):
             return super().given(scores)
-        risk, only = scores.ravel(), None
-        if risk.min() < 0 or risk.max() > 1:
-            risk, only = (np.unique(risk, return_inverse=True)[1] + 1) / (len(risk) + 1), ("auprc", "auroc")
-        return Other(np.column_stack([1 - risk, risk] if self.positive else [risk, 1 - risk]), only)
+        is_risk = scores.min() >= 0 and scores.max() <= 1
+        risk = scores.ravel() if is_risk else as_ranks(scores.ravel())
+        both = np.column_stack([1 - risk, risk] if self.positive else [risk, 1 - risk])
+        return Other(both) if is_risk else Other(both, ("auprc", "auroc"), NO_PROBABILITIES)
 
     def scores(self, predictions: np.ndarray) -> Scores:
         decisions = self.task.decide(predictions, self.threshold)
@@ -153,6 +153,11 @@ class BinaryScorer(ClassScorer):
     @property
     def shortlist(self) -> Shortlist:
         return Shortlist(("auroc", "auprc", "observed_over_expected"), "auprc", super().shortlist.beside)
+
+    def title_of(self, metric: str) -> str:
+        return (
+            self.schedule.lead_title if self.schedule and metric == "lead_time" else super().title_of(metric)
+        )
 
     def heading(self, unit: str) -> list[str]:
         return [f"positive class {quoted(self.task.pos_label)} ({self.kinds()[0].sum():,})"]

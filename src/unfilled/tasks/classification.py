@@ -13,7 +13,8 @@ from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, quoted
 from unfilled.metrics.classification import ClassScores
-from unfilled.tasks.base import Targets, Task
+from unfilled.metrics.sample_size import Sufficiency, most_r2_of_share
+from unfilled.tasks.base import Formula, Targets, Task
 from unfilled.tasks.class_scoring import BinaryScorer, ClassScorer
 from unfilled.tasks.classes import find_classes, label_array, positive_class, probability_columns
 from unfilled.tasks.outcome import Outcome
@@ -67,6 +68,12 @@ class Classification(Task):
         counts = np.bincount(self.numbers(values, "y"), minlength=len(self.classes)).tolist()
         return [(f"of class {quoted(label)}", n) for label, n in zip(self.classes, counts, strict=True)]
 
+    def sufficiency(self, values: np.ndarray, groups: np.ndarray, n_parameters: int) -> Sufficiency:
+        numbers = self.numbers(values, "y")
+        return Sufficiency.of(
+            groups, numbers != np.bincount(numbers).argmax(), n_parameters, most_r2_of_share
+        )
+
     def strata(self, targets: Targets) -> np.ndarray:
         return targets.values
 
@@ -101,6 +108,11 @@ class Classification(Task):
     @property
     def directions(self) -> np.ndarray:
         return np.array([[0.0, 1.0]]) if self.d_out == 2 else np.eye(self.d_out)
+
+    @property
+    def effects(self) -> np.ndarray:
+        """The log odds of the positive class or, of several, of each against the first."""
+        return np.eye(self.d_out)[slice(1, None) if self.positive is None else [self.positive]]
 
     def scores(self, outputs: np.ndarray, targets: Targets) -> dict[str, float]:
         probabilities, decisions = self.probabilities(outputs), outputs.argmax(axis=1)
@@ -145,6 +157,19 @@ class Classification(Task):
         if self.positive is None:
             return "Risk of each class", probability_columns(self.classes, probabilities)
         return "Risk", {"risk": probabilities[:, self.positive]}
+
+    def formula(self, outputs: np.ndarray) -> Formula:
+        if self.positive is not None:
+            rule = f"The risk of {quoted(self.pos_label)} is 1 / (1 + exp(-score))."
+            intercepts = self.explained(outputs[None], outputs)
+            return Formula(["the score"], intercepts, [rule], "Risk", "odds ratio")
+        first, *others = map(quoted, self.classes)
+        rule = (
+            f"A class's probability is exp(its score) over the sum of that for all classes. The score of {first} is 0, "
+            "and odds are against that class."
+        )
+        scores = [f"the score of {label}" for label in others]
+        return Formula(scores, outputs[1:] - outputs[0], [rule], "Probability", "odds ratio")
 
     def is_case(self, labels: pl.Series) -> np.ndarray | None:
         if self.positive is None:

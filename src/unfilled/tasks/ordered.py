@@ -13,7 +13,8 @@ from unfilled.data.cells.labels import Known
 from unfilled.errors import InputError, kw, listed, quoted
 from unfilled.metrics.classification import OrderedScores, above_each_cut
 from unfilled.metrics.curves import Risks
-from unfilled.tasks.base import Targets, Task
+from unfilled.report.text import Grid
+from unfilled.tasks.base import Formula, Targets, Task
 from unfilled.tasks.class_scoring import BinaryScorer, ClassScorer
 from unfilled.tasks.classification import Classification
 from unfilled.tasks.outcome import Outcome
@@ -103,6 +104,10 @@ class Ordered(Classification):
     def directions(self) -> np.ndarray:
         return np.vstack([np.ones(self.d_out), _OWN_EFFECT * np.eye(self.d_out)])
 
+    @property
+    def effects(self) -> np.ndarray:
+        return np.ones((1, self.d_out))
+
     def tree_rows(self, targets: Targets) -> TreeRows:
         """A row for each class that a sample reaches."""
         sample, step = np.nonzero(targets.values[:, None] >= np.arange(self.d_out))
@@ -116,6 +121,16 @@ class Ordered(Classification):
         log_odds = outputs + self.odds
         reached = np.pad(log_expit(log_odds).cumsum(axis=1), ((0, 0), (1, 0)))
         return np.exp(reached + np.pad(log_expit(-log_odds), ((0, 0), (0, 1))))[:, np.argsort(self.order)]
+
+    def formula(self, outputs: np.ndarray) -> Formula:
+        *lower, highest = self.classes[self.order]
+        steps = [[str(label), f"{each:.3f}"] for label, each in zip(lower, outputs + self.odds, strict=True)]
+        rule = [
+            "One who is in a class or above it is above it with a chance of 1 / (1 + exp(-score - the class's "
+            f"constant)). Those above them all are in {quoted(highest)}.",
+            Grid([["Class", "Constant"], *steps], "<>"),
+        ]
+        return Formula(["the score"], np.zeros(1), rule, "Probability", "odds ratio")
 
     def explained(self, outputs: np.ndarray, own: np.ndarray) -> np.ndarray:
         return self.probabilities(outputs) @ np.argsort(self.order)

@@ -173,6 +173,11 @@ def parse_outcome(y: Any) -> Outcome:
     return TimeToEvent(dict(y))
 
 
+def is_survival(y: Any) -> bool:
+    """Whether a user's `y` is a time to an event."""
+    return isinstance(y, Mapping) or bool(getattr(getattr(y, "dtype", None), "names", None))
+
+
 def length_of(value: Any, clock: Clock | None, keyword: str = "horizon") -> float:
     """A length of follow-up that the user gave as `keyword`, in the unit of the survival times."""
     expected = (

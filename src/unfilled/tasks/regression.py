@@ -16,7 +16,7 @@ from unfilled.metrics import curves
 from unfilled.metrics.regression import NumberScores
 from unfilled.report import charts
 from unfilled.report.charts import Chart, Curve
-from unfilled.tasks.base import Targets, Task
+from unfilled.tasks.base import Formula, Targets, Task
 from unfilled.tasks.classes import one_dimensional
 from unfilled.tasks.outcome import Outcome
 from unfilled.tasks.scoring import (
@@ -144,6 +144,10 @@ class Regression(NumberTask):
 
     def scores(self, outputs: np.ndarray, targets: Targets) -> dict[str, float]:
         return {"rmse": self.spread * _rmse(outputs[:, 0], targets)}
+
+    def formula(self, outputs: np.ndarray) -> Formula:
+        rule = ["The prediction is the score."]
+        return Formula(["the score"], self.expected(outputs[None]), rule, "Prediction", unit=self.spread)
 
     def state(self) -> dict[str, Any]:
         return asdict(self)

@@ -11,6 +11,7 @@ from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
 from unfilled.metrics.alerts import Schedule
 from unfilled.metrics.bootstrap import Estimate
+from unfilled.metrics.catalogue import title_of
 from unfilled.report.charts import Chart
 from unfilled.report.text import number
 
@@ -27,14 +28,18 @@ class ScoringOptions(NamedTuple):
     """Under `every=`, when each prediction is made."""
     is_pooled: bool = False
     """Whether the predictions come from several fits."""
+    are_given: bool = False
+    """Whether they come from no model of ours, so that the task was fitted on these very outcomes."""
 
 
 class Other(NamedTuple):
-    """The predictions of what a model is compared with."""
+    """Predictions that may come from anywhere, such as those that a model is compared with."""
 
     predictions: np.ndarray
     only: tuple[str, ...] | None = None
     """For scores that only rank, the metrics that they can support."""
+    note: str = ""
+    """For those, why they are taken so."""
 
 
 class Shortlist(NamedTuple):
@@ -99,6 +104,10 @@ class Scorer(ABC):
     def shortlist(self) -> Shortlist:
         """The metrics to show first."""
 
+    def title_of(self, metric: str) -> str:
+        """What tables call one of its metrics."""
+        return title_of(metric)
+
     def heading(self, unit: str) -> list[str]:
         """Phrases on the outcomes, which follow the number of samples at the top of an evaluation."""
         return []
@@ -137,8 +146,16 @@ class Scorer(ABC):
 def one_each(scores: np.ndarray) -> np.ndarray:
     """A user's scores as one column."""
     if scores.size != len(scores):
-        raise InputError(f"against has shape {scores.shape}. Pass one score for each sample.")
+        raise InputError(f"The scores have shape {scores.shape}. Pass one score for each sample.")
     return scores.reshape(-1, 1)
+
+
+NO_PROBABILITIES = "are not all from 0 to 1, so they only rank. If they are percentages, divide them by 100."
+
+
+def as_ranks(scores: np.ndarray) -> np.ndarray:
+    """Numbers between 0 and 1 in the order of the scores."""
+    return (np.unique(scores, return_inverse=True)[1] + 1) / (len(scores) + 1)
 
 
 def by_name(

@@ -26,8 +26,10 @@ from unfilled.data.cohort.survival import (
 from unfilled.errors import InputError, kw, listed, quoted, warn
 from unfilled.metrics.incidence import FollowUp
 from unfilled.metrics.regressions import cloglog
+from unfilled.metrics.sample_size import Sufficiency, most_r2_of_events
 from unfilled.metrics.survival import Concordance
-from unfilled.tasks.base import Targets, Task
+from unfilled.report.text import Grid
+from unfilled.tasks.base import Formula, Targets, Task
 from unfilled.tasks.baseline import Baseline
 from unfilled.tasks.outcome import Outcome, TimeToEvent
 from unfilled.tasks.scoring import Scorer, ScoringOptions
@@ -43,6 +45,7 @@ _PROPORTIONALITY = 20.0
 _RANKED_AT = 0.75
 """Without a horizon, samples are ranked by the time of this share of the events, which a thin tail cannot rule."""
 _AT_ONCE = 2_048
+_PRINTED_ERROR = 0.002
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +102,11 @@ class Hazards(Task):
         """The longest follow-up in training."""
         return float(self.baselines[0].cuts[-1])
 
+    @property
+    def focus(self) -> float:
+        """The time that results are by."""
+        return self.usual if self.horizon is None else self.horizon
+
     def _paired(self, values: np.ndarray) -> list[tuple[Baseline, FollowUp]]:
         return list(zip(self.baselines, _by_cause(values, self.causes[1:]), strict=True))
 
@@ -149,6 +157,9 @@ class Hazards(Task):
             (own, int(each.event.sum())) for own, (_, each) in zip(words, self._paired(values), strict=True)
         ]
 
+    def sufficiency(self, values: np.ndarray, groups: np.ndarray, n_parameters: int) -> Sufficiency:
+        return Sufficiency.of(groups, values["event"], n_parameters, most_r2_of_events)
+
     def strata(self, targets: Targets) -> np.ndarray:
         cause = np.repeat(np.arange(len(self.baselines)), [len(each.cuts) for each in self.baselines])
         return (targets.values[:, 0] @ (cause + 1)).astype(np.int64)
@@ -190,6 +201,11 @@ class Hazards(Task):
         sizes = (len(each.cuts) for each in self.baselines)
         return block_diag(*(np.stack([np.ones(n), np.linspace(-0.4, 0.4, n)])[:n] for n in sizes))
 
+    @property
+    def effects(self) -> np.ndarray:
+        """Proportional hazards, for each cause."""
+        return block_diag(*(np.ones(len(each.cuts)) for each in self.baselines))
+
     def tree_rows(self, targets: Targets) -> TreeRows:
         """A row for each interval in which a sample is at risk."""
         sample, interval = np.nonzero(targets.values[:, 1])
@@ -217,23 +233,21 @@ class Hazards(Task):
             return -np.expm1(-self.cumulative(outputs, np.array([horizon]))[0, :, 0])
         knots = np.concatenate([[0, horizon], *(each.knots for each in self.baselines)])
         edges = np.unique(knots[knots <= horizon])  # Between two of them, every hazard is constant.
+        parts = np.split(outputs, range(_AT_ONCE, len(outputs), _AT_ONCE))
+        return np.concatenate([self._risk_over(each, edges) for each in parts])
 
-        def risk(outputs: np.ndarray) -> np.ndarray:
-            cumulative = self.cumulative(outputs, edges)
-            rises = np.diff(cumulative).clip(1e-300)
-            ending = np.exp(-cumulative.sum(axis=0)[:, :-1]) * -np.expm1(-rises.sum(axis=0))
-            return (ending * (rises[self.cause] / rises.sum(axis=0))).sum(axis=1)
-
-        return np.concatenate(
-            [risk(each) for each in np.split(outputs, range(_AT_ONCE, len(outputs), _AT_ONCE))]
-        )
+    def _risk_over(self, outputs: np.ndarray, edges: np.ndarray) -> np.ndarray:
+        """The risk by the last of the `edges`, if the causes' hazards keep their proportions between them."""
+        cumulative = self.cumulative(outputs, edges)
+        rises = np.diff(cumulative).clip(1e-300)
+        ending = np.exp(-cumulative.sum(axis=0)[:, :-1]) * -np.expm1(-rises.sum(axis=0))
+        return (ending * (rises[self.cause] / rises.sum(axis=0))).sum(axis=1)
 
     def risk_scores(self, outputs: np.ndarray) -> np.ndarray:
         """The complementary log-log of the risk by the horizon, or by the usual time."""
-        time = self.usual if self.horizon is None else self.horizon
         if len(self.baselines) > 1:
-            return cloglog(self.risk_by(outputs, time))
-        return np.log(self.cumulative(outputs, np.array([time]))[0, :, 0].clip(1e-300))
+            return cloglog(self.risk_by(outputs, self.focus))
+        return np.log(self.cumulative(outputs, np.array([self.focus]))[0, :, 0].clip(1e-300))
 
     def warn_past_follow_up(self, horizon: float) -> None:
         if horizon > self.longest:
@@ -263,14 +277,61 @@ class Hazards(Task):
         return columns
 
     def curves(self, outputs: np.ndarray) -> tuple[str, dict[str, np.ndarray]]:
-        return "Risk", {"risk": self.columns(outputs, None)["risk"]}
+        self.warn_past_follow_up(self.focus)
+        return "Risk", {"risk": self.risk_by(outputs, self.focus)}
+
+    @property
+    def by_when(self) -> str:
+        return f" by {self.focus:g}"
+
+    def formula(self, outputs: np.ndarray) -> Formula:
+        horizon = self.focus
+        result, intercepts = f"Risk{self.by_when}", np.zeros(len(self.baselines))
+        if len(self.baselines) == 1:
+            hazard = self.cumulative(outputs[None], np.array([horizon])).item()
+            rule = (
+                f"The risk by {horizon:g} is 1 - exp(-{hazard:.4g} x exp(score)). At a score of 0, which is the "
+                f"baseline, it is {-np.expm1(-hazard):.1%}."
+            )
+            return Formula(["the score"], intercepts, [rule], result, "hazard ratio")
+        edges, hazards = self._periods(outputs, horizon)
+        rows = [
+            [f"{edge:.4g}", *(f"{each:.4g}" for each in own)]
+            for edge, own in zip(edges[1:], hazards.T, strict=True)
+        ]
+        parts = [
+            "In each period, a cause's hazard is its baseline below times exp(its score). Call their sum H, and that "
+            f"of {quoted(self.causes[self.cause])} h. The risk by {horizon:g} is the sum over the periods of "
+            "h / H x (1 - exp(-H)) x exp(-the H of all earlier periods).",
+            Grid(
+                [["Period up to", *(f"Baseline of {quoted(each)}" for each in self.causes)], *rows],
+                ">" * len(rows[0]),
+            ),
+        ]
+        scores = [f"the score of {quoted(each)}" for each in self.causes]
+        return Formula(scores, intercepts, parts, result, "hazard ratio")
+
+    def _periods(self, outputs: np.ndarray, horizon: float) -> tuple[np.ndarray, np.ndarray]:
+        """A few periods over which the causes' hazards give the risk to within its rounding, and those hazards."""
+        shifts = np.array([-1.0, 0, 1, 2])
+        others = outputs + np.outer(shifts, self.effects.sum(axis=0) - self.effects[self.cause])
+        probes = (others[:, None] + np.outer(shifts, self.effects[self.cause])).reshape(-1, self.d_out)
+        exact, edges = self.risk_by(probes, horizon), np.array([0, horizon])
+        inner = np.unique([float(f"{knot:.3g}") for own in self.baselines for knot in own.knots])
+
+        def error(edges: np.ndarray) -> float:
+            return np.abs(self._risk_over(probes, edges) - exact).max()
+
+        while error(edges) > _PRINTED_ERROR and len(left := np.setdiff1d(inner[inner < horizon], edges)):
+            edges = min((np.union1d(edges, [knot]) for knot in left), key=error)
+        return edges, np.diff(self.cumulative(outputs[None], edges))[:, 0]
 
     def explained(self, outputs: np.ndarray, own: np.ndarray) -> np.ndarray:
         return self.risk_scores(outputs)
 
     def explained_name(self, outcome: Outcome) -> str:
         hazard = "subdistribution hazard" if len(self.baselines) > 1 else "hazard"
-        return f"log cumulative {hazard} by {self.usual if self.horizon is None else self.horizon:g}"
+        return f"log cumulative {hazard} by {self.focus:g}"
 
     def scorer(self, values: np.ndarray, options: ScoringOptions) -> Scorer:
         event, time = values["event"], values["time"]
@@ -283,7 +344,7 @@ class Hazards(Task):
             horizons=horizons,
             is_stated=bool(options.horizons),
             threshold=options.threshold,
-            longest=self.longest,
+            longest=np.inf if options.are_given else self.longest,
             is_pooled=options.is_pooled,
             occasions=occasions(options.cohort, values),
             remark=self._note_on_unknown(values),

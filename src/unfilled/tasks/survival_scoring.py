@@ -15,7 +15,16 @@ from unfilled.metrics.survival import SurvivalScores
 from unfilled.report import charts
 from unfilled.report.charts import Chart, Curve
 from unfilled.report.text import number
-from unfilled.tasks.scoring import Other, Scorer, Shortlist, Slice, by_name, one_each
+from unfilled.tasks.scoring import (
+    NO_PROBABILITIES,
+    Other,
+    Scorer,
+    Shortlist,
+    Slice,
+    as_ranks,
+    by_name,
+    one_each,
+)
 
 if TYPE_CHECKING:
     from unfilled.tasks.survival import Hazards
@@ -74,9 +83,14 @@ class SurvivalScorer(Scorer):
         )
 
     def given(self, scores: np.ndarray) -> Other:
-        return Other(
-            one_each(scores).repeat(2 * len(self.horizons), axis=1), ("c_index", "uno_c_index", "auroc")
-        )
+        n_horizons, risks = len(self.horizons), scores.reshape(len(scores), -1)
+        is_risk = risks.min() >= 0 and risks.max() <= 1
+        if is_risk and self.is_stated and risks.shape[1] == n_horizons:
+            # A later horizon has the higher risk, in whatever order the user gave them.
+            return Other(np.sort(risks, axis=1).repeat(2, axis=1))
+        note = f"only rank, since it is not said by when they are risks. Give {kw.horizon}, and a column for each."
+        ranks = as_ranks(one_each(scores).ravel())[:, None].repeat(2 * n_horizons, axis=1)
+        return Other(ranks, ("c_index", "uno_c_index", "auroc"), note if is_risk else NO_PROBABILITIES)
 
     def columns(self, predictions: np.ndarray) -> dict[str, np.ndarray]:
         outcomes = {name: self.truth[name] for name in self.truth.dtype.names or ()}
@@ -144,7 +158,13 @@ class SurvivalScorer(Scorer):
         )
         axes = "Time from the prediction", "Share with the event"
         return Chart(
-            "Incidence by risk", caption, *axes, lines, (-top / 50, top), at_risk=np.array([ticks, *at_risk])
+            "Incidence by risk",
+            caption,
+            *axes,
+            lines,
+            (-top / 50, top),
+            at_risk=np.array([ticks, *at_risk]),
+            is_of_ranks=True,
         )
 
     def _n_events(self, has_it: np.ndarray) -> int:

@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,16 +16,16 @@ from unfilled.analysis.evaluation.evidence import (
     predictions_of,
     scorer_for,
 )
+from unfilled.analysis.evaluation.given import columns_of, numbers_of, with_risks
 from unfilled.analysis.evaluation.result import Evaluation
-from unfilled.analysis.inspection.subgroups import names_by, subgroups_of, values_of
+from unfilled.analysis.inspection.subgroups import names_by, subgroups_of
 from unfilled.checks.doubts import SKIPPED
 from unfilled.data.cells.table import Notes
 from unfilled.data.cohort.cohort import Cohort
-from unfilled.data.cohort.outcomes import numbers_in
 from unfilled.data.cohort.selection import check_known
 from unfilled.data.cohort.splits import generator
 from unfilled.data.readers.keywords import names
-from unfilled.errors import DataWarning, InputError, counted, kw, listed
+from unfilled.errors import DataWarning, InputError, counted, kw, listed, warn
 from unfilled.estimators.base import allowing, trained
 from unfilled.estimators.labelled import Labelled, regrouped, training_data
 from unfilled.estimators.supervised import Supervised, task_for, task_type_of
@@ -32,6 +33,10 @@ from unfilled.tasks.scoring import Other, Scorer
 
 _SHAPING = ("start", "end", "include", "exclude", "codes", "missing", "birth", "copies")
 """The reader keywords that change what a model sees."""
+_BACKWARDS = (
+    "The risks rank the samples backwards. They must be higher where the outcome is likelier: of the event and not of "
+    "survival, and of the class that the heading names."
+)
 _PREDICTIONS = 250_000
 """About how many `robustness` may make."""
 
@@ -54,13 +59,17 @@ def evaluate(
     against: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
+    pos_label: Any = None,
+    ordered: Any = None,
     allow: Any = None,
     random_state: Any = 0,
 ) -> Evaluation:
-    """Score a fitted model, with 95% intervals from 1,000 bootstrap samples of the groups.
+    """Score a fitted model, or anyone's risks, with 95% intervals from 1,000 bootstrap samples of the groups.
 
     Args:
-        model: A fitted `Classifier`, `Regressor` or `Survival`.
+        model: A fitted `Classifier`, `Regressor` or `Survival`; or risks, as an array in the order of `X` or the name
+            of a column. Several classes, in sorted order, or several horizons have a column each. Scores that are
+            no probabilities get the metrics of ranking.
         X: Data that it has not seen. On any other, the result is labelled as apparent.
         y: An array or an outcome's name; by default, the name that the model was fitted on.
         threshold: The risk from which a sample counts as positive, for sensitivity and the like. By default a
@@ -69,21 +78,49 @@ def evaluate(
             or else the median event time.
         by: A column to score the subgroups of, or several, or an array in the order of `X`.
         against: What to compare with, by differences on the same resamples: a second fitted model, an array
-            of scores in the order of `X`, or the name of an outcome that holds them.
+            of risks or scores in the order of `X`, or the name of a column that holds them.
         sample_weight: How many samples each stands for: an array or a column's name. By default, the column that the
             model was fitted with, if `X` has it; `""` for none.
         groups: What the intervals resample, as for `fit`. By default, the groups of `X`.
+        pos_label: For risks, the class that they are of, as for a `Classifier`.
+        ordered: For the probabilities of classes, their order, as for a `Classifier`.
         allow: Words that overrule a refusal, for this call.
         random_state: The seed of the intervals.
+
+    >>> import unfilled as uf
+    >>> evaluate([0.1, 0.4, 0.35, 0.8], None, [0, 0, 1, 1])["auroc"]
+    0.75
     """
-    named = [*names_by(by), *([against] if isinstance(against, str) else [])]
-    model, data, notes, is_apparent = _to_score(model, X, y, sample_weight, groups, allow, "evaluate", named)
-    scorer = scorer_for(model, trained(model).task, data, horizon, threshold)
+    classes = {
+        name: each for name, each in (("pos_label", pos_label), ("ordered", ordered)) if each is not None
+    }
+    if isinstance(model, Supervised):
+        if classes:
+            raise InputError(f"{kw(next(iter(classes)))} is for risks from elsewhere. A model has its own.")
+        named = [*names_by(by), *columns_of(against)]
+        model, data, notes, is_apparent = _to_score(
+            model, X, y, sample_weight, groups, allow, "evaluate", named
+        )
+        scorer = scorer_for(model, trained(model).task, data, horizon, threshold)
+        fits, predictions = (
+            [(copy.copy(model), np.arange(len(data.cohort)))],
+            predictions_of(model, data.cohort, scorer),
+        )
+        evidence = Evidence(fits, data, scorer, predictions, random_state, is_apparent=is_apparent)
+    else:
+        model, data, risks = with_risks(model, X, y, sample_weight, groups, classes, notes := Notes())
+        scorer = scorer_for(model, task_for(model, data), data, horizon, threshold, are_given=True)
+        if (own := scorer.given(risks)).only:
+            if threshold is not None:
+                raise InputError(f"{kw.threshold} is a probability, but the scores {own.note}")
+            notes.append(f"The scores {own.note}")
+        evidence = Evidence([], data, scorer, own.predictions, random_state, only=own.only)
     other = None if against is None else _other(against, model, X, data, scorer, notes)
-    parts, fits = subgroups_of(data, by), [(copy.copy(model), np.arange(len(data.cohort)))]
-    predictions = predictions_of(model, data.cohort, scorer)
-    evidence = Evidence(fits, data, scorer, predictions, random_state, other, parts, is_apparent)
-    return evaluation_of(evidence, notes.lines)
+    result = evaluation_of(replace(evidence, other=other, subgroups=subgroups_of(data, by)), notes.lines)
+    if not evidence.fits and "auroc" in result.metrics and result.metrics["auroc"].high < 0.5:
+        warn(_BACKWARDS)
+        return replace(result, notes=(_BACKWARDS, *result.notes))
+    return result
 
 
 def robustness(
@@ -128,7 +165,15 @@ def robustness(
             {"without": [name for each in losses.values() for name in each]}, own.view.vocabulary.sources
         )
     fits, rng = [(model, np.arange(len(data.cohort)))], generator(random_state)
-    return measured(fits, data, scorer, rng, n_predictions=_PREDICTIONS, without=losses, notes=notes.lines)
+    return measured(
+        fits,
+        data,
+        scorer,
+        rng,
+        n_predictions=_PREDICTIONS,
+        without=losses,
+        notes=[*notes.lines, *own.caveats],
+    )
 
 
 def _to_score(
@@ -196,7 +241,8 @@ def _other_model(
     cohort, fitted, read = cohort[data.kept], own.layout.roles, cohort.roles
     if isinstance(X, Cohort) and (unlike := [k for k in _SHAPING if getattr(fitted, k) != getattr(read, k)]):
         notes.warn(f"The other model was fitted with another {kw(unlike[0])} than this data was read with.")
-    if len({str(target) for target in (own.record.target, trained(model).record.target) if target}) > 1:
+    first = trained(model).record.target if model.__sklearn_is_fitted__() else data.outcome.state()
+    if len({str(target) for target in (own.record.target, first) if target}) > 1:
         notes.warn(f"The other model was fitted on another outcome, {own.record.target}.")
     if (threshold := own.usage.threshold) not in (None, used := scorer.facts().get("threshold")):
         notes.warn(f"The other model has a threshold of {threshold:g}, but both are scored at {used:g}.")
@@ -209,26 +255,14 @@ def _other(against: Any, model: Supervised, X: Any, data: Labelled, scorer: Scor
     other, own_X = against if isinstance(against, OnOwnData) else (against, X)
     if isinstance(other, Supervised) and type(other) is type(model):
         return _other_model(other, own_X, model, data, scorer, notes)
-    against = other
     way_out = (
-        f"{kw.against} takes a fitted {type(model).__name__}, an array of scores, or the name of an outcome."
+        f"{kw.against} takes a fitted {type(model).__name__}, an array of scores, or the name of a column."
     )
-    if isinstance(against, str):
-        return _checked(numbers_in(values_of(data.cohort, against), data.cohort, way_out), scorer)
-    try:
-        given = np.atleast_1d(np.asarray(against, dtype=np.float64))
-    except (TypeError, ValueError):
-        raise InputError(f"{way_out} It is a {type(against).__name__}.") from None
-    if len(given) != data.n_given:
-        raise InputError(
-            f"against has {counted(len(given), 'score')} for {counted(data.n_given, 'sample')}. Pass one each."
-        )
-    return _checked(given[data.kept], scorer)
-
-
-def _checked(given: np.ndarray, scorer: Scorer) -> Other:
+    given = numbers_of(other, data, "against", way_out)
     if n_missing := int((~np.isfinite(given)).sum()):
         raise InputError(
             f"against lacks {counted(n_missing, 'score')}. Compare on the samples that have one."
         )
-    return scorer.given(given)
+    if (found := scorer.given(given)).only:
+        notes.append(f"The other scores {found.note}")
+    return found

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from unfilled.analysis.evaluation.result import Evaluation
+from unfilled.analysis.evaluation.result import Evaluation, leading
+from unfilled.analysis.inspection.subgroups import Subgroup
 from unfilled.data.cells.clock import plain_number
 from unfilled.data.cohort.outcomes import schedule_of
 from unfilled.data.cohort.samples import CohortData
@@ -16,8 +17,10 @@ from unfilled.errors import InputError, kw
 from unfilled.estimators.base import trained
 from unfilled.estimators.labelled import Labelled
 from unfilled.estimators.supervised import Supervised
+from unfilled.metrics import pooling
 from unfilled.metrics.bootstrap import Estimate, intervals
 from unfilled.metrics.classification import wilson
+from unfilled.report.charts import Chart
 from unfilled.tasks.base import Task
 from unfilled.tasks.outcome import length_of
 from unfilled.tasks.scoring import Other, Scorer, ScoringOptions
@@ -32,14 +35,29 @@ class Evidence:
     """All that an evaluation rests on, which its report draws from."""
 
     fits: list[tuple[Supervised, np.ndarray]]
-    """Each fitted model, and the samples that it predicted."""
+    """Each fitted model, and the samples that it predicted. Risks from elsewhere have none."""
     data: Labelled
     scorer: Scorer
     predictions: np.ndarray
     random_state: Any
     other: Other | None = None
-    subgroups: dict[str, np.ndarray] = field(default_factory=dict)
+    subgroups: dict[str, Subgroup] = field(default_factory=dict)
     is_apparent: bool = False
+    centres: dict[str, Subgroup] = field(default_factory=dict)
+    """Each was left out of the fit that predicted it."""
+    only: tuple[str, ...] | None = None
+    """See `Other`."""
+    final: Supervised | None = None
+    """After cross-validation, any fit on all the samples."""
+
+    @property
+    def model(self) -> Supervised | None:
+        """The one model that the evaluation speaks for, if there is one."""
+        return self.fits[0][0] if len(self.fits) == 1 else self.final
+
+    def charts(self) -> list[Chart]:
+        found = self.scorer.charts(self.predictions, self.other, self.data.groups)
+        return [each for each in found if each.is_of_ranks or not self.only]
 
     def report(self, result: Evaluation, **sections: bool) -> str:
         """The HTML page of the `result` that was made from this."""
@@ -49,9 +67,9 @@ class Evidence:
 
 
 def scorer_for(
-    model: Supervised, task: Task, data: Labelled, horizon: Any, threshold: Any, *, pooled: bool = False
+    model: Supervised, task: Task, data: Labelled, horizon: Any, threshold: Any, **circumstances: bool
 ) -> Scorer:
-    """The scorer of `data`, from the user's arguments. With `pooled`, several fits of `model` predict it."""
+    """The scorer of `data`, from the user's arguments. `circumstances` are further `ScoringOptions`."""
     if threshold is not None and not 0 < (threshold := plain_number(threshold) or 0) < 1:
         raise InputError("threshold must be a probability between 0 and 1, such as 0.2.")
     if horizon is not None and not task.takes_horizon:
@@ -70,9 +88,8 @@ def scorer_for(
         horizons=tuple(sorted({length_of(each, data.cohort.store.clock) for each in horizons})),
         threshold=getattr(model, "threshold", None) if threshold is None else threshold,
         schedule=schedule_of(data.cohort, data.outcome.state()),
-        is_pooled=pooled,
     )
-    return task.scorer(data.values, options)
+    return task.scorer(data.values, options._replace(**circumstances))  # type: ignore[arg-type]
 
 
 def predictions_of(model: Supervised, cohort: CohortData, scorer: Scorer) -> np.ndarray:
@@ -89,7 +106,13 @@ def evaluation_of(evidence: Evidence, notes: list[str]) -> Evaluation:
     ) -> Evaluation:
         other = evidence.other and evidence.other._replace(predictions=select(evidence.other.predictions))
         result = scored(
-            scorer, select(evidence.predictions), groups, evidence.random_state, other, withhold=is_part
+            scorer,
+            select(evidence.predictions),
+            groups,
+            evidence.random_state,
+            other,
+            only=evidence.only,
+            withhold=is_part,
         )
         return replace(result, apparent=evidence.is_apparent)
 
@@ -101,15 +124,35 @@ def evaluation_of(evidence: Evidence, notes: list[str]) -> Evaluation:
         else of(each.scorer, each.select, data.groups, is_part=False)
         for each in scorer.slices()
     }
+    subgroups, centres = (
+        {
+            name: of(scorer[rows], itemgetter(rows), data.groups[rows], is_part=True)
+            for name, (rows, _) in each.items()
+        }
+        for each in (evidence.subgroups, evidence.centres)
+    )
     subgroups = {
-        name: of(scorer[rows], itemgetter(rows), data.groups[rows], is_part=True)
-        for name, rows in evidence.subgroups.items()
-        if data.weights[rows].any()
+        name: _beside(each, evidence.subgroups[name].reference, subgroups) for name, each in subgroups.items()
+    }
+    pooled = {
+        name: pooling.pooled(name, [each.metrics[name] for each in centres.values()])
+        for name in (leading(whole) if centres else ())
+        if name in pooling.SCALES
     }
     weighted = [f"Samples are weighted {words}. Counts are not."] if (words := data.weighting.words) else []
+    caveats = next((own for model, _ in evidence.fits if (own := trained(model).caveats)), [])
+    said = (*notes, *caveats, *weighted, *whole.notes)
     return replace(
-        whole, notes=(*notes, *weighted, *whole.notes), at=at, subgroups=subgroups, _evidence=evidence
+        whole, notes=said, at=at, subgroups=subgroups, centres=centres, pooled=pooled, _evidence=evidence
     )
+
+
+def _beside(own: Evaluation, reference: str, subgroups: dict[str, Evaluation]) -> Evaluation:
+    """A subgroup's evaluation, with its differences from the `reference` subgroup unless it is that."""
+    if own is (other := subgroups[reference]):
+        return own
+    differences = {name: pooling.difference(each, other.metrics[name]) for name, each in own.metrics.items()}
+    return replace(own, reference=reference, from_reference=differences)
 
 
 def scored(
@@ -119,6 +162,7 @@ def scored(
     random_state: Any,
     other: Other | None = None,
     *,
+    only: tuple[str, ...] | None = None,
     withhold: bool = False,
 ) -> Evaluation:
     """The metrics with their intervals. Where a kind of outcome is scarce, `withhold` gives no intervals."""
@@ -128,7 +172,8 @@ def scored(
         # A resample may draw only samples without a weight. It then counts as the data itself.
         weight = weight * scorer.weights if (weight * scorer.weights).any() else scorer.weights
         ours, against = own(weight), theirs(weight) if theirs else {}
-        against = {name: x for name, x in against.items() if other and name in (other.only or against)}
+        ours = {name: x for name, x in ours.items() if name in (only or ours)}
+        against = {k: x for k, x in against.items() if k in ours and other and k in (other.only or against)}
         parts = {
             "metrics": ours,
             "against": against,
@@ -164,6 +209,7 @@ def scored(
         )
     said = (*scorer.notes(found["metrics"]), *notes)
     found |= {"n_samples": len(groups), "n_groups": len(np.unique(groups))} | scorer.facts()
+    found |= {"threshold": None} if only else {}
     return Evaluation(**found, notes=said, _scorer=scorer)
 
 

@@ -10,15 +10,19 @@ from unfilled.analysis.evaluation.changes import measured
 from unfilled.analysis.evaluation.result import (
     Evaluation,
     brief,
+    centre_parts,
+    difference_parts,
+    forest,
     heading,
     method,
     metric_table,
+    notes_of,
     shortlist,
     shown,
     slice_parts,
-    subgroup_notes,
     subgroup_table,
     time_unit,
+    titled,
 )
 from unfilled.analysis.explanation.explain import MOST_FOR_IMPORTANCE, attributed
 from unfilled.analysis.explanation.observed import Observed
@@ -26,11 +30,16 @@ from unfilled.analysis.inspection.variables import describe
 from unfilled.data.cohort.splits import generator
 from unfilled.errors import counted, listed, printable
 from unfilled.estimators.base import trained
+from unfilled.estimators.equation import equation_of
 from unfilled.estimators.predictions import per_sample
 from unfilled.features.drift import groups_having
+from unfilled.features.variable_types import TypingRules
+from unfilled.features.view import View
+from unfilled.features.vocabulary import Vocabulary
+from unfilled.features.windows import Window
 from unfilled.metrics.catalogue import title_of
 from unfilled.report import curve_plots, explanation_plots, style
-from unfilled.report.text import Grid, Picture, Section, html_page, number
+from unfilled.report.text import Grid, Picture, Section, html_page, number, parts_of
 
 if TYPE_CHECKING:
     from unfilled.analysis.evaluation.evidence import Evidence
@@ -46,7 +55,7 @@ def report(
 ) -> str:
     pictures = [
         Picture(each.title, each.caption, style.data_uri(curve_plots.draw(each)))
-        for each in evidence.scorer.charts(evidence.predictions, evidence.other, evidence.data.groups)
+        for each in evidence.charts()
     ]
     performance = [
         f"{heading(result)}.",
@@ -61,10 +70,12 @@ def report(
         Section("Performance", performance),
         Section("Comparison", _comparison(result)),
         Section("Subgroups", _subgroups(result)),
-        Section("When the gaps change", _robustness(evidence) if robustness else []),
-        Section("Importance", _importance(evidence, result.horizon) if importance else []),
+        Section("Centres", _centres(result)),
+        Section("Equation", _equation(evidence, result.horizon)),
+        Section("When the gaps change", _robustness(evidence) if robustness and evidence.fits else []),
+        Section("Importance", _importance(evidence, result.horizon) if importance and evidence.fits else []),
         Section("Variables", _variables(evidence)),
-        Section("Model", [provenance.how_made(result)]),
+        Section("Model", [provenance.how_made(result)] if evidence.fits else []),
         Section("TRIPOD+AI", provenance.tripod(result, evidence)),
         Section("Samples", [_samples(evidence)] if rows else []),
     ]
@@ -75,7 +86,7 @@ def report(
     lead = (
         f"{main}, on {counted(result.n_samples, 'sample')}. This is research software, not a medical device."
     )
-    title = f"Evaluation of a model of {evidence.data.outcome.title}"
+    title = f"Evaluation of {'a model' if evidence.fits else 'given predictions'} of {evidence.data.outcome.title}"
     return html_page(title, lead, [section for section in sections if section.parts])
 
 
@@ -92,7 +103,7 @@ def _comparison(result: Evaluation) -> list[Any]:
     rows = []
     for name, other in result.against.items():
         values = [shown(each)[0] for each in (result.metrics[name], other)]
-        rows.append([title_of(name), *values, brief(result.differences[name], "+")])
+        rows.append([titled(result, name), *values, brief(result.differences[name], "+")])
     return [
         "Both are scored on the same samples and resamples. An interval that spans 0 does not establish a difference.",
         Grid([["Metric", "Model", "Other", "Difference (95% interval)"], *rows], "<>>>"),
@@ -102,7 +113,7 @@ def _comparison(result: Evaluation) -> list[Any]:
 def _subgroups(result: Evaluation) -> list[Any]:
     if not result.subgroups:
         return []
-    parts: list[Any] = [subgroup_table(result)]
+    parts: list[Any] = [subgroup_table(result), *difference_parts(result)]
     if result.threshold is not None:
         parts.append(subgroup_table(result, ["sensitivity", "specificity", "ppv"]))
     if "lead_time" in result.metrics:
@@ -110,7 +121,30 @@ def _subgroups(result: Evaluation) -> list[Any]:
     if (name := shortlist(result).headline[0]) in result.differences:
         rows = [[label, brief(each.differences[name], "+")] for label, each in result.subgroups.items()]
         parts.append(Grid([["Subgroup", f"{title_of(name)} less the other's"], *rows], "<>"))
-    return [*parts, *subgroup_notes(result)]
+    return [*parts, *notes_of(result.subgroups, result)]
+
+
+def _centres(result: Evaluation) -> list[Any]:
+    if not result.centres:
+        return []
+    caption = "Each centre with its 95% interval, their pooled mean, and where a new centre would lie."
+    return [
+        *centre_parts(result),
+        [Picture("Forest plot", caption, style.data_uri(forest(result, of_centres=True)))],
+    ]
+
+
+def _equation(evidence: "Evidence", horizon: float | None) -> list[Any]:
+    if evidence.model is None or (equation := equation_of(trained(evidence.model).focused(horizon))) is None:
+        return []
+    heading, *parts = parts_of(equation)
+    caption = "Read each variable's points off the top scale, and add them up."
+    fitted_on = ", fitted on all these samples" * (evidence.final is not None)
+    return [
+        f"{heading}{fitted_on}.",
+        *parts,
+        [Picture("Points chart", caption, style.data_uri(equation.plot()))],
+    ]
 
 
 def _robustness(evidence: "Evidence") -> list[Any]:
@@ -151,7 +185,14 @@ def _importance(evidence: "Evidence", horizon: float | None) -> list[Any]:
 
 def _variables(evidence: "Evidence") -> list[Any]:
     """The table of variables. It has quartiles and not extremes, which would be one subject's values."""
-    view, cohort = trained(evidence.fits[0][0]).view, evidence.data.cohort
+    cohort = evidence.data.cohort
+    if evidence.fits:
+        view = trained(evidence.fits[0][0]).view
+    else:
+        window = Window.fit(cohort, "all")
+        if not len(vocabulary := Vocabulary.fit(cohort, window, TypingRules(is_private=True))[0]):
+            return []
+        view = View.fit(cohort, window, vocabulary)
     found = describe(cohort, view.window, view.vocabulary)[0]
     n_groups = groups_having(view.vocabulary.observations(cohort, view.window), cohort.groups, len(found))
     found = found.with_columns(

@@ -6,6 +6,7 @@ from unfilled.analysis.evaluation.result import Evaluation
 from unfilled.data.cells.roles import Roles
 from unfilled.errors import counted, listed, quoted
 from unfilled.estimators.base import trained
+from unfilled.estimators.equation import equation_of
 from unfilled.estimators.record import SupervisedRecord
 from unfilled.estimators.supervised import Supervised
 from unfilled.features.windows import Window
@@ -54,6 +55,7 @@ def how_made(result: Evaluation) -> Grid:
         "Members": members + (" (in the first fold)" if n_fits > 1 and members else ""),
         "Evaluation": f"Out of fold, over {n_fits} fits of the whole procedure" if n_fits > 1 else evaluation,
         "Trained on": _training_data(record) + (", in the first fold" if n_fits > 1 else ""),
+        "Sample size": record.size.verdict if record.size else "",
         "Weights": f"Samples were weighted {record.weighted}" if record.weighted else "",
         "Validation": f"{record.validation}, for stopping, calibration and any blend",
         "Inputs": counted(len(own.view.vocabulary), "variable") + _period(window),
@@ -159,6 +161,16 @@ def tripod(result: Evaluation, evidence: "Evidence") -> list[Any]:
         "23a": "Performance with intervals: Performance" + (" and Subgroups" if result.subgroups else ""),
     }
     left = _FOR_THE_AUTHOR | ({} if result.subgroups else {"23a": "Performance in key subgroups"})
+    if result.centres:
+        covered["12d, 23b"] = f"{left.pop('12d, 23b')}: Centres"
+    if evidence.model is not None and equation_of(trained(evidence.model)) is not None:
+        covered["22"] = "The full model: Equation"
+        del left["22"]
+    if not evidence.fits:
+        left["11 to 13, 15"] = "How the predictions were made, and what was done about missing data"
+        covered = {"20b": covered["20b"], "21": "Numbers of participants and outcomes: Cohort"} | {
+            item: covered[item] for item in ("12e", "23a")
+        }
     return [
         "This page gives the facts for these items of the TRIPOD+AI checklist (Collins et al., BMJ 2024). The reasons "
         "for each choice, such as the threshold, are the author's to give.",

@@ -3,8 +3,8 @@
 import math
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -12,9 +12,12 @@ from unfilled.data.cells.labels import spelled
 from unfilled.data.formats.atomic import check_writable, replacing
 from unfilled.errors import InputError, choices, counted, quoted
 from unfilled.metrics.bootstrap import N_RESAMPLES, Estimate
-from unfilled.metrics.catalogue import title_of
+from unfilled.metrics.pooling import Pooled
 from unfilled.report.text import Grid, Shown
 from unfilled.tasks.scoring import Scorer, Shortlist
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _SIDE_BY_SIDE = 3
 _AT_A_CUT = ("auroc", "brier", "calibration_slope", "calibration_intercept", "observed_over_expected", "ici")
@@ -56,6 +59,14 @@ class Evaluation(Shown):
     at: dict[Any, "Evaluation"] = field(default_factory=dict)
     """The scores by each of several horizons; or, of ordered classes, those of being in each class or above it."""
     subgroups: dict[str, "Evaluation"] = field(default_factory=dict)
+    reference: str | None = None
+    """For a subgroup, the largest of its column, unless it is that."""
+    from_reference: dict[str, Estimate] = field(default_factory=dict)
+    """Its metrics less those of the `reference`."""
+    centres: dict[str, "Evaluation"] = field(default_factory=dict)
+    """Under `leave_out=`, each centre's scores by the fit that left it out."""
+    pooled: dict[str, Pooled] = field(default_factory=dict)
+    """The main metrics over those centres, by random effects."""
     notes: tuple[str, ...] = ()
     _scorer: Scorer = field(compare=False)
     _evidence: Any = field(default=None, compare=False)
@@ -72,40 +83,59 @@ class Evaluation(Shown):
         if self.class_counts:
             counts = {str(label): count for label, count in self.class_counts.items()}
             result |= {"class_counts": counts, "pos_label": self.pos_label}
-        facts = {name: getattr(self, name) for name in ("n_events", "n_cases", "horizon", "threshold")}
+        facts = {
+            name: getattr(self, name) for name in ("n_events", "n_cases", "horizon", "threshold", "reference")
+        }
         result |= {name: value for name, value in facts.items() if value is not None}
-        for part in ("metrics", "against", "differences"):
+        for part in ("metrics", "against", "differences", "from_reference", "pooled"):
             for name, estimate in getattr(self, part).items():
                 plain = {key: None if math.isnan(x) else x for key, x in estimate._asdict().items()}
                 result.setdefault(part, {})[name] = plain
         if self.at:
             result["at"] = {spelled(key): each.to_dict() for key, each in self.at.items()}
-        if self.subgroups:
-            result["subgroups"] = {name: each.to_dict() for name, each in self.subgroups.items()}
+        for part, own in (("subgroups", self.subgroups), ("centres", self.centres)):
+            result |= {part: {name: each.to_dict() for name, each in own.items()}} if own else {}
         return result | {"notes": list(self.notes)}
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each `metric`, with its `value`, `low` and `high`.
 
-        Where they apply, it has the `horizon`, the `cut` or the `subgroup` of each row, and `against`, `difference`,
-        `difference_low` and `difference_high`.
+        Where they apply, it has the `horizon`, the `cut`, the `subgroup` or the `centre` of each row; `against` and
+        `difference`; and a subgroup's `reference` and `from_reference`. Each difference has a `_low` and a `_high`.
         """
         parts: list[tuple[dict[str, Any], Evaluation]] = [] if self.horizon in self.at else [({}, self)]
         parts += [({"cut": key} if self.horizon is None else {}, each) for key, each in self.at.items()]
         parts += [({"subgroup": name}, each) for name, each in self.subgroups.items()]
+        parts += [({"centre": name}, each) for name, each in self.centres.items()]
         rows = []
         for keys, each in parts:
             for name, estimate in each.metrics.items():
                 row = keys | ({} if each.horizon is None else {"horizon": each.horizon})
                 rows.append(row | {"metric": name} | estimate._asdict())
                 if name in each.against:
-                    rows[-1]["against"] = each.against[name].value
-                    rows[-1] |= zip(
-                        ("difference", "difference_low", "difference_high"),
-                        each.differences[name],
-                        strict=True,
+                    rows[-1] |= {"against": each.against[name].value} | _named(
+                        "difference", each.differences[name]
+                    )
+                if each.reference is not None:
+                    rows[-1] |= {"reference": each.reference} | _named(
+                        "from_reference", each.from_reference[name]
                     )
         return pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+        """A forest plot of the centres or else of the subgroups; without either, the calibration or ROC curve.
+
+        With a `path`, it is also saved.
+        """
+        from unfilled.report import curve_plots, style
+
+        if self.centres or self.subgroups:
+            return style.save(forest(self, of_centres=bool(self.centres)), path)
+        if not (charts := [] if self._evidence is None else self._evidence.charts()):
+            raise InputError(
+                "There is no curve to draw of these samples. Plot an evaluation of more of them."
+            )
+        return style.save(curve_plots.draw(max(charts, key=lambda each: "Calibration" in each.title)), path)
 
     def to_html(
         self,
@@ -130,8 +160,10 @@ class Evaluation(Shown):
         )
 
     def _parts(self) -> list[Any]:
-        subgroups = [subgroup_table(self), *subgroup_notes(self)] if self.subgroups else []
-        return [heading(self), metric_table(self), *slice_parts(self), *subgroups, method(self), *self.notes]
+        parts = [heading(self), metric_table(self), *slice_parts(self)]
+        if self.subgroups:
+            parts += [subgroup_table(self), *difference_parts(self), *notes_of(self.subgroups, self)]
+        return [*parts, *centre_parts(self), method(self), *self.notes]
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -146,8 +178,29 @@ class CrossValidation(Evaluation):
     """
 
 
+def with_final_fit(result: Evaluation, model: Any) -> Evaluation:
+    """A cross-validation whose report has any equation of `model`, which was fitted on all its samples."""
+    return replace(result, _evidence=replace(result._evidence, final=model))
+
+
+def _named(name: str, estimate: Estimate) -> dict[str, float]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
+
+
 def shortlist(result: Evaluation) -> Shortlist:
-    return result._scorer.shortlist
+    own = result._scorer.shortlist
+    return own._replace(headline=tuple(name for name in own.headline if name in result.metrics))
+
+
+def leading(result: Evaluation) -> list[str]:
+    """The metrics by which subgroups and centres are set side by side: one of ranking, and those of calibration."""
+    first, *others = shortlist(result).headline
+    wanted = [first, *(others[-1:] or ()), "calibration_slope"]
+    return [name for name in dict.fromkeys(wanted) if name in result.metrics]
+
+
+def titled(result: Evaluation, metric: str) -> str:
+    return result._scorer.title_of(metric)
 
 
 def time_unit(result: Evaluation) -> str:
@@ -167,7 +220,7 @@ def heading(result: Evaluation) -> str:
 def method(result: Evaluation) -> str:
     at = "" if result.threshold is None else f" A risk from {result.threshold:g} counts as positive."
     if "lead_time" in result.metrics:
-        at += " Lead time is in hours." if time_unit(result) else " Lead time is in the unit of the times."
+        at += " The lead is in hours." if time_unit(result) else " The lead is in the unit of the times."
     return f"Intervals are from {N_RESAMPLES:,} bootstrap samples of the groups.{at}"
 
 
@@ -178,7 +231,7 @@ def metric_table(result: Evaluation, other: str | None = "Other") -> Grid:
         ["Metric", "Value", "95% interval", *([str(other), "Difference", "95% interval"] if against else [])]
     ]
     for name, estimate in result.metrics.items():
-        row = [title_of(name), *shown(estimate)]
+        row = [titled(result, name), *shown(estimate)]
         if name in against:
             row += [shown(against[name])[0], *shown(result.differences[name], "+")]
         rows.append(row + [""] * (len(rows[0]) - len(row)))
@@ -194,7 +247,7 @@ def slice_parts(result: Evaluation) -> list[Any]:
     for at in range(0, len(others), _SIDE_BY_SIDE):
         some = list(others.items())[at : at + _SIDE_BY_SIDE]
         names = filter(is_shown, some[0][1].metrics)
-        rows = [[title_of(name), *(brief(each.metrics[name]) for _, each in some)] for name in names]
+        rows = [[titled(result, name), *(brief(each.metrics[name]) for _, each in some)] for name in names]
         parts.append(Grid([["Metric", *(title for title, _ in some)], *rows], "<" + ">" * len(some)))
     notes = (
         f"{title}: {note}"
@@ -207,19 +260,64 @@ def slice_parts(result: Evaluation) -> list[Any]:
 
 def subgroup_table(result: Evaluation, metrics: Sequence[str] = ()) -> Grid:
     """These metrics of each subgroup; by default, the headline ones."""
-    metrics, has_cases = metrics or shortlist(result).headline, result.n_cases is not None
-    rows = [["Subgroup", "Samples", *(["Cases"] if has_cases else []), *map(title_of, metrics)]]
-    for label, each in result.subgroups.items():
+    return _table_of(result.subgroups, "Subgroup", result, metrics or shortlist(result).headline)
+
+
+def _table_of(parts: dict[str, Evaluation], noun: str, whole: Evaluation, metrics: Sequence[str]) -> Grid:
+    has_cases = whole.n_cases is not None
+    rows = [[noun, "Samples", *(["Cases"] if has_cases else []), *(titled(whole, name) for name in metrics)]]
+    for label, each in parts.items():
         cases = [f"{each.n_cases:,}"] if has_cases else []
         rows.append([label, f"{each.n_samples:,}", *cases, *(brief(each.metrics[name]) for name in metrics)])
     return Grid(rows, "<" + ">" * (len(rows[0]) - 1))
 
 
-def subgroup_notes(result: Evaluation) -> list[str]:
-    notes = {
-        name: [note for note in each.notes if note not in result.notes]
-        for name, each in result.subgroups.items()
-    }
+def difference_parts(result: Evaluation) -> list[Any]:
+    """The table of each subgroup less the largest of its column."""
+    metrics = shortlist(result).headline
+    rows = [
+        [f"{label} less {each.reference}", *(brief(each.from_reference[name], "+") for name in metrics)]
+        for label, each in result.subgroups.items()
+        if each.reference is not None
+    ]
+    heading = ["Difference", *(titled(result, name) for name in metrics)]
+    return [Grid([heading, *rows], "<" + ">" * len(metrics))] if rows else []
+
+
+def centre_parts(result: Evaluation) -> list[Any]:
+    """The table of the centres with their pooled figures, and notes on it."""
+    if not result.centres:
+        return []
+    metrics = list(result.pooled)
+    table = _table_of(result.centres, "Centre left out", result, metrics)
+    blank = [""] * (len(table.align) - len(metrics) - 1)
+    means = [brief(Estimate(*each[:3])) for each in result.pooled.values()]
+    new = [shown(Estimate(each.value, each.new_low, each.new_high))[1] for each in result.pooled.values()]
+    n_pooled = min(each.n_centres for each in result.pooled.values())
+    left = f" Only the {n_pooled} with intervals are pooled." * (n_pooled < len(result.centres))
+    return [
+        Grid([*table.rows, ["Pooled", *blank, *means], ["A new centre", *blank, *new]], table.align),
+        "Each centre is predicted by a fit on the others, and its intervals are over its own patients. They are pooled "
+        f"by random effects, and the last row is the 95% prediction interval, which takes three centres.{left}",
+    ]
+
+
+def forest(result: Evaluation, *, of_centres: bool) -> "Figure":
+    from unfilled.report import forest_plot
+
+    parts, metrics = result.centres if of_centres else result.subgroups, {}
+    for name in result.pooled if of_centres else leading(result):
+        summaries = [result.metrics[name]]
+        if of_centres:
+            own = result.pooled[name]
+            summaries = [Estimate(*own[:3]), Estimate(own.value, own.new_low, own.new_high)]
+        metrics[titled(result, name)] = [*(each.metrics[name] for each in parts.values()), *summaries]
+    last = ["Pooled", "A new centre"] if of_centres else ["All"]
+    return forest_plot.draw([*parts, *last], metrics, len(last))
+
+
+def notes_of(parts: dict[str, Evaluation], whole: Evaluation) -> list[str]:
+    notes = {name: [note for note in each.notes if note not in whole.notes] for name, each in parts.items()}
     return [f"{quoted(name)}: {' '.join(own)}" for name, own in notes.items() if own]
 
 

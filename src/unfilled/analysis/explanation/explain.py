@@ -62,9 +62,13 @@ def explain(
         cohort = own.cohort(X)
         if method == "influence":
             rows, sums = networks.influences(own, cohort)
-            return Explanation(method, "distance that the sum moves", _identified(cohort, sums), rows)
+            return Explanation(
+                method, "distance that the sum moves", _identified(cohort, sums), rows, notes=own.caveats
+            )
         rows = networks.rolled_out(own, cohort, n_layers=n_layers, revised=method == "rollout")
-        return Explanation(method, "share of attention", _identified(cohort, pl.DataFrame()), rows)
+        return Explanation(
+            method, "share of attention", _identified(cohort, pl.DataFrame()), rows, notes=own.caveats
+        )
     cohort = own.cohort(X)
     if isinstance(model, Clusterer):
         points = clusters.cluster_map(model.embed(cohort), own.outputs(cohort).argmax(axis=1))
@@ -86,7 +90,7 @@ def attributed(
         model, cohort, by_variable=by_variable, n_orders=n_permutations, rng=rng
     )
     scale = model.task.explained_name(model.record.outcome)
-    return Explanation("attribution", scale, _identified(cohort, totals), rows, by_variable)
+    return Explanation("attribution", scale, _identified(cohort, totals), rows, by_variable, model.caveats)
 
 
 def _identified(cohort: CohortData, results: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """What `explain` gives."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,7 @@ class Explanation(Shown):
     a sample with nothing observed, and a classifier's `class`. For influence: the `sum`."""
     _rows: pl.DataFrame
     _by_variable: bool = False
+    notes: Sequence[str] = ()
 
     def to_frame(self) -> pl.DataFrame:
         """`id`, `time`, `variable`, `value` and `attribution`; then a category's `level`, and the `sample`'s position.
@@ -94,7 +96,11 @@ class Explanation(Shown):
         if len(self.samples) > 1:
             top = self.by_variable().head(_MOST_LISTED)
             rows = list(map(list, zip(top["variable"], aligned(top["importance"]), strict=True)))
-            return [f"{self._heading()}, as {self.scale}", Grid([["Variable", "Mean size"], *rows], "<>")]
+            return [
+                f"{self._heading()}, as {self.scale}",
+                Grid([["Variable", "Mean size"], *rows], "<>"),
+                *self.notes,
+            ]
         top = self._rows.sort(pl.col("attribution").abs(), descending=True, maintain_order=True).head(
             _MOST_LISTED
         )
@@ -102,7 +108,11 @@ class Explanation(Shown):
             [row["variable"], time_text(row["time"]), label_of(row), amount]
             for row, amount in zip(top.iter_rows(named=True), aligned(top["attribution"], "+"), strict=True)
         ]
-        return [self._heading(), Grid([["Variable", "Time", "Value", "Attribution"], *rows], "<<>>")]
+        return [
+            self._heading(),
+            Grid([["Variable", "Time", "Value", "Attribution"], *rows], "<<>>"),
+            *self.notes,
+        ]
 
 
 def time_text(time: Any) -> str:

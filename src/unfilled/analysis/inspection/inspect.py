@@ -12,8 +12,9 @@ from unfilled.analysis.inspection.result import Inspection
 from unfilled.analysis.inspection.subgroups import subgroups, values_of
 from unfilled.analysis.inspection.variables import MOST_DESCRIBED, describe
 from unfilled.checks.doubts import SKIPPED
-from unfilled.checks.screening import Findings, GuardedOutcome, screen
+from unfilled.checks.screening import GuardedOutcome, screen
 from unfilled.data.cells import cells
+from unfilled.data.cells.column_names import names_censoring
 from unfilled.data.cells.frames import is_frame, table_of
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cohort.cohort import data_of
@@ -28,6 +29,7 @@ from unfilled.estimators.trained import Trained
 from unfilled.features.variable_types import TypingRules
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
+from unfilled.metrics.sample_size import Sufficiency, most_r2_of_events, most_r2_of_share
 
 
 def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
@@ -52,7 +54,7 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
     notes += _general_notes(cohort, window, vocabulary, n_empty, like)
     command, changes = None, dict[str, str]()
     if model is None:
-        verdict, command = _as_fit_sees(cohort, window, variables)
+        verdict, command = _as_fit_sees(cohort, window, vocabulary, variables)
     else:
         verdict, changes = _as_predict_sees(cohort, model)
         verdict += _sentinel_notes(variables)
@@ -120,37 +122,71 @@ def _sentinel_notes(variables: pl.DataFrame, refused: Sequence[str] = ()) -> lis
     ]
 
 
-def _as_fit_sees(cohort: CohortData, window: Window, variables: pl.DataFrame) -> tuple[list[str], str]:
-    """What a fit on the likely target would say, and a command."""
+def _as_fit_sees(
+    cohort: CohortData, window: Window, vocabulary: Vocabulary, variables: pl.DataFrame
+) -> tuple[list[str], str]:
+    """What a fit on the likely outcome would say, and a command."""
     targets, roles = suggestion.likely_targets(cohort, variables), suggestion.likely_roles(cohort, variables)
     notes: list[str] = []
     more: dict[str, Any] = dict(roles)
+    follow_up = None if "time" in roles else suggestion.likely_follow_up(cohort, variables)
     if "time" in roles:
         notes.append(
             f"{quoted(roles['id'])} repeats, so these look like events. Read them with {kw.id} and {kw.time}."
         )
-    if targets:
+    if follow_up is not None:
+        targets = [follow_up.status]
+        notes.append(f"{quoted(follow_up.time)} and {quoted(follow_up.status)} look like a time to an event.")
+        more |= {"outcomes": follow_up.others} if follow_up.others else {}
+    elif targets:
         notes.append(f"Looks like the target: {listed(targets, 5)}.")
-    findings = _screened(cohort, window, targets[0] if targets and "time" not in roles else None)
+    target = targets[0] if targets and "time" not in roles else None
+    aside = [*targets[:1], *([follow_up.time, *follow_up.others] if follow_up else [])]
+    known, outcome = _with_target(cohort.spaced(MOST_DESCRIBED), window, target)
+    findings = screen(known, window, outcome, allowed=aside, is_whole_record=not window.backward)
     refusals = [f"A fit would refuse: {each}" for each in findings.suspicions]
     notes += [*findings.notes, *findings.warnings, *refusals, *_sentinel_notes(variables, findings.coded)]
     if leaking := [name for name in findings.leaking if name not in roles.values()]:
         more["exclude"] = [*cohort.roles.exclude, *leaking]
-    return notes, suggestion.fit_command(cohort, window, targets[0] if targets else None, more)
+    inputs = (each for each in vocabulary.variables if each.source not in (*aside, *leaking, *roles.values()))
+    if target is not None:
+        notes += _size_notes(
+            cohort, window, target, Vocabulary(tuple(inputs)).n_parameters, follow_up is not None
+        )
+    time = follow_up and follow_up.time
+    return notes, suggestion.fit_command(cohort, window, targets[0] if targets else None, more, time)
 
 
-def _screened(cohort: CohortData, window: Window, target: str | None) -> Findings:
-    """The judgement of the inputs, beside `target` if there is one."""
-    cohort, outcome = cohort.spaced(MOST_DESCRIBED), GuardedOutcome()
-    if target is not None and (window.clock is None or target not in cohort.store.variables):
-        values = cells.typed_losslessly(values_of(cohort, target))
-        cohort, values = cohort[values.is_not_null().to_numpy()], values.drop_nulls()
-        if values.n_unique() <= 20:
-            outcome = GuardedOutcome(classes=values.rank("dense").to_numpy().astype(np.int64) - 1)
-        elif values.dtype.is_numeric():
-            outcome = GuardedOutcome(quantity=values.to_numpy())
-    allowed = [] if target is None else [target]
-    return screen(cohort, window, outcome, allowed=allowed, is_whole_record=not window.backward)
+def _with_target(cohort: CohortData, window: Window, target: str | None) -> tuple[CohortData, GuardedOutcome]:
+    """The samples that have the `target`, and its values as classes or as a quantity."""
+    if target is None or (window.clock is not None and target in cohort.store.variables):
+        return cohort, GuardedOutcome()
+    values = cells.typed_losslessly(values_of(cohort, target))
+    cohort, values = cohort[values.is_not_null().to_numpy()], values.drop_nulls()
+    if values.n_unique() <= 20:
+        return cohort, GuardedOutcome(classes=values.rank("dense").to_numpy().astype(np.int64) - 1)
+    return cohort, GuardedOutcome(
+        quantity=values.to_numpy()
+    ) if values.dtype.is_numeric() else GuardedOutcome()
+
+
+def _size_notes(
+    cohort: CohortData, window: Window, target: str, n_parameters: int, is_status: bool
+) -> list[str]:
+    """The verdict on the sample size. The lowest value of a status is taken for censoring, unless its name denies it."""
+    known, (classes, quantity, *_) = _with_target(cohort, window, target)
+    if classes is not None and len(classes) and is_status:
+        is_event = (classes > 0) != names_censoring(target)
+        size = Sufficiency.of(known.groups, is_event, n_parameters, most_r2_of_events)
+    elif classes is not None and len(classes):
+        size = Sufficiency.of(
+            known.groups, classes != np.bincount(classes).argmax(), n_parameters, most_r2_of_share
+        )
+    elif quantity is not None:
+        size = Sufficiency.of_quantity(known.groups, n_parameters)
+    else:
+        return []
+    return [f"For {quoted(target)}, {size.verdict}"]
 
 
 def _as_predict_sees(cohort: CohortData, like: Trained) -> tuple[list[str], dict[str, str]]:

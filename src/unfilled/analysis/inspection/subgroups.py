@@ -1,6 +1,6 @@
 """Dividing samples by a column or an array."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -23,21 +23,37 @@ def names_by(by: Any) -> list[str]:
     return [by] if isinstance(by, str) else list(by) if is_list else []
 
 
-def subgroups_of(data: Labelled, by: Any) -> dict[str, np.ndarray]:
-    """The positions of each subgroup among the samples that have an outcome."""
+class Subgroup(NamedTuple):
+    rows: np.ndarray
+    reference: str
+    """The name of the largest subgroup of its column."""
+
+
+def subgroups_of(data: Labelled, by: Any, keyword: str = "by") -> dict[str, Subgroup]:
+    """Each subgroup that has a weight among the samples with an outcome."""
     if by is None:
         return {}
     if (names := names_by(by)) and not (len(names) == data.n_given and len(set(names)) < len(names)):
-        found = [(name, *each) for name in names for each in subgroups(data.cohort, name)]
-        return {label if isinstance(by, str) else f"{name}: {label}": rows for name, label, rows in found}
-    if np.size(by) != data.n_given:
+        columns = {"" if isinstance(by, str) else f"{name}: ": name for name in names}
+    elif np.size(by) == data.n_given:
+        columns = {"": data.select(by)}
+    else:
         raise InputError(
-            f"by has {counted(np.size(by), 'value')} for {counted(data.n_given, 'sample')}. Pass one each."
+            f"{keyword} has {counted(np.size(by), 'value')} for {counted(data.n_given, 'sample')}. Pass one each."
         )
-    return dict(subgroups(data.cohort, data.select(by)))
+    found = {}
+    for prefix, column in columns.items():
+        own = {
+            prefix + name: rows
+            for name, rows in subgroups(data.cohort, column, keyword)
+            if data.weights[rows].any()
+        }
+        largest = max(own, key=lambda name: len(own[name]))
+        found |= {name: Subgroup(rows, largest) for name, rows in own.items()}
+    return found
 
 
-def subgroups(cohort: CohortData, by: Any) -> list[tuple[str, np.ndarray]]:
+def subgroups(cohort: CohortData, by: Any, keyword: str = "by") -> list[tuple[str, np.ndarray]]:
     """The name and the positions of each subgroup, in order, with the samples that have no value last."""
     values = values_of(cohort, by) if isinstance(by, str) else series_of(np.asarray(by).ravel().tolist())
     if len(values) != len(cohort):
@@ -48,7 +64,8 @@ def subgroups(cohort: CohortData, by: Any) -> list[tuple[str, np.ndarray]]:
     distinct = values.unique().sort(nulls_last=True)
     if len(distinct) > MAX_SUBGROUPS:
         raise InputError(
-            f"{kw.by} makes {len(distinct):,} subgroups, and the limit is {MAX_SUBGROUPS}. Cut it into bands first."
+            f"{kw(keyword)} makes {len(distinct):,} subgroups, and the limit is {MAX_SUBGROUPS}. Cut it into bands, or "
+            "join the small ones."
         )
     names = cells.as_names(distinct)
     names = names.fill_null("(no value)" if "missing" in names else "missing")

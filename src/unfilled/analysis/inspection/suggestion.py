@@ -4,22 +4,30 @@ import csv
 import io
 import re
 import shlex
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from unfilled.data.cells.column_names import VALUE_WORDS, VARIABLE_WORDS
+from unfilled.analysis.inspection.subgroups import values_of
+from unfilled.data.cells.cells import typed_losslessly
+from unfilled.data.cells.column_names import VALUE_WORDS, VARIABLE_WORDS, names_censoring
+from unfilled.data.cells.labels import yes_among
 from unfilled.data.cells.roles import FILENAME
 from unfilled.data.cells.table import name_key
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import printable
 from unfilled.features.windows import Window
 
+_MOST_STATUSES = 6
 _WORDS = {
     "target": r"target|label|outcome|class|classification|died|death|dead|mortality|expire|readmi\w+|status|y|"
     r"(?:boolean|integer|float|categorical) value",
     "id": r"(?:record|patient|subject|stay|pat)?id|mrn|patient|subject|stay|case",
     "time": r"\w*time|timestamp|date|day|hour|minute|week|month|visit",
+    "follow-up": r"^(?:[a-z]{0,4} ?time|days|weeks|months|years|duration|aval|tte|fu)$|follow ?up|surv\w*"
+    r"|(?:os|pfs|dfs|rfs|efs|fu) (?:days|months|years)|(?:time|days|months|years) to",
+    "status": r"\w*status|\w{0,3}stat|event|died|death|dead|recur\w*|relapse\w*|progress\w*|outcome|cnsr|cens\w*",
     "variable": VARIABLE_WORDS,
     "value": VALUE_WORDS,
 }
@@ -53,6 +61,47 @@ def likely_targets(cohort: CohortData, variables: pl.DataFrame) -> list[str]:
     return [name for name in samples.roles.columns[-1:] if counts.get(name, 99) <= 20]
 
 
+class FollowUpColumns(NamedTuple):
+    time: str
+    status: str
+    others: list[str]
+    """Further times and statuses, which are no inputs either."""
+
+
+def likely_follow_up(cohort: CohortData, variables: pl.DataFrame) -> FollowUpColumns | None:
+    """The columns that are named like a length of follow-up and like how it ended, if there are both."""
+    samples = cohort.samples
+    names = [name for name in samples.outcomes if name not in samples.changing]
+    names += variables["variable"].to_list() if samples.store.clock is None else []
+    names = [name for name in names if name in (*samples.outcomes, *samples.store.columns)]
+    found = {
+        name: typed_losslessly(values_of(cohort, name)).drop_nulls()
+        for name in (*_named_like("follow-up", names), *_named_like("status", names))
+    }
+    times = [
+        name
+        for name in _named_like("follow-up", names)
+        if found[name].dtype.is_numeric()
+        and found[name].n_unique() > _MOST_STATUSES
+        and (found[name] >= 0).all()
+    ]
+    statuses = [
+        name for name in _named_like("status", names) if 2 <= found[name].n_unique() <= _MOST_STATUSES
+    ]
+    if not times or not statuses or samples.roles.upcoming:
+        return None
+
+    def closeness(pair: tuple[str, str]) -> tuple[bool, int]:
+        """A pair mostly begins alike, as `rtime` and `recur` do, or stands side by side."""
+        return pair[0][0].lower() == pair[1][0].lower(), -abs(names.index(pair[0]) - names.index(pair[1]))
+
+    time, status = max(product(times, statuses), key=closeness)
+    paired = [own for pair in product(times, statuses) if closeness(pair)[1] == -1 for own in pair]
+    return FollowUpColumns(
+        time, status, [name for name in dict.fromkeys(paired) if name not in (time, status)]
+    )
+
+
 def likely_roles(cohort: CohortData, variables: pl.DataFrame) -> dict[str, str]:
     """For a table read without roles: its id and, where that repeats beside times, the roles of events."""
     samples = cohort.samples
@@ -76,20 +125,32 @@ def likely_roles(cohort: CohortData, variables: pl.DataFrame) -> dict[str, str]:
     return roles | ({"variable": long[0][0], "value": long[1][0]} if all(long) else {})
 
 
-def fit_command(cohort: CohortData, window: Window, target: str | None, more: dict[str, Any]) -> str:
-    """A `fit` command for this data, in which capitals stand for what the user must fill in."""
+def fit_command(
+    cohort: CohortData, window: Window, target: str | None, more: dict[str, Any], time: str | None = None
+) -> str:
+    """A `fit` command for this data, in which capitals stand for what the user must fill in.
+
+    With a `time`, the `target` is its status.
+    """
     samples = cohort.samples
     given = samples.given | more
     words = ["unfilled", "fit", *(_path(each) for each in given.pop("source", None) or ["DATA"])]
     if target is not None and "outcomes" in given:
-        given["outcomes"] = [name for name in samples.roles.outcomes if name != target]
+        named = (*samples.roles.outcomes, *more.get("outcomes", ()))
+        given["outcomes"] = [name for name in dict.fromkeys(named) if name not in (target, time)]
     for name, value in given.items():
         words += _flag(name, value)
-    words += _outcome_flags(cohort, target)
+    words += _survival_flags(cohort, time, target) if time and target else _outcome_flags(cohort, target)
     if (window.clock is not None or "time" in given) and cohort.end is None:
         words += ["--window", "LENGTH"]
     words += [*(["--cv", "5"] if len(cohort) <= 2_000 else ["--test-size", "0.2"]), "--out", "model.unfilled"]
     return shlex.join(printable(word, 10_000) for word in words)
+
+
+def _survival_flags(cohort: CohortData, time: str, status: str) -> list[str]:
+    words = [*_flag("duration", time), *_flag("event", status)]
+    is_evident = yes_among(values_of(cohort, status).drop_nulls().unique()) is not None
+    return words + ([] if is_evident and not names_censoring(status) else ["--event-value", "VALUE"])
 
 
 def _outcome_flags(cohort: CohortData, target: str | None) -> list[str]:

@@ -97,7 +97,7 @@ def compare(
             notes.append(f"{UNGROUPED} Name a column of groups that both have.")
     else:
         raise InputError(f"{kw.test} and {kw.cv} are different ways to score models. Give one.")
-    scorer = scorer_for(first, fitted_task, held or data, horizon, threshold, pooled=held is None)
+    scorer = scorer_for(first, fitted_task, held or data, horizon, threshold, is_pooled=held is None)
     tests = SplitTests(splits, held or data, scorer)
     metric = _ranking_metric(metric, scorer)
     return _ranked(tests, *_run_all(tests, estimators), metric, notes, random_state)

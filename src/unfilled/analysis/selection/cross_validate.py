@@ -12,11 +12,11 @@ from sklearn.model_selection import LeaveOneGroupOut, LeavePGroupsOut, check_cv
 from unfilled.analysis.evaluation.evaluate import check_supervised
 from unfilled.analysis.evaluation.evidence import Evidence, evaluation_of, predictions_of, scorer_for
 from unfilled.analysis.evaluation.result import CrossValidation
-from unfilled.analysis.inspection.subgroups import subgroups_of
+from unfilled.analysis.inspection.subgroups import Subgroup, names_by, subgroups_of
 from unfilled.analysis.selection.comparison import Seconds
 from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.splits import GroupFolds
-from unfilled.errors import InputError, counted, kw
+from unfilled.errors import InputError, counted, kw, listed, quoted
 from unfilled.estimators.fits import Fits
 from unfilled.estimators.labelled import Labelled, training_data
 from unfilled.estimators.predictions import per_sample
@@ -32,6 +32,7 @@ def cross_validate(
     y: Any,
     *,
     cv: Any = 5,
+    leave_out: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
     threshold: float | None = None,
@@ -42,14 +43,22 @@ def cross_validate(
     """Score copies of `model` on pooled out-of-fold predictions, which the result has as `.predictions`.
 
     `cv` is a number of folds, stratified and by group, or a scikit-learn splitter that tests each sample once.
+    In its place, `leave_out` is a column of centres, or an array of them. Each is then predicted by a fit on the
+    others, and the result has their `centres` and `pooled`.
+
     `threshold`, `horizon` and `by` are those of `evaluate`, and `sample_weight` counts in the fits and in the scores.
     `random_state` seeds the folds and the intervals, and the fits too if the model has no seed of its own.
     """
     check_supervised(model, "cross_validate")
-    data = training_data(X, y, groups, task_type_of(model), sample_weight)
+    data = training_data(
+        X, y, groups, task_type_of(model), sample_weight, [leave_out] if isinstance(leave_out, str) else ()
+    )
+    if leave_out is not None:  # A centre without a weight would have no fold.
+        data = data[data.weights > 0]
     task = task_for(model, data)
-    scorer = scorer_for(model, task, data, horizon, threshold, pooled=True)
-    subgroups, folds = subgroups_of(data, by), folds_of(task, cv, data, random_state)
+    scorer = scorer_for(model, task, data, horizon, threshold, is_pooled=True)
+    subgroups, centres = subgroups_of(data, by), _centres(data, leave_out, cv)
+    folds = _by_centre(task, data, centres) if centres else folds_of(task, cv, data, random_state)
     tests = SplitTests(
         [(Fits(data[train], random_state=random_state), test) for train, test in folds], data, scorer
     )
@@ -57,10 +66,44 @@ def cross_validate(
     fits, predictions = tests.pooled(list(results))
     tested = [test for _, test in folds]
     fold = pooled([np.full(len(rows), number) for number, rows in enumerate(tested)], tested)
-    note = f"Predictions are out of fold, pooled over {counted(len(folds), 'fold')}."
-    result = evaluation_of(Evidence(fits, data, scorer, predictions, random_state, None, subgroups), [note])
-    table = per_sample(data.cohort, {"fold": fold} | scorer.columns(predictions))
+    note = f"Predictions are out of fold, pooled over {counted(len(folds), 'centre' if centres else 'fold')}."
+    evidence = Evidence(fits, data, scorer, predictions, random_state, subgroups=subgroups, centres=centres)
+    result = evaluation_of(evidence, [note])
+    table = per_sample(
+        data.cohort,
+        {"fold": np.array(list(centres))[fold] if centres else fold} | scorer.columns(predictions),
+    )
     return CrossValidation(**vars(result), predictions=table)
+
+
+def _centres(data: Labelled, leave_out: Any, cv: Any) -> dict[str, Subgroup]:
+    if leave_out is None:
+        return {}
+    if cv != 5:
+        raise InputError(f"{kw.leave_out} makes a fold of each centre. Leave out {kw.cv}.")
+    if isinstance(leave_out, str) and leave_out in data.cohort.store.variables:
+        raise InputError(
+            f"{quoted(leave_out)} is an input, but a model cannot know a centre that it leaves out. Read the data with "
+            f"{kw.outcomes([leave_out])}."
+        )
+    if len(names_by(leave_out)) > 1 and len(leave_out) != data.n_given:
+        raise InputError(f"{kw.leave_out} takes one column of centres, or an array with each sample's.")
+    if len(centres := subgroups_of(data, leave_out, "leave_out")) < 2:
+        raise InputError(f"{kw.leave_out} has only one centre, {listed(centres)}. Give it two or more.")
+    return centres
+
+
+def _by_centre(
+    task: Task, data: Labelled, centres: dict[str, Subgroup]
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The training and test positions of each centre's fold. A patient of two centres trains the fit for neither."""
+    folds = [(np.flatnonzero(~np.isin(data.groups, data.groups[rows])), rows) for rows, _ in centres.values()]
+    for name, (train, _) in zip(centres, folds, strict=True):
+        if lack := task.lacks(data.values[train]) if len(train) else "no patient":
+            raise InputError(
+                f"Without {quoted(name)} there is {lack} to train on. Join it with another centre."
+            )
+    return folds
 
 
 class SplitResult(NamedTuple):

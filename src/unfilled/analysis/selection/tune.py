@@ -166,7 +166,9 @@ class _Search:
         if self.best is None or (self._counted and _loss_of(self.best) != self.study.best_value):
             self.best = self.fits.fitted(with_settings(self.base, settings))[0]
         trials = trials_table(self._counted, self.space)
-        return Tuning(model=self.best, settings=settings, trials=trials, notes=tuple(notes))
+        return Tuning(
+            model=self.best, settings=settings, trials=trials, notes=(*notes, *trained(self.best).caveats)
+        )
 
     @property
     def _counted(self) -> list[Any]:

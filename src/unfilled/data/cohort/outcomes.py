@@ -35,5 +35,10 @@ def schedule_of(cohort: CohortData, target: Any) -> Schedule | None:
     event = cohort.anchor + ahead
     day = cohort.roles.day if clock.numeric else 24.0
     return Schedule(
-        stay, (cohort.anchor - cohort.start) / unit, (event - cohort.start) / unit, every / unit, day
+        stay,
+        (cohort.anchor - cohort.start) / unit,
+        (event - cohort.start) / unit,
+        every / unit,
+        day,
+        rule is None,
     )

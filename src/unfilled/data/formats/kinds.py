@@ -25,12 +25,18 @@ CURVE = Kind("a risk curve")
 EXPLANATION = Kind("an explanation")
 COMPARISON = Kind("a comparison of models")
 ROBUSTNESS = Kind("a table of scores under changes")
+EQUATION = Kind("the terms of a model")
+EFFECT = Kind("the effect of a variable")
+STABILITY = Kind("a table of bootstrap intervals")
 TRIALS = Kind("a table of trials")
 OTHER = Kind("other data")
 """Whatever this package did not make, such as a table of patients."""
 
 _HEADERS = (
-    (PREDICTIONS, r"[^,]*(,prediction_time)?,(prediction|cluster,p_0)(,p_[^,]*|,risk)*(,n_observed,check)?"),
+    (
+        PREDICTIONS,
+        r"[^,]*(,prediction_time)?,(prediction|cluster,p_0)(,p_[^,]*|,risk|,low,high)*(,n_observed,check)?",
+    ),
     (PREDICTIONS, r"subject_id,prediction_time(,boolean_value)?(,predicted_boolean_[a-z]+){2}"),
     (CURVE, r"id,prediction_time(,risk|,prediction|(,p_[^,]*)+)"),
     (EXPLANATION, r"id,time,variable,value,attribution,level,sample(,.*)?"),
@@ -38,6 +44,9 @@ _HEADERS = (
     (EXPLANATION, r"cluster,variable,level,inside,outside,difference,missing"),
     (COMPARISON, r"model,.*,fit_seconds,predict_seconds,error"),
     (ROBUSTNESS, r"change,lost,kept,kept_low,kept_high,.*"),
+    (EQUATION, r"score,variable,label,value,adds,points,.*"),
+    (EFFECT, r"label,value,share,((risk|prediction),lower_quartile,upper_quartile|p_.*)"),
+    (STABILITY, r".*,low,high,mean_change(,crossing)?"),
     (TRIALS, r"trial,loss,seconds,status(,.*)?"),
 )
 """The columns of each kind of table, joined by commas."""

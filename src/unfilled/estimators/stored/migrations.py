@@ -56,7 +56,12 @@ def _from_format_3(state: State) -> None:
             target["event_value"] = 1
 
 
-_STEPS: list[Callable[[State], None]] = [_from_format_1, _from_format_2, _from_format_3]
+def _from_format_4(state: State) -> None:
+    """Format 5 adds additive models, the verdict on the sample size, and a regressor's held-out residuals."""
+    state["residuals"] = None
+
+
+_STEPS: list[Callable[[State], None]] = [_from_format_1, _from_format_2, _from_format_3, _from_format_4]
 """Each takes the state of one format to the next, in place."""
 
 
