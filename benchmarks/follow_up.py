@@ -130,7 +130,11 @@ def cox_risks(run, train, test, horizons):
             fitted[:-1].transform(inputs(test)), return_array=True
         )
         steps.append(np.diff(hazards, prepend=0))
+    return incidence(steps)[:, np.searchsorted(times, horizons, side="right") - 1]
+
+
+def incidence(steps):
+    """The first cause's cumulative incidence, from each cause's steps of hazard as (samples, times)."""
     total = sum(steps)
     ending = np.exp(total - total.cumsum(axis=1)) * -np.expm1(-total)
-    risks = (ending * steps[0] / np.maximum(total, 1e-300)).cumsum(axis=1)
-    return risks[:, np.searchsorted(times, horizons, side="right") - 1]
+    return (ending * steps[0] / np.maximum(total, 1e-300)).cumsum(axis=1)

@@ -17,13 +17,29 @@ from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
 from unfilled.fitting.run import Run
 from unfilled.fitting.workers import n_threads
+from unfilled.metrics.bootstrap import intervals
+from unfilled.metrics.classification import ClassScores
 from unfilled.metrics.incidence import FollowUp
+from unfilled.metrics.pooling import SCALES, pooled
+from unfilled.models.additive import at_the_bedside
 from unfilled.models.base import Part, Problem
 from unfilled.models.validation import problem_with_own
 from unfilled.report import style
 from unfilled.tasks.classification import Classification
 
-__all__ = ["FollowUp", "command_line", "n_threads", "physionet2012_tables", "read_rows", "style", "trained"]
+__all__ = [
+    "SCALES",
+    "ClassScores",
+    "FollowUp",
+    "command_line",
+    "intervals",
+    "n_threads",
+    "physionet2012_tables",
+    "pooled",
+    "read_rows",
+    "style",
+    "trained",
+]
 
 
 def summaries(cohorts, window):
@@ -32,6 +48,14 @@ def summaries(cohorts, window):
     window = Window.fit(train, window)
     fitted = Summaries.fit(train, window, Vocabulary.fit(train, window)[0])
     return [fitted.transform(data_of(each)) for each in cohorts], np.flatnonzero(fitted.n_levels).tolist()
+
+
+def bedside_summaries(cohorts, window):
+    """Of those summaries, the ones that an additive model chooses among; and each column's number of levels."""
+    train = data_of(cohorts[0])
+    window = Window.fit(train, window)
+    fitted = at_the_bedside(Summaries.fit(train, window, Vocabulary.fit(train, window)[0]))
+    return [fitted.transform(data_of(each)) for each in cohorts], fitted.n_levels
 
 
 def own_folds(classifier, train, target):

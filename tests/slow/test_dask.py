@@ -45,6 +45,10 @@ def comparison():
     return {name: each["log_loss"] for name, each in result.evaluations.items()}, result.failures
 
 
+def bootstraps():
+    return uf.stability(uf.Classifier("linear"), FRAME, Y, n_bootstrap=4).to_frame().rows()
+
+
 def trials():
     model, space = uf.Classifier(AnyNet(), max_epochs=5), {"learning_rate": (1e-6, 3e-2)}
     result = uf.tune(model, FRAME, Y, X_val=NEW, y_val=NEW_Y, n_trials=10, space=space)
@@ -52,7 +56,9 @@ def trials():
     return result.trials.drop("seconds").rows(), result.model.predict_proba(NEW).tolist()
 
 
-@pytest.mark.parametrize(("job", "n_pieces"), [(ensemble, 5), (folds, 3), (comparison, 6), (trials, 10)])
+@pytest.mark.parametrize(
+    ("job", "n_pieces"), [(ensemble, 5), (folds, 3), (comparison, 6), (trials, 10), (bootstraps, 4)]
+)
 def test_workers_give_the_local_result_from_data_that_is_sent_once(client, monkeypatch, job, n_pieces):
     expected, submitted, submit = job(), [], client.submit
 

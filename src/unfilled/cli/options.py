@@ -15,8 +15,8 @@ from unfilled.cli.reading import Reading
 from unfilled.errors import InputError, counted
 
 MODEL_NAMES = (
-    "auto, boosting, linear, additive, setgru, summit, anynet, or the baselines mlp, forest, xgboost, transformer, tcn, "
-    "sand, mtan, strats and grud."
+    "auto, boosting, linear, additive, setgru, summit, anynet, or the baselines mlp, forest, xgboost, transformer, "
+    "tcn, sand, mtan, strats and grud."
 )
 ModelName = Annotated[str, flag("NAME", MODEL_NAMES)]
 ModelOut = Annotated[Path, flag("MODEL", "Where to save the model.")]

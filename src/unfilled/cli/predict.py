@@ -128,7 +128,9 @@ def evaluate(
         is_alike = not risks and trained(second).layout.roles == trained(estimator).layout.roles
         own = cohort if is_alike else outcome.read(reading, data, like=second, quiet=True)
         other = OnOwnData(second, own)
-    keywords = {"pos_label": pos_label, "ordered": name_list(ordered)} | _shared(reading, outcome)
+    keywords: dict[str, Any] = {"pos_label": pos_label, "ordered": name_list(ordered)} | _shared(
+        reading, outcome
+    )
     result = uf.evaluate(estimator, cohort, outcome.named(), against=other, **keywords, **scoring.keywords())
     if as_json:
         print_result(json.dumps(result.to_dict(), indent=2))

@@ -133,7 +133,8 @@ class Equation(Shown):
 
         scales: dict[str, list[points_plot.Tick]] = {}
         for line in self._lines[0]:
-            scales.setdefault(line.variable, []).append(points_plot.Tick(line.points, line.label, line.value))
+            tick = points_plot.Tick(line.points, line.label, line.value, line.label.startswith(_NOT_MEASURED))
+            scales.setdefault(line.variable, []).append(tick)
         totals, predictions = self._chart()
         labels = (
             [self._shown(each) for each in next(iter(predictions.values()))] if len(predictions) == 1 else []
@@ -186,7 +187,7 @@ class Equation(Shown):
         totals = step * np.arange(math.ceil(low / step), math.floor(high / step) + 1)
         return totals, self._predicted((floor + point * totals)[:, None])
 
-    def _effect(self, line: Line) -> tuple[float | None, ...]:
+    def _effect(self, line: Line) -> tuple[Any, ...]:
         if line.effect is None:
             return None, None, None
         return tuple(

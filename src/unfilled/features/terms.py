@@ -20,8 +20,8 @@ _FEWEST_FOR_A_BEND = 40
 # All columns have one penalty, so these are the sizes that effects are expected to have, beside that of a line over
 # one standard deviation.
 _STEP = 2.0
-_GAP = 1.0
-_BEND = 0.5
+_GAP = 1.5
+_BEND = 0.35
 
 
 def rows_at(knots: np.ndarray, rows: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -178,7 +178,7 @@ def _knots(values: np.ndarray) -> tuple[np.ndarray, float]:
     reach = 3 * (upper - lower)
     near = values[(values >= min(least, lower - reach)) & (values <= max(most, upper + reach))]
     near = near if np.ptp(near) else values
-    inner = np.quantile(values, _BENDS_AT, method="nearest") if len(values) >= _FEWEST_FOR_A_BEND else []
+    inner: Any = np.quantile(values, _BENDS_AT, method="nearest") if len(values) >= _FEWEST_FOR_A_BEND else []
     exact = np.unique([near.min(), *inner, near.max()])
     if len(exact) == 1:
         return exact, float(exact[0])

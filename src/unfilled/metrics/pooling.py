@@ -21,7 +21,7 @@ SCALES: dict[str, tuple[Callable, Callable]] = {
     "calibration_slope": _AS_IT_IS,
     "calibration_intercept": _AS_IT_IS,
 }
-"""The metrics that are pooled, each with the map to a scale on which it is near normal, and back (Snell et al. 2018)."""
+"""The pooled metrics, each with the map to a scale on which it is near normal, and back (Snell et al. 2018)."""
 
 
 def difference(one: Estimate, other: Estimate) -> Estimate:

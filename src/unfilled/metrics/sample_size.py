@@ -72,12 +72,22 @@ class Sufficiency(NamedTuple):
     """The groups that have the event, or a class other than the commonest; `None` for a quantity."""
     n_parameters: int
     n_needed: int
+    is_of_classes: bool = False
 
     @classmethod
-    def of(
-        cls, groups: np.ndarray, is_event: np.ndarray, n_parameters: int, most_r2: Callable[[float], float]
+    def of_classes(cls, groups: np.ndarray, classes: np.ndarray, n_parameters: int) -> "Sufficiency":
+        """That of samples in these groups, whose classes are numbered from 0."""
+        is_rare = classes != np.bincount(classes).argmax()
+        return cls.of_events(groups, is_rare, n_parameters, most_r2_of_share)._replace(is_of_classes=True)
+
+    @classmethod
+    def of_events(
+        cls,
+        groups: np.ndarray,
+        is_event: np.ndarray,
+        n_parameters: int,
+        most_r2: Callable[[float], float] = most_r2_of_events,
     ) -> "Sufficiency":
-        """That of samples in these groups, for an outcome whose largest R squared follows from its share."""
         n_groups, n_events = len(np.unique(groups)), len(np.unique(groups[is_event]))
         share = float(np.clip(n_events, 0.5, n_groups - 0.5)) / n_groups
         sizes = against_overfitting(n_parameters, most_r2(share)) | for_the_share(share)
@@ -100,7 +110,9 @@ class Sufficiency(NamedTuple):
 
     @property
     def _size(self) -> str:
-        events = "" if self.n_events is None else f" with {counted(self.n_events, 'event')}"
+        if self.n_events is None:
+            return counted(self.n_groups, "patient")
+        events = f" ({self.n_events:,} with {'a rarer class' if self.is_of_classes else 'the event'})"
         return counted(self.n_groups, "patient") + events
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, kw
-from unfilled.features.summaries import Feature, Summaries
+from unfilled.features.summaries import Summaries
 from unfilled.features.terms import Term, candidate
 from unfilled.features.view import View
 from unfilled.fitting.progress import progress
@@ -20,6 +20,8 @@ from unfilled.tasks.base import Targets, Task
 _MOST_VARIABLES = 50
 _MOST_SCORES = 20
 _PENALTIES = USUAL_PENALTY * 3.0 ** np.array([-3, -2, -1, 1, 2, 3])
+_CREDIT = 0.6
+"""The held-out loss that a variable may cost. On small data, chance would otherwise often end the model at one or two."""
 _AT_THE_BEDSIDE = {
     "number": ("value", "last", "mean", "min", "max"),
     "category": ("value", "last"),
@@ -111,15 +113,21 @@ class FittedAdditive:
         }
 
 
+def at_the_bedside(summaries: Summaries) -> Summaries:
+    """Those of the summaries that may become terms."""
+    variables = summaries.vocabulary.variables
+    kept = (
+        each
+        for each in summaries.features
+        if each.statistic in _AT_THE_BEDSIDE[variables[each.variable].kind]
+    )
+    return replace(summaries, features=tuple(kept))
+
+
 def _inputs(problem: Problem) -> tuple[Summaries, Inputs]:
     """The summaries that may become terms, and their columns for the training samples and then any others."""
     view, train = problem.view, problem.train.cohort
-
-    def is_plain(feature: Feature) -> bool:
-        return feature.statistic in _AT_THE_BEDSIDE[view.vocabulary.variables[feature.variable].kind]
-
-    summaries = Summaries.fit(train, view.window, view.vocabulary)
-    summaries = replace(summaries, features=tuple(filter(is_plain, summaries.features)))
+    summaries = at_the_bedside(Summaries.fit(train, view.window, view.vocabulary))
     table = summaries.transform(train)
     found = [
         candidate(column, n_levels) for column, n_levels in zip(table.T, summaries.n_levels, strict=True)
@@ -157,13 +165,12 @@ class _Folds:
                 path.append([each.extended(fit) for each, fit in zip(self._each, path[-1], strict=True)])
                 history.n_epochs += 1
                 report(history.n_epochs / most, f"{history.n_epochs} of up to {most} variables")
-        largest = len(path) - 1
+        largest, dispersion = len(path) - 1, path[-1][0].dispersion
         sizes = range(largest if keeps_all else min(largest, 1), largest + 1)
         tried = {(size, USUAL_PENALTY): self._judged(path[size]) for size in sizes}
 
         def best() -> tuple[int, float]:
-            # Where nothing is held out, all losses are 0 and the largest size is taken.
-            return min(tried, key=lambda key: (tried[key][0], -key[0], abs(np.log(key[1] / USUAL_PENALTY))))
+            return min(tried, key=lambda key: tried[key][0] - _CREDIT * dispersion * key[0])
 
         # A larger model may be the better one under a stronger penalty.
         for size in sorted({best()[0], (best()[0] + largest) // 2, largest}):

@@ -54,5 +54,5 @@ def draw(
     if len(lines) > 1:
         names = [style.plain(name, 24) for name in lines]
         plot.legend(handles, names, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
-    style.titled(plot, "The mean prediction with the variable set to each value, and its quartiles")
+    style.titled(plot, "The mean prediction at each value, and its quartiles")
     return plot

@@ -1,14 +1,17 @@
 """A points chart as a nomogram, from plain numbers."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from unfilled.report import style
 
+_BETWEEN_TICKS = 8
 _CHARACTER = 1.25
 """About how wide one is, in points of the chart."""
 
@@ -18,6 +21,7 @@ class Tick(NamedTuple):
     label: str
     value: float | None
     """Of a number. The ticks that have one are joined in their order."""
+    is_gap: bool
 
 
 def draw(
@@ -25,19 +29,20 @@ def draw(
 ) -> Figure:
     """A scale of points for each variable and then, if there are `labels`, the result at each of the `totals`."""
     has_result = len(labels) > 1
-    titles = [*scales, *(["Total points", result] if has_result else [])]
-    plot = style.figure(7.5, 0.9 + 0.52 * len(titles))
+    rows = [(name * (not at), run) for name, ticks in scales.items() for at, run in enumerate(_runs(ticks))]
+    titles = [*(title for title, _ in rows), *(["Total points", result] if has_result else [])]
+    plot = style.figure(7.5, 0.9 + 0.48 * len(titles))
     axes = plot.subplots()
-    for row, ticks in enumerate(scales.values()):
+    for row, (_, ticks) in enumerate(rows):
         joined = [tick.points for tick in ticks if tick.value is not None]
         every = joined or [tick.points for tick in ticks]
         axes.plot(
             [min(every), max(every)], [row, row], color=style.BLUE if joined else "#CCCCCC", linewidth=1.4
         )
-        _mark(axes, row, [(tick.points, _short(tick), tick is ticks[-1]) for tick in ticks])
+        _mark(axes, row, [(tick.points, _short(tick), tick.is_gap) for tick in ticks])
     if has_result:
         places = 100 * (totals - totals[0]) / (totals[-1] - totals[0])
-        for row, texts in enumerate([totals.astype(str), labels], len(scales)):
+        for row, texts in enumerate([totals.astype(str), labels], len(rows)):
             axes.plot([0, 100], [row, row], color="black", linewidth=1.4)
             _mark(axes, row, [(place, text, False) for place, text in zip(places, texts, strict=True)])
     axes.set_yticks(range(len(titles)), [style.plain(title, 28) for title in titles])
@@ -45,9 +50,31 @@ def draw(
     axes.spines[["left", "right", "bottom"]].set_visible(False)
     axes.spines["top"].set_bounds(0, 100)
     axes.tick_params(labelsize=9, left=False, bottom=False, labelbottom=False, top=True, labeltop=True)
-    axes.vlines(range(0, 101, 10), -0.8, len(scales) - 0.5, color="#EEEEEE", zorder=0)
+    axes.vlines(range(0, 101, 10), -0.8, len(rows) - 0.5, color="#EEEEEE", zorder=0)
     axes.set_title("Points. An orange diamond is for a variable that was not measured.", fontsize=10)
     return plot
+
+
+def _runs(ticks: Sequence[Tick]) -> list[list[Tick]]:
+    """The ticks of one variable. A number gets round ones between its knots, and a new line wherever it turns."""
+    knots = [tick for tick in ticks if tick.value is not None]
+    runs, was_rising = [[tick for tick in ticks if tick.value is None] + knots[:1]], None
+    for low, high in pairwise(knots):
+        if (is_rising := high.points > low.points) != was_rising and was_rising is not None:
+            runs.append([low])
+        ends, n_steps = [low.value or 0, high.value or 0], int(abs(high.points - low.points) / _BETWEEN_TICKS)
+        values = MaxNLocator(
+            max(n_steps, 1), steps=[1, 2, 5, 10], integer=not any(x % 1 for x in ends)
+        ).tick_values(*ends)
+        for value, points in zip(values, np.interp(values, ends, [low.points, high.points]), strict=True):
+            if (
+                min(abs(points - low.points), abs(points - high.points)) > _BETWEEN_TICKS / 2
+                and ends[1] - ends[0] != 1
+            ):
+                runs[-1].append(Tick(points, "", value, is_gap=False))
+        runs[-1].append(high)
+        was_rising = is_rising
+    return runs
 
 
 def _short(tick: Tick) -> str:

@@ -13,7 +13,7 @@ from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, quoted
 from unfilled.metrics.classification import ClassScores
-from unfilled.metrics.sample_size import Sufficiency, most_r2_of_share
+from unfilled.metrics.sample_size import Sufficiency
 from unfilled.tasks.base import Formula, Targets, Task
 from unfilled.tasks.class_scoring import BinaryScorer, ClassScorer
 from unfilled.tasks.classes import find_classes, label_array, positive_class, probability_columns
@@ -69,10 +69,7 @@ class Classification(Task):
         return [(f"of class {quoted(label)}", n) for label, n in zip(self.classes, counts, strict=True)]
 
     def sufficiency(self, values: np.ndarray, groups: np.ndarray, n_parameters: int) -> Sufficiency:
-        numbers = self.numbers(values, "y")
-        return Sufficiency.of(
-            groups, numbers != np.bincount(numbers).argmax(), n_parameters, most_r2_of_share
-        )
+        return Sufficiency.of_classes(groups, self.numbers(values, "y"), n_parameters)
 
     def strata(self, targets: Targets) -> np.ndarray:
         return targets.values

@@ -6,6 +6,7 @@ expected before it entered.
 """
 
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -26,7 +27,7 @@ from unfilled.data.cohort.survival import (
 from unfilled.errors import InputError, kw, listed, quoted, warn
 from unfilled.metrics.incidence import FollowUp
 from unfilled.metrics.regressions import cloglog
-from unfilled.metrics.sample_size import Sufficiency, most_r2_of_events
+from unfilled.metrics.sample_size import Sufficiency
 from unfilled.metrics.survival import Concordance
 from unfilled.report.text import Grid
 from unfilled.tasks.base import Formula, Targets, Task
@@ -158,7 +159,7 @@ class Hazards(Task):
         ]
 
     def sufficiency(self, values: np.ndarray, groups: np.ndarray, n_parameters: int) -> Sufficiency:
-        return Sufficiency.of(groups, values["event"], n_parameters, most_r2_of_events)
+        return Sufficiency.of_events(groups, values["event"], n_parameters)
 
     def strata(self, targets: Targets) -> np.ndarray:
         cause = np.repeat(np.arange(len(self.baselines)), [len(each.cuts) for each in self.baselines])
@@ -319,12 +320,20 @@ class Hazards(Task):
         exact, edges = self.risk_by(probes, horizon), np.array([0, horizon])
         inner = np.unique([float(f"{knot:.3g}") for own in self.baselines for knot in own.knots])
 
-        def error(edges: np.ndarray) -> float:
-            return np.abs(self._risk_over(probes, edges) - exact).max()
+        def errors(edges: np.ndarray) -> np.ndarray:
+            return np.abs(self._risk_over(probes, edges) - exact)
 
-        while error(edges) > _PRINTED_ERROR and len(left := np.setdiff1d(inner[inner < horizon], edges)):
-            edges = min((np.union1d(edges, [knot]) for knot in left), key=error)
+        while errors(edges).max() > _PRINTED_ERROR and len(
+            left := np.setdiff1d(inner[inner < horizon], edges)
+        ):
+            # Errors of opposite signs can hide each other, so each cut goes where the causes' shares change the most.
+            edges = max((np.union1d(edges, [knot]) for knot in left), key=partial(self._contrast, outputs))
         return edges, np.diff(self.cumulative(outputs[None], edges))[:, 0]
+
+    def _contrast(self, outputs: np.ndarray, edges: np.ndarray) -> float:
+        """The sum of squares of the cause's share of the hazard, over these periods."""
+        rises = np.diff(self.cumulative(outputs[None], edges))[:, 0].clip(1e-300)
+        return float((rises[self.cause] ** 2 / rises.sum(axis=0)).sum())
 
     def explained(self, outputs: np.ndarray, own: np.ndarray) -> np.ndarray:
         return self.risk_scores(outputs)

@@ -133,7 +133,7 @@ def _set_to(cohort: CohortData, donor: CohortData, view: View, variable: int, va
     code, numbers = np.where(is_own, seen.code[last], store.code), store.number.copy()
     numbers[is_own] = seen.number[last] if is_level else value
     # An age, or a time since the start, is otherwise worked out anew for each sample.
-    computed = {
+    computed: dict[str, Any] = {
         name: None for name in ("birth_code", "elapsed_code") if getattr(store, name) == seen.code[last]
     }
     return CohortData(replace(cohort.samples, store=replace(store, code=code, number=numbers, **computed)))
@@ -195,7 +195,7 @@ class Effect(Shown):
             else:
                 columns += [["Mean", *mean], ["Quartiles", *map("{} to {}".format, lower, upper)]]
         return [
-            f"{self._scale} of {counted(self.n_samples, 'sample')}, with {quoted(self._variable.name)} set to each value",
+            f"{self._scale} of {counted(self.n_samples, 'sample')}, at each value of {quoted(self._variable.name)}",
             Grid(list(zip(*columns, strict=True)), "<" + ">" * (len(columns) - 1)),
             "The other variables stay as they are. This is what the model does, not what a treatment would.",
             *self.notes,

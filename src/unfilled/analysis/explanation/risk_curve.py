@@ -126,7 +126,7 @@ class RiskCurve(Shown):
         columns = [map(time_text, frame["prediction_time"]), *(aligned(frame[name]) for name in self._lines)]
         table = Grid([["Time", *self._lines], *zip(*columns, strict=True)], "<" + ">" * len(self._lines))
         more = [f"{len(shown)} of them are shown."] if len(shown) < len(self._cohort) else []
-        return [self._heading(), table, *more]
+        return [self._heading(), table, *more, *trained(self._model).caveats]
 
 
 def of_subject(cohort: CohortData, subject: Any) -> np.ndarray:

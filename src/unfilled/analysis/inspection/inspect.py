@@ -29,7 +29,7 @@ from unfilled.estimators.trained import Trained
 from unfilled.features.variable_types import TypingRules
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
-from unfilled.metrics.sample_size import Sufficiency, most_r2_of_events, most_r2_of_share
+from unfilled.metrics.sample_size import Sufficiency
 
 
 def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
@@ -173,15 +173,13 @@ def _with_target(cohort: CohortData, window: Window, target: str | None) -> tupl
 def _size_notes(
     cohort: CohortData, window: Window, target: str, n_parameters: int, is_status: bool
 ) -> list[str]:
-    """The verdict on the sample size. The lowest value of a status is taken for censoring, unless its name denies it."""
+    """The verdict on the sample size. A status's lowest value is taken for censoring, unless its name denies it."""
     known, (classes, quantity, *_) = _with_target(cohort, window, target)
     if classes is not None and len(classes) and is_status:
         is_event = (classes > 0) != names_censoring(target)
-        size = Sufficiency.of(known.groups, is_event, n_parameters, most_r2_of_events)
+        size = Sufficiency.of_events(known.groups, is_event, n_parameters)
     elif classes is not None and len(classes):
-        size = Sufficiency.of(
-            known.groups, classes != np.bincount(classes).argmax(), n_parameters, most_r2_of_share
-        )
+        size = Sufficiency.of_classes(known.groups, classes, n_parameters)
     elif quantity is not None:
         size = Sufficiency.of_quantity(known.groups, n_parameters)
     else:

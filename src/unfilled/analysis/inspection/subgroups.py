@@ -34,14 +34,14 @@ def subgroups_of(data: Labelled, by: Any, keyword: str = "by") -> dict[str, Subg
     if by is None:
         return {}
     if (names := names_by(by)) and not (len(names) == data.n_given and len(set(names)) < len(names)):
-        columns = {"" if isinstance(by, str) else f"{name}: ": name for name in names}
+        columns: dict[str, Any] = {"" if isinstance(by, str) else f"{name}: ": name for name in names}
     elif np.size(by) == data.n_given:
         columns = {"": data.select(by)}
     else:
         raise InputError(
             f"{keyword} has {counted(np.size(by), 'value')} for {counted(data.n_given, 'sample')}. Pass one each."
         )
-    found = {}
+    found: dict[str, Subgroup] = {}
     for prefix, column in columns.items():
         own = {
             prefix + name: rows

@@ -207,7 +207,9 @@ def _metrics(original: _Result, done: list[_Result]) -> pl.DataFrame:
         own, whole, unseen = np.array(
             [[scores.get(name, np.nan) for scores in each.scores] for each in done]
         ).T
-        optimism, out_of_bag = (pl.Series(each).fill_nan(None).mean() for each in (own - whole, unseen))
+        # A slope is vast for a fit whose predictions hardly vary.
+        middle = pl.Series.median if name == "calibration_slope" else pl.Series.mean
+        optimism, out_of_bag = (middle(pl.Series(each).fill_nan(None)) for each in (own - whole, unseen))
         rows.append((name, original.scores[0][name], optimism, out_of_bag))
     schema = {"metric": pl.String} | dict.fromkeys(("apparent", "optimism", "out_of_bag"), pl.Float64)
     frame = pl.DataFrame(rows, schema, orient="row").fill_nan(None)
@@ -256,7 +258,8 @@ class Stability(Shown):
         change, usual, widest = aligned(
             [rows["mean_change"].to_numpy().mean(), np.median(width), width.max()]
         )
-        spread = f"A prediction changes by {change} on average. The median interval is {usual} wide, and the widest {widest}."
+        spread = f"A prediction changes by {change} on average. "
+        spread += f"The median interval is {usual} wide, and the widest {widest}."
         if self._threshold is not None:
             spread += (
                 f" On average {rows['crossing'].to_numpy().mean():.1%} of the patients cross the threshold."
