@@ -41,6 +41,7 @@ nav:
   - Results:
       - Predicting, and what is checked: predicting.md
       - Evaluating: evaluating.md
+      - Evidence for a paper: evidence.md
       - Other gaps, other sites: moving.md
       - Explaining: explaining.md
       - Comparing and tuning: choosing.md

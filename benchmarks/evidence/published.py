@@ -1,4 +1,4 @@
-"""Two published validations, repeated: their Cox models are fitted by scikit-survival, and `evaluate` scores the risks."""
+"""Two published validations, repeated: scikit-survival fits their Cox models, and `evaluate` scores the risks."""
 
 import numpy as np
 import polars as pl

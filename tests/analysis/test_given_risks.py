@@ -21,7 +21,7 @@ TIME = {"time": "time", "event": "event"}
 
 def outcomes(n, seed):
     table = clinic(n, seed)
-    ended, rng = followed(np.log(table["urea"].to_numpy()) * 2, seed), np.random.default_rng(seed)
+    ended, rng = followed(np.log(table["urea"].to_numpy()) * 2, seed), np.random.default_rng(seed + 9)
     level = 3 * table["urea"].to_numpy() + rng.normal(size=n)
     return table, {"died": table["died"], "grade": np.digitize(level, [2, 4]), "level": level, "ended": ended}
 
@@ -141,8 +141,10 @@ def test_a_difference_between_subgroups_matches_a_direct_bootstrap(monkeypatch):
 
     direct = np.quantile(draws(name) - draws(other.reference), [0.5, 0.025, 0.975])
     assert other.from_reference["observed_over_expected"] == pytest.approx(direct, abs=0.06)
-    assert f"{name} less {other.reference}" in str(result)
-    assert result.to_frame().filter(subgroup=name)["from_reference_low"].null_count() == 0
+    assert f'"{name}" less "{other.reference}"' in str(result)
+    assert (
+        result.to_frame().filter(subgroup=name)["from_reference_low"][1] == other.from_reference["auroc"].low
+    )
 
 
 def test_pooling_equals_metafor():

@@ -62,6 +62,17 @@ def test_an_example_runs_on_its_simulated_data(example, monkeypatch, capsys):
     assert re.search("simulated.*samples in", capsys.readouterr().out, re.DOTALL)
 
 
+def test_the_study_from_the_command_line_prints_what_the_script_does(run, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["external_validation.py"])
+    runpy.run_path(str(ROOT / "examples" / "external_validation.py"), run_name="__main__")
+    expected, printed = capsys.readouterr().out, ""
+    for line in (ROOT / "examples" / "external_validation.sh").read_text().splitlines()[2:]:
+        status, out, err = run(*shlex.split(line)[1:])
+        assert status == 0, err
+        printed += out
+    assert printed.split() == expected.removeprefix("The data is simulated.").split()
+
+
 def test_the_commands_of_getting_started_run(run):
     for command in commands(ROOT / "docs" / "index.md"):
         status, _, err = run(*command)

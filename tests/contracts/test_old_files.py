@@ -45,6 +45,19 @@ def test_a_stored_model_over_time_keeps_its_outcome_rule_and_threshold():
     assert (result["sensitivity"], result["lead_time"]) == (0.5, 2)
 
 
+def test_a_stored_regressor_keeps_its_intervals_and_one_from_before_them_says_so():
+    stored = json.loads((FOLDER / "format5" / "expected.json").read_text())
+    model, X = uf.load(FOLDER / "format5" / "table_regressor.unfilled"), pl.DataFrame(stored["table"])
+    np.testing.assert_allclose(model.predict_interval(X), stored["intervals"])
+    earlier = next(
+        each
+        for each in map(uf.load, STORED)
+        if isinstance(each, uf.Regressor) and hasattr(each, "feature_names_in_")
+    )
+    with pytest.raises(uf.InputError, match="earlier release"):
+        earlier.predict_interval(X)
+
+
 def test_every_format_has_its_files():
     assert {path.parent.name for path in FOLDER.glob("*/*.unfilled")} == {
         f"format{n + 1}" for n in range(MODEL.version)

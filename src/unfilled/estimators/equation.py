@@ -210,7 +210,8 @@ class Equation(Shown):
         parts: list[Any] = [
             f"An additive model of {model.record.outcome.title}",
             "A score is its intercept plus what each variable adds. Between two values of a number, that follows a "
-            "straight line. Beyond the first and the last, it stays as it is there.",
+            "straight line. Beyond the first and the last, it stays as it is there. A gap that training did not have "
+            "adds the mean.",
         ]
         if (clock := model.view.window.clock) is not None:
             parts.append(
@@ -329,7 +330,7 @@ def _lines_of(variable: Variable, term: Term, score: int, unit: float) -> list[L
                 step = 10.0 ** math.floor(math.log10((high - low) / 2) + 1e-9)
                 against = f"each {step:g} from {low:.12g} to {high:.12g}"
                 lines.append(line(f"{high:.12g}", high, effect(high, low, step / (high - low)), against))
-    gap = (effect(np.nan, term.typical), reference) if term.has_gaps else (None, "none in training: the mean")
+    gap = (effect(np.nan, term.typical), reference) if term.has_gaps else (None, "none in training")
     is_rest = bool(variable.levels) and RARE not in variable.levels
     return [*lines, line(f"{_NOT_MEASURED}, or not listed" if is_rest else _NOT_MEASURED, np.nan, *gap)]
 
@@ -345,4 +346,4 @@ def _levels(variable: Variable, term: Term) -> list[tuple[int, str]]:
             found.append((positions[0], "any other"))
         else:
             found += [(at, variable.levels[at]) for at in positions]
-    return sorted(found, key=lambda each: each[1] == "any other")
+    return sorted(found, key=lambda each: (each[1] == "any other", each[0] != term.typical))

@@ -21,7 +21,7 @@ _MOST_VARIABLES = 50
 _MOST_SCORES = 20
 _PENALTIES = USUAL_PENALTY * 3.0 ** np.array([-3, -2, -1, 1, 2, 3])
 _CREDIT = 0.6
-"""The held-out loss that a variable may cost. On small data, chance would otherwise often end the model at one or two."""
+"""The held-out loss that a variable may cost. On small data, chance would otherwise often keep only one or two."""
 _AT_THE_BEDSIDE = {
     "number": ("value", "last", "mean", "min", "max"),
     "category": ("value", "last"),

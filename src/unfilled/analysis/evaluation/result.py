@@ -276,7 +276,10 @@ def difference_parts(result: Evaluation) -> list[Any]:
     """The table of each subgroup less the largest of its column."""
     metrics = shortlist(result).headline
     rows = [
-        [f"{label} less {each.reference}", *(brief(each.from_reference[name], "+") for name in metrics)]
+        [
+            f"{quoted(label)} less {quoted(each.reference)}",
+            *(brief(each.from_reference[name], "+") for name in metrics),
+        ]
         for label, each in result.subgroups.items()
         if each.reference is not None
     ]
