@@ -23,10 +23,13 @@ if TYPE_CHECKING:
     from unfilled.analysis.selection.cross_validate import cross_validate as cross_validate
     from unfilled.analysis.selection.stability import stability as stability
     from unfilled.analysis.selection.tune import tune as tune
+    from unfilled.data.cells.patterns import Event as Event
     from unfilled.data.cells.roles import FILENAME as FILENAME
     from unfilled.data.cohort.cohort import Cohort as Cohort
+    from unfilled.data.formats.databases import Query as Query
     from unfilled.data.readers.events import read_events as read_events
     from unfilled.data.readers.meds import read_meds as read_meds
+    from unfilled.data.readers.omop import read_omop as read_omop
     from unfilled.data.readers.table import read_table as read_table
     from unfilled.estimators.autoencoder import Autoencoder as Autoencoder
     from unfilled.estimators.classifier import Classifier as Classifier
@@ -59,6 +62,9 @@ _HOMES = {
     "predict": "estimators.predictions",
     "read_events": "data.readers.events",
     "read_meds": "data.readers.meds",
+    "read_omop": "data.readers.omop",
+    "Event": "data.cells.patterns",
+    "Query": "data.formats.databases",
     "read_table": "data.readers.table",
     "write_meds_predictions": "estimators.predictions",
     "FILENAME": "data.cells.roles",

@@ -157,7 +157,7 @@ def judge(
     window.check(cohort)
     # One patient may well have only tests that the model does not know.
     is_telling = len(store.columns) > 0 or (len(store.variables) > 0 and len(store.offsets) > 2)
-    if is_telling and vocabulary.kinds.keys().isdisjoint(store.variables):
+    if is_telling and not any(vocabulary.sources_in(store)):
         raise InputError(
             f"The data has none of the model's variables ({listed(vocabulary.sources)}); it has "
             f"{listed(store.variables)}. Use the names that the model was fitted with."
@@ -311,11 +311,15 @@ def _in_other_units(store: Store, vocabulary: Vocabulary) -> dict[int, int]:
 def _renamings(store: Store, vocabulary: Vocabulary, profile: Profile) -> Iterator[Suspicion]:
     """One for each variable that nearly all training samples had, and that a new one seems to replace."""
     observed = {store.variables[at] for at in store.code_variable.tolist()}
-    new = sorted(observed.difference(vocabulary.kinds))
+    new = sorted(
+        name
+        for name, own in zip(store.variables, vocabulary.sources_in(store), strict=True)
+        if name in observed and not own
+    )
     for index in np.flatnonzero(profile.share >= NEARLY_ALL) if new else ():
         variable = vocabulary.variables[index]
         old = variable.source
-        for name in () if old in observed else new:
+        for name in () if old in observed or variable.is_family else new:
             if _is_like_name(old, name) and _has_like_values(store, name, variable, profile.quantiles[index]):
                 message = (
                     f"{quoted(old)}, which nearly all training samples had, is absent, and {quoted(name)} has a "

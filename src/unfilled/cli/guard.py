@@ -22,9 +22,13 @@ def check_outputs(
         sources: The files, folders and patterns that the command reads as data.
         models: The model files that it reads.
     """
+    from unfilled.data.formats.databases import as_query, is_url
     from unfilled.data.formats.paths import expand
 
-    inputs = [file.path for source in sources for file in expand(source)[0]]
+    queries = {source: as_query(source) for source in sources}
+    files = [Path(each.url) for each in queries.values() if each and not is_url(each.url)]
+    sources = [source for source, query in queries.items() if query is None]
+    inputs = files + [file.path for source in sources for file in expand(source)[0]]
     inputs += [model.expanduser() for model in models]
     flags: dict[Path, str] = {}
     for flag, (given, kind) in outputs.items():

@@ -84,9 +84,7 @@ class OutcomeFlags:
     ] = None
     entry: Annotated[str | None, flag("COL", "With --duration, from when a row is at risk.")] = None
     origin: Annotated[str | None, flag("WHEN", "What --duration counts from: start, end or a column.")] = None
-    recurrent: Annotated[bool, typer.Option("--recurrent", help="A subject may have the event again.")] = (
-        False
-    )
+    recurrent: Annotated[bool | None, typer.Option(help="Whether a subject may have the event again.")] = None
     sample_weight: Annotated[str | None, flag("COL", "How many samples each stands for.")] = None
 
     @property
@@ -114,7 +112,7 @@ class OutcomeFlags:
             "time": name_list(self.duration),
             "event": _one_or_several(self.event),
             "event_value": name_list(self.event_value),
-            "recurrent": self.recurrent,
+            "recurrent": bool(self.recurrent),
         } | more
 
     def required(self) -> Any:

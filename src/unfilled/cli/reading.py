@@ -17,8 +17,8 @@ Data = Annotated[
     list[str],
     typer.Argument(
         metavar="DATA...",
-        help="Text, Excel, ARFF or Parquet files, patterns or folders: events with --time, else a table. "
-        "Or a MEDS folder.",
+        help="Files, patterns or folders, or a database's table as FILE#TABLE or URL#TABLE: events with --time, else a "
+        "table. Or a MEDS folder, or an OMOP database.",
     ),
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
@@ -43,7 +43,11 @@ class Reading:
     static: Annotated[Several, flag("FILE", "Inputs without a time, one row for each subject.")] = None
     labels: Annotated[Several, flag("FILE", "Outcomes, one row for each sample.")] = None
     split: Annotated[Several, flag("NAME", "Of a MEDS folder: train, tuning or held_out.")] = None
-    start: Annotated[str | None, flag("WHEN", "A column, number, date, duration, or COL,SHIFT.")] = None
+    cohorts: Annotated[Several, flag("FILE", "Of OMOP: the cohort table, if it is apart.")] = None
+    schema: Annotated[str | None, flag("NAME", "Of OMOP: the database's schema.")] = None
+    start: Annotated[
+        str | None, flag("WHEN", "A column, number, date, duration, event:CODE, or COL,SHIFT.")
+    ] = None
     end: Annotated[str | None, flag("WHEN", "The prediction time, in the forms of --start.")] = None
     every: Annotated[str | None, flag("LENGTH", "Predict this often, from --start to --end.")] = None
     day: Annotated[float | None, flag("N", "For numeric times, the length of a day: 24 for hours.")] = None
@@ -52,10 +56,13 @@ class Reading:
     birth: Annotated[Several, flag("COL", "The date of birth, which becomes an age.")] = None
     outcomes: Annotated[Several, flag("COLS", "Columns that are outcomes, not inputs.")] = None
     include: Annotated[Several, flag("COLS", "The only variables to use.")] = None
-    exclude: Annotated[Several, flag("COLS", "Variables not to use.")] = None
+    exclude: Annotated[Several, flag("COLS", "Variables not to use. Here and in --include, * is wild.")] = (
+        None
+    )
     codes: Annotated[
         Several, flag("FILE", "A table of code, name, and any unit, scale, offset, low, high.")
     ] = None
+    names: Annotated[Several, flag("FILE", "A dictionary of what to call each code.")] = None
     missing: Annotated[Several, flag("VALUES", "Values that mean missing: -1,999 or COL=-1,999.")] = None
     copies: Annotated[str | None, flag("WHAT", '"keep" counts each exact copy of an event.')] = None
     on_error: Annotated[
@@ -76,7 +83,8 @@ class Reading:
 
         if len(data) == 1 and is_meds(data[0]):
             data = [str(Path(glob.escape(data[0]), "data", "**", "*.parquet"))]
-        return [*data, *(self.static or ()), *(self.labels or ()), *(self.codes or ())]
+        sides = (self.static, self.labels, self.codes, self.names, self.cohorts)
+        return [*data, *(source for each in sides for source in each or ())]
 
     def cohort(
         self, data: list[str], *, like: Any = None, outcomes: Sequence[str] = (), quiet: bool = False
@@ -86,6 +94,7 @@ class Reading:
         from unfilled.data.readers.events import read_events
         from unfilled.data.readers.keywords import remembered
         from unfilled.data.readers.meds import is_meds, read_meds
+        from unfilled.data.readers.omop import is_omop, read_omop
         from unfilled.data.readers.table import read_rows
 
         roles, given = remembered(like)[0], self._keywords()
@@ -97,6 +106,10 @@ class Reading:
             raise InputError(
                 f"{kw.split} applies to the root of one MEDS folder, with its shards under data/."
             )
+        elif len(data) == 1 and not self.time and is_omop(data[0]):
+            cohort = read_omop(data[0], like=like, **given)
+        elif self.cohorts or self.schema:
+            raise InputError(f"{kw.cohorts} and {kw.schema} apply to one whole OMOP database.")
         elif self.time or roles.time:
             cohort = read_events(data, like=like, **given)
         elif for_events := [name for name in _FOR_EVENTS if name in given]:

@@ -99,8 +99,8 @@ class Estimator(BaseEstimator, ABC, Generic[Parts]):
 
     @property
     def variables_(self) -> list[str]:
-        """The names of the variables that the model uses."""
-        return list(trained(self).view.vocabulary.names)
+        """The variables that the model uses, by their names in the data."""
+        return [each.name for each in trained(self).view.vocabulary.variables]
 
     @property
     def n_epochs_(self) -> int:

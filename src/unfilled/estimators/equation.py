@@ -13,13 +13,13 @@ import polars as pl
 from unfilled.errors import quoted
 from unfilled.estimators.trained import TrainedSupervised
 from unfilled.features.summaries import Feature, Summaries
-from unfilled.features.terms import Term
 from unfilled.features.variable_types import RARE, Variable
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.metrics.bootstrap import Estimate
 from unfilled.models.additive import FittedAdditive
 from unfilled.models.base import Fitted
 from unfilled.models.ensemble import Blend
+from unfilled.models.terms import Term
 from unfilled.report.text import Grid, Shown, number
 from unfilled.tasks.base import Formula
 

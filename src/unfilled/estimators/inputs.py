@@ -116,7 +116,8 @@ class Layout:
     def facts(self) -> dict[str, Any]:
         """The state, as the key of a kept fit has it. What format 1 lacked is left out, as it shows in the data."""
         state = self.state()
-        del state["roles"]["copies"]
+        for name in ("copies", "literal", "has_undated"):
+            del state["roles"][name]
         state["roles"]["upcoming"] = [rule[:4] for rule in self.roles.upcoming]
         return state
 

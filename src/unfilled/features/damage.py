@@ -67,9 +67,10 @@ def changed(cohort: CohortData, view: View, change: Change, record: np.ndarray |
     record = np.unique(cohort.subject, return_inverse=True)[1] if record is None else record
     store = cohort.store
     source_of = {name: at for at, name in enumerate(view.vocabulary.sources)}
-    sources = np.array([source_of.get(name, -1) for name in store.variables], dtype=np.int64)[
-        store.code_variable
-    ]
+    sources = np.array(
+        [source_of.get(name or "", -1) for name in view.vocabulary.sources_in(store)], dtype=np.int64
+    )
+    sources = sources[store.code_variable]
     begin, lengths = _runs(cohort, view.window, record)
     counts, kept = [], []
     for part in ragged.chunks(lengths.sum(axis=1) + 1, CHUNK):

@@ -217,8 +217,13 @@ class Profile:
         ]
         # One gap is ordinary, but not beside a code that is new, which may be the same under another name.
         store = cohort.store
-        has_new_code = not set(store.variables) <= {*vocabulary.kinds, *store.columns}
-        is_replaced = [has_new_code and each.source not in store.variables for each in vocabulary.variables]
+        sources = vocabulary.sources_in(store)
+        has_new_code = any(
+            not own and name not in store.columns for name, own in zip(store.variables, sources, strict=True)
+        )
+        is_replaced = has_new_code & ~np.isin(
+            [each.source for each in vocabulary.variables], list(filter(None, sources))
+        )
         is_unlikely |= (np.array(has_no_column) | is_replaced) & (self.share > 0.99)
         lacking = np.flatnonzero(is_unlikely & (self.share > 0.05)).tolist()
         found = {

@@ -6,7 +6,7 @@ many windows hold it.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -149,7 +149,11 @@ class Summaries:
     @cached_property
     def columns(self) -> list[Variable]:
         """The name and type of each column."""
-        return [_column(feature, self.vocabulary.variables[feature.variable]) for feature in self.features]
+        variables, names = self.vocabulary.variables, self.vocabulary.names
+        return [
+            _column(each, replace(variables[each.variable], name=names[each.variable]))
+            for each in self.features
+        ]
 
     @cached_property
     def n_levels(self) -> np.ndarray:

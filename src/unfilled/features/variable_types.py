@@ -15,9 +15,10 @@ from unfilled.data.cells.column_names import names_codes
 from unfilled.data.cells.labels import FEWEST_GROUPS
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
-from unfilled.data.cohort.store import Store
+from unfilled.data.cohort.store import HAPPENED, Store
 from unfilled.data.cohort.timing import Timing, timings
 from unfilled.errors import counted, kw, listed, quoted
+from unfilled.features.families import rolled_up
 from unfilled.features.windows import Visible, Window
 
 MAX_LEVELS = 1_000
@@ -42,6 +43,10 @@ class Variable:
     """Whether its numbers were only 0 and 1, so that no and yes mean those."""
     timing: Timing | None = None
     """How its events were timed in training, by which later ones are read. Format 1 does not say."""
+    title: str | None = None
+    """What results call it, if not by its name."""
+    is_family: bool = False
+    """Whether it is the event of any code under it that has no variable of its own."""
 
     @property
     def source(self) -> str:
@@ -74,6 +79,7 @@ class Remarks:
     worded: list[str] = field(default_factory=list)
     with_rare_levels: list[str] = field(default_factory=list)
     rare: list[str] = field(default_factory=list)
+    families: list[str] = field(default_factory=list)
     free_text: list[str] = field(default_factory=list)
     lost_words: dict[str, Counter[str]] = field(default_factory=dict)
 
@@ -84,6 +90,7 @@ class Remarks:
             "A bound such as <0.01 counts as its number, in {}.": self.bounded,
             f'The words among the numbers are a category of their own, named "{results.TEXT}", in {{}}.': self.worded,
             f'Rare levels are the level "{RARE}" or, if few have one, missing, in {{}}.': self.with_rare_levels,
+            "Rare codes count in their families: {}.": self.families,
             f"Fewer than {FEWEST_GROUPS} groups have these, so they are no inputs: {{}}.": self.rare,
         }
         return [text.format(listed(names)) for text, names in said.items() if names]
@@ -133,11 +140,19 @@ def find_variables(cohort: CohortData, window: Window, rules: TypingRules) -> tu
     # Groups that are this few are centres and not patients, and what all of them have names nobody.
     fewest = min(FEWEST_GROUPS, int(group.max(initial=0)) + 1) if rules.is_private else 1
     fewest_for_words = math.inf if rules.as_format_1 else fewest if rules.is_private else FEWEST_GROUPS
-    variables, remarks = [], Remarks()
+    variables, remarks = list[Variable](), Remarks()
     n_units = Counter(code for code, _ in roles.units)
     stated_units = {code: unit for code, unit in roles.units if n_units[code] == 1}
-    for name, held in sorted(_contents(cohort, window, declared, group).items()):
-        if name in rules.aside:
+    contents, family_of = _contents(cohort, window, declared, group), dict[str, str]()
+    codes = [
+        name for name, held in contents.items() if name not in own_names and set(held.texts) == {HAPPENED}
+    ]
+    if rules.is_private and codes:
+        family_of = rolled_up(_groups_having(codes, cohort, window, group), store.glossary, fewest)
+        remarks.families = sorted(set(family_of.values()).difference(contents))
+        variables += [Variable(name, "event", is_family=True) for name in remarks.families]
+    for name, held in sorted(contents.items()):
+        if name in rules.aside or name in family_of:
             continue
         if name not in own_names and held.n_groups(list(held.texts)) < fewest:
             remarks.rare.append(name)
@@ -157,8 +172,30 @@ def find_variables(cohort: CohortData, window: Window, rules: TypingRules) -> tu
             variables += _category(name, held, column, name in declared, needed, remarks)
     if store.clock is not None:
         timing = timings(store)
+        timing |= {family: timing[code] for code, family in family_of.items()}
         variables = [replace(variable, timing=timing[variable.source]) for variable in variables]
+    variables = [replace(variable, title=_title_of(variable, store)) for variable in variables]
     return sorted(variables, key=lambda variable: variable.name), remarks
+
+
+def _title_of(variable: Variable, store: Store) -> str | None:
+    title = store.glossary.title_of(variable.source)
+    return title and title + variable.name.removeprefix(variable.source)
+
+
+def _groups_having(
+    codes: list[str], cohort: CohortData, window: Window, group: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The distinct groups that have each of these variables in a window."""
+    store, n_groups, done, pairs = cohort.store, int(group.max()) + 1, 0, []
+    for seen in window.visible(cohort, once=True):
+        pairs.append(
+            np.unique(store.code_variable[seen.code].astype(np.int64) * n_groups + group[done + seen.sample])
+        )
+        done += seen.n_samples
+    variable, having = np.divmod(np.unique(np.concatenate(pairs)), n_groups)
+    found = {store.variables[at]: having[rows] for at, rows in ragged.by_key(variable)}
+    return {code: found[code] for code in codes}
 
 
 def _holds_codes(name: str, tally: Tally) -> bool:

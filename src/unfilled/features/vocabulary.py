@@ -10,9 +10,11 @@ import numpy as np
 
 from unfilled.data.cells import results
 from unfilled.data.cells.cells import number_text
+from unfilled.data.cells.glossary import told_apart
 from unfilled.data.cells.labels import Known
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.store import HAPPENED, Store
+from unfilled.errors import InputError, choices, quoted
 from unfilled.features.variable_types import RARE, Remarks, TypingRules, Variable, find_variables
 from unfilled.features.windows import Visible, Window
 
@@ -50,7 +52,35 @@ class Vocabulary:
 
     @cached_property
     def names(self) -> list[str]:
-        return [variable.name for variable in self.variables]
+        """What results call the variables."""
+        return told_apart([each.name for each in self.variables], (each.title for each in self.variables))
+
+    def title_of(self, source: str) -> str:
+        """What results call one of `sources`."""
+        return next(
+            (name for name, each in zip(self.names, self.variables, strict=True) if each.name == source),
+            source,
+        )
+
+    def position(self, name: Any) -> int:
+        """That of the variable with this name or title."""
+        for known in ([each.name for each in self.variables], self.names):
+            if isinstance(name, str) and name in known:
+                return known.index(name)
+        raise InputError(f"The model has no variable {quoted(name)}. {choices(name, self.names)}")
+
+    def sources_in(self, store: Store) -> list[str | None]:
+        """For each variable of a store, the one of `sources` that it counts in: its own, or its family; if any."""
+        found = [name if name in self.kinds else None for name in store.variables]
+        if families := {each.name for each in self.variables if each.is_family}:
+            has_values = np.zeros(len(found), dtype=bool)
+            has_values[store.code_variable[[word != HAPPENED for word in store.code_word]]] = True
+            for at in (at for at in np.flatnonzero(~has_values) if found[at] is None):
+                found[at] = next(
+                    (each for each in store.glossary.families_of(store.variables[at]) if each in families),
+                    None,
+                )
+        return found
 
     @cached_property
     def kinds(self) -> dict[str, str]:
@@ -134,8 +164,9 @@ class Translation:
         self._constant = np.full(len(store.code_word), np.nan)
         self._is_number = np.zeros(len(store.code_word), dtype=bool)
         self._is_numbered_level = np.zeros(len(store.code_word), dtype=bool)
+        sources = vocabulary.sources_in(store)
         for code, owner in enumerate(store.code_variable.tolist()):
-            if (name := store.variables[owner]) not in by_form:
+            if (name := sources[owner]) is None:
                 continue
             if vocabulary.kinds[name] == "number":
                 self._add_result(code, store.code_word[code], store.code_form[code], by_form[name])

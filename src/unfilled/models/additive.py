@@ -9,12 +9,12 @@ from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, kw
 from unfilled.features.summaries import Summaries
-from unfilled.features.terms import Term, candidate
 from unfilled.features.view import View
 from unfilled.fitting.progress import progress
 from unfilled.fitting.run import History, Run
 from unfilled.models.base import BaggedModel, Problem, Validated, blocks
 from unfilled.models.stepwise import USUAL_PENALTY, Inputs, Regression, Stepwise
+from unfilled.models.terms import Term, candidate
 from unfilled.tasks.base import Targets, Task
 
 _MOST_VARIABLES = 50

@@ -12,7 +12,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from unfilled.data.cohort import ragged
-from unfilled.features.terms import Candidate, Term, rows_at
+from unfilled.models.terms import Candidate, Term, rows_at
 from unfilled.tasks.base import Targets, Task
 
 USUAL_PENALTY = 8.0

@@ -18,6 +18,7 @@ from unfilled.estimators.supervised import Supervised
 from unfilled.features.damage import Change, changed
 from unfilled.features.feeds import Feeds
 from unfilled.features.view import View
+from unfilled.features.vocabulary import Vocabulary
 from unfilled.fitting.progress import progress
 from unfilled.metrics.bootstrap import Estimate, intervals
 from unfilled.metrics.catalogue import title_of
@@ -60,6 +61,7 @@ class Robustness(Shown):
     _rows: list[Row]
     _shown: tuple[str, ...]
     """The metrics that are printed."""
+    _vocabulary: Vocabulary
 
     @property
     def needs(self) -> list[tuple[str, ...]]:
@@ -121,7 +123,8 @@ class Robustness(Shown):
         if np.isnan(self._rows[0].kept.low):
             return "On this data the model is not clearly better than the base rate, so no feed can be named as needed."
         if self.needs:
-            return f"The model cannot do without: {'; '.join(listed(each, 6) for each in self.needs[:8])}."
+            feeds = (listed(map(self._vocabulary.title_of, each), 6) for each in self.needs[:8])
+            return f"The model cannot do without: {'; '.join(feeds)}."
         if any(row.lost and row.kept.value < _LEAST_KEPT for row in self._rows):
             return "Some losses seem to cost much, but there are too few samples to name a feed as needed."
         return f"No loss of variables here takes more than {1 - _LEAST_KEPT:.0%} of the gain."
@@ -182,7 +185,7 @@ def measured(
         *scorer.shortlist.headline,
         *(["calibration_slope"] if "calibration_slope" in rows[0].metrics else []),
     )
-    return Robustness(len(order), tuple(notes), rows, shown)
+    return Robustness(len(order), tuple(notes), rows, shown, view.vocabulary)
 
 
 def _with_sources(own: View, first: View) -> View:
@@ -245,7 +248,7 @@ def _usual_losses(cohort: CohortData, view: View) -> list[tuple[str, tuple[str, 
     share = np.bincount(feeds.feed, feeds.share * is_seen) / np.bincount(feeds.feed)
     common = [feed for feed in np.argsort(-share, kind="stable")[:_MOST_FEEDS] if share[feed] >= _RAREST_FEED]
     singly = [tuple(names[is_seen & (feeds.feed == feed)]) for feed in common]
-    losses = [(f"Without {listed(lost, 3)}", lost) for lost in singly]
+    losses = [(f"Without {listed(map(view.vocabulary.title_of, lost), 3)}", lost) for lost in singly]
     is_measured, is_rare = is_seen & (feeds.frequency > 0), feeds.frequency < feeds.natural_cut()
     groups = {"rarer": tuple(names[is_measured & is_rare]), "commoner": tuple(names[is_measured & ~is_rare])}
     for word, lost in groups.items():

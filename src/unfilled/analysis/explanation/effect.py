@@ -11,7 +11,7 @@ import polars as pl
 from unfilled.data.cells.table import Notes
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import generator
-from unfilled.errors import InputError, choices, counted, quoted
+from unfilled.errors import InputError, counted, quoted
 from unfilled.estimators.base import allowing, trained
 from unfilled.estimators.supervised import Supervised
 from unfilled.features.damage import changed
@@ -46,7 +46,7 @@ def effect(
     Args:
         model: A fitted `Classifier`, `Regressor` or `Survival`.
         X: Data, which needs no outcomes.
-        variable: One of the model's `variables_`.
+        variable: One of the model's `variables_`, or what results call it.
         horizon: For survival, the time by which the risk is; by default, the model's own.
         cause: A competing event, to give the risk of that.
         allow: Words that overrule a refusal, for this call.
@@ -63,10 +63,8 @@ def effect(
             f"effect takes an unfilled Classifier, Regressor or Survival, not {type(model).__name__}."
         )
     own, notes = trained(allowing(model, allow)).focused(horizon, cause), Notes()
-    view, names = own.view, own.view.vocabulary.names
-    if not isinstance(variable, str) or variable not in names:
-        raise InputError(f"The model has no variable {quoted(variable)}. {choices(variable, names)}")
-    at, cohort = names.index(variable), own.cohort(X, notes=notes)
+    view, cohort = own.view, own.cohort(X, notes=notes)
+    at = view.vocabulary.position(variable)
     cohort = cohort[generator(random_state).permutation(len(cohort))[:_MOST_SEARCHED]]
     having, last = _last_values(cohort, view, at)
     if not len(having):
@@ -83,7 +81,13 @@ def effect(
     lines = {name: _summary(each.reshape(len(cohorts), -1)) for name, each in predictions.items()}
     shares = np.append(counts, len(cohort) - len(having)) / len(cohort)
     return Effect(
-        kind, len(some), (*notes.lines, *own.caveats), scale + own.task.by_when, values, shares, lines
+        replace(kind, name=view.vocabulary.names[at]),
+        len(some),
+        (*notes.lines, *own.caveats),
+        scale + own.task.by_when,
+        values,
+        shares,
+        lines,
     )
 
 

@@ -72,7 +72,7 @@ def embedding_map(model: Trained, rng: np.random.Generator) -> pl.DataFrame:
     """`variable`, `level`, `x` and `y`: a t-SNE map of SCANE's vectors, before any value scales them."""
     tokenizer, vectors = _network(model).preparation, _encoders(model)[0].scane.weight.detach().numpy()
     names = [
-        (each.name, level)
+        (each.title or each.name, level)
         for each in (*tokenizer.vocabulary.variables, Variable(ENTRY_COUNT, "number"))
         for level in (each.levels if tokenizer.by_level and each.levels else [None])
     ]

@@ -54,7 +54,10 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
     notes += _general_notes(cohort, window, vocabulary, n_empty, like)
     command, changes = None, dict[str, str]()
     if model is None:
-        verdict, command = _as_fit_sees(cohort, window, vocabulary, variables)
+        by_code = variables.with_columns(
+            variable=pl.Series([each.name for each in vocabulary.variables], dtype=pl.String)
+        )
+        verdict, command = _as_fit_sees(cohort, window, vocabulary, by_code)
     else:
         verdict, changes = _as_predict_sees(cohort, model)
         verdict += _sentinel_notes(variables)
@@ -91,7 +94,12 @@ def _vocabulary(cohort: CohortData, window: Window, like: Trained | None) -> tup
         remarks = Vocabulary.fit(cohort, window, TypingRules(is_private=True))[1]
         return own, [*remarks.warnings, *remarks.notes]
     fitted = like.view.vocabulary
-    new = (each for each in own.variables if each.source not in fitted.kinds)
+    known = {
+        name
+        for name, source in zip(cohort.store.variables, fitted.sources_in(cohort.store), strict=True)
+        if source
+    }
+    new = (each for each in own.variables if each.source not in known)
     both = {each.name: each for each in (*new, *fitted.variables)}
     return Vocabulary(tuple(both[name] for name in sorted(both))), []
 
@@ -103,7 +111,11 @@ def _general_notes(
     if window.clock is not None:
         span = "the longest sample spans" if like is None else "the model's window is"
         notes.append(f"Times are {window.clock.kind}s; {span} {window.clock.spell(window.length)}.")
-    if unused := sorted(set(cohort.store.variables) - set(vocabulary.sources)):
+    if unused := [
+        name
+        for name, own in zip(cohort.store.variables, vocabulary.sources_in(cohort.store), strict=True)
+        if not own
+    ]:
         notes.append(f"Not observed, or not usable: {listed(unused)}.")
     if n_empty:
         notes.append(f"Nothing is observed for {counted(n_empty, 'sample')}.")

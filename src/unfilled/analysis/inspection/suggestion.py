@@ -162,7 +162,7 @@ def _outcome_flags(cohort: CohortData, target: str | None) -> list[str]:
             for name, value in (flags | {"competing": rule.competing}).items()
             for word in _flag(name, value)
         ]
-        return words + ["--recurrent"] * rule.recurrent
+        return words + ["--recurrent"] * bool(rule.recurrent)
     samples = cohort.samples
     values = (
         None if samples.stay is None or target in samples.changing else samples.outcomes.get(target or "")
@@ -178,7 +178,7 @@ def _path(path: str) -> str:
 
 def _flag(name: str, value: Any) -> list[str]:
     flag = "--" + name.replace("_", "-")
-    if name in ("static", "labels", "codes"):
+    if name in ("static", "labels", "codes", "names"):
         return [word for path in value or [name.upper()] for word in (flag, path)]
     if isinstance(value, bool):
         return [flag if value else f"--no-{name}"]

@@ -1,5 +1,6 @@
 """Each variable's type, counts, range and gaps."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,8 +49,10 @@ def describe(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> tupl
             values[index] += [] if shared[index] else [seen.value[where]]
             n_having[index] += len(ragged.run_starts(seen.sample[where]))
     rows = [
-        _row(variable, np.concatenate(parts), 1 - n / len(cohort))
-        for variable, parts, n in zip(vocabulary.variables, values, n_having, strict=True)
+        _row(replace(variable, name=name), np.concatenate(parts), 1 - n / len(cohort))
+        for name, variable, parts, n in zip(
+            vocabulary.names, vocabulary.variables, values, n_having, strict=True
+        )
     ]
     return pl.DataFrame(rows, schema=_SCHEMA), n_empty
 

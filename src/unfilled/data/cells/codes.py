@@ -1,12 +1,14 @@
 """From a source's codes and units to variables: selected, merged, converted, bounded, and kept apart by unit."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import product
 
 import numpy as np
 import polars as pl
 
 from unfilled.data.cells.cells import distinct, distinct_pairs
+from unfilled.data.cells.patterns import matches
 from unfilled.data.cells.results import unit_key, units
 from unfilled.data.cells.roles import Code, Roles
 from unfilled.data.cells.table import Notes
@@ -16,15 +18,24 @@ from unfilled.errors import counted, listed
 class Codes:
     """The rows of `codes=`, to be looked up by code and unit."""
 
-    def __init__(self, rows: Iterable[Code]) -> None:
+    def __init__(self, rows: Iterable[Code], literal: Collection[str] = ()) -> None:
         self._rows = {(row.code, unit_key(row.unit)): row for row in rows}
+        wild = {code for code, _ in self._rows if "*" in code and code not in literal}
+        self._patterns = sorted(wild, key=lambda code: (-len(code.replace("*", "")), code))
 
     def find(self, code: str, unit: str = "") -> Code | None:
-        """The row for a code in a unit. Without `codes=`, every code stands for itself."""
+        """The row for a code in a unit. Without `codes=`, every code stands for itself.
+
+        Its own row wins over a pattern's, and a longer pattern over a shorter.
+        """
         if not self._rows:
             return Code(code, code)
-        spellings = [(c, u) for c in (code, code.removesuffix(".0")) for u in (unit_key(unit), "")]
-        return next((self._rows[key] for key in spellings if key in self._rows), None)
+        units = (unit_key(unit), "")
+        for key in product((code, code.removesuffix(".0")), units):
+            if key in self._rows:
+                return self._rows[key]
+        keys = product((each for each in self._patterns if matches(each, code)), units)
+        return next((self._rows[key]._replace(code=code) for key in keys if key in self._rows), None)
 
 
 def _by_stated_units(
@@ -41,7 +52,7 @@ def _by_stated_units(
     if not stated.count():
         return cells, rows, which
     pairs, which = distinct_pairs(which, unit[word])
-    lookup = Codes(roles.codes)
+    lookup = Codes(roles.codes, roles.literal)
     with_units = {row.code for row in roles.codes if row.unit}
     found, is_settled = [], []
     for row, text in ((rows[at], stated[unit_at]) for at, unit_at in pairs):

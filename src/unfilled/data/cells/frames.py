@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -27,9 +28,26 @@ _STEADY_ZONES = {f"{hours:+03}:00": f"Etc/GMT{-hours:+}" for hours in range(-12,
 
 
 def is_frame(source: Any) -> bool:
-    """Whether `source` is a pandas, polars or Arrow frame."""
-    is_arrow = hasattr(source, "column_names")
+    """Whether `source` is a pandas or polars frame, or anything but one column that gives an Arrow stream."""
+    is_arrow = hasattr(source, "__arrow_c_stream__") and not isinstance(source, pa.ChunkedArray)
+    is_arrow = is_arrow and not hasattr(source, "dtype")
     return isinstance(source, pl.DataFrame | pl.LazyFrame) or is_pandas(source) or is_arrow
+
+
+def are_records(source: Any) -> bool:
+    """Whether `source` is a list of rows, each a dict by column."""
+    return (
+        isinstance(source, list | tuple)
+        and len(source) > 0
+        and all(isinstance(each, Mapping) for each in source)
+    )
+
+
+def frame_of(records: Sequence[Mapping[Any, Any]]) -> pl.DataFrame:
+    """A row lacks the columns that it does not name."""
+    names = list(dict.fromkeys(name for record in records for name in record))
+    check_width(len(names), "A list of records")
+    return pl.DataFrame({str(name): series_of([record.get(name) for record in records]) for name in names})
 
 
 def is_pandas(source: Any) -> bool:
@@ -47,6 +65,8 @@ def index_keys(source: Any) -> dict[str, np.ndarray]:
 def table_of(source: Any, name: str) -> Table:
     """The table in a pandas, polars or Arrow frame."""
     source = source.collect() if isinstance(source, pl.LazyFrame) else source
+    if not (is_pandas(source) or isinstance(source, pl.DataFrame | pa.Table | pa.RecordBatch)):
+        source = pa.RecordBatchReader.from_stream(source).read_all()
     labels = source.columns if is_pandas(source) or isinstance(source, pl.DataFrame) else source.column_names
     names = [str(label).strip() for label in labels]
     check_width(len(names), name)
@@ -75,6 +95,10 @@ def is_foreign(dtype: pa.DataType) -> bool:
 
 
 def _from_arrow(column: pa.Array | pa.ChunkedArray) -> pl.Series:
+    if isinstance(
+        column.type, pa.BaseExtensionType
+    ):  # Such as PostgreSQL's exact numbers, which come as text.
+        column = column.cast(column.type.storage_type)
     if not is_foreign(column.type):
         return pl.Series(column)
     if pa.types.is_dictionary(column.type):

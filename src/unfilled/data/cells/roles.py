@@ -1,9 +1,11 @@
 """What each column of a source is for. A model keeps this, so later files need no keywords."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 from unfilled.data.cells.clock import is_lone_m, microseconds
+from unfilled.data.cells.patterns import with_matches
 
 Anchor = str | float | tuple[str, str | float]
 
@@ -43,7 +45,7 @@ class Upcoming(NamedTuple):
     within: str | float
     until: str | tuple[str, ...] | None
     competing: tuple[str, ...] = ()
-    recurrent: bool = False
+    recurrent: bool | None = False
 
     @property
     def events(self) -> tuple[str, ...]:
@@ -89,6 +91,10 @@ class Roles:
     decimal: str | None = None
     """These three settle only what a later file leaves open."""
     copies: str = "once"
+    literal: tuple[str, ...] = ()
+    """The names with a `*` in `include`, `exclude` and `codes` that the data had as they are, so no patterns."""
+    has_undated: bool = False
+    """Whether a static table listed codes."""
 
     @property
     def reserved(self) -> set[str]:
@@ -97,6 +103,19 @@ class Roles:
         own = (self.id, self.time, self.variable, self.value, self.unit, self.group, self.birth, *anchors)
         listed = (column for _, columns in self.alternatives for column in columns)
         return {name for name in (*own, *self.at_risk, *listed) if isinstance(name, str)}
+
+    def among(self, names: Collection[str]) -> "Roles":
+        """The roles in which `include` and `exclude` have those of `names` that their patterns stand for.
+
+        A name that either has exactly is not taken by the other's patterns.
+        """
+        if not any("*" in each for each in (*(self.include or ()), *self.exclude)):
+            return self
+        names = set(names)
+        exclude = with_matches(self.exclude, names.difference(self.include or ()), self.literal)
+        return replace(
+            self, include=self.include and with_matches(self.include, names, self.literal), exclude=exclude
+        )
 
     def columns_of(self, name: str | None) -> tuple[str, ...]:
         """The user's columns behind the name of a role."""

@@ -13,6 +13,7 @@ import polars as pl
 
 from unfilled.data.cells import cells, dates, decimals, results
 from unfilled.data.cells.clock import plain_number
+from unfilled.data.cells.glossary import Glossary
 from unfilled.data.cells.roles import Roles
 from unfilled.errors import InputError, Suspicion, choices, counted, kw, listed, quoted, warn
 
@@ -115,6 +116,9 @@ class Table:
     """Whether the names of variables are a standard's identifiers, in which even a space counts."""
     verbatim: Collection[str | None] = ()
     """The columns of names and codes, which are never respelled as numbers, and show no decimal mark."""
+    glossary: Glossary = field(default_factory=Glossary)
+    withheld: tuple[str, ...] = ()
+    """Patterns of the codes that the source itself says are no inputs."""
     whole: "Table | None" = None
     """The table that this is a part of, which shows the decimal mark."""
     read: tuple[str, ...] = ()
@@ -201,7 +205,9 @@ class Table:
     def renamed(self, names: dict[str, str]) -> "Table":
         categorical = frozenset(names.get(name, name) for name in self.categorical)
         repeated = frozenset(names.get(name, name) for name in self.repeated)
-        return replace(self, frame=self.frame.rename(names), categorical=categorical, repeated=repeated)
+        titles = {names.get(name, name): title for name, title in self.glossary.names.items()}
+        frame, glossary = self.frame.rename(names), replace(self.glossary, names=titles)
+        return replace(self, frame=frame, categorical=categorical, repeated=repeated, glossary=glossary)
 
     def where(self, row: int) -> str:
         """Where a row is, as an error begins."""

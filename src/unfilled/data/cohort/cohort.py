@@ -74,7 +74,7 @@ class Cohort:
         within: Any,
         until: Any = None,
         competing: str | Sequence[str] | None = None,
-        recurrent: bool = False,
+        recurrent: bool | None = None,
     ) -> "Cohort":
         """The samples that are still at risk, with an outcome that is 1 if the event is in (t, t + `within`].
 
@@ -84,15 +84,16 @@ class Cohort:
         Args:
             name: What to call the new outcome.
             event: The outcome that holds the event's time, and is empty without one. Or an outcome of the events
-                that is yes or no, whose first yes is the event. Of several, the first to come counts. Samples from
-                then on are left out.
+                that is yes or no, whose first yes is the event. Or an `Event`. Of several, the first to come counts.
+                Samples from then on are left out.
             within: How far ahead to look: a duration such as `"24h"`, or a number for numeric times.
             until: The outcome that says when follow-up ended, or the one date on which it did for everyone. Of
                 several outcomes, the first that is filled counts. By default it is the last date in the data or,
                 without a real calendar, never.
             competing: Outcomes, in the forms of `event`, after which it cannot happen, such as a death. One that
                 comes first makes the outcome 0.
-            recurrent: Whether an event among the events can happen again, so that the next one counts.
+            recurrent: Whether an event among the events can happen again, so that the next one counts. By
+                default, an `Event` can if any subject has it twice.
         """
         events = event if isinstance(event, str) else outcome_names(event)
         rule = Upcoming(
@@ -101,7 +102,7 @@ class Cohort:
             within,
             outcome_names(until) if isinstance(until, list | tuple) else until,
             outcome_names(competing),
-            bool(recurrent),
+            None if recurrent is None else bool(recurrent),
         )
         return Cohort(upcoming.with_rule(self._data, rule))
 

@@ -46,7 +46,7 @@ def table_cohort(
     if has_ids and roles.group is not None:
         ids.check_whole_subjects(names, groups, quoted(roles.group))
     outcomes = {name: table.typed(table.column(name)) for name in roles.outcomes if name in table.columns}
-    store = builder.build(len(table), None)
+    store = builder.build(len(table), None, table.glossary)
     links = [] if roles.group in table.columns else _links(table, store, index or {}, has_ids=has_ids)
     samples = Samples(
         store,

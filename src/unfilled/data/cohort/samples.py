@@ -10,19 +10,21 @@ import polars as pl
 from unfilled.data.cells import times
 from unfilled.data.cells.clock import Clock
 from unfilled.data.cells.labels import yes_among
+from unfilled.data.cells.patterns import is_event
 from unfilled.data.cells.roles import Roles, Upcoming
 from unfilled.data.cells.table import Notes, Table
 from unfilled.data.cohort import ragged, splits, timing
+from unfilled.data.cohort.history import History, Onsets
 from unfilled.data.cohort.store import Store
 from unfilled.errors import InputError, choices, kw, quoted
 from unfilled.metrics.incidence import FollowUp
 
 
-class Onsets(NamedTuple):
-    """When a timed outcome is yes, sorted by subject and time."""
+class UsualEndings(NamedTuple):
+    """What a data model says of every outcome over time, each as an `Event`."""
 
-    offsets: np.ndarray
-    time: np.ndarray
+    until: str | None = None
+    competing: str | None = None
 
 
 class Applied(NamedTuple):
@@ -68,6 +70,14 @@ class Samples:
     """Of each timed outcome that is yes or no."""
     applied: dict[str, Applied] = field(default_factory=dict)
     """By the names of the outcomes that `with_outcome` made."""
+    history: History = field(default_factory=History.empty)
+    endings: UsualEndings = field(default_factory=UsualEndings)
+
+    def onsets_of(self, name: str) -> Onsets | None:
+        """Those of a timed outcome that is yes or no, or of an `Event`."""
+        if is_event(name) and name not in self.onsets:
+            self.onsets[name] = self.history.onsets(name, self.store)
+        return self.onsets.get(name)
 
 
 class CohortData:
@@ -174,6 +184,8 @@ class CohortData:
             return samples.outcomes[column].gather(rows)
         if rule := self.rule_for(column):
             return self._outcome_by(rule)
+        if is_event(column):
+            return self.prediction_clock().to_series(self.moments(column, "until")).alias(column)
         if column in samples.store.variables:
             raise InputError(
                 f"{quoted(column)} is an input variable, so it cannot be the outcome too. "
@@ -224,7 +236,7 @@ class CohortData:
         onsets = (each.time for each in samples.onsets.values())
         return timing.export_end(stays.anchor, self.store.time, *dates, *onsets)
 
-    def ahead(self, names: Sequence[str], role: str, *, recurrent: bool = False) -> np.ndarray:
+    def ahead(self, names: Sequence[str], role: str, *, recurrent: bool | None = False) -> np.ndarray:
         """From each prediction time to the first of the `moments` of these outcomes; NaN where there is none."""
         each = (self.until(self.moments(name, role, recurrent=recurrent)) for name in names)
         return np.fmin.reduce([np.full(len(self), np.nan), *each])
@@ -236,16 +248,21 @@ class CohortData:
             moments = timing.not_before(moments, self.anchor) if timing.lacks_hours(of_stays) else moments
         return moments - self.anchor
 
-    def moments(self, name: str, role: str, *, recurrent: bool = False) -> np.ndarray:
+    def moments(self, name: str, role: str, *, recurrent: bool | None = False) -> np.ndarray:
         """For each sample, the time in an outcome or of its first yes; NaN where there is none.
 
-        With `recurrent`, that is the first yes after the prediction time.
+        With `recurrent`, that is the first yes after the prediction time. An `Event` that only ends follow-up, or
+        competes, is the first from the prediction time on or, without one, the last before.
         """
         samples, clock = self.samples, self.prediction_clock()
-        if name in samples.onsets:
-            offsets, time = samples.onsets[name]
+        if (onsets := samples.onsets_of(name)) is not None:
+            offsets, time = onsets
             first, following = offsets[self.subject], offsets[self.subject + 1]
-            if recurrent:
+            if is_event(name) and role != "event":
+                first = ragged.search(time, first, following, self.anchor, after=False).clip(
+                    max=np.maximum(following - 1, first)
+                )
+            elif recurrent:
                 first = ragged.search(time, first, following, self.anchor, after=True)
             return np.where(first < following, np.append(time, np.nan)[first], np.nan)
         self[:0].outcome(name)  # Refuses what is no outcome.

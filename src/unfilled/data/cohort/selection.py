@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 
 from unfilled.data.cells.codes import Codes, converted
+from unfilled.data.cells.patterns import is_event, matching
 from unfilled.data.cells.roles import Code, Roles
 from unfilled.data.cells.table import Notes, Table
 from unfilled.data.cohort.store import StoreBuilder
@@ -28,7 +29,8 @@ def check_known(given: Mapping[str, Iterable[str] | None], known: Collection[str
     """Refuse a name in `include=`, `exclude=` or `outcomes=` that the data lacks: it may be a typing slip."""
     for keyword, names in given.items():
         for name in names or ():
-            if name not in known:
+            is_pattern = keyword in ("include", "exclude") and "*" in name
+            if name not in known and not is_event(name) and not (is_pattern and matching(name, known)):
                 is_outcome = keyword in ("y", "outcomes")
                 role = "an outcome" if is_outcome else kw(keyword)
                 more = in_labels() if is_outcome else ""
@@ -39,6 +41,7 @@ def check_known(given: Mapping[str, Iterable[str] | None], known: Collection[str
 
 def input_columns(table: Table, roles: Roles, codes: Codes) -> tuple[dict[str, Code], list[str]]:
     """The columns that the keywords make inputs, each with its row of `codes`; and those that `codes` lacks."""
+    roles = roles.among([*table.columns, *(row.name for row in roles.codes)])
     taken = {*roles.reserved, *roles.exclude, *roles.outcomes}
     found = {name: codes.find(name) for name in table.columns if name not in taken}
     chosen = {name: code for name, code in found.items() if code is not None and is_input(code.name, roles)}
@@ -54,7 +57,7 @@ def add_columns(
     notes: Notes,
 ) -> None:
     """Add as a variable each column of `table` that has no other role. `codes=` is for columns with times."""
-    chosen, unlisted = input_columns(table, roles, Codes(() if time is None else roles.codes))
+    chosen, unlisted = input_columns(table, roles, Codes(() if time is None else roles.codes, roles.literal))
     if unlisted:
         notes.append(f"{table.name}: not in {kw.codes}, so set aside: {listed(unlisted)}.")
     if dates := [name for name in chosen if table.holds_dates(name)]:

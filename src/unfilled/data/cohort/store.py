@@ -1,7 +1,7 @@
 """The observations that all samples of a cohort point into, and how they are collected and sorted."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 from unfilled.data.cells import results
 from unfilled.data.cells.cells import distinct, distinct_pairs
 from unfilled.data.cells.clock import Clock
+from unfilled.data.cells.glossary import Glossary
 from unfilled.data.cohort import ragged
 from unfilled.errors import InputError, kw
 
@@ -60,6 +61,7 @@ class Store:
     """The code whose number is a time of birth, which each sample sees as its age."""
     elapsed_code: int | None = None
     """The code that each sample sees as the time from its start to its end."""
+    glossary: Glossary = field(default_factory=Glossary)
 
     def locate(self, subjects: np.ndarray, times: np.ndarray, *, after: bool) -> np.ndarray:
         """For each subject, the position of its first observation at, or `after`, its time."""
@@ -197,7 +199,7 @@ class StoreBuilder:
     def variables(self) -> set[str]:
         return self.columns | {name for name, _ in self._codes}
 
-    def build(self, n_subjects: int, clock: Clock | None) -> Store:
+    def build(self, n_subjects: int, clock: Clock | None, glossary: Glossary | None = None) -> Store:
         pairs = sorted(self._codes, key=lambda pair: (pair[0], pair[1] is not None, pair[1]))
         rank = np.empty(len(pairs), dtype=np.int32)
         rank[[self._codes[pair] for pair in pairs]] = np.arange(len(pairs))
@@ -228,6 +230,7 @@ class StoreBuilder:
             clock=clock,
             birth_code=computed.get(AGE),
             elapsed_code=computed.get(ELAPSED),
+            glossary=glossary or Glossary(),
         )
 
     def _ranges(self, offsets: np.ndarray) -> Iterator[tuple[slice, list[_Part]]]:

@@ -19,6 +19,7 @@ from unfilled.data.cells import cells, times
 from unfilled.data.cells.clock import DAY
 from unfilled.data.cells.column_names import names_censoring
 from unfilled.data.cells.labels import spelled, yes_among
+from unfilled.data.cells.patterns import is_event as names_event
 from unfilled.data.cohort.causes import Causes, causes_among, causes_in
 from unfilled.data.cohort.outcomes import numbers_in
 from unfilled.data.cohort.samples import CohortData, outcome_table
@@ -182,6 +183,8 @@ class SurvivalReader:
             raise InputError("A survival outcome needs the names of a time and of an event.")
         if cohort.store.clock is not None and cohort.end is None:
             raise needs_end()
+        for name in filter(names_event, self.event[:1]):
+            cohort.samples.history.check(name, cohort.store)
         named = (*self.time, *self.event, self.entry)
         if changing := [
             name for name in named if name in cohort.samples.changing and not self._has_onsets(name)
@@ -196,6 +199,8 @@ class SurvivalReader:
     def _has_onsets(self, name: str | None) -> bool:
         """Whether the outcome stands among the events, whose times say when it came."""
         samples = self.cohort.samples
+        if names_event(name):
+            return name in self.event
         if name not in samples.onsets or name not in self.event or names_censoring(name):
             return False
         if (
@@ -320,7 +325,12 @@ class SurvivalReader:
     def _check_onsets(self, name: str, when: np.ndarray, followed: np.ndarray) -> None:
         """Refuse a yes among the events that only flags a subject's last row, and so does not say when."""
         cohort, has_it = self.cohort, ~np.isnan(when)
-        if not (self._has_onsets(name) and has_it.any()):
+        if names_event(name) and has_it.any() and (when[has_it] <= 0).all():
+            raise InputError(
+                f"Every sample has had {quoted(name)} by its prediction time, or never has. If the next one counts, "
+                f"pass {kw.recurrent(True)}."
+            )
+        if names_event(name) or not (self._has_onsets(name) and has_it.any()):
             return
         store = cohort.store
         last_row = store.time[np.maximum(store.offsets[cohort.subject[has_it] + 1] - 1, 0)]

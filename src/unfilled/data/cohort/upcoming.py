@@ -7,6 +7,7 @@ import numpy as np
 
 from unfilled.data.cells import times
 from unfilled.data.cells.clock import DAY, storable
+from unfilled.data.cells.patterns import is_event
 from unfilled.data.cells.roles import Upcoming
 from unfilled.data.cohort import timing
 from unfilled.data.cohort.samples import Applied, CohortData
@@ -28,8 +29,11 @@ def with_rule(cohort: CohortData, rule: Upcoming) -> CohortData:
     if rule.name in (*samples.outcomes, *samples.unreadable, *samples.store.variables):
         raise InputError(f"The data has {quoted(rule.name)} already. Give the new outcome another name.")
     clock.positive_length(rule.within, "within")
+    rule = _completed(cohort, rule)
     closing = None
-    if not isinstance(rule.until, tuple | None) and str(rule.until) not in samples.outcomes:
+    if not (
+        isinstance(rule.until, tuple | None) or str(rule.until) in samples.outcomes or is_event(rule.until)
+    ):
         closing = times.moment(rule.until, "until", clock, roles)
         if closing is None:
             cohort[:0].outcome(rule.until)  # Refuses what is no outcome either.
@@ -47,6 +51,22 @@ def with_rule(cohort: CohortData, rule: Upcoming) -> CohortData:
     for doubt in _doubts(cohort, rule):
         warn(doubt)
     return cohort[kept]
+
+
+def _completed(cohort: CohortData, rule: Upcoming) -> Upcoming:
+    """The rule with what the user left open. An `Event` that some subject has twice can happen again."""
+    samples, (until, competing) = cohort.samples, cohort.samples.endings
+    names = (*rule.events, *rule.competing, *([rule.until] if is_event(rule.until) else ()))
+    for name in filter(is_event, names):
+        samples.history.check(str(name), samples.store)
+    if rule.recurrent is None:
+        recurs = (
+            onsets.recurs for name in rule.events if is_event(name) and (onsets := samples.onsets_of(name))
+        )
+        rule = rule._replace(recurrent=any(recurs))
+    if not rule.competing and competing is not None and competing not in rule.events:
+        rule = rule._replace(competing=(competing,))
+    return rule._replace(until=until) if rule.until is None else rule
 
 
 def _check_events_are_followed(cohort: CohortData, rule: Upcoming) -> None:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import zipfile
 import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -25,8 +26,8 @@ _OTHER_KINDS = {
     rb'(?i)(?:\xef\xbb\xbf)?\s*(?:<!doctype|<html|<\?xml|<table|\{\s*"|\[\s*\{|\[\s*\n)': "HTML, XML or JSON",
     rb"(?s)PK\x03\x04|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd|.{257}ustar": "an archive",
     rb"%PDF-": "a PDF",
-    rb"<stata_dta>|\$FL[23]@|\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*|RD[XA]\d\n|X\n\x00": "from Stata, SPSS, SAS or R",
-    rb"SQLite format 3": "a database",
+    rb"RD[XA]\d\n|X\n\x00": "from R",
+    rb"SQLite format 3|.{8}DUCK": "a packed database",
 }
 
 
@@ -37,6 +38,8 @@ class File(NamedTuple):
     stem: str
     """Its name without the folder and the ending of a table."""
     sheet: str | None = None
+    member: str | None = None
+    """Its name within the zip at `path`, if it is in one."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ def read_bytes(path: Path) -> bytes:
 
 def unpacked(file: File) -> bytes:
     """A file's content, from gzip if it is that."""
-    data = read_bytes(file.path)
+    data = read_bytes(file.path) if file.member is None else _unzipped(file, file.member)
     if data.startswith(b"\x1f\x8b"):
         parts, size = [], 0
         try:
@@ -84,6 +87,18 @@ def unpacked(file: File) -> bytes:
     if not data:
         raise InputError(f"{file.name} is empty. Export it again.")
     return data
+
+
+def _unzipped(file: File, member: str) -> bytes:
+    try:
+        with zipfile.ZipFile(file.path) as archive:
+            about = archive.getinfo(member)
+            check_size(about.file_size, about.compress_size, file.name)
+            return archive.read(about)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(
+            f"{file.name} cannot be unpacked ({printable(error)}). Unpack the zip yourself."
+        ) from None
 
 
 def check_size(size: int, packed: int, name: str) -> None:

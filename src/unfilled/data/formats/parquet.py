@@ -20,7 +20,7 @@ _DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, pa.ArrowExce
 def read(content: Content) -> Table | None:
     """The table of a Parquet file. The folders of a partitioned one, named `column=value`, give their columns back."""
     data, file = content.data, content.file
-    if not (data.startswith(b"PAR1") and (data.endswith(b"PAR1") or file.path.suffix == ".parquet")):
+    if not (data.startswith(b"PAR1") and (data.endswith(b"PAR1") or file.name.endswith(".parquet"))):
         return None
     try:
         metadata = pq.read_metadata(io.BytesIO(data))

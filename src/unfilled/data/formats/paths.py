@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import zipfile
 from pathlib import Path
 
 from unfilled.data.formats import registry
@@ -50,14 +51,32 @@ def _in_folder(folder: Path) -> tuple[list[File], list[str]]:
         for name in (name for name in names if not name.startswith((".", "~$"))):
             is_table = re.search(registry.endings(), name) and not re.match(_NO_TABLES, name)
             (tables if is_table else others).append(Path(root, name))
+    # Such a file beside other tables is mostly the same data again.
+    if plain := [path for path in tables if path.suffix[1:].lower() not in registry.STATISTICAL.split()]:
+        tables, others = plain, [*others, *set(tables).difference(plain)]
     besides = listed(sorted(path.name for path in others), 3)
     if not tables:
         raise InputError(
-            f"The folder {printable(folder, 500)} has no CSV, Excel, ARFF or Parquet file"
+            f"The folder {printable(folder, 500)} has no table, such as a CSV, Excel or Parquet file"
             + (f", only {besides}. Unpack any archive, or name the files with a pattern." if others else ".")
         )
     note = f"{printable(folder.name)}: not tables, so set aside: {besides}."
     return _named(tables, folder), [note] if others else []
+
+
+def in_archive(path: Path) -> list[File]:
+    """The tables in a zip, in order of name."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = sorted(archive.namelist())
+    except zipfile.BadZipFile as error:
+        raise InputError(
+            f"{printable(path, 500)} is a damaged zip ({printable(error)}). Copy it again."
+        ) from None
+    kept = (
+        name for name in members if re.search(registry.endings(), name) and not re.search(r"(?:^|/)\.", name)
+    )
+    return [_file(Path(name), printable(name))._replace(path=path, member=name) for name in kept]
 
 
 def _named(paths: list[Path], folder: Path) -> list[File]:

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from unfilled.data.cells.table import Table
-from unfilled.data.formats import arff, excel, parquet
+from unfilled.data.formats import arff, databases, excel, parquet, statistical
 from unfilled.data.formats.files import Content
 from unfilled.errors import InputError
 
 _DELIMITED = "csv tsv psv txt tab dat data"
+STATISTICAL = "sas7bdat xpt dta sav zsav"
 
 
 class Format(NamedTuple):
@@ -25,8 +26,10 @@ class Format(NamedTuple):
 
 
 FORMATS = [
+    Format("a database", "", databases.read, has_sheets=True),
     Format("a workbook", "xls xlsx xlsm xlsb ods", excel.read, has_sheets=True),
     Format("Parquet", "parquet pq", parquet.read),
+    Format("SAS, Stata or SPSS", STATISTICAL, statistical.read),
     Format("ARFF", "arff", arff.read, is_text=True),
 ]
 
@@ -45,6 +48,6 @@ def read(content: Content) -> tuple[Table, str] | None:
             return table, f"{content.decoded[1]} text, {each.title}" if each.is_text else each.title
     if file.sheet is not None:
         raise InputError(
-            f"{file.path.name} is no workbook, so it has no sheets. Give its name without the #."
+            f"{file.path.name} is no workbook or database, so it has no sheets or tables. Give its name without the #."
         )
     return None

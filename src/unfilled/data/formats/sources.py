@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
-from unfilled.data.cells.frames import is_frame, table_of
+from unfilled.data.cells.frames import are_records, frame_of, is_frame, table_of
 from unfilled.data.cells.table import Origin, Table
-from unfilled.data.formats import delimited, header, kinds, paths, registry
+from unfilled.data.formats import databases, delimited, header, kinds, paths, registry
 from unfilled.data.formats.files import Content, File
 from unfilled.data.formats.header import FileOptions
 from unfilled.data.formats.stacking import stack
@@ -38,17 +38,26 @@ def load(
         verbatim: See `Table`.
         id: The column whose values are matched between parts, though some have lost their leading zeros.
     """
-    sources = list(source) if isinstance(source, list | tuple) else [source]
-    if not sources:
-        raise InputError(f"{title} is an empty list. Give a file or a frame.")
-    parts: list[Table] = []
+    found: list[Table] = []
     spellings = set(wanted)
+    for part in parts(source, title, options, wanted):
+        part = _with_options(replace(part.spelled_like(spellings), verbatim=verbatim), options)
+        spellings.update(part.columns)
+        found.append(prepare(replace(part, header=tuple(part.columns))))
+    return stack(found, id)
+
+
+def listed_in(source: Any) -> list[Any]:
+    """One source or several, as a list."""
+    return list(source) if isinstance(source, list | tuple) and not are_records(source) else [source]
+
+
+def parts(source: Any, title: str, options: FileOptions, wanted: Collection[str]) -> Iterator[Table]:
+    """The tables that `source` holds, as they are written. They can stand in its place."""
+    if not (sources := listed_in(source)):
+        raise InputError(f"{title} is an empty list. Give a file or a frame.")
     for number, each in enumerate(sources, 1):
-        for part in _parts(each, title if len(sources) == 1 else f"{title} ({number})", options, wanted):
-            part = _with_options(replace(part.spelled_like(spellings), verbatim=verbatim), options)
-            spellings.update(part.columns)
-            parts.append(prepare(replace(part, header=tuple(part.columns))))
-    return stack(parts, id)
+        yield from _parts(each, title if len(sources) == 1 else f"{title} ({number})", options, wanted)
 
 
 def _with_options(part: Table, options: FileOptions) -> Table:
@@ -58,18 +67,25 @@ def _with_options(part: Table, options: FileOptions) -> Table:
     """
     is_exempt = options.is_side and options.decimal == part.separator == "," and not part.shows_commas
     decimal = "." if is_exempt else options.decimal
-    return replace(part, decimal=decimal, time_format=options.time_format, fitted=options.fitted)
+    return replace(
+        part, decimal=decimal or part.decimal, time_format=options.time_format, fitted=options.fitted
+    )
 
 
 def shown(source: Any) -> list[str] | None:
-    """The paths in a source as they were given, or `None` if it has a frame."""
-    sources = source if isinstance(source, list | tuple) else [source]
-    return [str(each) for each in sources] if all(isinstance(s, str | os.PathLike) for s in sources) else None
+    """The paths in a source as they were given, or `None` if it has a frame or a query."""
+    sources = listed_in(source)
+    are_paths = all(isinstance(each, str | os.PathLike) and not databases.as_query(each) for each in sources)
+    return [str(each) for each in sources] if are_paths else None
 
 
 def _parts(source: Any, title: str, options: FileOptions, wanted: Collection[str]) -> Iterator[Table]:
     if isinstance(source, Table):
         yield source
+    elif (query := databases.as_query(source)) is not None:
+        yield _described(databases.result_of(query), "a database")
+    elif are_records(source):
+        yield _described(table_of(frame_of(source), title), "records")
     elif isinstance(source, str | os.PathLike):
         found, notes = paths.expand(source)
         names: dict[bool, str] = {}
@@ -89,7 +105,7 @@ def _parts(source: Any, title: str, options: FileOptions, wanted: Collection[str
         yield _described(table_of(source, title), "a frame")
     else:
         raise InputError(
-            f"{title} must be a path or a pandas, polars or Arrow frame, or a list of these, "
+            f"{title} must be a path, a Query, a pandas, polars or Arrow frame, or a list of these or of records, "
             f"not {type(source).__name__}."
         )
 

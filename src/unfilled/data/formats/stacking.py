@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells import cells, ids, times
+from unfilled.data.cells.glossary import Glossary
 from unfilled.data.cells.results import unit_key
 from unfilled.data.cells.table import Table, check_width
 from unfilled.errors import InputError, counted, listed, quoted
@@ -39,6 +40,7 @@ def stack(parts: list[Table], id: str | None) -> Table:
         frame=pl.concat(frames, how="diagonal"),
         name=name,
         categorical=frozenset().union(*(part.categorical for part in parts)),
+        glossary=Glossary.merged(part.glossary for part in parts),
         repeated=frozenset().union(*(part.repeated for part in parts)),
         lines=np.concatenate([part.line_numbers + before for part, before in placed]),
         origins=tuple(
@@ -85,17 +87,22 @@ def _first_few(notes: list[str], what: str) -> list[str]:
     return notes if rest <= 1 else [*notes[:_MOST_NOTES], f"There are {rest:,} more {what}."]
 
 
+def plain(table: Table) -> Table:
+    """The table in a form whose columns can go into another."""
+    return replace(table, frame=_respelled(table), decimal=".", has_typed_numbers=False)
+
+
 def _respelled(table: Table) -> pl.DataFrame:
     """The table's frame with dates as their type, and numbers with a decimal point and no other mark."""
 
-    def plain(column: pl.Series) -> pl.Series:
+    def respelled(column: pl.Series) -> pl.Series:
         if column.dtype != pl.String or column.name in table.verbatim:
             return column
         if (typed := times.typed_if_dates(table, column.name)).dtype != pl.String:
             return typed
         return table.with_points(column)
 
-    return pl.DataFrame([plain(column) for column in table.frame])
+    return pl.DataFrame([respelled(column) for column in table.frame])
 
 
 def of_one_type(columns: list[pl.Series], source: str) -> list[pl.Series]:

@@ -10,23 +10,27 @@ import polars as pl
 from unfilled.data.cells import ids, sentinels, times
 from unfilled.data.cells.clock import Clock, microseconds
 from unfilled.data.cells.column_names import names_a_patient
+from unfilled.data.cells.glossary import FAMILY, Glossary
 from unfilled.data.cells.placeholders import Placeholders
 from unfilled.data.cells.roles import FIRST_EVENT, Roles, unshifted
 from unfilled.data.cells.table import Notes, Table
 from unfilled.data.cohort import ragged, selection
+from unfilled.data.cohort.history import History
 from unfilled.data.cohort.samples import Samples
 from unfilled.data.cohort.store import AGE, ELAPSED, STATIC, Store, StoreBuilder
 from unfilled.data.readers import births, event_checks, hours
 from unfilled.data.readers.event_inputs import EventInputs, filled
+from unfilled.data.readers.event_samples import EventSamples
 from unfilled.data.readers.keywords import Remembered
 from unfilled.data.readers.long_form import CODE_COLUMN, LongForm, gap_codes
 from unfilled.data.readers.observations import ObservationRules
 from unfilled.data.readers.outcomes import Outcomes, Placement, check_one_row_per_sample
 from unfilled.data.readers.prediction_times import Anchors, PredictionSeries
+from unfilled.data.readers.side_tables import UNDATED
 from unfilled.data.readers.subjects import Groups, found_groups, join, named_groups
 from unfilled.errors import InputError, counted, kw, listed, quoted
 
-_MARKS = (hours.WRITTEN, hours.OFFSET)
+_MARKS = (hours.WRITTEN, hours.OFFSET, UNDATED)
 
 
 class Assembly:
@@ -51,6 +55,9 @@ class Assembly:
             has_births = roles.birth is not None or births.MEDS_BIRTH in self.long.known_names
             roles = replace(self.long.roles, birth=self.long.roles.birth if has_births else None)
             events = _without(events, [CODE_COLUMN])
+            self.fitted = fitted._replace(
+                timings=_with_members(fitted.timings, self.long.names, events.glossary)
+            )
         self._placeholders = self._without_placeholders(events, roles)
         self.time[np.isnan(self.time)] = STATIC
         named = (*roles.outcomes, *roles.at_risk, roles.birth, *map(unshifted, (roles.start, roles.end)))
@@ -62,6 +69,10 @@ class Assembly:
         if labels is not None:
             labels = self._blanked(labels, roles)
             labels = self._placeholders.emptied(labels, set(labels.columns) - {roles.id})
+        placing = EventSamples(
+            events, self.time, self.long, self.clock, roles, events.glossary, self.notes, self._is_for_model
+        )
+        events, labels = placing.added_to(labels)
         is_labelled = static is not None and not set(roles.outcomes).isdisjoint(static.columns)
         with_static = is_labelled or self._is_for_model
         self.subjects = join(events, static, labels, str(roles.id), self.notes, with_static=with_static)
@@ -177,6 +188,7 @@ class Assembly:
             given=given,
             stay=stay,
             onsets=outcomes.onsets,
+            history=History.empty() if self.long is None else self.long.history(subjects.events, self.time),
         )
 
     def _hours(self) -> tuple[hours.Hours | None, hours.Calendar]:
@@ -307,7 +319,9 @@ class Assembly:
         if (static := subjects.static) is not None:
             selection.add_columns(builder, static.table, static.subject, None, roles, self.notes)
             self._note_shared_names(static.table)
-        rules = ObservationRules(inputs, subjects.events.subject, self.time, self.fitted.timings, self.notes)
+        is_undated = self._marks[UNDATED].is_not_null().to_numpy() if UNDATED in self._marks.columns else None
+        timings = self.fitted.timings
+        rules = ObservationRules(inputs, subjects.events.subject, self.time, timings, self.notes, is_undated)
         rules.add_to(builder, dated)
         labelled = [] if subjects.labels is None else subjects.labels.table.columns
         if both := sorted(builder.variables.intersection(labelled)):
@@ -329,14 +343,14 @@ class Assembly:
         wants_elapsed = roles.every is not None or ELAPSED in self.fitted.kinds
         if wants_elapsed and ELAPSED not in (*builder.variables, *roles.exclude):
             builder.add_computed(ELAPSED, np.zeros(len(subjects.keys)))
-        return builder.build(len(subjects.keys), self.clock)
+        return builder.build(len(subjects.keys), self.clock, subjects.events.table.glossary)
 
     def _wants_age(self) -> bool:
         """Whether to compute the age from the birth.
 
         `exclude="age"` means the data's own column of that name, if it has one.
         """
-        roles, has_own = self.roles, AGE in self._own_names() or AGE in self.fitted.kinds
+        roles, has_own = self.roles.among([AGE]), AGE in self._own_names() or AGE in self.fitted.kinds
         is_included = not roles.include or AGE in roles.include or roles.birth in roles.include
         is_passed_over = roles.birth == births.MEDS_BIRTH and not is_included
         return not (is_passed_over or roles.birth in roles.exclude or (AGE in roles.exclude and not has_own))
@@ -363,6 +377,14 @@ class Assembly:
             *event_checks.of_namesakes(inputs),
             *event_checks.of_swapped_days(inputs.table, self.time, self.roles),
         ]
+
+
+def _with_members(timings: dict[str, Any], codes: Collection[str], glossary: Glossary) -> dict[str, Any]:
+    """A model's timings, in which a code that counts in one of its families is timed as that."""
+    if not any(name.endswith(("*", FAMILY)) for name in timings):
+        return timings
+    families = ((code, [each for each in glossary.families_of(code) if each in timings]) for code in codes)
+    return {code: timings[own[0]] for code, own in families if own} | timings
 
 
 def _without(table: Table, names: Collection[str]) -> Table:

@@ -27,7 +27,7 @@ class EventInputs:
     def columns(self) -> dict[str, str]:
         """In wide form, each column that is an input, with the name of its variable."""
         table = self.table
-        chosen, _ = selection.input_columns(table, self.roles, Codes(self.roles.codes))
+        chosen, _ = selection.input_columns(table, self.roles, Codes(self.roles.codes, self.roles.literal))
         usable = (name for name in chosen if table.frame[name].dtype != pl.Object)
         return {name: chosen[name].name for name in usable if not table.holds_dates(name)}
 

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from unfilled.data.cells import ids
+from unfilled.data.cells.glossary import Glossary
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import one_file_each
+from unfilled.data.cells.table import Table, one_file_each
 from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.formats import sources
-from unfilled.data.readers import keywords, role_columns
+from unfilled.data.readers import keywords, role_columns, side_tables
 from unfilled.data.readers.assembly import Assembly
 from unfilled.errors import InputError, Suspicion, kw
 
@@ -37,6 +39,7 @@ def read_events(
     include: Columns = None,
     exclude: Columns = None,
     codes: Any = None,
+    names: Any = None,
     missing: Any = None,
     copies: str | None = None,
     on_error: str | None = None,
@@ -52,8 +55,9 @@ def read_events(
     A role may list several columns: in each row, the first that is filled counts.
 
     Args:
-        source: A path, a glob, a folder, a pandas, polars or Arrow frame, or a list of these, which are
-            stacked. So are `static`, `labels` and `codes`. A workbook's sheet is `"book.xlsx#name"`.
+        source: A path, a glob, a folder, a pandas, polars or Arrow frame, a `Query`, a list of records, or a
+            list of these, which are stacked. So are `static`, `labels` and `codes`. A workbook's sheet is
+            `"book.xlsx#name"`, and a database's table `"ehr.duckdb#name"`.
         id: The column that names the subject, in every table, or `FILENAME`.
         time: The column of times: numbers, dates or durations. A variable that never has one is static, and
             other rows without one are set aside. Among times of day, a date is known from the end of its day.
@@ -61,11 +65,13 @@ def read_events(
             other column is a variable.
         value: In long form, the column of results. A variable that never has one means "happened".
         unit: In long form, the column of units. A variable in several units is kept apart.
-        static: Tables with one row for each subject, whose columns are inputs without a time.
-        labels: A table with one row for each sample. Its columns are outcomes, never inputs.
+        static: Tables with one row for each subject, whose columns are inputs without a time. One that has the
+            column of `variable` and several rows for a subject lists codes that are known from the start.
+        labels: A table with one row for each sample. Its columns are outcomes, never inputs. Tables that share
+            nothing but ids are joined by them.
         start: Where a sample's period begins: a column, a point on the events' clock, or a shifted column such as
             `("admitted", "-24h")` or `("first event", "2h")`. Beside dates, a duration counts from the first
-            event. By default, the first timed event.
+            event. By default, the first timed event. An `Event` makes a sample of each of its occurrences.
         end: The prediction time, in the same forms; a duration counts from `start`.
         every: Make a sample at `start` and at each multiple of this length after it, from the subject's first
             timed event. `end` then only stops the series, and is by default the end of follow-up by `at_risk`,
@@ -77,10 +83,11 @@ def read_events(
             By default, a column with a name such as `subject_id` or `mrn`.
         birth: The column or variable that says when a subject was born. It becomes the input `"age"`.
         outcomes: Columns or variables to keep as outcomes, and not as inputs.
-        include: The only variables to use.
+        include: The only variables to use. Here, in `exclude` and in `codes`, `*` stands for any text.
         exclude: Variables not to use.
         codes: A table of `code` and `name`, and optionally `unit`, `scale`, `offset`, `low` and `high`, that
             selects, merges, converts and bounds the variables of the events. Or a dict from code to name.
+        names: What results call each code: a dict, or tables such as MIMIC's `D_LABITEMS`.
         missing: A value that means "missing", such as -1; a list of them; or a dict of them by variable.
         copies: `"keep"` counts each exact copy of an event. By default (`"once"`) they count as one.
         on_error: `"drop"` leaves out and counts the rows without an id or a readable time, and the samples
@@ -106,19 +113,37 @@ def read_events(
     if codes is not None:
         roles = replace(roles, codes=keywords.read_codes(codes, options))
     suspicions: list[Suspicion] = []
+    if static is not None and roles.variable is not None:
+        undated, static = side_tables.undated_codes(static, roles, options)
+        source = [*sources.listed_in(source), *undated] if undated else source
+        roles, static = replace(roles, has_undated=roles.has_undated or bool(undated)), static or None
+    if labels is not None:
+        labels = side_tables.joined_labels(labels, roles, options, set(fitted.kinds))
     events = role_columns.load_main(source, "The events", roles, options, fitted.kinds, suspicions)
     sides = [
         None if table is None else role_columns.load_side(table, kind, roles, options, fitted.kinds, events)
         for kind, table in (("static", static), ("labels", labels))
     ]
+    tables = [each for each in (events, *sides) if each is not None]
+    own_names = [] if names is None else [keywords.read_names(names, options)]
+    glossary = Glossary.merged([*(each.glossary for each in tables), *own_names])
+    roles = keywords.with_codes_of(roles, given, _names_in(tables, roles), glossary)
     if roles.value is not None:
         own = roles.value if roles.value in events.columns else roles.columns_of(roles.value)[0]
         events.column(own, "value")  # Refuses a column that is absent.
-    assembly = Assembly([events, *sides], roles, fitted)
+    assembly = Assembly([replace(events, glossary=glossary), *sides], roles, fitted)
     assembly.notes.suspicions.extend({each.word: each for each in suspicions}.values())
     keywords.check_given(given, roles, fitted.roles, assembly.known_names())
     paths = {name: sources.shown(given[name]) for name in keywords.SOURCES if name in given}
     return Cohort(CohortData(assembly.samples(given | paths)))
+
+
+def _names_in(tables: list[Table], roles: Roles) -> set[str]:
+    """The columns of the tables, and the codes of the first, where a keyword may name them."""
+    names = {name for table in tables for name in (*table.columns, *table.set_aside)}
+    if roles.variable in tables[0].columns and (roles.include or roles.exclude or roles.codes):
+        names.update(ids.keys_of(tables[0], roles.variable, "variable", needed=False)[0])
+    return names
 
 
 def _check(roles: Roles) -> None:

@@ -1,7 +1,8 @@
 """From a reader's keywords, and those that a model remembers, to roles."""
 
 import datetime as dt
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,17 +11,30 @@ import polars as pl
 
 from unfilled.data.cells import cells, ids
 from unfilled.data.cells.clock import Clock, microseconds, plain_number, storable
+from unfilled.data.cells.glossary import Glossary
+from unfilled.data.cells.patterns import is_event, matching
 from unfilled.data.cells.results import unit_key
 from unfilled.data.cells.roles import FILENAME, Anchor, Code, Roles
-from unfilled.data.cells.table import Table
+from unfilled.data.cells.table import Table, name_key
 from unfilled.data.cohort.selection import check_known
 from unfilled.data.cohort.timing import Timing
 from unfilled.data.formats import sources
 from unfilled.data.formats.header import FileOptions
 from unfilled.errors import InputError, kw, listed, quoted
 
-SOURCES = ("source", "static", "labels", "codes")
+SOURCES = ("source", "static", "labels", "codes", "names")
 FILE_KEYWORDS = ("encoding", "decimal", "header", "columns")
+_CODE_WORDS = ("code", "item ?id", "concept id", r"icd\w* code", "variable", r"\w+ code")
+_NAME_WORDS = (
+    "name",
+    "label",
+    "concept name",
+    "short title",
+    "long title",
+    "title",
+    "description",
+    r"\w+ name",
+)
 ONE_COLUMN = ("id", "time", "variable", "value", "unit", "group", "birth")
 
 
@@ -60,6 +74,8 @@ def roles_from(inherited: Roles, keywords: Mapping[str, Any]) -> Roles:
     if "at_risk" in given:  # The end of follow-up is no input, even where it no longer selects.
         outcomes = given.get("outcomes", inherited.outcomes)
         given["outcomes"] = tuple(dict.fromkeys([*outcomes, *inherited.at_risk]))
+    if "outcomes" in given:  # An Event is looked up when it is needed.
+        given["outcomes"] = tuple(name for name in given["outcomes"] if not is_event(name))
     given.update(merged)
     return replace(inherited, **given, alternatives=alternatives)
 
@@ -69,6 +85,24 @@ def file_options(fitted: Roles, given: dict[str, Any]) -> FileOptions:
     own = {name: given.get(name) for name in FILE_KEYWORDS}
     columns = None if own["columns"] is None else names(own["columns"])
     return FileOptions(**own | {"columns": columns}, time_format=given.get("time_format"), fitted=fitted)  # type: ignore[arg-type]
+
+
+def with_codes_of(roles: Roles, given: dict[str, Any], known: Collection[str], glossary: Glossary) -> Roles:
+    """The roles in which a title in `include` or `exclude` has become its codes, and which know their `literal`."""
+
+    def coded(keyword: str) -> Any:
+        own = getattr(roles, keyword)
+        if given.get(keyword) is None or not glossary.names:
+            return own
+        found = (
+            [name] if matching(name, known) else glossary.codes_of(name, known) or [name] for name in own
+        )
+        return tuple(code for each in found for code in each)
+
+    roles = replace(roles, include=coded("include"), exclude=coded("exclude"))
+    written = (*(roles.include or ()), *roles.exclude, *(row.code for row in roles.codes))
+    literal = [*roles.literal, *(name for name in written if "*" in name and name in known)]
+    return replace(roles, literal=tuple(dict.fromkeys(literal)))
 
 
 def check_given(given: dict[str, Any], roles: Roles, inherited: Roles, known: list[str]) -> None:
@@ -130,11 +164,15 @@ def _as_role(keyword: str, value: Any) -> Any:
 def _anchor(keyword: str, value: Any) -> Anchor | _Alternatives:
     """An anchor in a form that a model file can hold."""
     if isinstance(value, tuple | list) and value and all(_is_name(each) for each in value):
+        if len(value) > 1 and any(map(is_event, value)):
+            raise InputError(
+                f"{kw(keyword)} takes one Event. Cover several codes with * or, by one name, with {kw.codes}."
+            )
         return _Alternatives(names(value)) if len(value) > 1 else names(value)[0]
     if isinstance(value, tuple | list) and len(value) == 2 and isinstance(value[0], str):
         shift = _anchor(keyword, value[1])
         if not isinstance(shift, tuple):
-            return value[0], shift
+            return value[0].strip(), shift
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, np.datetime64):
@@ -177,6 +215,39 @@ def read_codes(source: Any, options: FileOptions) -> tuple[Code, ...]:
                 f"{table.where(at)}: code {quoted(row.code)} already has a different row. Keep one."
             )
     return tuple(rows.values())
+
+
+def read_names(source: Any, options: FileOptions) -> Glossary:
+    """The dictionaries in `names=`: tables with a column of codes and one of their names, or dicts."""
+    found: dict[str, str] = {}
+    for each in sources.listed_in(source):
+        if isinstance(each, Mapping):
+            found |= {str(code): str(name) for code, name in each.items()}
+            continue
+        table = sources.load(each, "The names table", options.for_side_tables())
+        code, name = (
+            next(
+                (
+                    column
+                    for word in words
+                    for column in table.columns
+                    if re.fullmatch(word, name_key(column))
+                ),
+                None,
+            )
+            for words in (_CODE_WORDS, _NAME_WORDS)
+        )
+        code, name = table.columns if len(table.columns) == 2 and None in (code, name) else (code, name)
+        if code is None or name is None:
+            raise InputError(
+                f"{table.name} has {listed(table.columns)}, and it is not evident which are the codes and their names. "
+                'Call those "code" and "name".'
+            )
+        keys, which = ids.keys_of(table, code, "variable", needed=False)
+        pairs = zip(which.tolist(), cells.tidied(table.column(name).cast(pl.String)), strict=True)
+        spelled = keys.to_list()
+        found |= {spelled[at]: title for at, title in pairs if at >= 0 and title}
+    return Glossary(found)
 
 
 def _field(table: Table, name: str) -> pl.Series:

@@ -11,9 +11,11 @@ import polars as pl
 
 from unfilled.data.cells import codes, ids, results, sentinels
 from unfilled.data.cells.cells import distinct_pairs, emptied
+from unfilled.data.cells.patterns import with_matches
 from unfilled.data.cells.roles import Code, Roles
 from unfilled.data.cells.table import Notes, Table, name_key, respellings
 from unfilled.data.cohort import selection
+from unfilled.data.cohort.history import History
 from unfilled.data.cohort.store import HAPPENED, Store, StoreBuilder, check_variable_count
 from unfilled.data.readers.subjects import SubjectRows
 from unfilled.errors import InputError, Suspicion, counted, kw, listed, quoted
@@ -46,7 +48,7 @@ class LongForm:
         keys, self.which = ids.keys_of(table, str(roles.variable), "variable")
         names = self._spelled_like(keys.to_list(), fitted, table, roles)
         self._written = set(names)
-        given = roles
+        given, roles = roles, roles.among([*names, *(row.name for row in roles.codes)])
         if CODE_COLUMN in table.columns:
             code_of = self._by_column(names, table, roles, fitted)
             names = list(code_of)
@@ -58,10 +60,15 @@ class LongForm:
             texts = ["", *units]
             pairs = [(names[code], texts[unit]) for code, unit in kinds]
         self.which = self.which.astype(np.min_scalar_type(len(pairs)))
-        lookup = codes.Codes(roles.codes)
+        lookup = codes.Codes(roles.codes, roles.literal)
         found = [lookup.find(*pair) for pair in pairs]
         self.rows = [row or Code(code, code) for (code, _), row in zip(pairs, found, strict=True)]
-        withheld = {*roles.exclude, *roles.outcomes, roles.birth}
+        withheld = {
+            *roles.exclude,
+            *roles.outcomes,
+            roles.birth,
+            *with_matches(table.withheld, set(names), ()),
+        }
         used = [
             bool(row and selection.is_input(row.name, roles) and row.code not in withheld) for row in found
         ]
@@ -156,7 +163,27 @@ class LongForm:
 
     def is_of(self, name: str | None) -> np.ndarray:
         """Which rows have this code or name."""
-        return np.array([name in (row.code, row.name) for row in self.rows], dtype=bool)[self.which]
+        return self.is_of_any([name])
+
+    def is_of_any(self, names: Collection[str | None]) -> np.ndarray:
+        wanted = set(names)
+        return np.array([row.code in wanted or row.name in wanted for row in self.rows], dtype=bool)[
+            self.which
+        ]
+
+    def history(self, events: SubjectRows, time: np.ndarray) -> History:
+        """The timed rows of the codes that never have a value."""
+        valued = np.zeros(len(self.rows), dtype=bool)
+        if self.roles.value in events.table.columns:
+            valued[self.which[events.table.frame[str(self.roles.value)].is_not_null().to_numpy()]] = True
+        with_values = {row.name for row, own in zip(self.rows, valued & self.is_input, strict=True) if own}
+        is_kept = np.array(
+            [row.name not in with_values and not own for row, own in zip(self.rows, valued, strict=True)],
+            dtype=bool,
+        )
+        rows = np.flatnonzero(is_kept[self.which] & (events.subject >= 0) & np.isfinite(time))
+        names = [(row.code, row.name) if kept else () for row, kept in zip(self.rows, is_kept, strict=True)]
+        return History(events.subject[rows], time[rows], self.which[rows], names)
 
     def add(self, builder: StoreBuilder, events: SubjectRows, time: np.ndarray) -> None:
         """Add the inputs to `builder`.

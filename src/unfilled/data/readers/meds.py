@@ -41,7 +41,9 @@ _NAMING = ("variable", "unit", "birth", "outcomes", "include", "exclude", "missi
 
 def is_meds(path: str | os.PathLike[str]) -> bool:
     """Whether it is a folder of shards under `data/` whose first has the standard's columns."""
-    first = next((Path(path).expanduser() / "data").rglob("*.parquet"), None)
+    if not os.path.isdir(folder := os.path.expanduser(path)):  # noqa: PTH111, PTH112 (a query may be too long a name)
+        return False
+    first = next(Path(folder, "data").rglob("*.parquet"), None)
     try:
         return first is not None and {SUBJECT, "time", "code"} <= set(pq.read_schema(first).names)
     except (pa.ArrowException, OSError):

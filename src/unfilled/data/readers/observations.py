@@ -33,6 +33,13 @@ class ObservationRules:
     fitted: Mapping[str, Timing | None]
     """How a model's variables were timed."""
     notes: Notes
+    is_undated: np.ndarray | None = None
+    """The rows that the user gave as static, if any."""
+
+    @property
+    def _untimed(self) -> np.ndarray:
+        """The rows that may have lost their time."""
+        return np.isinf(self.time) if self.is_undated is None else np.isinf(self.time) & ~self.is_undated
 
     def add_to(self, builder: StoreBuilder, hours: Hours | None) -> None:
         """Add the inputs. `hours` is given where dates stand among times of day."""
@@ -41,7 +48,7 @@ class ObservationRules:
         timed = self._lacking_their_time(subject)
         dates, midnights, by_day = self._dates(hours, subject)
         if inputs.long is not None:
-            subject = _without(subject, np.isinf(time) & inputs.rows_of(timed)) if timed else subject
+            subject = _without(subject, self._untimed & inputs.rows_of(timed)) if timed else subject
             dates = dates | (midnights & inputs.rows_of(by_day)) if by_day else dates
             time = at_end_of_day(time, dates)
             del dates, midnights  # Adding the values is the peak of memory.
@@ -79,10 +86,10 @@ class ObservationRules:
     def _lacking_their_time(self, subject: np.ndarray) -> set[str]:
         """The variables that have times, but not in all their rows. Every window would see those."""
         inputs = self.inputs
-        if not (untimed := np.isinf(self.time)).any():
+        if not (untimed := self._untimed).any():
             return set()
         counts = dict(zip(inputs.names, inputs.count(untimed & (subject >= 0)).tolist(), strict=True))
-        shown = inputs.names_in(~untimed)
+        shown = inputs.names_in(np.isfinite(self.time))
         timed = {
             name
             for name, count in counts.items()

@@ -8,10 +8,11 @@ import polars as pl
 
 from unfilled.data.cells import times
 from unfilled.data.cells.labels import yes_among
+from unfilled.data.cells.patterns import is_event
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Notes
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.samples import Onsets
+from unfilled.data.cohort.history import Onsets
 from unfilled.data.readers.hours import Calendar
 from unfilled.data.readers.long_form import LongForm
 from unfilled.data.readers.subjects import SubjectRows, Subjects
@@ -47,9 +48,13 @@ class Outcomes:
         labels, events = self.subjects.labels, self.subjects.events
         if labels is not None:
             stays = self.placed.stays
-            self.values = {name: self._typed(labels, name).gather(stays) for name in labels.table.columns}
+            self.values = {
+                name: self._typed(labels, name).gather(stays)
+                for name in labels.table.columns
+                if not is_event(name)
+            }
         for name in dict.fromkeys([*roles.outcomes, *roles.at_risk, *([roles.group] if roles.group else [])]):
-            if name in self.values:
+            if name in self.values or is_event(name):
                 continue
             if name in self.subjects.columns:
                 joined = self.subjects.holder(name, "outcomes")

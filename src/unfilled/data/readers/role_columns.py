@@ -18,6 +18,7 @@ from unfilled.data.formats.registry import endings
 from unfilled.data.formats.stacking import of_one_type
 from unfilled.data.readers import event_checks, hours, long_form
 from unfilled.data.readers.event_inputs import filled
+from unfilled.data.readers.side_tables import UNDATED
 from unfilled.errors import InputError, Suspicion, counted, kw, listed, quoted
 
 _Prepare = Callable[[Table], Table]
@@ -51,13 +52,13 @@ def load_main(
 
 def _in_long_form(part: Table, roles: Roles, suspicions: list[Suspicion] | None) -> Table:
     """The part without the columns that have no role, except those that may name the patient or date a row."""
-    used = {*roles.reserved, *roles.outcomes, long_form.CODE_COLUMN}
+    used = {*roles.reserved, *roles.outcomes, long_form.CODE_COLUMN, UNDATED}
     unused = [name for name in part.columns if name not in used and not _may_be_group(name, roles)]
     if not unused:
         return part
     part = part.noting(f"{part.name}: columns without a role, set aside: {listed(unused)}.")
-    free = [name for name in unused if name not in roles.exclude]
-    lacks_values = roles.value not in part.columns and suspicions is not None
+    free = [name for name in unused if name not in roles.among(unused).exclude]
+    lacks_values = {roles.value, UNDATED}.isdisjoint(part.columns) and suspicions is not None
     if lacks_values and (suspicion := event_checks.of_unused_values(part, free, roles)):
         suspicions.append(suspicion)  # type: ignore[union-attr]
     dates = _may_date_rows(part, unused, roles)
@@ -120,7 +121,11 @@ def _without_excluded(part: Table, roles: Roles, *, is_side: bool = False) -> Ta
 
     They could be in the way, as a `row_id` that differs between two static tables.
     """
-    unused = set(roles.exclude).intersection(part.columns) - roles.reserved - set(roles.outcomes)
+    unused = (
+        set(roles.among(part.columns).exclude).intersection(part.columns)
+        - roles.reserved
+        - set(roles.outcomes)
+    )
     if is_side or roles.time is not None:
         unused = {name for name in unused if not _may_be_group(name, roles)}
     unused -= set(_may_date_rows(part, unused, roles))

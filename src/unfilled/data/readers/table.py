@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells import cells, results, sentinels
+from unfilled.data.cells.glossary import Glossary, told_apart
 from unfilled.data.cells.labels import FEWEST_GROUPS
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Notes, Table
@@ -16,6 +17,7 @@ from unfilled.data.cohort import selection
 from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.from_table import table_cohort
 from unfilled.data.formats import sources
+from unfilled.data.formats.header import FileOptions
 from unfilled.data.readers import keywords, role_columns
 from unfilled.errors import InputError, counted, kw, listed, quoted, warn
 
@@ -24,6 +26,7 @@ def read_table(
     source: Any,
     *,
     categorical: str | Sequence[str] | None = None,
+    names: Any = None,
     missing: Any = None,
     encoding: str | None = None,
     decimal: str | None = None,
@@ -37,9 +40,11 @@ def read_table(
     `NEG`. Models read the numbers in it.
 
     Args:
-        source: A path, a glob, a folder, a pandas, polars or Arrow frame, or a list of these, which are
-            stacked. A file is delimited text, a workbook, ARFF or Parquet.
+        source: A path, a glob, a folder, a pandas, polars or Arrow frame, a `Query`, a list of records, or a
+            list of these, which are stacked. A file is delimited text, a workbook, ARFF, Parquet, a database, or from
+            SAS, Stata or SPSS.
         categorical: Columns to read as categories even if they hold numbers.
+        names: Renames the columns: `True` by the file's own variable labels, or else by a dictionary.
         missing: A value that means "missing", such as -1; a list of them; or a dict of them by column.
         encoding: The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark, `"."` or `","`, for a file that does not show it.
@@ -68,7 +73,14 @@ def read_table(
     # A frame cannot carry the summary, so what was changed or set aside is said aloud.
     if notes.quiet:
         warn(" ".join(notes.quiet))
-    return frame
+    if names is None or names is False:
+        return frame
+    glossary = table.glossary if names is True else keywords.read_names(names, FileOptions())
+    return frame.rename(
+        dict(
+            zip(frame.columns, told_apart(frame.columns, map(glossary.title_of, frame.columns)), strict=True)
+        )
+    )
 
 
 def _typed(table: Table, column: pl.Series, kind: str | None, notes: Notes) -> pl.Series:
@@ -120,10 +132,20 @@ def read_rows(source: Any, *, like: Any = None, **given: Any) -> Cohort:
     roles = keywords.roles_from(fitted.roles, given)
     options = keywords.file_options(fitted.roles, given)
     table = role_columns.load_main(source, "The table", roles, options, fitted.kinds)
+    if given.get("names") is not None:
+        table = replace(
+            table, glossary=Glossary.merged([table.glossary, keywords.read_names(given["names"], options)])
+        )
+    roles = keywords.with_codes_of(roles, given, {*table.columns, *table.set_aside}, table.glossary)
     keywords.check_given(given, roles, fitted.roles, [*table.columns, *table.set_aside])
     if not len(table):
         raise InputError(f"{table.name} has no rows. Export it again.")
-    cohort = table_cohort(table, roles, given | {"source": sources.shown(source)})
+    paths = {
+        name: sources.shown(each)
+        for name, each in (("source", source), ("names", given.get("names")))
+        if each is not None
+    }
+    cohort = table_cohort(table, roles, given | paths)
     names, counts = np.unique(cohort.ids, return_counts=True)
     if roles.group is None and counts.max() > 1:
         raise InputError(

@@ -61,7 +61,24 @@ def _from_format_4(state: State) -> None:
     state["residuals"] = None
 
 
-_STEPS: list[Callable[[State], None]] = [_from_format_1, _from_format_2, _from_format_3, _from_format_4]
+def _from_format_5(state: State) -> None:
+    """Format 6 adds titles, families of codes, and patterns. A `*` in a name stood for itself."""
+    own = state["layout"]["roles"]
+    written = [
+        *(own.get("include") or ()),
+        *own.get("exclude", ()),
+        *(row[0] for row in own.get("codes", ())),
+    ]
+    own["literal"] = [name for name in written if "*" in name]
+
+
+_STEPS: list[Callable[[State], None]] = [
+    _from_format_1,
+    _from_format_2,
+    _from_format_3,
+    _from_format_4,
+    _from_format_5,
+]
 """Each takes the state of one format to the next, in place."""
 
 

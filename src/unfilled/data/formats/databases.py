@@ -1,0 +1,275 @@
+"""SQLite and DuckDB files, and databases at a URL. Each is opened read-only, and its rows come in batches.
+
+A URL may hold a password, and a query anything, so no message has either, nor a driver's own words about them.
+"""
+
+import os
+import re
+import sqlite3
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import polars as pl
+import pyarrow as pa
+
+from unfilled.data.cells.frames import series_of, table_of
+from unfilled.data.cells.table import Origin, Table, check_names
+from unfilled.data.formats.files import Content
+from unfilled.data.formats.stacking import of_one_type
+from unfilled.errors import InputError, choices, listed, printable, quoted, require
+
+_URL = re.compile(r"\s*([a-zA-Z][\w+.-]+)://")
+_SQL = re.compile(r"(?is)[\s(]*(?:(?:select|with)\b.*\b(?:from|select)\b|select\s|--|/\*)")
+_BATCH = 100_000
+_CAUSES = {
+    r"password|authentication|role .* does not exist|pg_hba": "the user or the password is wrong. Correct them",
+    r"database .* does not exist": "the server has no database of that name. Correct the URL",
+    r"closed the connection|terminating connection|connection.*(?:lost|reset|broken)|no connection|eof detected|57p0": (
+        "the connection was lost, so nothing was kept. Try again"
+    ),
+    r"failed to connect|could not connect|connection.*failed|could not translate|timeout expired": (
+        "the server cannot be reached. Check the host and the port, and that it is running"
+    ),
+    r"read-?only|readonly|not authorized|multiple (?:commands|statements)|one statement|disabled by configuration": (
+        "the connection only reads this database. Give one SELECT statement"
+    ),
+    r"permission denied": "the user may not read a table. Ask for that right",
+    r"no such column|column.* (?:does not exist|not found)": "it names a column that does not exist. Correct the name",
+    r"no such table|(?:relation|table|schema).* does not exist": (
+        "it names a table that does not exist. Correct the name, and give its schema"
+    ),
+    r"syntax|parser error|incomplete input": "its SQL has a syntax error. Try it in the database's own client",
+    r"\block": "another program has the file locked. Close that, or read a copy",
+    r"malformed|corrupt|not a valid|not a database|could not read|serializ": (
+        "the file is damaged, or from a newer version. Copy it again"
+    ),
+    r"could not load|driver": "no ADBC driver is installed for this kind of URL. Install one of the same name",
+}
+"""What to say for a driver's message."""
+
+
+@dataclass(frozen=True, repr=False)
+class Query:
+    """The rows of a query, as a source for any reader. Neither its URL nor its text is ever shown or saved.
+
+    On the command line it is written `URL#TABLE` or `URL#select ...`.
+
+    Args:
+        url: Such as `postgresql://user@host/database`, or the path of a SQLite or DuckDB file.
+        sql: One `SELECT` statement, or the name of a table.
+    """
+
+    url: str | os.PathLike[str]
+    sql: str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.url, str | os.PathLike) or not isinstance(self.sql, str):
+            raise InputError("Query takes the URL of a database and the text of a query, both as text.")
+
+    def __repr__(self) -> str:
+        return "Query(...)"
+
+
+def is_url(source: Any) -> bool:
+    return isinstance(source, str) and _URL.match(source) is not None
+
+
+def as_query(source: Any) -> Query | None:
+    """The query that a source stands for: as `URL#...`, or as a file with a statement after its `#`."""
+    if not isinstance(source, str):
+        return source if isinstance(source, Query) else None
+    place, _, sql = source.partition("#")
+    return Query(place, sql) if is_url(source) or (_SQL.match(sql) and not os.path.lexists(source)) else None
+
+
+class Database(ABC):
+    """An open connection. `name` is what messages call it."""
+
+    def __init__(self, name: str, connection: Any) -> None:
+        self.name, self._connection = name, connection
+
+    @abstractmethod
+    def rows(self, sql: str) -> Any:
+        """The result of one statement, as a frame."""
+
+    def tables(self) -> list[tuple[str, str]]:
+        """The schema and the name of each table and view. Those in the schema that is in use come first."""
+        listing = pl.DataFrame(
+            self.rows(
+                "select cast(table_schema as varchar(200)), cast(table_name as varchar(200)) "
+                "from information_schema.tables where table_schema not in ('information_schema', 'pg_catalog') "
+                "order by case when table_schema = current_schema then 0 else 1 end, 1, 2"
+            )
+        )
+        return [(schema, name) for schema, name in listing.rows()]
+
+    def find(self, name: str) -> str | None:
+        """The table of this name, in any case and with or without its schema, quoted for a statement."""
+        tables = self.tables()
+        for fold in (str, str.casefold):
+            for schema, table in tables:
+                if fold(name) in (fold(table), fold(f"{schema}.{table}")):
+                    return f"{in_quotes(schema)}.{in_quotes(table)}"
+        return None
+
+    def table(self, text: str) -> Table:
+        """The rows of a statement, of the table with this name or, without a name, of the only one."""
+        if _SQL.match(text):
+            sql, name = text.strip().rstrip(";"), f"The query of {self.name}"
+        else:
+            names = [table for _, table in self.tables()]
+            if not text and len(names) != 1:
+                raise InputError(
+                    f"{self.name} has {f'the tables {listed(names, 20)}' if names else 'no table'}. Put # and a "
+                    "table's name after its own."
+                )
+            if (found := self.find(text := text or names[0])) is None:
+                if re.fullmatch(r"[\w.]+", text) and self.name != _SERVER:
+                    raise InputError(f"{self.name} has no table {quoted(text)}. {choices(text, names)}")
+                raise InputError(
+                    f"{self.name} has no such table, and that is no SELECT. {choices(text, names)}"
+                )
+            sql, name = f"select * from {found}", f"{self.name}#{printable(text)}"
+        if not len(table := table_of(self.rows(sql), name)):
+            raise InputError(f"{name} gives no rows. Check its conditions, and that the database is filled.")
+        return replace(table, has_typed_numbers=True)
+
+
+def in_quotes(identifier: str) -> str:
+    return '"{}"'.format(identifier.replace('"', '""'))
+
+
+class _SQLite(Database):
+    def tables(self) -> list[tuple[str, str]]:
+        listing = (
+            "select name from sqlite_master where type in ('table', 'view') and name not like 'sqlite_%'"
+        )
+        return [("main", name) for (name,) in self._connection.execute(listing)]
+
+    def rows(self, sql: str) -> pl.DataFrame:
+        """A cell can be of any type here, so each column gets one that holds all its cells."""
+        cursor, batches = self._connection.execute(sql), []
+        check_names(names := [each[0] for each in cursor.description or ()], self.name)
+        while batch := cursor.fetchmany(_BATCH):
+            batches.append([_column_of(values) for values in zip(*batch, strict=True)])
+        columns = (pl.concat(of_one_type(list(parts), self.name)) for parts in zip(*batches, strict=True))
+        return pl.DataFrame(
+            dict(zip(names, columns, strict=True)) if batches else {name: [] for name in names}
+        )
+
+
+def _column_of(values: Sequence[Any]) -> pl.Series:
+    is_numeric = {int, float} <= set(map(type, values)) <= {int, float, type(None)}
+    return pl.Series(values, dtype=pl.Float64) if is_numeric else series_of(list(values))
+
+
+class _DuckDB(Database):
+    def rows(self, sql: str) -> pa.Table:
+        if len(self._connection.extract_statements(sql)) != 1:
+            raise InputError(
+                f"{self.name} takes one SELECT statement at a time. Give each as a source of its own."
+            )
+        return self._connection.execute(sql).to_arrow_reader(_BATCH).read_all()
+
+
+class _Server(Database):
+    def rows(self, sql: str) -> pa.Table:
+        with closing(self._connection.cursor()) as cursor:
+            cursor.execute(sql)
+            return cursor.fetch_record_batch().read_all()
+
+
+_SERVER = "The database"
+
+
+def kind_of(path: Path) -> str | None:
+    """`"SQLite"` or `"DuckDB"`, for such a file."""
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return None
+    with path.open("rb") as file:
+        head = file.read(16)
+    return "SQLite" if head == b"SQLite format 3\0" else "DuckDB" if head[8:12] == b"DUCK" else None
+
+
+@contextmanager
+def opened(place: str | os.PathLike[str]) -> Iterator[Database]:
+    """The database in a file or at a URL. A driver's error within the context becomes one that names only its cause."""
+    text = os.fspath(place).strip()
+    if found := re.match(r"(?i)(?:sqlite|duckdb):///?(.*)", text):
+        text = unquote(found[1])
+    path, name = Path(text).expanduser(), _SERVER
+    try:
+        if is_url(text):
+            connection = _connected(text)
+            database: Database = _Server(name, connection)
+        elif (kind := kind_of(path)) is None:
+            raise InputError(
+                "The database is neither a URL nor a SQLite or DuckDB file that exists. Correct it."
+            )
+        elif kind == "SQLite":
+            name, connection = (
+                printable(path.name),
+                sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True),
+            )
+            connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+            database = _SQLite(name, connection)
+        else:
+            require("duckdb", extra="duckdb", purpose="Reading a DuckDB file")
+            import duckdb
+
+            name, settings = printable(path.name), {"enable_external_access": False}
+            connection = duckdb.connect(str(path), read_only=True, config=settings)  # type: ignore[arg-type]
+            database = _DuckDB(name, connection)
+        with closing(connection):
+            yield database
+        return
+    except Exception as error:
+        if type(error).__module__.lstrip("_").split(".")[0] not in _DRIVERS and not isinstance(
+            error, OSError
+        ):
+            raise
+        words = (
+            " ".join(str(each) for each in (error, error.__context__) if each).partition("LINE ")[0].lower()
+        )
+        unknown = f"the driver raised {type(error).__name__}. Try the query in the database's own client"
+        cause = next((cause for pattern, cause in _CAUSES.items() if re.search(pattern, words)), unknown)
+    # Raised out here, so that the driver's error is not its context.
+    raise InputError(f"{name} could not be read: {cause}.")
+
+
+_DRIVERS = ("sqlite3", "duckdb", "adbc_driver_manager", "pyarrow")
+
+
+def _connected(url: str) -> Any:
+    """A connection whose transaction is read-only, and is never committed."""
+    require("adbc_driver_postgresql", extra="database", purpose="Reading from a database server")
+    from adbc_driver_manager import dbapi
+    from adbc_driver_postgresql import dbapi as postgresql
+
+    if re.match(r"(?i)postgres", url):
+        # SQLAlchemy's URLs name a driver, as in postgresql+psycopg://.
+        connection = postgresql.connect(_URL.sub("postgresql://", url, count=1))
+    else:
+        connection = dbapi.connect(uri=url)
+    with closing(connection.cursor()) as cursor:
+        cursor.execute("set transaction read only")
+    return connection
+
+
+def read(content: Content) -> Table | None:
+    """The table of a database file that `#` names."""
+    if kind_of((file := content.file).path) is None:
+        return None
+    with opened(file.path) as database:
+        table = database.table(file.sheet or "")
+    return replace(table, origins=(Origin(0, table.name, "row", file.stem),))
+
+
+def result_of(query: Query) -> Table:
+    with opened(query.url) as database:
+        return database.table(query.sql)

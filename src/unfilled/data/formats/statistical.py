@@ -1,0 +1,85 @@
+"""SAS, Stata and SPSS, through pyreadstat. Declared missing values are gaps, and value labels are categories."""
+
+import io
+import re
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from unfilled.data.cells import cells
+from unfilled.data.cells.frames import table_of
+from unfilled.data.cells.glossary import Glossary
+from unfilled.data.cells.table import Origin, Table
+from unfilled.data.formats.files import Content
+from unfilled.errors import InputError, kw, printable, require
+
+_READERS = {
+    rb"\x00{12}\xc2\xea\x81\x60": "read_sas7bdat",
+    rb"HEADER RECORD\*{7}LIB": "read_xport",
+    rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\x00": "read_dta",
+    rb"\$FL[23]@": "read_sav",
+}
+"""pyreadstat's function for each beginning of a file."""
+
+
+def read(content: Content) -> Table | None:
+    """The table of such a file, whose variable labels are its columns' titles."""
+    data, file = content.data, content.file
+    if (reader := next((name for mark, name in _READERS.items() if re.match(mark, data)), None)) is None:
+        return None
+    require("pyreadstat", extra="stat", purpose="Reading SAS, Stata and SPSS files")
+    import pyreadstat
+
+    options = {"output_format": "polars", "encoding": content.options.encoding}
+    try:
+        frame, about = getattr(pyreadstat, reader)(io.BytesIO(data), **options)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
+        raise InputError(
+            f"{file.name} cannot be read ({printable(error, 200)}). If its text is in another encoding, name that with "
+            f"{kw.encoding}; otherwise export it again."
+        ) from None
+    labels = about.variable_value_labels
+    table = table_of(
+        pl.DataFrame([_labelled(_whole(each), labels.get(each.name, {})) for each in frame]), file.name
+    )
+    titles = {
+        name: label.strip() for name, label in about.column_names_to_labels.items() if label and label.strip()
+    }
+    origin = Origin(0, file.name, "row", file.stem)
+    return replace(table, origins=(origin,), glossary=Glossary(titles), has_typed_numbers=True)
+
+
+def _whole(column: pl.Series) -> pl.Series:
+    """These programs keep all numbers as floats."""
+    if (
+        column.dtype.is_float()
+        and ((column := column.fill_nan(None)) % 1 == 0).all()
+        and (column.abs() < 2**53).all()
+    ):
+        return column.cast(pl.Int64)
+    return column
+
+
+def _labelled(column: pl.Series, labels: dict[Any, str]) -> pl.Series:
+    """The column with its labels in place of its values.
+
+    Where most values have none, it is a quantity. The ends of its scale then stay numbers, and only labelled values
+    that lie apart from the others, such as 999 for "refused", become words.
+
+    >>> _labelled(pl.Series([1, 2, 3, 4, 5, 99]), {1: "poor", 5: "good", 99: "refused"}).to_list()
+    ['1', '2', '3', '4', '5', 'refused']
+    """
+    if not labels or column.dtype.is_temporal():
+        return column
+    plain = [value for value in column.drop_nulls().unique() if value not in labels]
+    is_quantity = column.dtype.is_numeric() and len(plain) >= max(len(labels), 2)
+    if is_quantity:
+        low, high = min(min(plain) - 1, 0 if min(plain) >= 0 else min(plain)), max(plain) + 1
+        labels = {value: label for value, label in labels.items() if not low <= value <= high}
+        if not labels:
+            return column
+    values, which = cells.distinct(column)
+    texts = [labels.get(value) or text for value, text in zip(values, cells.as_text(values), strict=True)]
+    named = pl.Series(column.name, texts, pl.String).gather(which)
+    return named if is_quantity else named.cast(pl.Categorical)

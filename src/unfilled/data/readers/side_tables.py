@@ -1,0 +1,125 @@
+"""Static and labels tables that are not simply stacked: undated codes, and labels that are spread over tables."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unfilled.data.cells import ids
+from unfilled.data.cells.column_names import names_a_record
+from unfilled.data.cells.roles import Roles, unshifted
+from unfilled.data.cells.table import Table, name_key
+from unfilled.data.formats import sources, stacking
+from unfilled.data.formats.header import FileOptions
+from unfilled.errors import InputError, counted, listed
+
+UNDATED = "<known from the start>"
+"""A column of the events that marks the rows which the user gave as static."""
+_ROW_NUMBERS = ("row id", "rownames", "index", "unnamed: 0")
+
+
+def undated_codes(static: Any, roles: Roles, options: FileOptions) -> tuple[list[Table], list[Table]]:
+    """Of the static tables, those that list codes, as events without a time; and the others.
+
+    Such a table has a column of `variable=`, and several rows for an id, or nothing else.
+    """
+    coded, others = [], []
+    for table in sources.parts(static, "The static table", options.for_side_tables(), roles.named):
+        own = table.spelled_like(roles.named)
+        id = next((name for name in roles.columns_of(roles.id) if name in own.columns), None)
+        has_codes = id is not None and not set(roles.columns_of(roles.variable)).isdisjoint(own.columns)
+        if has_codes and (
+            roles.has_undated
+            or set(own.columns) <= roles.reserved
+            or own.frame[str(id)].is_duplicated().any()
+        ):
+            own = replace(own, frame=own.frame.drop(roles.columns_of(roles.time), strict=False))
+            time = pl.lit(None).alias(roles.columns_of(roles.time)[0])
+            note = f"{own.name}: its codes count as known from the start."
+            coded.append(own.with_columns(time, pl.lit(True).alias(UNDATED)).noting(note))
+        else:
+            others.append(table)
+    return coded, others
+
+
+def joined_labels(labels: Any, roles: Roles, options: FileOptions, known: set[str]) -> list[Table]:
+    """The labels tables, of which those that share nothing but ids and anchors are joined by them."""
+    wanted, alike = {*roles.named, *known}, dict[frozenset[str], list[Table]]()
+    for part in sources.parts(labels, "The labels table", options.for_side_tables(), wanted):
+        alike.setdefault(frozenset(map(name_key, part.columns)), []).append(part)
+    parts = [part for own in alike.values() for part in own]
+    if len(alike) < 2:
+        return parts
+    anchors = {name for each in (roles.start, roles.end) for name in roles.columns_of(unshifted(each))}
+    named = {*roles.columns_of(roles.id), *roles.columns_of(roles.group), *anchors}
+
+    def keys_in(table: Table) -> set[str]:
+        own = (name for name in table.columns if name_key(name) not in _ROW_NUMBERS)
+        return {name for name in own if name in named or names_a_record(name)}
+
+    tables = []
+    for own in alike.values():
+        tables.append(
+            sources.load(own, "", options.for_side_tables(), wanted, verbatim=keys_in(own[0]), id=roles.id)
+        )
+        wanted |= set(tables[-1].columns)
+    # The table with the most kinds of id has the finest rows, such as stays within admissions.
+    whole, *others = sorted(tables, key=lambda table: -len(keys_in(table)))
+    for other in others:
+        shared = [
+            name for name in whole.columns if name in other.columns and name_key(name) not in _ROW_NUMBERS
+        ]
+        if not shared or not set(shared) <= keys_in(other) or set(other.columns) <= set(whole.columns):
+            return parts
+        whole = _joined(whole, other, shared, anchors, keeps_all=keys_in(whole) == keys_in(other))
+    return [whole]
+
+
+def _joined(one: Table, other: Table, keys: list[str], anchors: set[str], *, keeps_all: bool) -> Table:
+    """The rows of the table in which the keys repeat, or else of `one`, each with its row of the other table.
+
+    With `keeps_all`, rows of `other` that match none are kept too, if the keys repeat in neither.
+    """
+    one, other = (stacking.plain(each) for each in (one, other))
+    ours, theirs = [], []
+    for name in keys:
+        if name in anchors:
+            texts = [
+                each.cast(pl.String)
+                for each in stacking.of_one_type([one.frame[name], other.frame[name]], one.name)
+            ]
+        else:
+            (a, in_a), (b, in_b) = (ids.keys_of(each, name, "id", needed=False) for each in (one, other))
+            pairs = (a, in_a), (ids.respelled(b, a), in_b)
+            texts = [own.gather(pl.Series(rows).replace(-1, None)) for own, rows in pairs]
+        ours.append(texts[0].alias(name))
+        theirs.append(texts[1].alias(name))
+    left, right = pl.DataFrame(ours), pl.DataFrame(theirs)
+    repeats = [each.frame.n_unique() > own.n_unique() for each, own in ((one, left), (other, right))]
+    if all(repeats):
+        raise InputError(
+            f"{one.name} and {other.name} are joined by {listed(keys)}, which repeats in both. Give them an id of the "
+            "stay in common, or join them yourself."
+        )
+    if repeats[1]:
+        one, other, left, right = other, one, right, left
+    numbered = right.with_row_index("<row>").unique(keys, keep="first")
+    row = left.join(numbered, on=keys, how="left", maintain_order="left")["<row>"]
+    if not row.count() and not keeps_all:
+        raise InputError(
+            f"{one.name} and {other.name} have no {listed(keys)} in common. Give both the same ids."
+        )
+    added = other.frame.drop(one.columns, strict=False).select(pl.all().gather(row))
+    lacking = f", which has no row for {counted(row.null_count(), 'sample')}" * row.has_nulls()
+    whole = replace(
+        one,
+        frame=one.frame.hstack(added),
+        read=(*one.read, *other.read),
+        notes=[*one.notes, *other.notes, f"{one.name}: joined by {listed(keys)} with {other.name}{lacking}."],
+        warnings=(*one.warnings, *other.warnings),
+    )
+    rest = np.setdiff1d(numbered["<row>"], row.drop_nulls())
+    if keeps_all and not any(repeats) and len(rest):
+        return stacking.stack([whole, replace(other.take(rest), read=(), notes=[], warnings=())], None)
+    return whole
