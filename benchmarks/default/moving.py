@@ -19,10 +19,10 @@ from benchmarks.peers import bagged_lightgbm
 from benchmarks.studies import ist_countries, study
 
 SITES = {
-    "Coronary care": 1,
-    "Cardiac surgery": 2,
-    "Medical ICU": 3,
-    "Surgical ICU": 4,
+    "Coronary care": "coronary",
+    "Cardiac surgery": "cardiac surgery",
+    "Medical ICU": "medical",
+    "Surgical ICU": "surgical",
     "IST, United Kingdom": "UK",
     "IST, Italy": "ITAL",
     "IST, Switzerland": "SWIT",
@@ -52,12 +52,12 @@ def task(run, site):
         return study(run, "IST").cohort(), "y", None, ist_countries(run) == SITES[site]
     events, static, labels = data.icu_tables(run)
     if run.smoke:
-        static = static.with_columns(ICUType=pl.int_range(pl.len()) % 2 + 2)
+        static = static.with_columns(ICUType=np.resize(["medical", "surgical"], len(static)))
     labels = labels.join(static.select("RecordID", "ICUType"), on="RecordID")
     cohort = uf.read_events(
         events, **data.ICU_ROLES, static=static.drop("ICUType"), labels=labels, copies="keep"
     )
-    return cohort, data.DEATH, 48, cohort.labels("ICUType").astype(int) == SITES[site]
+    return cohort, data.DEATH, 48, cohort.labels("ICUType") == SITES[site]
 
 
 def contest(run, site):
