@@ -6,7 +6,6 @@ The sites are the ICU types of PhysioNet 2012, and the largest countries of IST.
 import copy
 
 import numpy as np
-import polars as pl
 from scipy.special import expit, logit
 from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold

@@ -34,7 +34,7 @@ def outcomes(n, seed):
         (uf.Classifier, "grade", {"ordered": True}),
         (uf.Regressor, "level", {}),
         (uf.Survival, "ended", {"horizon": 1, "threshold": 0.4}),
-        (uf.Survival, "ended", {"horizon": [2, 0.5]}),
+        (uf.Survival, "ended", {"horizon": [0.5, 2]}),
     ],
 )
 def test_a_models_own_predictions_get_its_whole_evaluation(kind, y, keywords):
@@ -115,7 +115,7 @@ def test_risks_of_the_other_class_are_pointed_out():
         (("rsk", scored(), "died"), {}, 'Did you mean "risk"'),
         (("ward", scored(), "died"), {}, "not a number"),
         (([0.1, 0.2], scored(), "died"), {}, "2 scores for 300 samples"),
-        (("risk", scored(), np.arange(300) % 3), {}, "3 classes, but there is one risk"),
+        (("risk", scored(), np.arange(300) % 3), {}, "3 classes .* but there is one risk"),
         (("points", scored(), "died"), {"threshold": 0.2}, "is a probability"),
         ((np.full(300, np.nan), scored(), "died"), {}, "empty for every sample"),
         ((LinearRegression(), scored(), "died"), {}, "pass its predictions"),
@@ -263,3 +263,44 @@ def test_a_lead_that_is_counted_from_the_label_is_named_so():
     for text in (str(by_label), by_label.to_html()):
         assert "Median lead on the label" in text
         assert "Median lead time" not in text
+
+
+def graded(n=400):
+    """A table with the true probabilities of three grades, rounded as a paper would, and a score in points."""
+    rng = np.random.default_rng(0)
+    score = rng.normal(size=n)
+    above = expit(score[:, None] - np.array([-1, 1]))
+    rank = (rng.random(n)[:, None] < above).sum(axis=1)
+    shares = {"p_none": 1 - above[:, 0], "p_mild": above[:, 0] - above[:, 1], "p_severe": above[:, 1]}
+    columns = {name: each.round(2) for name, each in shares.items()} | {"points": (5 + 2 * score).round()}
+    return pl.DataFrame(columns | {"rank": rank, "grade": np.array(["none", "mild", "severe"])[rank]})
+
+
+def test_probabilities_go_to_the_classes_that_they_are_named_for_and_an_unclear_order_is_refused():
+    table, order = graded(), ["none", "mild", "severe"]
+    names = [f"p_{each}" for each in order]
+    expected = uf.evaluate(table[names].to_numpy(), None, table["rank"], ordered=True)["rps"]
+    for columns in (names, sorted(names)):
+        assert uf.evaluate(columns, table, "grade", ordered=order)["rps"] == pytest.approx(expected)
+    with pytest.raises(uf.InputError, match="named for their classes"):
+        uf.evaluate(table[names].to_numpy(), None, table["grade"], ordered=order)
+
+
+def test_points_rank_ordered_classes_and_are_never_taken_for_a_predicted_quantity():
+    table = graded()
+    with pytest.raises(uf.InputError, match="ordered"):
+        uf.evaluate("points", table, "rank")
+    result = uf.evaluate("points", table, "rank", ordered=True)
+    at_cuts = [roc_auc_score(table["rank"] >= cut, table["points"]) for cut in (1, 2)]
+    assert result["auroc"] == pytest.approx(np.mean(at_cuts))
+    assert "rps" not in result.metrics
+
+
+def test_risks_by_several_horizons_stay_in_their_columns():
+    table, ys = outcomes(300, 0)
+    late = expit(np.log(table["urea"].to_numpy()))
+    early, horizons = np.full(300, 0.4), np.quantile(ys["ended"]["time"], [0.3, 0.6]).tolist()
+    both = uf.evaluate(np.column_stack([early, late]), None, ys["ended"], horizon=horizons)
+    assert both["brier"] == uf.evaluate(late, None, ys["ended"], horizon=horizons[1])["brier"]
+    with pytest.raises(uf.InputError, match="earliest horizon"):
+        uf.evaluate(np.column_stack([late, early]), None, ys["ended"], horizon=horizons)

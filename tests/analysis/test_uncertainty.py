@@ -1,6 +1,7 @@
 """`stability`, `sample_size` and its verdicts, and `effect`."""
 
 import datetime as dt
+import re
 import shlex
 
 import numpy as np
@@ -43,7 +44,7 @@ def test_intervals_are_as_wide_as_those_of_logistic_regression_also_with_copies_
         np.testing.assert_allclose(frame["high"] - frame["low"], 2 * 1.96 * error, rtol=0.4)
         np.testing.assert_allclose(frame["mean_change"], 0.8 * error, rtol=0.4)
         np.testing.assert_allclose(frame["risk"], risks(result.model, new), atol=1e-6)
-        assert frame["crossing"].to_list() == pytest.approx([0.5, 0, 0], abs=0.2)
+        assert frame["crossing"][0] > 0.2 > 0.01 > frame["crossing"][1:].max()
 
 
 def test_the_correction_takes_most_of_the_optimism_away():
@@ -209,7 +210,7 @@ def test_inspect_recognises_a_time_and_a_status(time, status, values, flags, run
     words = [values[1] if word == "VALUE" else word for word in shlex.split(result.command)]
     assert words[3:7] == ["--duration", time, "--event", status]
     assert set(flags) <= set(words)
-    assert f"({ended['event'].sum()} with the event)" in str(result)
+    assert (f"({ended['event'].sum()} with the event)" in str(result)) == (not flags)
     assert "c-index" in run(*words[1:-1], tmp_path / "m.unfilled", "--model", "linear")[1]
 
 
@@ -252,3 +253,49 @@ def test_the_effect_of_an_age_from_a_birth_date_and_of_a_diagnosis():
     by_gout = uf.effect(model, cohort, "gout").to_frame()
     assert by_gout["label"].to_list() == ["happened", "not recorded"]
     assert -by_gout["prediction"].diff()[1] == pytest.approx(10, abs=1)
+
+
+def test_a_resample_without_a_rare_class_counts_as_failed():
+    X, y = simulated(150, 0)
+    y[:2], y[2:40] = 3, 2
+    result = uf.stability(uf.Classifier(uf.models.Linear(n_folds=2), verbose=False), X, y, n_bootstrap=25)
+    assert 20 <= result.n_bootstrap < 25
+    assert any("failed" in note for note in result.notes)
+
+
+def test_the_command_refits_the_saved_model_without_new_columns_or_its_held_out_rows(run, tmp_path):
+    table, model, out = clinic(200), tmp_path / "m.unfilled", tmp_path / "rows.csv"
+    table.write_csv(first := tmp_path / "first.csv")
+    table.with_columns(later=pl.col("died") + np.sin(np.arange(200))).write_csv(
+        wider := tmp_path / "wider.csv"
+    )
+    run(
+        "fit", first, "--target", "died", "--model", "linear", "--test-size", 0.3, "--seed", 0, "--out", model
+    )
+    status, _, said = run("stability", model, wider, "--n-bootstrap", 2, "--new", first, "--out", out)
+    assert (status, "not the data" in said) == (0, False)
+    assert pl.read_csv(out)["risk"].to_numpy() == pytest.approx(risks(uf.load(model), table), abs=0.02)
+    table[:150].write_csv(wider)
+    assert "not the data" in run("stability", model, wider, "--n-bootstrap", 2)[2]
+
+
+@pytest.mark.parametrize(
+    ("columns", "flags"),
+    [
+        (["ptime", "pstat", "futime", "death"], "--outcomes futime,death --duration ptime --event pstat"),
+        (["followup", "hiv_status", "died"], "data.csv --duration followup --event died"),
+    ],
+)
+def test_inspect_sets_other_outcomes_aside_and_keeps_a_state_as_an_input(columns, flags, run, tmp_path):
+    rng = np.random.default_rng(0)
+    drawn = {name: rng.integers(99 if re.search("time|up", name) else 2, size=200) for name in columns}
+    pl.DataFrame({"height": rng.normal(size=200)} | drawn).write_csv(path := tmp_path / "data.csv")
+    assert flags in run("inspect", path)[1]
+
+
+def test_no_verdict_rests_on_a_guessed_event_or_overlooks_a_rare_class():
+    table = clinic(400).with_columns(time=pl.col("age") * 3)
+    status = pl.when(pl.col("died") == 1).then(pl.lit("Dead")).otherwise(pl.lit("Living"))
+    assert "Riley" not in str(uf.inspect(table.with_columns(status=status).drop("died")))
+    table[[0, 1, 2], "died"] = 2
+    assert "(3 with the rarest class) are far too few" in str(uf.inspect(table.drop("time")))

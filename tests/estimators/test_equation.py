@@ -280,3 +280,34 @@ def test_what_has_no_equation_or_would_not_fit_a_page_is_refused():
         uf.Classifier("additive").fit(X[:, :2], np.arange(300) % 21)
     with pytest.raises(uf.InputError, match="applies to a survival model"):
         fitted("binary", 200).equation(horizon=5)
+
+
+def test_the_intervals_are_those_of_plain_logistic_regression_however_much_the_model_is_shrunk():
+    rng = np.random.default_rng(4)
+    X = np.column_stack([rng.random(500) < 0.1, rng.random((500, 5)) < 0.5]) * 1
+    y = (rng.random(500) < expit(np.log(2) * X[:, 0] - 1.5)) * 1
+    model = uf.Classifier(uf.models.Additive(max_variables=None), random_state=0)
+    frame = model.fit(pl.DataFrame(X, schema=list("abcdef")), y).equation().to_frame()
+    shrunk, *interval = frame.filter(variable="a", label="1")["effect", "unshrunk", "low", "high"].row(0)
+    plain, design = LogisticRegression(C=1e8, tol=1e-8).fit(X, y), np.column_stack([X, np.ones(500)])
+    variance = np.linalg.inv(design.T * plain.predict_proba(X).prod(axis=1) @ design)[0, 0]
+    expected = np.exp(plain.coef_[0, 0] + 1.96 * np.sqrt(variance) * np.array([0, -1, 1]))
+    assert interval == pytest.approx(expected, rel=0.02)
+    assert abs(np.log(shrunk)) < 0.9 * abs(np.log(expected[0]))
+
+
+def test_the_nomogram_is_of_the_chosen_cause():
+    model = fitted("competing", 500)
+    titles = [model.equation(1, cause=cause).plot().get_suptitle() for cause in (1, 2)]
+    assert ["1" in title for title in titles] == [True, False]
+
+
+def test_the_summaries_of_the_worked_example_could_be_one_patients():
+    events, static, labels = uf.datasets.simulate(400)
+    roles = {"id": "patient", "time": "time", "variable": "test", "value": "result"}
+    cohort = uf.read_events(events, **roles, static=static.select("patient", "age"), labels=labels)
+    text = str(uf.Classifier(ADDITIVE, window="48h", random_state=0).fit(cohort, "died").equation())
+    cells = re.findall(
+        r"^(.+): (?:last|mean|min|max) +(not measured|\S+)", text.split("Worked example")[1], re.M
+    )
+    assert len(set(cells)) == len(dict(cells)) < len(cells)

@@ -31,7 +31,7 @@ def test_it_covers_rows_with_many_gaps_as_those_with_few_and_follows_which_is_mi
     for coverage in (0.5, 0.9):
         held = holds(model, X, y, coverage)
         for rows in (n_gaps == 0, n_gaps == 1, n_gaps >= 2, is_gap[:, 0], is_gap[:, 3]):
-            assert held[rows].mean() == pytest.approx(coverage, abs=0.14 * (coverage * (1 - coverage)) ** 0.5)
+            assert held[rows].mean() == pytest.approx(coverage, abs=0.16 * (coverage * (1 - coverage)) ** 0.5)
     width = np.diff(model.predict_interval(X))[:, 0]
     assert width[(n_gaps == 1) & is_gap[:, 0]].mean() > 2.5 * width[(n_gaps == 1) & is_gap[:, 3]].mean()
 

@@ -56,11 +56,18 @@ def stability(
     out: ResultOut = None,
 ) -> None:
     """Fit a model's settings again on bootstrap samples of its training data, for intervals and its optimism."""
+    from unfilled.data.cohort.cohort import data_of
     from unfilled.estimators.base import allowing, trained
 
     check_result_out(out, kinds.STABILITY, reading.sources([*data, *(new or ())]), model)
     estimator, cohort = with_outcomes(model, data, reading, outcome)
-    record = trained(estimator).record
+    own = trained(allowing(estimator, reading.allowed))
+    if unknown := set(data_of(cohort).store.variables) - set(
+        own.view.vocabulary.sources
+    ):  # A new fit would use them.
+        reading = replace(reading, exclude=[*own.layout.roles.exclude, *sorted(unknown)])
+        cohort = with_outcomes(model, data, reading, outcome)[1]
+    record, cohort = own.record, cohort[own.training_rows(cohort, outcome.named())]
     result = uf.stability(
         allowing(estimator, reading.allowed).set_params(verbose=True),
         cohort,

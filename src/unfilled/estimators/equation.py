@@ -16,7 +16,6 @@ from unfilled.features.summaries import Feature, Summaries
 from unfilled.features.terms import Term
 from unfilled.features.variable_types import RARE, Variable
 from unfilled.features.vocabulary import Vocabulary
-from unfilled.metrics.bootstrap import Estimate
 from unfilled.models.additive import FittedAdditive
 from unfilled.models.base import Fitted
 from unfilled.models.ensemble import Blend
@@ -43,6 +42,7 @@ def equation_of(model: TrainedSupervised) -> "Equation | None":
     return Equation(
         model,
         list(zip(columns, terms.values(), strict=True)),
+        [feature.variable for feature in terms],
         intercepts + model.calibration.biases + typical,
     )
 
@@ -69,6 +69,16 @@ def _summed(
     return np.sum(intercepts, axis=0), terms
 
 
+class Contrast(NamedTuple):
+    """One value of a variable against another."""
+
+    shrunk: float
+    """What the model predicts with."""
+    unshrunk: float
+    low: float
+    high: float
+
+
 class Line(NamedTuple):
     """One knot or level of a term, or its "not measured", in one score."""
 
@@ -78,7 +88,7 @@ class Line(NamedTuple):
     """For a knot."""
     adds: float
     points: float
-    effect: Estimate | None
+    effect: Contrast | None
     """On the scale of the score."""
     against: str
 
@@ -92,11 +102,13 @@ class Equation(Shown):
         >>> _, table, labels = uf.datasets.simulate(600)
         >>> model = uf.Classifier("additive", random_state=0).fit(table.drop("patient"), labels["died"])
         >>> model.equation().to_frame().columns
-        ['score', 'variable', 'label', 'value', 'adds', 'points', 'effect', 'low', 'high', 'against']
+        ['score', 'variable', 'label', 'value', 'adds', 'points', 'effect', 'unshrunk', 'low', 'high', 'against']
     """
 
     _model: TrainedSupervised
     _terms: list[tuple[Variable, Term]]
+    _sources: list[int]
+    """The variable that each term is a summary of."""
     _typical: np.ndarray
     """The outputs for a sample at which every term adds 0."""
 
@@ -115,31 +127,38 @@ class Equation(Shown):
     def to_frame(self) -> pl.DataFrame:
         """A row for each knot (`value`), level and "not measured" of each `variable`, in each `score`.
 
-        It has what that `adds`, its `points`, and the `effect` with its interval: an odds or hazard ratio, or for a
-        quantity a difference. `against` says what is compared.
+        It has what that `adds`, its `points`, and the `effect` that the model predicts with: an odds or hazard ratio,
+        or for a quantity a difference. `low` and `high` are the 95% interval of that effect `unshrunk`, and `against`
+        says what is compared.
         """
         rows = [
             (name, *line[:5], *self._effect(line), line.against or None)
             for name, lines in zip(self._formula.scores, self._lines, strict=True)
             for line in lines
         ]
-        texts, numbers = ("score", "variable", "label"), ("value", "adds", "points", "effect", "low", "high")
+        texts, numbers = (
+            ("score", "variable", "label"),
+            ("value", "adds", "points", "effect", "unshrunk", "low", "high"),
+        )
         schema = dict.fromkeys(texts, pl.String) | dict.fromkeys(numbers, pl.Float64) | {"against": pl.String}
         return pl.DataFrame(rows, schema, orient="row")
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
-        """The points chart of the first score, as a nomogram. With a `path`, it is also saved."""
+        """A nomogram of the chosen cause, or else of the first score. With a `path`, it is also saved."""
         from unfilled.report import points_plot, style
 
         scales: dict[str, list[points_plot.Tick]] = {}
-        for line in self._lines[0]:
+        for line in self._lines[self._formula.charted]:
             tick = points_plot.Tick(line.points, line.label, line.value, line.label.startswith(_NOT_MEASURED))
             scales.setdefault(line.variable, []).append(tick)
         totals, predictions = self._chart()
         labels = (
             [self._shown(each) for each in next(iter(predictions.values()))] if len(predictions) == 1 else []
         )
-        return style.save(points_plot.draw(scales, totals, self._formula.result, labels), path)
+        figure = points_plot.draw(scales, totals, self._formula.result, labels)
+        if len(self._lines) > 1:
+            figure.suptitle(f"Points toward {self._formula.scores[self._formula.charted]}", parse_math=False)
+        return style.save(figure, path)
 
     @cached_property
     def _formula(self) -> Formula:
@@ -189,7 +208,7 @@ class Equation(Shown):
 
     def _effect(self, line: Line) -> tuple[Any, ...]:
         if line.effect is None:
-            return None, None, None
+            return None, None, None, None
         return tuple(
             map(float, np.exp(np.clip(line.effect, -700, 700)) if self._formula.ratio else line.effect)
         )
@@ -222,25 +241,28 @@ class Equation(Shown):
         parts += [*formula.rule, *self._totals(), *self._example(), *self._of_nothing()]
         what = f"The {formula.ratio}s" if formula.ratio else "The differences"
         parts.append(
-            f"{what} are shrunk and calibrated, to predict well. Their 95% intervals cover the sampling error of the "
-            "coefficients, given the variables, bends and shrinkage that were chosen. They leave out the doubt in "
-            "those choices, which stability includes, and they are no effects of a treatment."
+            f"{what} of the model are shrunk and calibrated, to predict well. The unshrunk ones are those of a plain "
+            "regression on the same terms. Their 95% intervals cover its sampling error, but not the choice of the "
+            "variables and bends, which stability includes. Neither is the effect of a treatment."
         )
         return parts + model.caveats
 
     def _of_score(self, score: int, name: str) -> list[Any]:
         title = (self._formula.ratio or "difference").capitalize()
-        rows, last = [["Variable", "Value", "Adds", "Points", f"{title} (95% interval)", "For"]], None
+        rows, last = [["Variable", "Value", "Adds", "Points", title, "Unshrunk (95% interval)", "For"]], None
         for line in self._lines[score]:
-            effect = "" if line.effect is None else "{} ({} to {})".format(*map(number, self._effect(line)))
+            effects = ["", ""]
+            if line.effect is not None:
+                shrunk, *interval = map(number, self._effect(line))
+                effects = [shrunk, "{} ({} to {})".format(*interval)]
             variable, last = "" if line.variable == last else line.variable, line.variable
             rows.append(
-                [variable, line.label, self._amount(line.adds), f"{line.points:.0f}", effect, line.against]
+                [variable, line.label, self._amount(line.adds), f"{line.points:.0f}", *effects, line.against]
             )
         intercept, (floor, point) = self._formula.intercepts[score], self._scale(score)
         return [
             *([f"The terms of {name}:"] if len(self._lines) > 1 else []),
-            Grid(rows, "<<>>><"),
+            Grid(rows, "<<>>>><"),
             f"The intercept of {name} is {self._amount(intercept, '')}. From the points, {name} is "
             f"{self._amount(intercept + floor, '')} + {point:.4g} x their total.",
         ]
@@ -255,21 +277,15 @@ class Equation(Shown):
         return [Grid([["Total points", *names], *rows], ">" * (1 + len(names)))]
 
     def _example(self) -> list[Any]:
-        """A made-up sample, with values between the knots and its last variable not measured."""
+        """A made-up sample. Its last variable is not measured, and each other one once, so its summaries agree."""
         rows, total = [], np.zeros(len(self._lines))
+        sources = list(dict.fromkeys(self._sources))
+        values = dict.fromkeys(sources[1:][-1:], np.nan)
         for at, (variable, term) in enumerate(self._terms):
-            x = term.typical
-            if 0 < at == len(self._terms) - 1:
-                x = np.nan
-            elif variable.levels:
-                x = (x + at + 1) % min(len(variable.levels), 2)
-            elif len(term.knots) > 1:
-                way = term.knots[-(at % 2 == 0)] - x
-                step = 10 ** math.floor(math.log10(abs(way) / 2)) if abs(way) > 1 or x % 1 else way
-                x += round(way / 2 / step + 0.01) * step if way else 0
-            label = (
-                _NOT_MEASURED if np.isnan(x) else variable.levels[int(x)] if variable.levels else f"{x:.12g}"
-            )
+            x = values.setdefault(self._sources[at], _made_up(variable, term, at))
+            label = _NOT_MEASURED if np.isnan(x) else f"{x:.12g}"
+            if variable.levels and not np.isnan(x):
+                label = dict(_levels(variable, term))[int(x)]
             adds = self._formula.unit * term.difference(x, term.typical)[0]
             rows.append([variable.name, label, *map(self._amount, adds)])
             total += adds
@@ -301,16 +317,28 @@ class Equation(Shown):
         return [f"Where nothing at all is measured, of these variables or any other, {result}."]
 
 
+def _made_up(variable: Variable, term: Term, at: int) -> float:
+    """A level, or a round value between the knots, for the term in position `at` of the worked example."""
+    if variable.levels:
+        levels = _levels(variable, term)[:2]
+        return levels[(at + 1) % len(levels)][0]
+    x = term.typical
+    if not (way := term.knots[-(at % 2 == 0)] - x):
+        return x
+    step = 10 ** math.floor(math.log10(abs(way) / 2)) if abs(way) > 1 or x % 1 else way
+    return x + round(way / 2 / step + 0.01) * step
+
+
 def _lines_of(variable: Variable, term: Term, score: int, unit: float) -> list[Line]:
     """The lines of one term, as yet without points."""
 
-    def effect(x: float, reference: float, times: float = 1.0) -> Estimate:
-        value, error = (float(each[score]) * unit * times for each in term.difference(x, reference))
-        return Estimate(value, value - 1.96 * error, value + 1.96 * error)
+    def effect(x: float, reference: float, times: float = 1.0) -> Contrast:
+        shrunk, value, error = (float(each[score]) * unit * times for each in term.difference(x, reference))
+        return Contrast(shrunk, value, value - 1.96 * error, value + 1.96 * error)
 
-    def line(label: str, x: float, own: Estimate | None, against: str) -> Line:
+    def line(label: str, x: float, own: Contrast | None, against: str) -> Line:
         value = None if variable.levels or np.isnan(x) else float(x)
-        return Line(variable.name, label, value, effect(x, term.typical).value, 0, own, against)
+        return Line(variable.name, label, value, effect(x, term.typical).shrunk, 0, own, against)
 
     lines = []
     if variable.levels:

@@ -10,7 +10,7 @@ from unfilled.checks.doubts import OPEN_WORD, Doubts, judge
 from unfilled.data.cells import times
 from unfilled.data.cells.table import Notes
 from unfilled.data.cohort.samples import CohortData
-from unfilled.errors import InputError, Suspicion, counted, kw, quoted, refuse
+from unfilled.errors import InputError, Suspicion, counted, kw, quoted, refuse, warn
 from unfilled.estimators.inputs import Layout
 from unfilled.estimators.labelled import Labelled, with_outcomes
 from unfilled.estimators.record import (
@@ -21,6 +21,7 @@ from unfilled.estimators.record import (
     ClusteringRecord,
     SupervisedRecord,
     TrainingRecord,
+    fingerprint,
 )
 from unfilled.estimators.residuals import Residuals
 from unfilled.estimators.weights import weight_column
@@ -222,6 +223,18 @@ class TrainedSupervised(Trained, Generic[Kind]):
             )
             data, hashings = data[rows], [hashes[rows] for hashes in hashings]
         return data, self.record.uses_of(hashings)
+
+    def training_rows(self, X: Any, y: Any) -> np.ndarray:
+        """The positions of the samples to fit again on: of the fit's own data, those that it did not hold out."""
+        data = self.labelled(X, y)
+        rows, hashes = np.arange(data.n_given)[data.kept], self.view.hashes(data.cohort)
+        if self.record.held_out is not None and (held := self.record.held_out.rows_among(hashes)) is not None:
+            return np.delete(rows, held)
+        if fingerprint(hashes) != self.record.fingerprint:
+            warn(
+                "This is not the data that the model was fitted on, so the result is of a new fit with its settings."
+            )
+        return rows
 
     def _hashings(self, cohort: CohortData) -> list[np.ndarray]:
         """The samples' hashes under each vocabulary that the model has had, from the first. An update may add one."""

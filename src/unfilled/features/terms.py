@@ -46,8 +46,10 @@ class Term:
     basis: np.ndarray
     coefficients: np.ndarray
     """(columns of the basis, scores)."""
+    unshrunk: np.ndarray
+    """The same with hardly any penalty, and no calibration. An interval around shrunk ones would miss the truth."""
     covariance: np.ndarray
-    """(scores, columns, columns)."""
+    """Of those, as (scores, columns, columns)."""
     typical: float
     """The median, or the position of the commonest level."""
     has_gaps: bool
@@ -57,14 +59,14 @@ class Term:
         """(samples, scores)."""
         return rows_at(self.knots, self.basis @ self.coefficients, x)
 
-    def difference(self, x: float, reference: float) -> tuple[np.ndarray, np.ndarray]:
-        """What `x` adds to each score beyond what `reference` does, and the standard errors."""
-        own, other = rows_at(self.knots, self.basis, np.array([x, reference]))
-        variance = np.einsum("i,kij,j->k", own - other, self.covariance, own - other)
-        return (own - other) @ self.coefficients, np.sqrt(variance.clip(0))
+    def difference(self, x: float, reference: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What `x` adds to each score beyond what `reference` does; the same unshrunk; and its standard errors."""
+        gap = np.subtract(*rows_at(self.knots, self.basis, np.array([x, reference])))
+        variance = np.einsum("i,kij,j->k", gap, self.covariance, gap)
+        return gap @ self.coefficients, gap @ self.unshrunk, np.sqrt(variance.clip(0))
 
     def scaled(self, factor: float) -> "Term":
-        return replace(self, coefficients=factor * self.coefficients, covariance=factor**2 * self.covariance)
+        return replace(self, coefficients=factor * self.coefficients)
 
     def with_levels(self, n_levels: int, like: float) -> "Term":
         """The term of a category that has gained levels. Those add what the level `like` does."""
@@ -75,14 +77,21 @@ class Term:
         return replace(self, basis=rows_at(self.knots, self.basis, levels))
 
     def plus(self, other: "Term") -> "Term":
-        """The sum of two terms of one input, which were fitted on different samples."""
+        """The sum of two terms of one input from different samples. The unshrunk ones are pooled by their precision."""
+        variances = [
+            np.einsum("ri,kij,rj->", each.basis, each.covariance, each.basis) / len(each.basis)
+            for each in (self, other)
+        ]
+        share = variances[1] / sum(variances)
+        pairs = zip(share**2 * self.covariance, (1 - share) ** 2 * other.covariance, strict=True)
         knots = np.union1d(self.knots, other.knots)
         points = np.append(knots if len(knots) else np.arange(len(self.basis) - 1), np.nan)
         return Term(
             knots,
             np.hstack([rows_at(each.knots, each.basis, points) for each in (self, other)]),
             np.vstack([self.coefficients, other.coefficients]),
-            np.stack([block_diag(*pair) for pair in zip(self.covariance, other.covariance, strict=True)]),
+            np.vstack([share * self.unshrunk, (1 - share) * other.unshrunk]),
+            np.stack([block_diag(*pair) for pair in pairs]),
             self.typical,
             self.has_gaps or other.has_gaps,
         )
@@ -97,8 +106,11 @@ class Term:
             raise ValueError("its knots are not in order")
         width = len(coefficients)
         basis = state["basis"].reshape((n_levels or len(knots)) + 1, width)
+        unshrunk = state["unshrunk"].reshape(coefficients.shape)
         covariance = state["covariance"].reshape(n_scores, width, width)
-        return cls(knots, basis, coefficients, covariance, float(state["typical"]), bool(state["has_gaps"]))
+        return cls(
+            knots, basis, coefficients, unshrunk, covariance, float(state["typical"]), bool(state["has_gaps"])
+        )
 
 
 class Candidate(NamedTuple):
@@ -116,13 +128,15 @@ class Candidate(NamedTuple):
         bends = range(len(always), self.basis.shape[1])
         return [[*always, *some] for n in range(self.n_bends + 1) for some in combinations(bends, n)]
 
-    def term(self, shape: list[int], coefficients: np.ndarray, covariance: np.ndarray) -> Term:
+    def term(
+        self, shape: list[int], coefficients: np.ndarray, unshrunk: np.ndarray, covariance: np.ndarray
+    ) -> Term:
         """The fitted term of one of the `shapes`, without the knots at which it does not bend."""
         knots, basis = self.knots, self.basis[:, shape]
         first_bend = self.basis.shape[1] - self.n_bends
         straight = [1 + bend for bend in range(self.n_bends) if first_bend + bend not in shape]
         knots, basis = np.delete(knots, straight), np.delete(basis, straight, axis=0)
-        return Term(knots, basis, coefficients, covariance, self.typical, self.has_gaps)
+        return Term(knots, basis, coefficients, unshrunk, covariance, self.typical, self.has_gaps)
 
 
 def candidate(column: np.ndarray, n_levels: int) -> Candidate | None:

@@ -69,16 +69,24 @@ class Sufficiency(NamedTuple):
 
     n_groups: int
     n_events: int | None
-    """The groups that have the event, or a class other than the commonest; `None` for a quantity."""
+    """The groups that have the event, or the rarest class; `None` for a quantity."""
     n_parameters: int
     n_needed: int
     is_of_classes: bool = False
 
     @classmethod
     def of_classes(cls, groups: np.ndarray, classes: np.ndarray, n_parameters: int) -> "Sufficiency":
-        """That of samples in these groups, whose classes are numbered from 0."""
-        is_rare = classes != np.bincount(classes).argmax()
-        return cls.of_events(groups, is_rare, n_parameters, most_r2_of_share)._replace(is_of_classes=True)
+        """That of samples in these groups, whose classes are numbered from 0.
+
+        Of more than two, the rarest against the commonest asks for the most (Pate et al. 2023).
+        """
+        counts = np.bincount(classes)
+        rarest, commonest = np.flatnonzero(counts)[np.argsort(counts[counts > 0], kind="stable")][[0, -1]]
+        rows, n_groups = np.isin(classes, [rarest, commonest]), len(np.unique(groups))
+        pair = cls.of_events(groups[rows], classes[rows] != commonest, n_parameters, most_r2_of_share)
+        return cls(
+            n_groups, pair.n_events, n_parameters, math.ceil(pair.n_needed * n_groups / pair.n_groups), True
+        )
 
     @classmethod
     def of_events(
@@ -112,7 +120,7 @@ class Sufficiency(NamedTuple):
     def _size(self) -> str:
         if self.n_events is None:
             return counted(self.n_groups, "patient")
-        events = f" ({self.n_events:,} with {'a rarer class' if self.is_of_classes else 'the event'})"
+        events = f" ({self.n_events:,} with {'the rarest class' if self.is_of_classes else 'the event'})"
         return counted(self.n_groups, "patient") + events
 
     @property

@@ -75,7 +75,7 @@ class Additive(BaggedModel):
         fit = whole.fitted(fit, penalty, last_step=1e-4)
         run.watch(None)
         summaries = replace(summaries, features=tuple(summaries.features[at] for at, _ in fit.chosen))
-        terms = whole.terms(fit, penalty, np.resize(train.groups, inputs.columns.shape[1]))
+        terms = whole.terms(fit, np.resize(train.groups, inputs.columns.shape[1]))
         fitted = FittedAdditive(summaries, terms, fit.intercepts, task.effects, history)
         return Validated(fitted, outputs, [history] * len(problem.splits))
 

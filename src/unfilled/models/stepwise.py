@@ -17,6 +17,8 @@ from unfilled.tasks.base import Targets, Task
 
 USUAL_PENALTY = 8.0
 """As if one standard deviation of an input were expected to move the log odds by a third."""
+_SLIGHT_PENALTY = 0.1
+"""That of the unshrunk coefficients. It keeps them finite where an input separates the classes."""
 _INTERCEPT_PULL = 0.01
 """Keeps the intercepts finite where a fold lacks a class or an event."""
 _SHORTLIST = 20
@@ -166,13 +168,15 @@ class Stepwise:
             replace(fit, chosen=[*fit.chosen, choice], coefficients=coefficients), USUAL_PENALTY
         )
 
-    def terms(self, fit: Regression, penalty: float, groups: np.ndarray) -> list[Term]:
+    def terms(self, shrunk: Regression, groups: np.ndarray) -> list[Term]:
         """The term of each chosen input.
 
-        Its covariance is the posterior one. With weights, or with several samples in a group, it is a sandwich of
-        that around the groups' gradients.
+        The covariance is the inverse of the curvature. With weights, or with several samples in a group, it is a
+        sandwich of that around the groups' gradients.
         """
-        design, outputs, pull = self._inputs.design(fit.chosen), self.outputs(fit), self._pull(fit, penalty)
+        fit = self.fitted(shrunk, _SLIGHT_PENALTY, last_step=1e-3)
+        design, outputs = self._inputs.design(fit.chosen), self.outputs(fit)
+        pull = self._pull(fit, _SLIGHT_PENALTY)
         residual = self._task.likelihood(outputs, self._targets)[1]
         inverse = np.linalg.inv(self._curvature(design, outputs, residual) + np.diag(pull))
         covariance, counted = fit.dispersion * inverse, self._targets.weights > 0
@@ -188,7 +192,6 @@ class Stepwise:
         by_score, terms, first = np.einsum("kikj->kij", body), [], 0
         for at, shape in fit.chosen:
             own = slice(first, first := first + len(shape))
-            terms.append(
-                self._inputs.candidates[at].term(shape, fit.coefficients[:, own].T, by_score[:, own, own])
-            )
+            both = shrunk.coefficients[:, own].T, fit.coefficients[:, own].T
+            terms.append(self._inputs.candidates[at].term(shape, *both, by_score[:, own, own]))
         return terms

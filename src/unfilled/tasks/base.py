@@ -62,6 +62,8 @@ class Formula(NamedTuple):
     """What the exponential of a difference in a score is called, where the prediction is a probability."""
     unit: float = 1.0
     """What one unit of the outputs is in a score."""
+    charted: int = 0
+    """The position of the score that the nomogram shows."""
 
 
 class Task(ABC):

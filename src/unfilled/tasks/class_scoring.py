@@ -41,16 +41,15 @@ class ClassScorer(Scorer):
         return len(self.task.classes)
 
     def given(self, scores: np.ndarray) -> Other:
-        if (
-            scores.shape[1:] != (self.width,)
-            or scores.min() < 0
-            or not np.allclose(scores.sum(axis=1), 1, atol=1e-3)
-        ):
+        if scores.shape[1:] != (self.width,):
             raise InputError(
                 f"The scores have shape {scores.shape}. Pass probabilities that sum to 1, with a column for each of "
                 f"{listed(self.task.classes)} or, of two classes, one score that is higher for the positive one."
             )
-        return Other(scores)
+        sums = scores.sum(axis=1, keepdims=True)
+        if scores.min() < 0 or np.abs(sums - 1).max() > 0.0051 * self.width:  # Two decimals are enough.
+            raise InputError("Each row of scores must be probabilities that sum to 1. Check their columns.")
+        return Other(scores / sums)
 
     def scores(self, predictions: np.ndarray) -> Scores:
         return ClassScores(self.truth, predictions, predictions.argmax(axis=1), None, self.weights)

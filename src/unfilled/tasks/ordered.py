@@ -13,12 +13,13 @@ from unfilled.data.cells.labels import Known
 from unfilled.errors import InputError, kw, listed, quoted
 from unfilled.metrics.classification import OrderedScores, above_each_cut
 from unfilled.metrics.curves import Risks
+from unfilled.metrics.sample_size import Sufficiency
 from unfilled.report.text import Grid
 from unfilled.tasks.base import Formula, Targets, Task
 from unfilled.tasks.class_scoring import BinaryScorer, ClassScorer
 from unfilled.tasks.classification import Classification
 from unfilled.tasks.outcome import Outcome
-from unfilled.tasks.scoring import Scorer, Scores, ScoringOptions, Shortlist, Slice
+from unfilled.tasks.scoring import Other, Scorer, Scores, ScoringOptions, Shortlist, Slice, as_ranks
 from unfilled.trees.job import TreeRows
 
 if TYPE_CHECKING:
@@ -130,7 +131,17 @@ class Ordered(Classification):
             f"constant)). Those above them all are in {quoted(highest)}.",
             Grid([["Class", "Constant"], *steps], "<>"),
         ]
-        return Formula(["the score"], np.zeros(1), rule, "Probability", "odds ratio")
+        return Formula(["the score"], np.zeros(1), rule, "Probability", "continuation odds ratio")
+
+    def curves(self, outputs: np.ndarray) -> tuple[str, dict[str, np.ndarray]]:
+        title, lines = super().curves(outputs)
+        return title, lines if len(lines) == 1 else dict(list(lines.items())[at] for at in self.order)
+
+    def sufficiency(self, values: np.ndarray, groups: np.ndarray, n_parameters: int) -> Sufficiency:
+        """All steps share their effects, so it is as for the cut nearest to the middle."""
+        ranks = self.encode(values, "y")
+        cut = np.abs(np.bincount(ranks).cumsum()[:-1] - len(ranks) / 2).argmin()
+        return Sufficiency.of_classes(groups, (ranks > cut) * 1, n_parameters)
 
     def explained(self, outputs: np.ndarray, own: np.ndarray) -> np.ndarray:
         return self.probabilities(outputs) @ np.argsort(self.order)
@@ -169,6 +180,14 @@ class OrderedScorer(ClassScorer):
     @property
     def _ranks(self) -> np.ndarray:
         return np.argsort(self.order)[self.truth]
+
+    def given(self, scores: np.ndarray) -> Other:
+        """One score for each sample ranks it at every cut."""
+        if scores.size != len(scores):
+            return super().given(scores)
+        rows, ranks = np.zeros((len(scores), self.width)), as_ranks(scores.ravel())
+        rows[:, self.order[0]], rows[:, self.order[-1]] = 1 - ranks, ranks
+        return Other(rows, ("auprc", "auroc"), "only rank, since there is no probability for each class.")
 
     def scores(self, predictions: np.ndarray) -> Scores:
         return OrderedScores(self._ranks, predictions[:, self.order])

@@ -310,7 +310,7 @@ class Hazards(Task):
             ),
         ]
         scores = [f"the score of {quoted(each)}" for each in self.causes]
-        return Formula(scores, intercepts, parts, result, "hazard ratio")
+        return Formula(scores, intercepts, parts, result, "hazard ratio", charted=self.cause)
 
     def _periods(self, outputs: np.ndarray, horizon: float) -> tuple[np.ndarray, np.ndarray]:
         """A few periods over which the causes' hazards give the risk to within its rounding, and those hazards."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from unfilled.data.cohort.survival import competing_causes, follow_up_of
-from unfilled.errors import kw, quoted
+from unfilled.errors import InputError, kw, quoted
 from unfilled.metrics import curves
 from unfilled.metrics.bootstrap import Estimate
 from unfilled.metrics.curves import Risks
@@ -86,8 +86,12 @@ class SurvivalScorer(Scorer):
         n_horizons, risks = len(self.horizons), scores.reshape(len(scores), -1)
         is_risk = risks.min() >= 0 and risks.max() <= 1
         if is_risk and self.is_stated and risks.shape[1] == n_horizons:
-            # A later horizon has the higher risk, in whatever order the user gave them.
-            return Other(np.sort(risks, axis=1).repeat(2, axis=1))
+            if (np.diff(risks.mean(axis=0)) < 0).any():
+                raise InputError(
+                    "The risks fall from one horizon to the next. Give their columns from the earliest horizon to the "
+                    "latest, as risks of the event and not as chances of survival."
+                )
+            return Other(risks.repeat(2, axis=1))
         note = f"only rank, since it is not said by when they are risks. Give {kw.horizon}, and a column for each."
         ranks = as_ranks(one_each(scores).ravel())[:, None].repeat(2 * n_horizons, axis=1)
         return Other(ranks, ("c_index", "uno_c_index", "auroc"), note if is_risk else NO_PROBABILITIES)

@@ -1,5 +1,6 @@
 """Risks that come from anywhere: an existing score, or another program's predictions."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +10,14 @@ from unfilled.analysis.inspection.subgroups import values_of
 from unfilled.data.cells.labels import yes_among
 from unfilled.data.cells.table import Notes
 from unfilled.data.cohort.outcomes import numbers_in
-from unfilled.errors import InputError, counted, kw
+from unfilled.errors import InputError, counted, kw, listed, quoted
 from unfilled.estimators.classifier import Classifier
 from unfilled.estimators.labelled import Labelled, training_data
 from unfilled.estimators.regressor import Regressor
 from unfilled.estimators.supervised import Supervised, task_type_of
 from unfilled.estimators.survival import Survival
 from unfilled.tasks.classes import find_classes
+from unfilled.tasks.ordered import order_of
 from unfilled.tasks.outcome import is_survival
 
 _MOST_CLASSES = 20
@@ -32,6 +34,7 @@ def columns_of(risks: Any) -> list[str]:
 def numbers_of(risks: Any, data: Labelled, argument: str, way_out: str) -> np.ndarray:
     """An array or named columns as numbers, with a row for each of these samples and NaN where there is none."""
     if columns := columns_of(risks):
+        columns = _by_class(columns, data.values) or columns
         found = [
             numbers_in(values_of(data.cohort, name).alias(name), data.cohort, way_out) for name in columns
         ]
@@ -45,6 +48,20 @@ def numbers_of(risks: Any, data: Labelled, argument: str, way_out: str) -> np.nd
             f"{argument} has {counted(len(given), 'score')} for {counted(data.n_given, 'sample')}. Pass one each."
         )
     return given[data.kept]
+
+
+def _by_class(columns: list[str], values: np.ndarray) -> list[str] | None:
+    """The columns in the order of the sorted classes, if each ends in the label of one, as `p_mild` does."""
+    if len(columns) < 2 or values.dtype.names or len(np.unique(values)) != len(columns):
+        return None
+    found = []
+    for label in find_classes(values).tolist():
+        text = f"{label:g}" if isinstance(label, float) else str(label)
+        named = [
+            name for name in columns if re.search(rf"(?<![^\W_]){re.escape(text)}$", name, re.IGNORECASE)
+        ]
+        found += sorted(named, key=len)[:1]
+    return found if sorted(found) == sorted(columns) else None
 
 
 def with_risks(
@@ -65,8 +82,15 @@ def with_risks(
     X = np.zeros((len(risks), 1)) if X is None else X
     data = training_data(X, y, groups, task_type_of(kind), sample_weight, columns_of(risks))
     given = numbers_of(risks, data, "The risks", way_out)
-    if isinstance(kind, Classifier) and given.size == len(given) and not _has_two_classes(data.values):
-        kind, data = Regressor(), _as_quantity(data, given)
+    if isinstance(kind, Classifier) and not _has_two_classes(data.values):
+        if given.size == len(given) and kind.ordered is None:
+            kind, data = Regressor(), _as_quantity(data, given)
+        elif (
+            given.size > len(given)
+            and kind.ordered is not None
+            and not _by_class(columns_of(risks), data.values)
+        ):
+            _check_one_order(find_classes(data.values), kind.ordered)
     if classes and not isinstance(kind, Classifier):
         raise InputError(
             f"{kw(next(iter(classes)))} is for classes, and this outcome has none. Leave it out."
@@ -91,13 +115,24 @@ def _has_two_classes(values: np.ndarray) -> bool:
     )
 
 
-def _as_quantity(data: Labelled, given: np.ndarray) -> Labelled:
-    """The data with numbers as its outcomes. Refuses what looks like one risk for several classes."""
-    distinct = np.unique(data.values)
-    are_classes = len(distinct) <= _MOST_CLASSES and (distinct.dtype.kind != "f" or (distinct % 1 == 0).all())
-    if are_classes and np.nanmin(given) >= 0 and np.nanmax(given) <= 1:
+def _check_one_order(classes: np.ndarray, ordered: Any) -> None:
+    if (np.diff(order_of(classes, ordered)) < 0).any():
         raise InputError(
-            f"The outcome has {len(distinct)} classes, but there is one risk for each sample. Give a column of "
-            "probabilities for each class, in sorted order, or an outcome that is yes or no."
+            f"The probabilities could be in the order of {kw.ordered}, or in sorted order. Give them as columns of the "
+            f"data that are named for their classes, such as {quoted(f'p_{classes[0]}')}."
         )
+
+
+def _as_quantity(data: Labelled, given: np.ndarray) -> Labelled:
+    """The data with numbers as its outcomes. Refuses what looks like one risk or score for several classes."""
+    distinct = np.unique(data.values)
+    if len(distinct) <= _MOST_CLASSES and (distinct.dtype.kind != "f" or (distinct % 1 == 0).all()):
+        low, high = np.nanquantile(given, [0.05, 0.95])
+        is_on_its_scale = distinct.dtype.kind in "fiu" and distinct[0] - 1 <= low and high <= distinct[-1] + 1
+        if not is_on_its_scale or (np.nanmin(given) >= 0 and np.nanmax(given) <= 1):
+            raise InputError(
+                f"The outcome has {len(distinct)} classes ({listed(distinct, 5)}), but there is one risk or score for "
+                "each sample. Give a column of probabilities for each class, or an outcome that is yes or no. To rank "
+                f"classes that have an order, give {kw.ordered}."
+            )
     return replace(data, values=task_type_of(Regressor).values(data.values, data.cohort))

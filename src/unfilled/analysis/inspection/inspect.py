@@ -14,7 +14,6 @@ from unfilled.analysis.inspection.variables import MOST_DESCRIBED, describe
 from unfilled.checks.doubts import SKIPPED
 from unfilled.checks.screening import GuardedOutcome, screen
 from unfilled.data.cells import cells
-from unfilled.data.cells.column_names import names_censoring
 from unfilled.data.cells.frames import is_frame, table_of
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cohort.cohort import data_of
@@ -173,11 +172,14 @@ def _with_target(cohort: CohortData, window: Window, target: str | None) -> tupl
 def _size_notes(
     cohort: CohortData, window: Window, target: str, n_parameters: int, is_status: bool
 ) -> list[str]:
-    """The verdict on the sample size. A status's lowest value is taken for censoring, unless its name denies it."""
+    """The verdict on the sample size. There is none for a status whose event is not evident."""
     known, (classes, quantity, *_) = _with_target(cohort, window, target)
     if classes is not None and len(classes) and is_status:
-        is_event = (classes > 0) != names_censoring(target)
-        size = Sufficiency.of_events(known.groups, is_event, n_parameters)
+        if (events := suggestion.event_values(known, target)) is None:
+            return []
+        size = Sufficiency.of_events(
+            known.groups, values_of(known, target).is_in(events).to_numpy(), n_parameters
+        )
     elif classes is not None and len(classes):
         size = Sufficiency.of_classes(known.groups, classes, n_parameters)
     elif quantity is not None:

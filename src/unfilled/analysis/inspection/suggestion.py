@@ -28,6 +28,7 @@ _WORDS = {
     "follow-up": r"^(?:[a-z]{0,4} ?time|days|weeks|months|years|duration|aval|tte|fu)$|follow ?up|surv\w*"
     r"|(?:os|pfs|dfs|rfs|efs|fu) (?:days|months|years)|(?:time|days|months|years) to",
     "status": r"\w*status|\w{0,3}stat|event|died|death|dead|recur\w*|relapse\w*|progress\w*|outcome|cnsr|cens\w*",
+    "state": r"(?!(?:vital|event|surv\w*|os|pfs|dfs|rfs|efs|death)\b)\w+ status",  # As of smoking: mostly an input.
     "variable": VARIABLE_WORDS,
     "value": VALUE_WORDS,
 }
@@ -91,15 +92,23 @@ def likely_follow_up(cohort: CohortData, variables: pl.DataFrame) -> FollowUpCol
     if not times or not statuses or samples.roles.upcoming:
         return None
 
+    places = {name: at for at, name in enumerate(dict.fromkeys([*samples.roles.columns, *names]))}
+    events = [name for name in statuses if name not in _named_like("state", statuses)] or statuses
+
     def closeness(pair: tuple[str, str]) -> tuple[bool, int]:
         """A pair mostly begins alike, as `rtime` and `recur` do, or stands side by side."""
-        return pair[0][0].lower() == pair[1][0].lower(), -abs(names.index(pair[0]) - names.index(pair[1]))
+        return pair[0][0].lower() == pair[1][0].lower(), -abs(places[pair[0]] - places[pair[1]])
 
-    time, status = max(product(times, statuses), key=closeness)
-    paired = [own for pair in product(times, statuses) if closeness(pair)[1] == -1 for own in pair]
-    return FollowUpColumns(
-        time, status, [name for name in dict.fromkeys(paired) if name not in (time, status)]
-    )
+    time, status = max(product(times, events), key=closeness)
+    others = [name for name in events if name != status]
+    paired = [own for own, other in product(times, others) if closeness((own, other)) >= (False, -1)]
+    others = [name for name in others if paired or name not in _named_like("state", others)]
+    return FollowUpColumns(time, status, sorted({*paired, *others} - {time}, key=places.__getitem__))
+
+
+def event_values(cohort: CohortData, status: str) -> list[Any] | None:
+    """The values of a status that stand for the event, where that is evident."""
+    return None if names_censoring(status) else yes_among(values_of(cohort, status).drop_nulls().unique())
 
 
 def likely_roles(cohort: CohortData, variables: pl.DataFrame) -> dict[str, str]:
@@ -149,8 +158,7 @@ def fit_command(
 
 def _survival_flags(cohort: CohortData, time: str, status: str) -> list[str]:
     words = [*_flag("duration", time), *_flag("event", status)]
-    is_evident = yes_among(values_of(cohort, status).drop_nulls().unique()) is not None
-    return words + ([] if is_evident and not names_censoring(status) else ["--event-value", "VALUE"])
+    return words + (["--event-value", "VALUE"] if event_values(cohort, status) is None else [])
 
 
 def _outcome_flags(cohort: CohortData, target: str | None) -> list[str]:

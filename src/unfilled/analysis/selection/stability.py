@@ -98,6 +98,7 @@ def stability(
             f"One fit took {_spoken(seconds)}, so {n_bootstrap:,} more take about {expected}.",
             file=sys.stderr,
         )
+    job = replace(job, names=tuple(original.predictions))
     done, failures = _bootstrapped(job, model, n_bootstrap, generator(random_state))
     notes = [*trained(first).caveats]
     if failures:
@@ -125,6 +126,8 @@ class _Job:
     fits: Fits
     scorer: Scorer
     new: CohortData | None
+    names: tuple[str, ...] = ()
+    """Of the predictions that each fit must give."""
 
     def run(self, estimator: Supervised, seed: int) -> _Result | str:
         """The result of one bootstrap sample, or why it has none. A patient's copies stay in one group."""
@@ -135,9 +138,10 @@ class _Job:
         fits = replace(self.fits, data=data[np.arange(len(group)).repeat(counts)], random_state=seed)
         try:
             with warnings.catch_warnings(action="ignore", category=DataWarning):
-                return self.result(fits.fitted(estimator)[0], counts)
+                result = self.result(fits.fitted(estimator)[0], counts)
         except InputError as error:
             return cause_of(error)
+        return result if tuple(result.predictions) == self.names else "No patient of a rare class was drawn."
 
     def result(self, model: Supervised, counts: np.ndarray) -> _Result:
         own, scorer = trained(model).focused(self.scorer.facts().get("horizon")), self.scorer
