@@ -99,6 +99,10 @@ def outputs():
             quick("anynet", **once).fit(frame, y), frame[:2], method="influence"
         ),
         "explain, clusters": uf.explain(clusterer, frame),
+        "equation": uf.Classifier(uf.models.Additive(n_folds=2)).fit(frame, y).equation(),
+        "effect": uf.effect(linear.fit(frame, y), frame, frame.columns[0]),
+        "stability": uf.stability(linear, frame, y, n_bootstrap=2, threshold=0.5),
+        "sample_size": uf.sample_size(n_parameters=5, prevalence=0.2),
         "risk_curve": uf.risk_curve(over_time, series, subject=series.ids[0]),
     }
     tables = {

@@ -65,8 +65,8 @@ def stability(
     if unknown := set(data_of(cohort).store.variables) - set(
         own.view.vocabulary.sources
     ):  # A new fit would use them.
-        reading = replace(reading, exclude=[*own.layout.roles.exclude, *sorted(unknown)])
-        cohort = with_outcomes(model, data, reading, outcome)[1]
+        narrower = replace(reading, exclude=[*own.layout.roles.exclude, *sorted(unknown)])
+        cohort = with_outcomes(model, data, narrower, outcome)[1]
     record, cohort = own.record, cohort[own.training_rows(cohort, outcome.named())]
     result = uf.stability(
         allowing(estimator, reading.allowed).set_params(verbose=True),
