@@ -62,9 +62,9 @@ def stability(
     check_result_out(out, kinds.STABILITY, reading.sources([*data, *(new or ())]), model)
     estimator, cohort = with_outcomes(model, data, reading, outcome)
     own = trained(allowing(estimator, reading.allowed))
-    if unknown := set(data_of(cohort).store.variables) - set(
-        own.view.vocabulary.sources
-    ):  # A new fit would use them.
+    store = data_of(cohort).store
+    pairs = zip(store.variables, own.view.vocabulary.sources_in(store), strict=True)
+    if unknown := [name for name, source in pairs if source is None]:  # A new fit would use them.
         narrower = replace(reading, exclude=[*own.layout.roles.exclude, *sorted(unknown)])
         cohort = with_outcomes(model, data, narrower, outcome)[1]
     record, cohort = own.record, cohort[own.training_rows(cohort, outcome.named())]

@@ -53,9 +53,7 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
     notes += _general_notes(cohort, window, vocabulary, n_empty, like)
     command, changes = None, dict[str, str]()
     if model is None:
-        by_code = variables.with_columns(
-            variable=pl.Series([each.name for each in vocabulary.variables], dtype=pl.String)
-        )
+        by_code = variables.with_columns(variable=variables.get_column("code", default=variables["variable"]))
         verdict, command = _as_fit_sees(cohort, window, vocabulary, by_code)
     else:
         verdict, changes = _as_predict_sees(cohort, model)

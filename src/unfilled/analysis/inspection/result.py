@@ -27,6 +27,7 @@ class Inspection(Shown):
 
         `missing` is the share of samples in which the variable is never observed. With `like`, `change` is
         `"new"`, `"absent"`, `"shifted"` or null, and `fitted_median` is that of the model's training data.
+        Where variables have display names, `code` is what the data calls them.
         """
         return self._variables.clone()
 
@@ -57,7 +58,9 @@ def _listing(variables: pl.DataFrame) -> Grid:
     for row in variables.iter_rows(named=True):
         cells = [row["variable"], row["type"], f"{row['count']:,}", f"{row['missing']:.0%}", _values(row)]
         rows.append(cells + ([_change(row)] if compared else []))
-    return Grid(rows, "<<>><" + "<" * compared)
+    if "code" in variables.columns:
+        rows = [[code, *row] for code, row in zip(["Code", *variables["code"]], rows, strict=True)]
+    return Grid(rows, "<" * ("code" in variables.columns) + "<<>><" + "<" * compared)
 
 
 def _change(row: dict[str, Any]) -> str:

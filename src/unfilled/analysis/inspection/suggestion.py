@@ -25,7 +25,7 @@ _WORDS = {
     r"(?:boolean|integer|float|categorical) value",
     "id": r"(?:record|patient|subject|stay|pat)?id|mrn|patient|subject|stay|case",
     "time": r"\w*time|timestamp|date|day|hour|minute|week|month|visit",
-    "follow-up": r"^(?:[a-z]{0,4} ?time|days|weeks|months|years|duration|aval|tte|fu)$|follow ?up|surv\w*"
+    "follow-up": r"^(?:[a-z]{0,4} ?time|days|weeks|months|years|duration|aval|tte|fu|\w*fol|\w*fup)$|follow ?up|surv\w*"
     r"|(?:os|pfs|dfs|rfs|efs|fu) (?:days|months|years)|(?:time|days|months|years) to",
     "status": r"\w*status|\w{0,3}stat|event|died|death|dead|recur\w*|relapse\w*|progress\w*|outcome|cnsr|cens\w*",
     "state": r"(?!(?:vital|event|surv\w*|os|pfs|dfs|rfs|efs|death)\b)\w+ status",  # As of smoking: mostly an input.
@@ -95,9 +95,10 @@ def likely_follow_up(cohort: CohortData, variables: pl.DataFrame) -> FollowUpCol
     places = {name: at for at, name in enumerate(dict.fromkeys([*samples.roles.columns, *names]))}
     events = [name for name in statuses if name not in _named_like("state", statuses)] or statuses
 
-    def closeness(pair: tuple[str, str]) -> tuple[bool, int]:
-        """A pair mostly begins alike, as `rtime` and `recur` do, or stands side by side."""
-        return pair[0][0].lower() == pair[1][0].lower(), -abs(places[pair[0]] - places[pair[1]])
+    def closeness(pair: tuple[str, str]) -> tuple[bool, int, int]:
+        """A pair mostly begins alike, as `rtime` and `recur` do, or stands side by side with the time first."""
+        after = places[pair[1]] - places[pair[0]]
+        return pair[0][0].lower() == pair[1][0].lower(), -abs(after), after
 
     time, status = max(product(times, events), key=closeness)
     others = [name for name in events if name != status]

@@ -163,8 +163,9 @@ class Table:
             wanted = f" for {kw(role)}" if role else ""
             more = f" Give a table without times as {kw.static} or {kw.labels}." if role == "time" else ""
             more = one_file_each() if role == "id" else more
+            known = list(dict.fromkeys([*self.columns, *self.set_aside]))
             raise InputError(
-                f"{self.name} has no column {quoted(name)}{wanted}. {choices(name, self.columns, more)}"
+                f"{self.name} has no column {quoted(name)}{wanted}. {choices(name, known, more)}"
             )
         if name in self.repeated:
             raise InputError(

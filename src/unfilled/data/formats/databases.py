@@ -170,11 +170,9 @@ def _column_of(values: Sequence[Any]) -> pl.Series:
 
 class _DuckDB(Database):
     def rows(self, sql: str) -> pa.Table:
-        if len(self._connection.extract_statements(sql)) != 1:
-            raise InputError(
-                f"{self.name} takes one SELECT statement at a time. Give each as a source of its own."
-            )
-        return self._connection.execute(sql).to_arrow_reader(_BATCH).read_all()
+        if [each.type.name for each in self._connection.extract_statements(sql)] != ["SELECT"]:
+            raise InputError(f"{self.name} is only read, by one SELECT at a time. Give each as a source of its own.")
+        return self._connection.sql(sql).to_arrow_reader(_BATCH).read_all()
 
 
 class _Server(Database):

@@ -82,6 +82,8 @@ def shown(source: Any) -> list[str] | None:
 def _parts(source: Any, title: str, options: FileOptions, wanted: Collection[str]) -> Iterator[Table]:
     if isinstance(source, Table):
         yield source
+    elif isinstance(source, File):
+        yield from _in_files([source], options, wanted)
     elif (query := databases.as_query(source)) is not None:
         yield _described(databases.result_of(query), "a database")
     elif are_records(source):
