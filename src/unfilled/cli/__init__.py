@@ -5,10 +5,12 @@ A failed write exits 1, and Ctrl-C exits 130. Commands import the library only w
 """
 
 import io
+import re
 import sys
 import warnings
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -73,6 +75,16 @@ def _show_warning(shown: set[str], message: Any, *details: Any) -> None:
         print(f"warning: {text}", file=sys.stderr)
 
 
+def _without_urls(error: object, arguments: list[str] | None) -> str:
+    """The message without any URL that was given in place of a path, since that may hold a password."""
+    message = str(error)
+    for word in sys.argv[1:] if arguments is None else arguments:
+        if url := re.search(r"\w[\w+]+://.*", word, re.DOTALL):
+            for form in (url[0], str(Path(url[0])), str(Path(url[0]).parent)):
+                message = message.replace(form, "(a URL)")
+    return message
+
+
 def main(arguments: list[str] | None = None) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("default", DataWarning)
@@ -86,9 +98,9 @@ def main(arguments: list[str] | None = None) -> None:
         except KeyboardInterrupt:  # Typer does this itself, but only once it has built the commands.
             sys.exit(130)
         except InputError as error:
-            print(f"error: {error}", file=sys.stderr)
+            print(f"error: {_without_urls(error, arguments)}", file=sys.stderr)
             sys.exit(2)
         except OSError as error:
             cause = error.strerror if error.strerror and error.filename is None else error
-            print(f"error: {cause}", file=sys.stderr)
+            print(f"error: {_without_urls(cause, arguments)}", file=sys.stderr)
             sys.exit(1)

@@ -26,6 +26,8 @@ from unfilled.errors import InputError, choices, listed, printable, quoted, requ
 _URL = re.compile(r"\s*([a-zA-Z][\w+.-]+)://")
 _SQL = re.compile(r"(?is)[\s(]*(?:(?:select|with)\b.*\b(?:from|select)\b|select\s|--|/\*)")
 _BATCH = 100_000
+_SERVER = "The database"
+_DRIVERS = ("sqlite3", "duckdb", "adbc_driver_manager", "pyarrow")
 _CAUSES = {
     r"password|authentication|role .* does not exist|pg_hba": "the user or the password is wrong. Correct them",
     r"database .* does not exist": "the server has no database of that name. Correct the URL",
@@ -171,7 +173,9 @@ def _column_of(values: Sequence[Any]) -> pl.Series:
 class _DuckDB(Database):
     def rows(self, sql: str) -> pa.Table:
         if [each.type.name for each in self._connection.extract_statements(sql)] != ["SELECT"]:
-            raise InputError(f"{self.name} is only read, by one SELECT at a time. Give each as a source of its own.")
+            raise InputError(
+                f"{self.name} is only read, by one SELECT at a time. Give each as a source of its own."
+            )
         return self._connection.sql(sql).to_arrow_reader(_BATCH).read_all()
 
 
@@ -180,9 +184,6 @@ class _Server(Database):
         with closing(self._connection.cursor()) as cursor:
             cursor.execute(sql)
             return cursor.fetch_record_batch().read_all()
-
-
-_SERVER = "The database"
 
 
 def kind_of(path: Path) -> str | None:
@@ -225,22 +226,19 @@ def opened(place: str | os.PathLike[str]) -> Iterator[Database]:
             database = _DuckDB(name, connection)
         with closing(connection):
             yield database
-        return
     except Exception as error:
-        if type(error).__module__.lstrip("_").split(".")[0] not in _DRIVERS and not isinstance(
-            error, OSError
-        ):
+        package = type(error).__module__.lstrip("_").split(".")[0]
+        if package not in _DRIVERS and not isinstance(error, OSError):
             raise
-        words = (
-            " ".join(str(each) for each in (error, error.__context__) if each).partition("LINE ")[0].lower()
-        )
-        unknown = f"the driver raised {type(error).__name__}. Try the query in the database's own client"
-        cause = next((cause for pattern, cause in _CAUSES.items() if re.search(pattern, words)), unknown)
-    # Raised out here, so that the driver's error is not its context.
-    raise InputError(f"{name} could not be read: {cause}.")
+        raise InputError(f"{name} could not be read: {_cause_of(error)}.") from None
 
 
-_DRIVERS = ("sqlite3", "duckdb", "adbc_driver_manager", "pyarrow")
+def _cause_of(error: Exception) -> str:
+    """In our own words, since a driver's may quote the URL or the query."""
+    said = " ".join(str(each) for each in (error, error.__context__) if each)
+    words = re.split(r"LINE \d|Query was:", said)[0].lower()
+    unknown = f"the driver raised {type(error).__name__}. Try the query in the database's own client"
+    return next((cause for pattern, cause in _CAUSES.items() if re.search(pattern, words)), unknown)
 
 
 def _connected(url: str) -> Any:
