@@ -30,6 +30,7 @@ nav:
   - Getting started: index.md
   - Data:
       - Bring your data: data.md
+      - Databases, OMOP and coded histories: sources.md
       - How files are read: files.md
       - Choosing windows: windows.md
       - Risk over time: over-time.md

@@ -225,7 +225,8 @@ def test_omop_gives_named_inputs_up_to_the_entry_and_an_outcome_within_the_obser
     assert frame.filter(variable="Systolic pressure")["count", "max"].row(0) == (120, 270)
     assert frame.filter(variable="age")["median"].item() == pytest.approx(64.8, abs=0.05)
     known = cohort.with_outcome("y", event=uf.Event("cohort//2"), within="365d")
-    assert set(linear().fit(known, "y").variables_) == {"age", "sex", "Tumour (family)", "Systolic pressure"}
+    seen = uf.inspect(known, like=linear().fit(known, "y")).to_frame()["variable"]
+    assert set(seen) == {"age", "sex", "Tumour (family)", "Systolic pressure"}
     assert dict(zip(known.ids, known.labels("y"), strict=True)) == {
         id: id % 4 == 2 for id in range(1, 121) if id % 4
     }
