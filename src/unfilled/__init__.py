@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from unfilled.analysis.explanation.risk_curve import risk_curve as risk_curve
     from unfilled.analysis.inspection.inspect import inspect as inspect
     from unfilled.analysis.inspection.sample_size import sample_size as sample_size
+    from unfilled.analysis.monitoring.monitor import monitor as monitor
     from unfilled.analysis.selection.compare import compare as compare
     from unfilled.analysis.selection.cross_validate import cross_validate as cross_validate
     from unfilled.analysis.selection.stability import stability as stability
@@ -58,6 +59,7 @@ _HOMES = {
     "sample_size": "analysis.inspection.sample_size",
     "risk_curve": "analysis.explanation.risk_curve",
     "inspect": "analysis.inspection.inspect",
+    "monitor": "analysis.monitoring.monitor",
     "load": "estimators.kinds",
     "predict": "estimators.predictions",
     "read_events": "data.readers.events",

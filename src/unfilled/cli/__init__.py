@@ -15,7 +15,7 @@ from typing import Any
 
 import typer
 
-from unfilled.cli import demo, evidence, explain, fit, predict, select
+from unfilled.cli import demo, evidence, explain, fit, predict, select, trial
 from unfilled.cli.flags import Command, as_flag
 from unfilled.errors import KEYWORD_SPELLING, DataWarning, InputError
 from unfilled.fitting.team import place
@@ -40,6 +40,8 @@ for _command in (
     predict.recalibrate,
     predict.update,
     predict.threshold,
+    trial.serve,
+    trial.monitor,
     fit.cluster,
     select.compare,
     select.tune,

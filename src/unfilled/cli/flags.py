@@ -3,6 +3,7 @@
 import csv
 import functools
 import inspect
+import os
 import re
 import shlex
 from collections import Counter
@@ -23,6 +24,7 @@ class Command(TyperCommand):
     """A command that refuses a second value for a flag that takes one, where the last would otherwise win."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        args = [_with_present(*pair) for pair in zip(args, [*args[1:], "--"], strict=False)]
         given: list[Any] = self.make_parser(ctx).parse_args(args=list(args))[2]
         for option, n_times in Counter(given).items():
             if n_times > 1 and not option.multiple and not option.is_flag:
@@ -30,6 +32,12 @@ class Command(TyperCommand):
                     f"{option.opts[0]} takes one value, but is given {n_times} times. Give it once."
                 )
         return super().parse_args(ctx, args)
+
+
+def _with_present(word: str, following: str) -> str:
+    """`--now` may stand alone, before another flag or a file."""
+    is_alone = following.startswith("--") or "#" in following or os.path.lexists(following)
+    return "--now=now" if word == "--now" and is_alone else word
 
 
 def as_flag(options: Mapping[str, Any], keyword: str, value: Any = None) -> str:

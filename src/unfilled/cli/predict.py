@@ -4,13 +4,13 @@ import json
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 import unfilled as uf
 from unfilled.cli.flags import column_list, flag, name_list, with_flag_groups
-from unfilled.cli.guard import check_outputs
+from unfilled.cli.guard import check_outputs, would_read
 from unfilled.cli.options import Cause, Horizon, OutcomeFlags, Scoring, Threshold
 from unfilled.cli.output import (
     ResultOut,
@@ -28,6 +28,11 @@ from unfilled.cli.output import (
 from unfilled.cli.reading import Data, ModelFile, Reading
 from unfilled.data.formats import kinds
 from unfilled.errors import InputError, listed
+
+if TYPE_CHECKING:
+    from unfilled.analysis.monitoring.scoring import LiveScoring
+
+LogFolder = Annotated[Path | None, flag("DIR", "Add each new score to the log in this folder.")]
 
 
 @with_flag_groups
@@ -57,8 +62,9 @@ def predict(
         float | None, flag("SHARE", "For a number, add an interval that holds this share of the outcomes.")
     ] = None,
     now: Annotated[
-        str | None, flag("WHEN", "The present, if not the real one. Windows that hold it are open.")
+        str | None, flag("WHEN", "Score only those who are due: at this time or, without one, at present.")
     ] = None,
+    log: LogFolder = None,
     out: TableOut = None,
     strict: Annotated[bool, Option("--strict", help="Exit with 3 if any row has a check.")] = False,
     meds: Annotated[
@@ -66,19 +72,41 @@ def predict(
     ] = False,
 ) -> None:
     """Write each sample's prediction, and what is doubtful about it. The model remembers how to read the files."""
+    from unfilled.data.cohort.cohort import Cohort
     from unfilled.estimators.predictions import meds_frame
 
     check_outputs({"--out": (out, kinds.PREDICTIONS)}, reading.sources(data), [model])
-    estimator = uf.load(model)
-    if isinstance(estimator, uf.Autoencoder):
-        raise InputError(f"{model} is an Autoencoder, which predicts nothing. Use its transform in Python.")
     if meds and (out is None or out.suffix.lower() != ".parquet"):
         raise InputError("--meds writes Parquet. Give --out a name that ends in .parquet.")
-    cohort = reading.cohort(data, like=estimator)
-    rows = uf.predict(estimator, cohort, horizon, now, cause=cause, coverage=coverage, allow=reading.allowed)
-    emit(meds_frame(estimator, cohort, rows) if meds else rows, out)
+    if log is not None and any(would_read(each, log / "scores.sqlite") for each in reading.sources(data)):
+        raise InputError(
+            f"The log in {log} would be read as data the next time. Give --log a place outside the data."
+        )
+    settings = {"horizon": horizon, "cause": cause, "coverage": coverage}
+    live = scoring_with(model, log, reading.allowed, bool(reading.id or reading.id_from_filename), **settings)
+    cohort, rows = live.scored(reading.cohort(data, like=live.like(now)), now)
+    emit(meds_frame(live.model.estimator, Cohort(cohort), rows) if meds else rows, out)
     if strict and rows["check"].count():
         raise Exit(3)
+
+
+def scoring_with(path: Path, folder: Path | None, allow: Any, has_id: bool, **settings: Any) -> "LiveScoring":
+    """The model at `path`, ready to score with these keywords of `predict`, and to log in any `folder`."""
+    from unfilled.analysis.monitoring.log import Log, SavedModel
+    from unfilled.analysis.monitoring.scoring import LiveScoring
+    from unfilled.estimators.base import trained
+
+    model, log = SavedModel.at(path, **settings), None if folder is None else Log(folder)
+    if type(model.estimator).__name__ == "Autoencoder":
+        raise InputError(f"{path} is an Autoencoder, which predicts nothing. Use its transform in Python.")
+    own = trained(model.estimator).focused(settings["horizon"], settings["cause"])
+    if log is not None:
+        if not has_id and own.layout.roles.id is None:
+            raise InputError(
+                "A logged score needs an id, by which its outcome is found later. Name it with --id."
+            )
+        log.begin(model)
+    return LiveScoring(model, log, allow)
 
 
 @with_flag_groups

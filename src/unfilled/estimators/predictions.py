@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from unfilled.checks.doubts import SKIPPED
+from unfilled.checks.doubts import SKIPPED, Doubts
 from unfilled.data.cells.labels import yes_among
 from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.data.cohort.samples import CohortData
@@ -68,7 +68,20 @@ def predict(
             f"predict takes an unfilled Classifier, Regressor, Survival or Clusterer, not {type(model).__name__}."
         )
     model = allowing(model, allow)
-    own: TrainedSupervised | TrainedClusters = trained(cast(Any, model)).focused(horizon, cause)
+    moment = None if now is None else trained(cast(Any, model)).moment(now)
+    return judged_predictions(model, X, moment, horizon, cause, coverage)[0]
+
+
+def judged_predictions(
+    model: Any,
+    X: Any,
+    now: float | None,
+    horizon: Any = None,
+    cause: Any = None,
+    coverage: float | None = None,
+) -> tuple[pl.DataFrame, Doubts]:
+    """The rows of `predict`, and their doubts. `now` is on the events' clock."""
+    own: TrainedSupervised | TrainedClusters = trained(model).focused(horizon, cause)
     cohort, doubts = own.judged(X, now=now)
     if summary := doubts.summary():
         warn(summary)
@@ -82,7 +95,8 @@ def predict(
             pl.DataFrame(interval_of(own, cohort, coverage), ["low", "high"], orient="row")
         )
     results = results.select(pl.when(pl.Series(~doubts.is_withheld)).then(pl.all()).name.keep())
-    return per_sample(cohort, results.to_dict() | {"n_observed": doubts.n_observed, "check": doubts.checks()})
+    judgements = {"n_observed": doubts.n_observed, "check": doubts.checks()}
+    return per_sample(cohort, results.to_dict() | judgements), doubts
 
 
 def write_meds_predictions(model: Any, X: Any, path: str | os.PathLike[str]) -> None:

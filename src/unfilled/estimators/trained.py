@@ -84,15 +84,24 @@ class Trained:
                 )
         return self
 
-    def doubts(self, cohort: CohortData, now: Any = None) -> Doubts:
+    def moment(self, now: Any) -> float:
+        """A user's `now` on the events' clock."""
+        if (clock := self.view.window.clock) is None:
+            raise InputError(f"{kw.now} applies to events, but this is a table. Leave it out.")
+        if (moment := times.moment(now, "now", clock, self.layout.roles)) is None:
+            raise InputError(f"{kw.now} must be a {clock.kind}, as the events' times are, not {quoted(now)}.")
+        return moment
+
+    def doubts(self, cohort: CohortData, now: float | None = None) -> Doubts:
         """What is doubtful about data to predict for, at the present time `now`."""
         view = self.view
         is_whole_record = self.layout.sees_whole_records(view.window, self.usage.window)
         may_be_open = OPEN_WORD not in self.usage.allowed and not is_whole_record
-        moment = None if now is None else _moment(now, cohort)
-        return judge(cohort, view.window, view.vocabulary, view.profile, now=moment, may_be_open=may_be_open)
+        return judge(cohort, view.window, view.vocabulary, view.profile, now=now, may_be_open=may_be_open)
 
-    def judged(self, X: Any, outcomes: tuple[str, ...] = (), now: Any = None) -> tuple[CohortData, Doubts]:
+    def judged(
+        self, X: Any, outcomes: tuple[str, ...] = (), now: float | None = None
+    ) -> tuple[CohortData, Doubts]:
         """Data to predict for, in which the columns `outcomes` are no inputs, and its doubts.
 
         Refuses data that is suspect as a whole.
@@ -268,12 +277,3 @@ class TrainedSupervised(Trained, Generic[Kind]):
             "residuals": self.residuals and self.residuals.state(),
         }
         return super().state() | own
-
-
-def _moment(now: Any, cohort: CohortData) -> float:
-    """`now` on the cohort's clock."""
-    if (clock := cohort.store.clock) is None:
-        raise InputError(f"{kw.now} applies to events, but this is a table. Leave it out.")
-    if (moment := times.moment(now, "now", clock, cohort.roles)) is None:
-        raise InputError(f"{kw.now} must be a {clock.kind}, as the events' times are, not {quoted(now)}.")
-    return moment

@@ -18,7 +18,7 @@ MOST_SAMPLES = 2_000
 
 NEARLY_ALL = 0.9
 
-_LEVELS = np.array([0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99])
+LEVELS = np.array([0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99])
 _FEWEST_GROUPS, _MOST_SILENCES = 20, 200
 _USUAL_DISTANCE = 0.35
 """Between two distribution functions. Sites and wards differ by less, and most changes of unit by more."""
@@ -161,18 +161,27 @@ class Profile:
     described: np.ndarray
     norms: Norms | None
     """`None` in a model of format 1."""
+    levels: list[list[float]]
+    """For each category, the share of its values at each level. Empty before format 6."""
 
     @classmethod
     def fit(cls, cohort: CohortData, window: Window, vocabulary: Vocabulary) -> "Profile":
         cohort, size = _drawn(cohort), len(vocabulary)
         measured = _measured(cohort, window, vocabulary)
-        share, quantiles, described = np.zeros(size), np.zeros((size, len(_LEVELS))), np.zeros(size, bool)
+        share, quantiles, described = np.zeros(size), np.zeros((size, len(LEVELS))), np.zeros(size, bool)
         for index, each in measured.items():
             share[index] = len(each.counts) / len(cohort)
             if vocabulary.variables[index].kind == "number" and each.n_groups >= _FEWEST_GROUPS:
-                quantiles[index] = np.sort(each.values)[(_LEVELS * len(each.values)).astype(int)]
+                quantiles[index] = np.sort(each.values)[(LEVELS * len(each.values)).astype(int)]
                 described[index] = True
-        return cls(len(cohort), share, quantiles, described, Norms.fit(cohort, window, vocabulary, measured))
+        levels = [
+            (np.bincount(measured[index].values.astype(int)) / len(measured[index].values)).round(4).tolist()
+            if each.levels and index in measured
+            else []
+            for index, each in enumerate(vocabulary.variables)
+        ]
+        norms = Norms.fit(cohort, window, vocabulary, measured)
+        return cls(len(cohort), share, quantiles, described, norms, levels)
 
     def extended_by(self, other: "Profile") -> "Profile":
         """This profile, followed by the entries of the further variables that `other` has."""
@@ -185,11 +194,12 @@ class Profile:
 
         by_variable = ("low", "high", "log_count", "log_count_spread", "unknown", "is_timed")
         norms = self.norms and joined(self.norms, other.norms, *by_variable)
-        return replace(joined(self, other, "share", "quantiles", "described"), norms=norms)
+        levels = self.levels + other.levels[len(self.levels) :]
+        return replace(joined(self, other, "share", "quantiles", "described"), norms=norms, levels=levels)
 
     @property
     def medians(self) -> np.ndarray:
-        return np.where(self.described, self.quantiles[:, len(_LEVELS) // 2], np.nan)
+        return np.where(self.described, self.quantiles[:, len(LEVELS) // 2], np.nan)
 
     @property
     def surprises(self) -> np.ndarray:
@@ -245,7 +255,7 @@ class Profile:
             return None
         values, quantiles = np.sort(measured.values), self.quantiles[index]
         below, up_to = (np.searchsorted(values, quantiles, side) / len(values) for side in ("left", "right"))
-        distance, chance = max((below - _LEVELS).max(), (_LEVELS - up_to).max()), measured.n_groups**-0.5
+        distance, chance = max((below - LEVELS).max(), (LEVELS - up_to).max()), measured.n_groups**-0.5
         low, high = quantiles[0], quantiles[-1]
         floor = max(2 * low - high, low / 3) if low > 0 else 2 * low - high
         far = np.mean((values < floor) | (values > 2 * high - low)) if high > low else 0.0
@@ -284,9 +294,10 @@ class Profile:
     @classmethod
     def from_state(cls, state: dict[str, Any], size: int) -> "Profile":
         share, described = state["share"].reshape(size), state["described"].reshape(size)
-        quantiles = state["quantiles"].reshape(size, len(_LEVELS))
+        quantiles = state["quantiles"].reshape(size, len(LEVELS))
+        levels = [list(map(float, state["levels"][index])) for index in range(size)]
         if (norms := state["norms"]) is not None:
             by_variable = ("low", "high", "log_count", "log_count_spread", "unknown", "is_timed")
             arrays = {name: norms[name].reshape(size) for name in by_variable}
             norms = Norms(**norms | arrays | {"silences": norms["silences"].ravel()})
-        return cls(int(state["n_samples"]), share, quantiles, described, norms)
+        return cls(int(state["n_samples"]), share, quantiles, described, norms, levels)

@@ -62,7 +62,8 @@ def _from_format_4(state: State) -> None:
 
 
 def _from_format_5(state: State) -> None:
-    """Format 6 adds titles, families of codes, and patterns. A `*` in a name stood for itself."""
+    """Format 6 adds titles, families of codes, patterns and the shares of levels. A `*` in a name stood for itself."""
+    state["profile"]["levels"] = [[] for _ in state["profile"]["share"]]
     own = state["layout"]["roles"]
     written = [
         *(own.get("include") or ()),

@@ -1,0 +1,84 @@
+"""Who is due for a score at some moment: those whose window has closed, and whose stay is not over."""
+
+import datetime as dt
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from unfilled.data.cells import times
+from unfilled.data.cells.clock import Clock, microseconds
+from unfilled.data.cells.roles import Roles
+from unfilled.data.cohort.samples import CohortData
+from unfilled.errors import InputError, kw, quoted
+from unfilled.estimators.trained import Trained
+from unfilled.features import silence
+from unfilled.features.vocabulary import Vocabulary
+
+PRESENT = "now"
+
+
+def moment_of(when: Any, clock: Clock | None, roles: Roles, keyword: str = "now") -> float:
+    """A user's moment, or `PRESENT`, on the events' clock. Without events it is a date."""
+    clock = clock or Clock("date")
+    if isinstance(when, str) and when == PRESENT:
+        if not clock.has_dates:
+            raise InputError(
+                f"The events' times are {clock.kind}s, so give {kw(keyword)} the present as one."
+            )
+        when = dt.datetime.now(dt.UTC if clock.kind == "zoned date" else None)
+    if (moment := times.moment(when, keyword, clock, roles)) is None:
+        raise InputError(f"{kw(keyword)} must be a {clock.kind}, not {quoted(when)}.")
+    return moment
+
+
+@dataclass(frozen=True)
+class Live:
+    """Stands for a model as `like=`. A column that ends a series may be empty, for a stay that still goes on."""
+
+    model: Trained
+
+    def __unfilled_reading__(self) -> tuple[Roles, Vocabulary, Clock | None]:
+        roles, view = self.model.layout.roles, self.model.view
+        if roles.every is not None and isinstance(roles.end, str) and microseconds(roles.end) is None:
+            ends = roles.columns_of(roles.end)
+            roles = replace(
+                roles, end=None, at_risk=(*roles.at_risk, *ends), outcomes=(*roles.outcomes, *ends)
+            )
+        return roles, view.vocabulary, view.window.clock
+
+
+def due(model: Trained, cohort: CohortData, now: float) -> CohortData:
+    """The samples to score. Of a series, that is the latest prediction time of each stay. In a table it is all."""
+    window = model.view.window
+    window.check(cohort)
+    if window.clock is None:
+        return cohort
+    if cohort.every is not None:
+        cohort = _latest(cohort, now, cohort.every)
+    cohort = cohort[silence.edges(cohort, window) <= now]
+    if endings := _endings(cohort):
+        return cohort[~np.any([each <= now for each in endings], axis=0)]
+    # Where nothing says when a series' stay ended, a whole window of silence does.
+    return cohort if cohort.every is None else cohort[~np.isnan(silence.lengths(cohort, window))]
+
+
+def _latest(cohort: CohortData, now: float, every: float) -> CohortData:
+    """Each stay's sample in the last `every` before `now`. A series without an end goes on past its last event."""
+    cohort = cohort[cohort.anchor <= now]
+    cohort = cohort[np.flatnonzero(np.diff(cohort.stay_rows, append=-1))]
+    n_missed = np.floor((now - cohort.anchor) / every + 1e-9)
+    if cohort.roles.end is not None or cohort.samples.end is None:
+        return cohort[n_missed == 0]
+    end = cohort.samples.end.copy()
+    end[cohort.rows] += n_missed * every
+    return CohortData(replace(cohort.samples, end=end), cohort.rows)
+
+
+def _endings(cohort: CohortData) -> list[np.ndarray]:
+    """For each column of the data that ends follow-up, or holds an event that comes once: each sample's time."""
+    samples, names = cohort.samples, list(cohort.roles.at_risk)
+    for rule in cohort.roles.upcoming:
+        names += [*rule.untils, *rule.competing, *(() if rule.recurrent else rule.events)]
+    present = (name for name in names if name in samples.outcomes or samples.onsets_of(name) is not None)
+    return [cohort.moments(name, "at_risk") for name in present]

@@ -1,0 +1,178 @@
+"""The outcomes of logged scores: which are old enough to have one, and what it is by the user's labels."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unfilled.analysis.evaluation.evidence import scorer_for
+from unfilled.analysis.monitoring.log import SavedModel
+from unfilled.data.cells import ids, times
+from unfilled.data.cells.clock import DAY
+from unfilled.data.cells.roles import Roles, Upcoming, unshifted
+from unfilled.data.cells.table import Table
+from unfilled.data.cohort.cohort import data_of
+from unfilled.data.cohort.samples import Applied, CohortData
+from unfilled.data.formats import sources
+from unfilled.data.formats.header import FileOptions
+from unfilled.data.readers.events import read_events
+from unfilled.data.readers.table import read_rows
+from unfilled.errors import InputError, kw, listed, quoted
+from unfilled.estimators.base import trained
+from unfilled.estimators.labelled import with_outcomes
+from unfilled.estimators.trained import TrainedSupervised
+from unfilled.tasks.outcome import Outcome, parse_outcome
+from unfilled.tasks.scoring import Other, Scorer
+
+_ID, _ROW, _START, _END, _AT = "<id>", "<row>", "<start>", "<end>", "<at>"
+
+
+@dataclass(frozen=True, eq=False)
+class Matched:
+    """Logged scores beside their outcomes. Arrays of positions are into those scores."""
+
+    awaited: np.ndarray
+    """The positions of those that are old enough to have an outcome."""
+    answered: np.ndarray
+    """Of these, the ones on which the labels have spoken, if only to say that they were censored."""
+    rows: np.ndarray
+    """Of those, the ones that the `scorer` has, in its order."""
+    scorer: Scorer | None = None
+    given: Other | None = None
+
+
+def matched(
+    model: SavedModel, scores: pl.DataFrame, labels: Any, y: Any, as_of: float, delay: float
+) -> Matched:
+    """Find the outcomes of `scores`. `as_of` and `delay` are on a clock of dates."""
+    own = trained(model.estimator)
+    if not isinstance(own, TrainedSupervised):
+        raise InputError(f"A {own.usage.estimator} predicts no outcome. Leave out {kw.labels}.")
+    own = own.focused(model.settings.get("horizon"), model.settings.get("cause"))
+    if y is None and own.record.target is None:
+        raise InputError(f"The model was fitted on an array of outcomes. Name their column with {kw.y}.")
+    outcome = own.task.as_at_fit(own.record.outcome if y is None else parse_outcome(y))
+    roles, clock = own.layout.roles, own.view.window.clock
+    rule = next((each for each in roles.upcoming if each.name in outcome.columns), None)
+    table = _labels(labels, roles, outcome, rule)
+    rule = None if rule is None or rule.name in table.columns else rule
+    columns = _columns(table, outcome, rule)
+    if clock is not None and clock.has_dates:
+        delay = max(delay, _wait(own, outcome))
+        if rule is not None:  # An export cannot tell of events after it was made.
+            dates = np.concatenate([times.read_times(table, name)[0] for name in columns])
+            as_of = min(as_of, np.nanmax(dates, initial=-np.inf) + DAY)
+    risks = _risks(scores)
+    awaited = np.flatnonzero(
+        (scores["time"].to_numpy().astype(float) + delay <= as_of) & ~np.isnan(risks[:, 0])
+    )
+    found = _rows_in(table, scores[awaited], roles)
+    # A list of events alone says of everyone else that they had none.
+    is_list = rule is not None and not table.frame[rule.events[0]].has_nulls()
+    answered = awaited if is_list else awaited[found.is_not_null().to_numpy()]
+    if not len(answered):
+        return Matched(awaited, answered, answered)
+    cells = table.frame.select(columns).select(pl.all().gather(found if is_list else found.drop_nulls()))
+    cohort = _cohort(own, scores[answered], replace(table, frame=cells, lines=None), rule)
+    places = answered[cohort.outcome(_ROW).to_numpy()]
+    if rule is None:
+        is_known = np.logical_and.reduce([cohort.outcome(name).is_not_null() for name in columns[:1]])
+        cohort, places = cohort[is_known], places[is_known]
+        answered = np.sort(places)
+    if not len(cohort) or (rule is not None and not cohort.outcome(rule.name).count()):
+        return Matched(awaited, answered, answered[:0])
+    data = with_outcomes(own.layout, cohort, outcome, type(own.task), None)
+    scorer = scorer_for(model.estimator, own.task, data, own.usage.horizon, None, are_given=True)
+    rows = places[data.kept]
+    return Matched(awaited, answered, rows, scorer, scorer.given(risks[rows]))
+
+
+def _wait(model: TrainedSupervised, outcome: Outcome) -> float:
+    """How long after a score the model's own outcome shows, where it says so and has dates."""
+    clock, rules = model.view.window.clock, model.layout.roles.upcoming
+    lengths = [
+        clock.length(each.within, "within") for each in rules if clock and each.name in outcome.columns
+    ]
+    return max(
+        lengths, default=0.0 if model.usage.horizon is None else getattr(model.task, "focus", 0.0) * DAY
+    )
+
+
+def _risks(scores: pl.DataFrame) -> np.ndarray:
+    """As `evaluate` takes them: the classes' probabilities, or else the risk or the prediction. NaN if withheld."""
+    results = pl.read_ndjson("\n".join(scores["result"]).encode(), infer_schema_length=None)
+    wanted = [name for name in results.columns if name.startswith("p_")]
+    return results.select(wanted or ["risk" if "risk" in results else "prediction"]).cast(float).to_numpy()
+
+
+def _labels(source: Any, roles: Roles, outcome: Outcome, rule: Upcoming | None) -> Table:
+    named = [*roles.named, *outcome.columns, *(rule.events if rule else ()), "prediction_time"]
+    options = FileOptions(fitted=roles).for_side_tables()
+    return sources.load(source, "The labels table", options, named, verbatim=roles.columns_of(roles.id))
+
+
+def _columns(table: Table, outcome: Outcome, rule: Upcoming | None) -> list[str]:
+    """Those of the labels that the outcome is made from."""
+    needed = outcome.columns if rule is None else (*rule.events, *rule.competing, *rule.untils)
+    if absent := [name for name in needed if name not in table.columns]:
+        ready = (
+            f", or the outcome itself as {quoted(rule.name)}" if rule else f", or name another with {kw.y}"
+        )
+        raise InputError(f"{table.name} lacks {listed(absent)}. Add that{ready}.")
+    return list(dict.fromkeys(needed))
+
+
+def _rows_in(table: Table, scores: pl.DataFrame, roles: Roles) -> pl.Series:
+    """For each score, its row of the labels: by its id and, where that repeats, the last that is dated by then."""
+    id = next((name for name in roles.columns_of(roles.id) if name in table.columns), table.columns[0])
+    keys, which = ids.keys_of(table, id, "id")
+    rows = (
+        ids.respelled(keys, scores["id"].unique())
+        .gather(which)
+        .cast(pl.String)
+        .to_frame(_ID)
+        .with_row_index(_ROW)
+    )
+    asked = scores.select(pl.col("id").alias(_ID), pl.coalesce("end", "start").alias(_AT))
+    timed = ("prediction_time", unshifted(roles.end), unshifted(roles.start), roles.time)
+    time = next((name for name in timed if name in table.columns), None)
+    if time is None or (time != "prediction_time" and not rows[_ID].is_duplicated().any()):
+        rows = rows.filter(table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series())
+        if rows[_ID].is_duplicated().any():
+            raise InputError(
+                f"{table.name} has several rows for one {quoted(id)}. Give each id one, or add a column "
+                '"prediction_time" that says which score each is for.'
+            )
+        found = asked.join(rows, on=_ID, how="left", maintain_order="left")[_ROW]
+    else:
+        rows = rows.with_columns(pl.Series(_AT, times.read_times(table, time)[0], nan_to_null=True)).sort(_AT)
+        exactly = 0 if time == "prediction_time" else None
+        asked = asked.with_row_index().sort(_AT)
+        found = asked.join_asof(rows, on=_AT, by=_ID, tolerance=exactly, check_sortedness=False).sort(
+            "index"
+        )[_ROW]
+    if len(found) and not found.count() and id not in roles.columns_of(roles.id):
+        raise InputError(f"{table.name} has none of the logged ids in its first column. Put them there.")
+    return found
+
+
+def _cohort(
+    model: TrainedSupervised, scores: pl.DataFrame, cells: Table, rule: Upcoming | None
+) -> CohortData:
+    """A sample for each score, with its `cells` as outcomes and its position as the outcome `_ROW`."""
+    clock, numbers = model.view.window.clock, pl.int_range(len(scores), eager=True)
+    labels = cells.with_columns(numbers.alias(_ID), numbers.alias(_ROW))
+    if clock is None:
+        return data_of(read_rows(labels.with_columns(x=numbers), id=_ID, outcomes=[*cells.columns, _ROW]))
+    anchors = {"start": _START} | ({"end": _END} if model.view.window.backward else {})
+    labels = labels.with_columns(
+        clock.to_series(scores[role].to_numpy()).alias(x) for role, x in anchors.items()
+    )
+    events = labels.frame.select(_ID, pl.col(_START).alias(_AT), x=1)
+    cohort = data_of(read_events(events, id=_ID, time=_AT, labels=labels, **anchors))  # type: ignore[arg-type]
+    if rule is None:
+        return cohort
+    # These are all old enough, so none is cut short by the end of the export.
+    applied = {rule.name: Applied(cohort.rows, np.inf)}
+    return CohortData(replace(cohort.samples, applied=applied)).with_rules([rule])
