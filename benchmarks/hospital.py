@@ -42,7 +42,7 @@ def admissions(first, n_days, per_day, seed, risk_factor=1.0):
 
 
 def year(number, seed, changed_from=None, per_day=10):
-    """A year's tables. From the months in `changed_from`, a `"feed"` is lost, a `"unit"` changes, or a `"rate"` doubles."""
+    """A year's tables. `changed_from` has the month of any lost `"feed"`, other `"unit"` or doubled `"rate"`."""
     months = []
     for month in range(1, 13):
         first, active = (

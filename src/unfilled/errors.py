@@ -3,6 +3,7 @@
 import difflib
 import importlib.util
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterable
@@ -16,6 +17,12 @@ _MOST_SUSPICIONS = 8
 
 class InputError(ValueError):
     """The data or an argument cannot be used. The message names the cause and the way out."""
+
+    def __init__(self, message: str) -> None:
+        # A database's address may be given where a path belongs, and is then named as one.
+        super().__init__(
+            re.sub(r"(:/+[^\s:/@]*:)\S+(?=@)|(\b(?i:password|pwd)=)[^\s&;#]+", r"\1\2***", message)
+        )
 
 
 class DataWarning(UserWarning):

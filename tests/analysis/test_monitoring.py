@@ -67,7 +67,7 @@ def first_alarms(result):
 
 def test_now_scores_those_whose_window_has_closed_and_whose_stay_goes_on(saved, run, tmp_path):
     tables, now = admissions("2024-01-01", 20, 5, 1), dt.datetime(2024, 1, 15, 6)
-    status, out, _ = run("predict", saved / "rule", *written(tables, tmp_path), "--now", now)
+    _, out, _ = run("predict", saved / "rule", *written(tables, tmp_path), "--now", now)
     is_over = (pl.col("died_at") <= now).fill_null(False)
     closed = tables[2].filter(pl.col("admitted") + DAY <= now)
     assert pl.read_csv(io.StringIO(out))["patient"].to_list() == closed.filter(~is_over)["patient"].to_list()
@@ -158,7 +158,7 @@ def test_outcomes_that_are_not_mature_raise_no_alarm(form, saved, tmp_path):
     score(
         saved / ("column" if form in ("blank", "provisional") else "rule"),
         tmp_path,
-        tables[:2] + (tables[2][:, :2],),
+        (*tables[:2], tables[2][:, :2]),
     )
     exported = as_of - 25 * DAY * (form == "stale")
     so_far = tables[2].with_columns(died_at=pl.when(pl.col("died_at") <= exported).then("died_at"))

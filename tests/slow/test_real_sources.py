@@ -71,7 +71,8 @@ def test_an_emergency_within_a_year_of_each_visit_in_omop(real_data, predicted, 
         next(tmp_path.rglob(f"{name}.csv")) for name in ("VISIT_OCCURRENCE", "OBSERVATION_PERIOD", "DEATH")
     )
     expected = duckdb.sql(
-        f"""with visits as (select distinct person_id, visit_concept_id as kind, visit_start_date as day from '{visits}')
+        f"""with visits as (
+            select distinct person_id, visit_concept_id as kind, visit_start_date as day from '{visits}')
         select count(*), sum(y::int) from (
             select *, exists (from visits b where b.person_id = a.person_id and kind = 9203
                 and b.day - a.day between 1 and 365 and b.day <= observation_period_end_date) as y

@@ -83,7 +83,7 @@ def _without_urls(error: object, arguments: list[str] | None) -> str:
     for word in sys.argv[1:] if arguments is None else arguments:
         if url := re.search(r"\w[\w+]+://.*", word, re.DOTALL):
             for form in (url[0], str(Path(url[0])), str(Path(url[0]).parent)):
-                message = message.replace(form, "(a URL)")
+                message = message.replace(str(InputError(form)), "(a URL)").replace(form, "(a URL)")
     return message
 
 

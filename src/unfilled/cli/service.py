@@ -180,7 +180,9 @@ class _Answers:
 
     def _cohort(self, body: dict[str, Any]) -> Cohort:
         main, *sides = (body.get(name) or None for name in self._tables)
-        keywords = {"like": self._scoring.like(body.get("now"))} | ({"id": self._id} if self._id else {})
+        keywords: dict[str, Any] = {"like": self._scoring.like(body.get("now"))} | (
+            {"id": self._id} if self._id else {}
+        )
         if not sides:
             cohort = read_rows(main, **keywords)
         else:

@@ -174,7 +174,7 @@ class Profile:
             if vocabulary.variables[index].kind == "number" and each.n_groups >= _FEWEST_GROUPS:
                 quantiles[index] = np.sort(each.values)[(LEVELS * len(each.values)).astype(int)]
                 described[index] = True
-        levels = [
+        levels: list[list[float]] = [
             (np.bincount(measured[index].values.astype(int)) / len(measured[index].values)).round(4).tolist()
             if each.levels and index in measured
             else []

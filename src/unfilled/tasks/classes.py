@@ -15,7 +15,7 @@ from unfilled.errors import InputError, listed, warn
 MAX_CLASSES = 1_000
 _EVENT = (
     r"1|y|yes|\+|pos|positive|detected|reactive|present|abnormal|malignant|case|event|sick|ill|disease[ds]?|"
-    r"dead|died?|death|deceased|expired|presence|fatal|infected|relapsed?|recurrence|readmitted|tumou?r|cancer"
+    r"dead|died?|death|deceased|expired|presence|fatal|infected|relapsed?|recurrence|readmitted|deteriorated|tumou?r|cancer"
 )
 _NO_EVENT = (
     r"0|no|-|neg|negative|absent|absence|none|normal|benign|control|censored|healthy|alive|living|"

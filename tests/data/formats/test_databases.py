@@ -191,3 +191,48 @@ def test_a_cut_off_file_is_refused(ending, tmp_path):
     path.write_bytes(path.read_bytes()[:-999])
     with pytest.raises(uf.InputError, match="cannot be read"):
         uf.read_table(path)
+
+
+def test_a_labelled_scale_is_read_alike_whoever_else_is_in_the_file(run, tmp_path):
+    pain, labels = np.arange(220) % 12 - 1, {"pain": {-1: "not stated", 0: "none", 10: "worst"}}
+    frame = pd.DataFrame({"pain": pain, "y": (pain + np.arange(220) % 7 > 8) * 1})
+    for name, rows in (("all", frame), ("one", frame[11:12])):
+        pyreadstat.write_sav(rows, tmp_path / f"{name}.sav", variable_value_labels=labels)
+    run(
+        "fit",
+        tmp_path / "all.sav",
+        "--target",
+        "y",
+        "--model",
+        "linear",
+        "--out",
+        model := tmp_path / "m.unfilled",
+    )
+    together, alone = (
+        pl.read_csv(run("predict", model, tmp_path / f"{x}.sav")[1].encode()) for x in ("all", "one")
+    )
+    assert alone["p_1"][0] == pytest.approx(together["p_1"][11])
+    assert uf.inspect(tmp_path / "all.sav").to_frame().filter(variable="pain")["min"].item() == 0
+
+
+@pytest.mark.parametrize("place", ["duckdb", "server"], indirect=True)
+def test_intervals_are_durations_and_infinite_dates_are_gaps(place):
+    sql = "select interval '2 days 3 hours' as stay, date 'infinity' as day, timestamp '-infinity' as time, 1 as x"
+    assert uf.read_table(uf.Query(place, sql)).rows() == [(dt.timedelta(hours=51), None, None, 1)]
+
+
+def test_a_table_of_two_schemas_needs_one_and_a_view_may_be_of_a_file(tmp_path):
+    LABELS.write_parquet(parquet := tmp_path / "labels.parquet")
+    with duckdb.connect(file := tmp_path / "ehr.duckdb") as database:
+        database.execute(f"create schema old; create table old.t (x int); create view t as from '{parquet}'")
+    assert "with its schema" in refusal(f"{file}#t")
+    with duckdb.connect(file, read_only=True):
+        assert len(uf.read_table(f"{file}#main.t")) == len(LABELS)
+
+
+@pytest.mark.parametrize("reader", [uf.load, uf.read_meds])
+def test_an_address_in_place_of_a_path_keeps_its_password_out_of_the_message(reader):
+    for address in ("postgresql://reader:sesame@127.0.0.1/ehr", "host=127.0.0.1 password=sesame"):
+        with pytest.raises(uf.InputError) as caught:
+            reader(address)
+        assert "sesame" not in str(caught.value)

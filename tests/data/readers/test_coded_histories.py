@@ -255,3 +255,47 @@ def test_an_omop_export_that_is_not_whole_is_refused(table, field, message, tmp_
     own = tables.pop(table)
     with pytest.raises(uf.InputError, match=message):
         uf.read_omop(written(tables | ({table: own.drop(field)} if field else {}), "folder", tmp_path))
+
+
+def test_each_stay_ends_with_its_own_event():
+    events = pl.DataFrame({"id": 1, "day": [0, 3, 50, 100, 101], "code": ["IN", "OUT", "IN", "IN", "OUT"]})
+    stays = {"labels": pl.DataFrame({"id": 1, "began": [0, 50, 100]}), "start": "began"}
+    followed = uf.read_events(events, **ROLES, **stays, end=("began", 2), at_risk=uf.Event("OUT"))
+    assert followed.prediction_times.tolist() == [2, 52]
+    ended = uf.read_events(events, **ROLES, **stays, end=uf.Event("OUT"), on_error="drop")
+    assert ended.prediction_times.tolist() == [3, 101]
+
+
+def test_a_dated_code_keeps_its_time_in_a_static_table_and_a_model_misses_that_table():
+    events = pl.DataFrame({"id": range(40), "day": 0, "code": "visit"})
+    problems = pl.DataFrame(
+        {"id": [*range(10)] * 2, "day": [None] * 10 + [9] * 10, "code": [*"a" * 10, *"b" * 10]}
+    )
+    model = linear().fit(uf.read_events(events, **ROLES, static=problems, end=2), np.arange(40) % 2)
+    assert set(model.variables_) == {"a", "visit"}
+    with pytest.warns(uf.DataWarning, match="table of codes"):
+        uf.read_events(events, like=model)
+
+
+def test_omop_leaves_out_a_death_on_the_day_of_discharge_and_a_time_outside_the_observation_period(tmp_path):
+    tables = cdm(24)  # Persons 1 and 21 die on day 140, and every fourth is observed up to day 130.
+    tables["visit_occurrence"] = tables["person"].select(
+        "person_id",
+        visit_concept_id=9201,
+        visit_start_date=day(135),
+        visit_end_date=day(140),
+        visit_end_datetime=dt.datetime.combine(day(140), dt.time(15)),
+    )
+    source, expected = written(tables, "folder", tmp_path), [id for id in range(2, 25) if id % 4 and id != 21]
+    end, death = uf.Event("visit end//*"), uf.Event("death")
+    assert uf.read_omop(source, end=end, at_risk=death).ids.tolist() == expected
+    assert uf.read_omop(source, end=end).with_outcome("y", event=death, within="30d").ids.tolist() == expected
+
+
+def test_a_model_of_dates_alone_reads_others_alike_when_one_row_has_an_hour():
+    days = pl.DataFrame({"id": range(40), "day": dt.datetime(2020, 1, 1), "code": ["a", "b"] * 20})
+    labels = days.select("id", end="day")
+    model = linear().fit(uf.read_events(days, **ROLES, labels=labels, end="end"), np.arange(40) % 4 == 0)
+    stray = pl.concat([days, days[:1].with_columns(day=dt.datetime(2019, 1, 1, 10), code=pl.lit("c"))])
+    alone, beside = (risks(model, uf.read_events(each, labels=labels, like=model)) for each in (days, stray))
+    np.testing.assert_array_equal(alone[1:], beside[1:])

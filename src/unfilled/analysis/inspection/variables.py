@@ -54,8 +54,8 @@ def describe(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> tupl
             vocabulary.names, vocabulary.variables, values, n_having, strict=True
         )
     ]
-    frame, codes = pl.DataFrame(rows, schema=_SCHEMA), [each.name for each in vocabulary.variables]
-    return frame if codes == vocabulary.names else frame.with_columns(code=pl.Series(codes)), n_empty
+    frame, own = pl.DataFrame(rows, schema=_SCHEMA), [each.name for each in vocabulary.variables]
+    return frame if own == vocabulary.names else frame.with_columns(code=pl.Series(own)), n_empty
 
 
 def _row(variable: Variable, values: np.ndarray, missing: float) -> dict[str, Any]:

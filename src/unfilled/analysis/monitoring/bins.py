@@ -112,7 +112,7 @@ def _distance(counts: pl.DataFrame | None, view: View, index: int) -> tuple[floa
     if counts is None or (variable.levels and not profile.levels[index]):
         return None, ""
     size = len(variable.levels) or 2 * len(LEVELS) + 1
-    shares = np.bincount(counts["bin"], counts["n"], size) / counts["n"].sum()
+    shares = np.bincount(counts["bin"], counts["n"], size) / float(counts["n"].sum())
     if variable.levels:
         fitted = np.pad(profile.levels[index], (0, size - len(profile.levels[index])))
         at = np.abs(shares - fitted).argmax()

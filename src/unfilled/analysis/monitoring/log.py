@@ -133,7 +133,9 @@ class Log:
                     table("scores", _SCORES, number).with_columns(
                         pl.col("time").str.to_datetime(time_unit="us")
                     ),
-                    table("counts", {"day": pl.String} | bins.COLUMNS, number).cast({"day": pl.Date}),
+                    table("counts", {"day": pl.String} | bins.COLUMNS, number).with_columns(
+                        pl.col("day").str.to_date()
+                    ),
                 )
                 for number, hash, settings in database.execute(
                     "select * from models order by model"

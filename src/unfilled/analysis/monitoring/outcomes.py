@@ -103,7 +103,9 @@ def _risks(scores: pl.DataFrame) -> np.ndarray:
     """As `evaluate` takes them: the classes' probabilities, or else the risk or the prediction. NaN if withheld."""
     results = pl.read_ndjson("\n".join(scores["result"]).encode(), infer_schema_length=None)
     wanted = [name for name in results.columns if name.startswith("p_")]
-    return results.select(wanted or ["risk" if "risk" in results else "prediction"]).cast(float).to_numpy()
+    return (
+        results.select(wanted or ["risk" if "risk" in results else "prediction"]).cast(pl.Float64).to_numpy()
+    )
 
 
 def _labels(source: Any, roles: Roles, outcome: Outcome, rule: Upcoming | None) -> Table:
@@ -164,7 +166,9 @@ def _cohort(
     clock, numbers = model.view.window.clock, pl.int_range(len(scores), eager=True)
     labels = cells.with_columns(numbers.alias(_ID), numbers.alias(_ROW))
     if clock is None:
-        return data_of(read_rows(labels.with_columns(x=numbers), id=_ID, outcomes=[*cells.columns, _ROW]))
+        return data_of(
+            read_rows(labels.with_columns(numbers.alias("x")), id=_ID, outcomes=[*cells.columns, _ROW])
+        )
     anchors = {"start": _START} | ({"end": _END} if model.view.window.backward else {})
     labels = labels.with_columns(
         clock.to_series(scores[role].to_numpy()).alias(x) for role, x in anchors.items()

@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 
 from unfilled.data.cells.cells import distinct, without_nan
+from unfilled.data.cells.clock import DAY, YEAR
 from unfilled.data.cells.table import Table, check_width, first_of_each_name
 
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
@@ -99,14 +100,28 @@ def _from_arrow(column: pa.Array | pa.ChunkedArray) -> pl.Series:
         column.type, pa.BaseExtensionType
     ):  # Such as PostgreSQL's exact numbers, which come as text.
         column = column.cast(column.type.storage_type)
+    if pa.types.is_interval(column.type):
+        spans = (
+            x and (x.months * YEAR / 12 + x.days * DAY + x.nanoseconds / 1e3) for x in column.to_pylist()
+        )
+        return pl.Series(list(spans), dtype=pl.Float64).cast(pl.Int64).cast(pl.Duration("us"))
     if not is_foreign(column.type):
-        return pl.Series(column)
+        return _on_the_calendar(pl.Series(column))
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if pa.types.is_timestamp(column.type):
         zone = _STEADY_ZONES.get(column.type.tz, "UTC")
         return pl.Series(column.cast(pa.timestamp(column.type.unit, zone)))
     return _from_decimals(column.to_pylist())
+
+
+def _on_the_calendar(column: pl.Series) -> pl.Series:
+    """Without a database's dates of infinity, which are the ends of the type's range."""
+    if column.dtype == pl.Date or (isinstance(column.dtype, pl.Datetime) and column.dtype.time_unit == "us"):
+        limit = 10_000 * (365 if column.dtype == pl.Date else int(YEAR))
+        if not (is_real := column.to_physical().is_between(-limit, limit)).all():
+            return pl.select(pl.when(is_real).then(column)).to_series()
+    return column
 
 
 def _from_pandas(column: Any) -> pl.Series:

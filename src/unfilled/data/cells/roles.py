@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 from unfilled.data.cells.clock import is_lone_m, microseconds
-from unfilled.data.cells.patterns import with_matches
+from unfilled.data.cells.patterns import is_event, with_matches
 
 Anchor = str | float | tuple[str, str | float]
 
@@ -103,6 +103,13 @@ class Roles:
         own = (self.id, self.time, self.variable, self.value, self.unit, self.group, self.birth, *anchors)
         listed = (column for _, columns in self.alternatives for column in columns)
         return {name for name in (*own, *self.at_risk, *listed) if isinstance(name, str)}
+
+    def is_by_events(self, name: str) -> bool:
+        """Whether this and the prediction time are both an `Event`. If it has no hour, it is then earlier in the day.
+
+        The two are mostly of one occasion, as a discharge and a death are, or a visit and its diagnosis.
+        """
+        return is_event(name) and is_event(unshifted(self.end))
 
     def among(self, names: Collection[str]) -> "Roles":
         """The roles in which `include` and `exclude` have those of `names` that their patterns stand for.

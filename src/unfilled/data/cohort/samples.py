@@ -238,7 +238,10 @@ class CohortData:
 
     def ahead(self, names: Sequence[str], role: str, *, recurrent: bool | None = False) -> np.ndarray:
         """From each prediction time to the first of the `moments` of these outcomes; NaN where there is none."""
-        each = (self.until(self.moments(name, role, recurrent=recurrent)) for name in names)
+        moments = {name: self.moments(name, role, recurrent=recurrent) for name in names}
+        each = (
+            x - self.anchor if self.roles.is_by_events(name) else self.until(x) for name, x in moments.items()
+        )
         return np.fmin.reduce([np.full(len(self), np.nan), *each])
 
     def until(self, moments: np.ndarray) -> np.ndarray:

@@ -111,6 +111,12 @@ def _doubts(cohort: CohortData, rule: Upcoming) -> Iterator[str]:
             np.unique(cohort.stay_rows[(event <= cohort.start) & ~(cohort.until(event) > 0)])
         ):
             yield f"{quoted(name)} is at or before the start of {counted(n_early, 'stay')}, left out. {advice}"
+        is_that_day = timing.at_midnight(event) & (event < cohort.anchor) & (cohort.anchor < event + DAY)
+        if clock.has_dates and cohort.roles.is_by_events(name) and is_that_day.any():
+            yield (
+                f"{quoted(name)} has no hour, and is on the day of {counted(int(is_that_day.sum()), 'sample')}, left "
+                "out because it may have come first."
+            )
         if clock.has_dates and timing.lacks_hours(filled) and clock.length(rule.within, "within") < DAY:
             yield (
                 f"{quoted(name)} has no time of day, so on that day the outcome within {rule.within} is a guess. "

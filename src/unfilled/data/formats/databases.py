@@ -23,12 +23,16 @@ from unfilled.data.formats.files import Content
 from unfilled.data.formats.stacking import of_one_type
 from unfilled.errors import InputError, choices, listed, printable, quoted, require
 
-_URL = re.compile(r"\s*([a-zA-Z][\w+.-]+)://")
+_URL = re.compile(r"\s*(?:jdbc:)?([a-zA-Z][\w+.-]+)://")
 _SQL = re.compile(r"(?is)[\s(]*(?:(?:select|with)\b.*\b(?:from|select)\b|select\s|--|/\*)")
 _BATCH = 100_000
 _SERVER = "The database"
 _DRIVERS = ("sqlite3", "duckdb", "adbc_driver_manager", "pyarrow")
 _CAUSES = {
+    r"no such column|column.* (?:does not exist|not found)": "it names a column that does not exist. Correct the name",
+    r"no such table|(?:relation|table|schema).* does not exist": (
+        "it names a table that does not exist. Correct the name, and give its schema"
+    ),
     r"password|authentication|role .* does not exist|pg_hba": "the user or the password is wrong. Correct them",
     r"database .* does not exist": "the server has no database of that name. Correct the URL",
     r"closed the connection|terminating connection|connection.*(?:lost|reset|broken)|no connection|eof detected|57p0": (
@@ -37,15 +41,14 @@ _CAUSES = {
     r"failed to connect|could not connect|connection.*failed|could not translate|timeout expired": (
         "the server cannot be reached. Check the host and the port, and that it is running"
     ),
-    r"read-?only|readonly|not authorized|multiple (?:commands|statements)|one statement|disabled by configuration": (
+    r"read-?only|readonly|not authorized|multiple (?:commands|statements)|one statement": (
         "the connection only reads this database. Give one SELECT statement"
     ),
     r"permission denied": "the user may not read a table. Ask for that right",
-    r"no such column|column.* (?:does not exist|not found)": "it names a column that does not exist. Correct the name",
-    r"no such table|(?:relation|table|schema).* does not exist": (
-        "it names a table that does not exist. Correct the name, and give its schema"
-    ),
     r"syntax|parser error|incomplete input": "its SQL has a syntax error. Try it in the database's own client",
+    r"different configuration|already attached|unique file handle": (
+        "this program has the file open for writing. Close that connection, or pass its relation as the source"
+    ),
     r"\block": "another program has the file locked. Close that, or read a copy",
     r"malformed|corrupt|not a valid|not a database|could not read|serializ": (
         "the file is damaged, or from a newer version. Copy it again"
@@ -100,12 +103,12 @@ class Database(ABC):
         """The result of one statement, as a frame."""
 
     def tables(self) -> list[tuple[str, str]]:
-        """The schema and the name of each table and view. Those in the schema that is in use come first."""
+        """The schema and the name of each table and view."""
         listing = pl.DataFrame(
             self.rows(
                 "select cast(table_schema as varchar(200)), cast(table_name as varchar(200)) "
                 "from information_schema.tables where table_schema not in ('information_schema', 'pg_catalog') "
-                "order by case when table_schema = current_schema then 0 else 1 end, 1, 2"
+                "order by 1, 2"
             )
         )
         return [(schema, name) for schema, name in listing.rows()]
@@ -114,9 +117,17 @@ class Database(ABC):
         """The table of this name, in any case and with or without its schema, quoted for a statement."""
         tables = self.tables()
         for fold in (str, str.casefold):
-            for schema, table in tables:
-                if fold(name) in (fold(table), fold(f"{schema}.{table}")):
-                    return f"{in_quotes(schema)}.{in_quotes(table)}"
+            found = [
+                (schema, table)
+                for schema, table in tables
+                if fold(name) in map(fold, (table, f"{schema}.{table}"))
+            ]
+            if len(found) > 1:
+                raise InputError(
+                    f"{self.name} has the tables {listed(map('.'.join, found))}. Name one with its schema."
+                )
+            if found:
+                return ".".join(map(in_quotes, found[0]))
         return None
 
     def table(self, text: str) -> Table:
@@ -186,6 +197,13 @@ class _Server(Database):
             return cursor.fetch_record_batch().read_all()
 
 
+class _PostgreSQL(_Server):
+    def tables(self) -> list[tuple[str, str]]:
+        """The standard's listing lacks materialized views."""
+        views = self.rows("select schemaname::text, matviewname::text from pg_matviews")
+        return [*super().tables(), *pl.DataFrame(views).rows()]
+
+
 def kind_of(path: Path) -> str | None:
     """`"SQLite"` or `"DuckDB"`, for such a file."""
     if not path.is_file() or not os.access(path, os.R_OK):
@@ -205,7 +223,7 @@ def opened(place: str | os.PathLike[str]) -> Iterator[Database]:
     try:
         if is_url(text):
             connection = _connected(text)
-            database: Database = _Server(name, connection)
+            database: Database = (_PostgreSQL if _is_postgres(text) else _Server)(name, connection)
         elif (kind := kind_of(path)) is None:
             raise InputError(
                 "The database is neither a URL nor a SQLite or DuckDB file that exists. Correct it."
@@ -221,8 +239,7 @@ def opened(place: str | os.PathLike[str]) -> Iterator[Database]:
             require("duckdb", extra="duckdb", purpose="Reading a DuckDB file")
             import duckdb
 
-            name, settings = printable(path.name), {"enable_external_access": False}
-            connection = duckdb.connect(str(path), read_only=True, config=settings)  # type: ignore[arg-type]
+            name, connection = printable(path.name), duckdb.connect(str(path), read_only=True)
             database = _DuckDB(name, connection)
         with closing(connection):
             yield database
@@ -241,13 +258,17 @@ def _cause_of(error: Exception) -> str:
     return next((cause for pattern, cause in _CAUSES.items() if re.search(pattern, words)), unknown)
 
 
+def _is_postgres(url: str) -> bool:
+    return re.match(r"(?i)(?:jdbc:)?postgres", url) is not None
+
+
 def _connected(url: str) -> Any:
     """A connection whose transaction is read-only, and is never committed."""
     require("adbc_driver_postgresql", extra="database", purpose="Reading from a database server")
     from adbc_driver_manager import dbapi
     from adbc_driver_postgresql import dbapi as postgresql
 
-    if re.match(r"(?i)postgres", url):
+    if _is_postgres(url):
         # SQLAlchemy's URLs name a driver, as in postgresql+psycopg://.
         connection = postgresql.connect(_URL.sub("postgresql://", url, count=1))
     else:

@@ -1,7 +1,7 @@
 """From rows of text to a table of data under its column names."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -29,6 +29,8 @@ class FileOptions:
     """Names for a file without a header."""
     time_format: str | None = None
     fitted: Roles = field(default_factory=Roles)
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    """The type of each of a model's columns."""
     """The roles of a model, whose columns name those of a file that has neither a header nor `columns`."""
 
     is_side: bool = False

@@ -21,6 +21,9 @@ _READERS = {
     rb"\$FL[23]@": "read_sav",
 }
 """pyreadstat's function for each beginning of a file."""
+_NO_ANSWER = (
+    r"(?i)refus|declin|know|missing|answer|respon|applicable|^n/?a$|^dk$|not (?:done|recorded|asked|measured)"
+)
 
 
 def read(content: Content) -> Table | None:
@@ -40,9 +43,9 @@ def read(content: Content) -> Table | None:
             f"{kw.encoding}; otherwise export it again."
         ) from None
     labels = about.variable_value_labels
-    table = table_of(
-        pl.DataFrame([_labelled(_whole(each), labels.get(each.name, {})) for each in frame]), file.name
-    )
+    kinds = content.options.kinds
+    columns = [_labelled(_whole(each), labels.get(each.name, {}), kinds.get(each.name)) for each in frame]
+    table = table_of(pl.DataFrame(columns), file.name)
     titles = {
         name: label.strip() for name, label in about.column_names_to_labels.items() if label and label.strip()
     }
@@ -61,25 +64,33 @@ def _whole(column: pl.Series) -> pl.Series:
     return column
 
 
-def _labelled(column: pl.Series, labels: dict[Any, str]) -> pl.Series:
+def _labelled(column: pl.Series, labels: dict[Any, str], fitted_kind: str | None = None) -> pl.Series:
     """The column with its labels in place of its values.
 
-    Where most values have none, it is a quantity. The ends of its scale then stay numbers, and only labelled values
-    that lie apart from the others, such as 999 for "refused", become words.
+    Where most values have none, it is a quantity, unless a model knows better. The ends of its scale then stay
+    numbers, and only codes for no answer, such as 999 for "refused", become words.
 
     >>> _labelled(pl.Series([1, 2, 3, 4, 5, 99]), {1: "poor", 5: "good", 99: "refused"}).to_list()
     ['1', '2', '3', '4', '5', 'refused']
     """
     if not labels or column.dtype.is_temporal():
         return column
-    plain = [value for value in column.drop_nulls().unique() if value not in labels]
-    is_quantity = column.dtype.is_numeric() and len(plain) >= max(len(labels), 2)
-    if is_quantity:
-        low, high = min(min(plain) - 1, 0 if min(plain) >= 0 else min(plain)), max(plain) + 1
-        labels = {value: label for value, label in labels.items() if not low <= value <= high}
+    n_plain = sum(value not in labels for value in column.drop_nulls().unique())
+    is_quantity = fitted_kind == "number" if fitted_kind else n_plain >= max(len(labels), 2)
+    if is_quantity := is_quantity and column.dtype.is_numeric():
+        labels = {value: label for value, label in labels.items() if _is_no_answer(value, label, labels)}
         if not labels:
             return column
     values, which = cells.distinct(column)
     texts = [labels.get(value) or text for value, text in zip(values, cells.as_text(values), strict=True)]
     named = pl.Series(column.name, texts, pl.String).gather(which)
     return named if is_quantity else named.cast(pl.Categorical)
+
+
+def _is_no_answer(value: Any, label: str, labels: dict[Any, str]) -> bool:
+    if isinstance(value, str) or re.search(_NO_ANSWER, label):
+        return True
+    is_top = re.search(r"(?i)\+|>|more|over|above|older", label) is not None
+    return (value < 0 and -value not in labels) or (
+        re.fullmatch(r"9+[6-9]|77+|88+", f"{value:g}") is not None and not is_top
+    )

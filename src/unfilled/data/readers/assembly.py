@@ -140,7 +140,8 @@ class Assembly:
         if self._is_for_model and subjects.labels is None:
             may_lack = ~subjects.have_events()
         anchors = Anchors(subjects, calendar, remembered, may_go_on, may_lack)
-        if not (calendar.has_hours or "hour" in self.fitted.timings.values() or anchors.have_hours()):
+        fitted = set(self.fitted.timings.values())  # A model keeps its way, whoever else is in the file.
+        if not ("hour" in fitted or (calendar.has_hours and "day" not in fitted) or anchors.have_hours()):
             dated = None  # Data that has dates alone is read as it is written.
         born = None
         if roles.birth is not None:

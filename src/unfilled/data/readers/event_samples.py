@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells import ids, times
-from unfilled.data.cells.clock import Clock
+from unfilled.data.cells.clock import DAY, Clock
 from unfilled.data.cells.glossary import Glossary
 from unfilled.data.cells.labels import yes_among
 from unfilled.data.cells.patterns import is_event, pattern_of
@@ -38,22 +38,22 @@ class EventSamples:
         roles, events = self.roles, self.events
         start, end = (unshifted(each) for each in (roles.start, roles.end))
         ending = [name for name in roles.at_risk if is_event(name)]
-        if not (is_event(start) or is_event(end)):
+        column = next((each for each in (start, end) if labels is not None and each in labels.columns), None)
+        if labels is not None and column is not None and (ending or is_event(start) or is_event(end)):
+            samples = self._by_labels(labels, column, start, end)
+        elif is_event(start) or is_event(end):
+            labels, samples = self._by_events(labels, start, end)
+        else:
             for name in ending:
                 first = self._occurrences(name).sort(name).unique(_ID, keep="first")
                 held = np.full(len(events), np.nan)
                 held[first[_ROW].to_numpy()] = first[name].to_numpy()
                 events = events.with_columns(self.clock.to_series(held).alias(name))
             return events, labels
-        is_placed = labels is not None and (start in labels.columns or end in labels.columns)
-        labels, samples = (
-            self._by_labels(labels, start, end)
-            if labels is not None and is_placed
-            else self._by_events(labels, start, end)
+        since = samples[start if start in samples.columns else end]
+        samples = samples.with_columns(
+            self._ending(samples[_ID], since, name) for name in ending if name not in samples.columns
         )
-        for name in (each for each in ending if each not in samples.columns):
-            since = samples[start] if is_event(start) else pl.repeat(-np.inf, len(samples), eager=True)
-            samples = samples.with_columns(self._nearest(samples[_ID], since, name, "forward"))
         columns = (
             self.clock.to_series(each.fill_null(np.nan).to_numpy()).alias(each.name)
             for each in samples
@@ -129,14 +129,28 @@ class EventSamples:
         )
         return labels.take(samples[_ROW].to_numpy()), samples
 
-    def _by_labels(self, labels: Table, start: str, end: str) -> tuple[Table, pl.DataFrame]:
-        """Each row of the labels, with the event that goes with its own start or end."""
-        column, event, way = (start, end, "forward") if is_event(end) else (end, start, "backward")
-        moments, own = times.read_times(labels, column, lenient=self.roles.on_error == "drop")
+    def _by_labels(self, labels: Table, column: str, start: str, end: str) -> pl.DataFrame:
+        """For each row of the labels, its time in the `column` of its start or end, and any event that is the other."""
+        held, own = times.read_times(labels, column, lenient=self.roles.on_error == "drop")
         self.clock.check(own, f"{labels.name}: column {quoted(column)}")
-        subjects = self._subjects_of(labels)
-        nearest = self._nearest(subjects, pl.Series(moments, nan_to_null=True), event, way)
-        return labels, pl.DataFrame([subjects.alias(_ID), nearest])
+        subjects, moments = self._subjects_of(labels).alias(_ID), pl.Series(column, held, nan_to_null=True)
+        samples = pl.DataFrame([subjects, moments])
+        if is_event(start):
+            return samples.with_columns(self._nearest(subjects, moments, start, "backward"))
+        if is_event(end):  # One that comes after the next start is of that stay.
+            following = pl.col(column).shift(-1).over(_ID, order_by=column)
+            is_own = ((pl.col(end) <= following) | (following == pl.col(column))).fill_null(True)
+            samples = samples.with_columns(self._nearest(subjects, moments, end, "forward"))
+            return samples.with_columns(pl.when(is_own).then(pl.col(end)))
+        return samples
+
+    def _ending(self, subjects: pl.Series, since: pl.Series, event: str) -> pl.Series:
+        """Each sample's first such event from `since` on, or on that day if it has no hour."""
+        later = self._nearest(subjects, since, event, "forward")
+        if not self.clock.has_dates:
+            return later
+        that_day = self._nearest(subjects, midnight := since - since % DAY, event, "forward")
+        return that_day.zip_with((that_day == midnight).fill_null(False), later)
 
     def _subjects_of(self, labels: Table) -> pl.Series:
         id = str(self.roles.id)

@@ -13,7 +13,7 @@ from unfilled.data.cohort.samples import CohortData
 from unfilled.data.formats import sources
 from unfilled.data.readers import keywords, role_columns, side_tables
 from unfilled.data.readers.assembly import Assembly
-from unfilled.errors import InputError, Suspicion, kw
+from unfilled.errors import InputError, Suspicion, kw, warn
 
 Columns = str | Sequence[str] | None
 
@@ -107,7 +107,7 @@ def read_events(
     """
     given = {name: each for name, each in locals().items() if each is not None and name != "like"}
     fitted = keywords.remembered(like)
-    options = keywords.file_options(fitted.roles, given)
+    options = keywords.file_options(fitted.roles, given, fitted.kinds)
     roles = keywords.roles_from(fitted.roles, given)
     _check(roles)
     if codes is not None:
@@ -117,6 +117,10 @@ def read_events(
         undated, static = side_tables.undated_codes(static, roles, options)
         source = [*sources.listed_in(source), *undated] if undated else source
         roles, static = replace(roles, has_undated=roles.has_undated or bool(undated)), static or None
+    elif roles.has_undated:
+        warn(
+            f"The model was fitted with a table of codes as {kw.static}. Without it, nobody has those codes."
+        )
     if labels is not None:
         labels = side_tables.joined_labels(labels, roles, options, set(fitted.kinds))
     events = role_columns.load_main(source, "The events", roles, options, fitted.kinds, suspicions)

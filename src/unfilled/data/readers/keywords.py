@@ -80,11 +80,12 @@ def roles_from(inherited: Roles, keywords: Mapping[str, Any]) -> Roles:
     return replace(inherited, **given, alternatives=alternatives)
 
 
-def file_options(fitted: Roles, given: dict[str, Any]) -> FileOptions:
+def file_options(fitted: Roles, given: dict[str, Any], kinds: Mapping[str, str] | None = None) -> FileOptions:
     """The options for reading a file, from those of the keywords that describe one."""
     own = {name: given.get(name) for name in FILE_KEYWORDS}
     columns = None if own["columns"] is None else names(own["columns"])
-    return FileOptions(**own | {"columns": columns}, time_format=given.get("time_format"), fitted=fitted)  # type: ignore[arg-type]
+    own |= {"columns": columns, "time_format": given.get("time_format")}
+    return FileOptions(**own, fitted=fitted, kinds=kinds or {})  # type: ignore[arg-type]
 
 
 def with_codes_of(roles: Roles, given: dict[str, Any], known: Collection[str], glossary: Glossary) -> Roles:

@@ -15,10 +15,12 @@ from typing import Any
 import polars as pl
 
 from unfilled.data.cells import times
+from unfilled.data.cells.clock import DAY
 from unfilled.data.cells.frames import table_of
 from unfilled.data.cells.glossary import Glossary
 from unfilled.data.cells.patterns import Event
 from unfilled.data.cells.table import Table
+from unfilled.data.cohort import ragged
 from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.data.cohort.samples import CohortData, UsualEndings
 from unfilled.data.formats import databases, paths, sources
@@ -108,7 +110,25 @@ def read_omop(
     endings = UsualEndings(*(Event(name) if name in parts else None for name in (_PERIOD_END, _DEATH)))
     own = {name: value for name, value in samples.given.items() if name in keywords}
     given = own | {"source": sources.shown(source)} | ({"schema": schema} if schema else {})
-    return Cohort(CohortData(replace(samples, given=given, endings=endings)))
+    cohort = CohortData(replace(samples, given=given, endings=endings))
+    is_placed = _PERIOD_END in parts and samples.end is not None and "like" not in stated
+    return Cohort(_observed(cohort) if is_placed else cohort)
+
+
+def _observed(cohort: CohortData) -> CohortData:
+    """The samples whose prediction time is in an observation period. Of other times, the database knows nothing."""
+    counts = []
+    for name, moments in ((_PERIOD_START, cohort.anchor), (_PERIOD_END, cohort.anchor - DAY)):
+        offsets, time = cohort.samples.history.onsets(Event(name), cohort.store)
+        first = offsets[cohort.subject]
+        counts.append(ragged.search(time, first, offsets[cohort.subject + 1], moments, after=True) - first)
+    if not (is_inside := counts[0] > counts[1]).any():
+        raise InputError(f"No prediction time lies in an observation period. Check {kw.end}.")
+    if not is_inside.all():
+        cohort.notes.warn(
+            f"{counted(int((~is_inside).sum()), 'sample')} outside the observation periods, set aside."
+        )
+    return cohort[is_inside]
 
 
 def is_omop(source: str) -> bool:
@@ -170,7 +190,10 @@ def _from_database(
         raise InputError(
             f"{database.name} has OMOP tables in {listed(schemas)}. Choose one with {kw.schema}."
         )
-    if not (schema or schemas) or (table := database.find(f"{schema or schemas[0]}.{name}")) is None:
+    table = database.find(f"{schema or schemas[0]}.{name}") if schema or schemas else None
+    if table is None and name.startswith("concept"):  # The vocabulary often has a schema of its own.
+        table = database.find(name)
+    if table is None:
         return None
     title = f"{database.name}#{name}"
     present = {

@@ -89,7 +89,9 @@ class Anchors:
         gone = np.zeros(len(rows), dtype=bool)
         for name in columns:
             moments = self.followed_to((name,))
-            is_by_day = self.clock.has_dates and timing.lacks_hours(moments)
+            is_by_day = (
+                self.clock.has_dates and timing.lacks_hours(moments) and not self.roles.is_by_events(name)
+            )
             gone |= (timing.not_before(moments[rows], end) if is_by_day else moments[rows]) <= end
         return gone
 

@@ -12,6 +12,7 @@ from unfilled.data.cells.roles import Roles, unshifted
 from unfilled.data.cells.table import Table, name_key
 from unfilled.data.formats import sources, stacking
 from unfilled.data.formats.header import FileOptions
+from unfilled.data.readers.event_inputs import filled
 from unfilled.errors import InputError, counted, listed
 
 UNDATED = "<known from the start>"
@@ -34,10 +35,15 @@ def undated_codes(static: Any, roles: Roles, options: FileOptions) -> tuple[list
             or set(own.columns) <= roles.reserved
             or own.frame[str(id)].is_duplicated().any()
         ):
-            own = replace(own, frame=own.frame.drop(roles.columns_of(roles.time), strict=False))
-            time = pl.lit(None).alias(roles.columns_of(roles.time)[0])
-            note = f"{own.name}: its codes count as known from the start."
-            coded.append(own.with_columns(time, pl.lit(True).alias(UNDATED)).noting(note))
+            if not (dates := [name for name in roles.columns_of(roles.time) if name in own.columns]):
+                own = own.with_columns(pl.lit(None).alias(roles.columns_of(roles.time)[0]))
+            is_dated = np.any(
+                [np.zeros(len(own), bool), *(filled(own.frame[name]) for name in dates)], axis=0
+            )
+            mark = pl.when(pl.Series(~is_dated)).then(True).alias(UNDATED)
+            coded.append(
+                own.with_columns(mark).noting(f"{own.name}: codes without a time are known from the start.")
+            )
         else:
             others.append(table)
     return coded, others

@@ -130,7 +130,7 @@ def read_rows(source: Any, *, like: Any = None, **given: Any) -> Cohort:
     """A table as a cohort, with the keywords of `read_events` that do not concern time."""
     fitted = keywords.remembered(like)
     roles = keywords.roles_from(fitted.roles, given)
-    options = keywords.file_options(fitted.roles, given)
+    options = keywords.file_options(fitted.roles, given, fitted.kinds)
     table = role_columns.load_main(source, "The table", roles, options, fitted.kinds)
     if given.get("names") is not None:
         table = replace(
