@@ -44,6 +44,7 @@ nav:
       - Evaluating: evaluating.md
       - Evidence for a paper: evidence.md
       - Other gaps, other sites: moving.md
+      - A silent trial: trial.md
       - Explaining: explaining.md
       - Comparing and tuning: choosing.md
   - Reference:

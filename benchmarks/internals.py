@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 from unfilled.cli import main as command_line
+from unfilled.cli.predict import scoring_with
 from unfilled.data.cohort.cohort import Cohort, data_of
 from unfilled.data.cohort.splits import Split
 from unfilled.data.readers.table import read_rows
@@ -37,6 +38,7 @@ __all__ = [
     "physionet2012_tables",
     "pooled",
     "read_rows",
+    "scoring_with",
     "style",
     "trained",
 ]

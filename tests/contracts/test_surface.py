@@ -103,6 +103,7 @@ def outputs():
         "effect": uf.effect(linear.fit(frame, y), frame, frame.columns[0]),
         "stability": uf.stability(linear, frame, y, n_bootstrap=2, threshold=0.5),
         "sample_size": uf.sample_size(n_parameters=5, prevalence=0.2),
+        "monitor": uf.monitor(Path(__file__).parents[1] / "logs" / "format1"),
         "risk_curve": uf.risk_curve(over_time, series, subject=series.ids[0]),
     }
     tables = {
@@ -123,7 +124,7 @@ def outputs():
     for name, result in results.items():
         yield from members(type(result))
         yield from (f"{name}: key {key}" for key in keys(getattr(result, "to_dict", dict)()))
-        for part in ("to_frame", "by_variable", "samples", "predictions", "trials"):
+        for part in ("to_frame", "by_variable", "samples", "predictions", "trials", "drift"):
             table = getattr(result, part, None)
             tables[f"{name}, {part}"] = table() if callable(table) else table
     for name, table in tables.items():

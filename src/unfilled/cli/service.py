@@ -133,11 +133,13 @@ class _Answers:
         with self._turn, warnings.catch_warnings(record=True, action="always") as caught:
             try:
                 name, rows = answer(self._parsed(content))
+            except HTTPException:
+                raise
             except InputError as error:
                 raise HTTPException(422, str(error)) from None
             except Exception as error:  # Its message and its traceback could show a patient's data.
                 say(f"A request failed with {type(error).__name__}.")
-                raise HTTPException(500, f"{type(error).__name__}. Nothing was logged.") from None
+                raise HTTPException(500, f"It failed with {type(error).__name__}. Send it again.") from None
         result = {name: json.loads(rows.with_columns(pl.col(pl.Duration).dt.to_string()).write_json())}
         if said := list(
             dict.fromkeys(str(each.message) for each in caught if each.category is uf.DataWarning)

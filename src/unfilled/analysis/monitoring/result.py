@@ -114,7 +114,7 @@ class Monitoring(Shown):
         parts: list[Any] = [Grid([heading, *rows], "<" + ">" * (len(heading) - 1))]
         if "n_outcomes" in periods and not metrics:
             parts.append("No period has enough of its outcomes yet.")
-        return parts + self._changes(name)
+        return self._changes(name) + parts
 
     def _changes(self, name: str) -> list[str]:
         """A sentence for each change where it first shows, and the advice for each kind."""
@@ -128,14 +128,18 @@ class Monitoring(Shown):
                 again = f" The last period with this alarm is from {later[-1].period}." if later else ""
                 lines.append(f"From {first.period}: {first.text}.{again}")
             more = f"So do {len(changes) - _MOST_LISTED:,} more variables. " * (len(changes) > _MOST_LISTED)
-            lines.append(f"{more}What to do: {changes[0][0].advice}")
+            lines[-1] += f" {more}{changes[0][0].advice}"
         return lines
 
     def _pictures(self, name: str) -> list[Any]:
         from unfilled.report import monitor_plot, style
 
         periods, drift = self._of(self._periods, name), self._of(self.drift, name)
-        titles = {each: _COUNTS[each] for each in _COUNTS if each in periods and each != "n_patients"}
+        titles = {
+            each: _COUNTS[each]
+            for each in _COUNTS
+            if each in periods and each not in ("n_patients", "n_outcomes")
+        }
         course = monitor_plot.course(periods, titles, {each: title_of(each) for each in _metrics_in(periods)})
         pictures = [
             Picture("By period", "Counts, and any metrics with their intervals.", style.data_uri(course))
