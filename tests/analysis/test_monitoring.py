@@ -109,7 +109,10 @@ def test_a_replay_day_by_day_and_its_repeats_log_what_one_run_does(saved, tmp_pa
     (scores, counts), (once, counted_once) = contents(tmp_path / "daily"), contents(tmp_path / "once")
     assert ([each[:2] for each in scores], counts) == ([each[:2] for each in once], counted_once)
     assert [json.loads(each[2])["p_1"] for each in scores] == pytest.approx(rows["p_1"].to_list(), abs=1e-6)
-    assert sum(bin * n for *_, kind, bin, n in counts if kind == "count") == rows["n_observed"].sum()
+    assert (
+        sum(bin * n for *_, kind, bin, n in counts if kind == "count")
+        == rows.drop_nulls("p_1")["n_observed"].sum()
+    )
 
 
 def test_a_lost_feed_a_changed_unit_and_a_doubled_rate_are_each_found_in_their_first_month(
@@ -242,3 +245,48 @@ def test_a_stored_log_still_opens_and_takes_more(tmp_path):
     assert periods["auroc"].to_list() == pytest.approx(expected["auroc"])
     score(next(log.glob("*.unfilled")), log, admissions("2024-03-01", 3, 5, 2))
     assert len(uf.monitor(log).to_frame()) == 3
+
+
+def test_a_score_that_was_withheld_is_logged_once_its_data_has_come(saved, tmp_path):
+    events, *sides = tables = admissions("2024-01-02", 20, 5, 1)
+    score(saved / "column", tmp_path / "late", (events.filter(pl.col("patient") % 3 > 0), *sides))
+    assert "Nothing was observed" in uf.monitor(tmp_path / "late").alarms[0].text
+    for name in ("late", "once"):
+        score(saved / "column", tmp_path / name, tables)
+    assert contents(tmp_path / "late")[1] == contents(tmp_path / "once")[1]
+    assert not uf.monitor(tmp_path / "late").alarms
+
+
+def test_a_job_that_has_stopped_is_an_alarm_and_a_review_may_be_on_any_day(saved, tmp_path):
+    score(saved / "column", tmp_path, admissions("2024-01-02", 50, 5, 1))
+    with closing(sqlite3.connect(tmp_path / "scores.sqlite")) as log, log:
+        log.execute("update scores set logged_at = datetime(time)")
+    assert "Nothing has been logged" in uf.monitor(tmp_path, as_of="2024-03-01").alarms[0].text
+    result = uf.monitor(tmp_path, as_of="2024-02-02")
+    assert (result.alarms, result.drift.filter(variable="age")["share"].to_list()) == ([], [1, 1])
+
+
+def test_an_outcome_goes_to_its_own_stay_and_foreign_ids_to_none(saved, tmp_path):
+    first, second = (admissions(day, 20, 5, 1) for day in ("2024-01-02", "2024-02-02"))
+    for name in ("column", "rule"):
+        for tables in (first, second):
+            score(saved / name, tmp_path / name, tables)
+    january, february = uf.monitor(tmp_path / "column", first[2]).to_frame()["n_outcomes"]
+    assert january > 90 > 0 == february
+    with pytest.raises(uf.InputError, match="each stay's start"):
+        uf.monitor(tmp_path / "column", first[2]["patient", "died"])
+    foreign = second[2].select(pl.format("MRN{}", "patient").alias("patient"), "died_at").drop_nulls()
+    with pytest.warns(uf.DataWarning, match="none of the logged scores"):
+        assert not uf.monitor(tmp_path / "rule", foreign).alarms
+
+
+def test_a_survival_model_scores_nobody_who_has_had_the_event(tmp_path):
+    def followed_up(tables):
+        return *tables[:2], tables[2].with_columns(last=pl.coalesce("died_at", pl.col("admitted") + 40 * DAY))
+
+    past = read(followed_up(admissions("2020-01-01", 40, 10, 0)), **ROLES, end="24h")
+    linear(uf.Survival, horizon="14d").fit(past, {"time": "last", "event": "died_at"}).save(tmp_path / "m")
+    tables, now = followed_up(admissions("2024-01-02", 25, 10, 1)), dt.datetime(2024, 2, 1)
+    rows = score(tmp_path / "m", tmp_path / "log", tables, now)
+    assert len(rows) == len(tables[2]) - (tables[2]["died_at"] <= now).sum() < len(tables[2])
+    assert uf.monitor(tmp_path / "log", tables[2]).to_frame()["c_index"].count() == 1

@@ -103,7 +103,7 @@ def outputs():
         "effect": uf.effect(linear.fit(frame, y), frame, frame.columns[0]),
         "stability": uf.stability(linear, frame, y, n_bootstrap=2, threshold=0.5),
         "sample_size": uf.sample_size(n_parameters=5, prevalence=0.2),
-        "monitor": uf.monitor(Path(__file__).parents[1] / "logs" / "format1"),
+        "monitor": uf.monitor(Path(__file__).parents[1] / "logs" / "format1", as_of="2024-03-01"),
         "risk_curve": uf.risk_curve(over_time, series, subject=series.ids[0]),
     }
     tables = {

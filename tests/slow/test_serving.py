@@ -38,7 +38,9 @@ def totals(folder):
     """The logged scores, the observations that they saw, and the observations that are counted."""
     with closing(sqlite3.connect(folder / "scores.sqlite")) as log:
         counted = "select total(bin * n) from counts where kind = 'count'"
-        return log.execute(f"select count(*), total(n_observed), ({counted}) from scores").fetchone()
+        return log.execute(
+            f"select count(*), total(n_observed), ({counted}) from scores where not withheld"
+        ).fetchone()
 
 
 @pytest.fixture(scope="module")
@@ -112,6 +114,7 @@ def test_bad_requests_get_a_cause_and_no_source_is_opened(client, tmp_path):
         (good | {"codes": path}, "no key but"),
         (good | {"events": [first | {"result": [1]}]}, "Each cell"),
         (good | {"events": [first | {"time": "yesterday"}]}, "yesterday"),
+        (good | {"events": [first | {"patient": 10**30}, first], "labels": []}, "admitted"),
         (good | {"events": [{}]}, "no column"),
         (good | {"labels": []}, "admitted"),
         (good | {"now": "soon"}, "must be a date"),
@@ -180,4 +183,4 @@ def test_a_kill_during_logging_loses_and_doubles_nothing(model, tmp_path):
     both = [subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) for _ in range(2)]
     assert [each.wait() for each in both] == [0, 0]
     n_scores, n_observed, n_counted = totals(log)
-    assert (n_scores, n_observed) == (before[0] + len(tables["static"]), n_counted)
+    assert (n_scores, n_observed) == (before[0] + tables["events"]["patient"].n_unique(), n_counted)

@@ -27,7 +27,7 @@ from unfilled.cli.output import (
 )
 from unfilled.cli.reading import Data, ModelFile, Reading
 from unfilled.data.formats import kinds
-from unfilled.errors import InputError, listed
+from unfilled.errors import InputError, counted, listed
 
 if TYPE_CHECKING:
     from unfilled.analysis.monitoring.scoring import LiveScoring
@@ -84,7 +84,9 @@ def predict(
         )
     settings = {"horizon": horizon, "cause": cause, "coverage": coverage}
     live = scoring_with(model, log, reading.allowed, bool(reading.id or reading.id_from_filename), **settings)
-    cohort, rows = live.scored(reading.cohort(data, like=live.like(now)), now)
+    cohort, rows = live.scored(whole := reading.cohort(data, like=live.like(now)), now)
+    if now is not None:
+        say(f"Due: {len(cohort):,} of {counted(len(whole), 'sample')}.")
     emit(meds_frame(live.model.estimator, Cohort(cohort), rows) if meds else rows, out)
     if strict and rows["check"].count():
         raise Exit(3)

@@ -9,7 +9,8 @@ import numpy as np
 from unfilled.data.cells import times
 from unfilled.data.cells.clock import Clock, microseconds
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cohort.samples import CohortData
+from unfilled.data.cohort.samples import CohortData, outcome_table
+from unfilled.data.readers.keywords import names as listed_names
 from unfilled.errors import InputError, kw, quoted
 from unfilled.estimators.trained import Trained
 from unfilled.features import silence
@@ -57,7 +58,7 @@ def due(model: Trained, cohort: CohortData, now: float) -> CohortData:
     if cohort.every is not None:
         cohort = _latest(cohort, now, cohort.every)
     cohort = cohort[silence.edges(cohort, window) <= now]
-    if endings := _endings(cohort):
+    if endings := _endings(model, cohort):
         return cohort[~np.any([each <= now for each in endings], axis=0)]
     # Where nothing says when a series' stay ended, a whole window of silence does.
     return cohort if cohort.every is None else cohort[~np.isnan(silence.lengths(cohort, window))]
@@ -75,10 +76,16 @@ def _latest(cohort: CohortData, now: float, every: float) -> CohortData:
     return CohortData(replace(cohort.samples, end=end), cohort.rows)
 
 
-def _endings(cohort: CohortData) -> list[np.ndarray]:
+def _endings(model: Trained, cohort: CohortData) -> list[np.ndarray]:
     """For each column of the data that ends follow-up, or holds an event that comes once: each sample's time."""
     samples, names = cohort.samples, list(cohort.roles.at_risk)
     for rule in cohort.roles.upcoming:
         names += [*rule.untils, *rule.competing, *(() if rule.recurrent else rule.events)]
+    target = getattr(model.record, "target", None)
+    for name in (
+        listed_names(target["event"]) if isinstance(target, dict) and not target.get("recurrent") else ()
+    ):
+        column = samples.outcomes.get(name)  # That of a time to an event may be a date, or a status.
+        names += [name] if column is None or outcome_table(column, cohort).holds_dates(name) else []
     present = (name for name in names if name in samples.outcomes or samples.onsets_of(name) is not None)
     return [cohort.moments(name, "at_risk") for name in present]

@@ -1,6 +1,6 @@
 """The log of scores: a folder with one SQLite file, and a copy of each model that has scored.
 
-A batch is one transaction, and a sample is logged once for each model, so no run can lose or double anything.
+A batch is one transaction, and a sample has one score for each model, so no run can lose or double anything.
 """
 
 import hashlib
@@ -32,17 +32,18 @@ _APPLICATION = int.from_bytes(b"unfl")
 _PATIENCE = 120
 """How many seconds to wait for another writer."""
 _TABLES = (
-    "models (model integer primary key, hash text not null, settings text not null, unique (hash, settings))",
+    "models (model integer primary key, hash text not null, settings text not null, id_column text, "
+    "unique (hash, settings))",
     "scores (model integer not null, id text not null, sample text not null, patient text not null, "
     'time text not null, logged_at text not null, start real, "end" real, result text not null, alert integer, '
-    'n_observed integer not null, "check" text, primary key (model, id, sample))',
+    'withheld integer not null, n_observed integer not null, "check" text, primary key (model, id, sample))',
     "counts (model integer not null, day text not null, variable integer not null, kind text not null, "
     "bin integer not null, n integer not null, primary key (model, day, variable, kind, bin)) without rowid",
 )
 _SCORES = {
-    **dict.fromkeys(("id", "patient", "time", "result", "check"), pl.String),
+    **dict.fromkeys(("id", "patient", "time", "logged_at", "result", "check"), pl.String),
     **dict.fromkeys(("start", "end"), pl.Float64),
-    "alert": pl.Int64,
+    **dict.fromkeys(("alert", "withheld"), pl.Int64),
 }
 
 
@@ -70,9 +71,10 @@ class Logged:
     """All that the log has of one model."""
 
     model: SavedModel
+    id_column: str | None
     scores: pl.DataFrame
     counts: pl.DataFrame
-    """A `day`, and the columns of `bins.counts_of`."""
+    """A `day`, and the columns of `bins.counts_of`, of the samples whose score was not withheld."""
 
 
 class Log:
@@ -92,27 +94,29 @@ class Log:
                     file.write(model.content)
             database.execute("insert or ignore into models (hash, settings) values (?, ?)", _key_of(model))
 
-    def add(self, model: SavedModel, cohort: CohortData, rows: pl.DataFrame, now: float | None = None) -> int:
-        """Log the `rows` that `predict` gave for these samples, after `begin`, and say how many were new.
+    def add(
+        self, model: SavedModel, cohort: CohortData, rows: pl.DataFrame, now: float | None = None
+    ) -> None:
+        """Log the `rows` that `predict` gave for these samples, after `begin`. Only a withheld one is ever replaced.
 
         The samples' windows must have closed. `now` dates the rows of a table.
         """
         records = _records(model, cohort, rows, now)
         days = records["time"].str.head(10).to_numpy()
-        insert = f"insert or ignore into scores values (?{', ?' * records.width})"
         with self._transaction(writes=True) as database:
-            find = "select model from models where hash = ? and settings = ?"
-            (number,) = database.execute(find, _key_of(model)).fetchone()
-            is_new = (
-                np.array([database.execute(insert, (number, *row)).rowcount for row in records.rows()]) > 0
-            )
-            for day in np.unique(days[is_new]):
-                counts = bins.counts_of(cohort[is_new & (days == day)], trained(model.estimator).view)
+            named = "update models set id_column = ? where hash = ? and settings = ? returning model"
+            ((number,),) = database.execute(named, (cohort.roles.id, *_key_of(model))).fetchall()
+            forget = "delete from scores where model = ? and id = ? and sample = ? and withheld"
+            database.executemany(forget, ((number, *key) for key in records["id", "sample"].rows()))
+            insert = f"insert or ignore into scores values (?{', ?' * records.width})"
+            n_added = np.array([database.execute(insert, (number, *row)).rowcount for row in records.rows()])
+            is_counted = (n_added > 0) & ~records["withheld"].to_numpy()
+            for day in np.unique(days[is_counted]):
+                counts = bins.counts_of(cohort[is_counted & (days == day)], trained(model.estimator).view)
                 database.executemany(
                     "insert into counts values (?, ?, ?, ?, ?, ?) on conflict do update set n = n + excluded.n",
                     ((number, day, *row) for row in counts.rows()),
                 )
-        return int(is_new.sum())
 
     def read(self) -> list[Logged]:
         """Of each model, in the order of their first use."""
@@ -127,20 +131,23 @@ class Log:
             return pl.DataFrame(rows, columns, orient="row")
 
         with self._transaction(writes=False) as database:
-            return [
-                Logged(
-                    SavedModel.at(self.folder / f"{hash}.unfilled", **json.loads(settings)),
-                    table("scores", _SCORES, number).with_columns(
-                        pl.col("time").str.to_datetime(time_unit="us")
-                    ),
-                    table("counts", {"day": pl.String} | bins.COLUMNS, number).with_columns(
-                        pl.col("day").str.to_date()
-                    ),
+            found = [
+                (
+                    about,
+                    table("scores", _SCORES, number),
+                    table("counts", {"day": pl.String} | bins.COLUMNS, number),
                 )
-                for number, hash, settings in database.execute(
-                    "select * from models order by model"
-                ).fetchall()
+                for number, *about in database.execute("select * from models order by model").fetchall()
             ]
+        return [
+            Logged(
+                SavedModel.at(self.folder / f"{hash}.unfilled", **json.loads(settings)),
+                id_column,
+                scores.with_columns(pl.col("time", "logged_at").str.to_datetime("%F %T%.f", time_unit="us")),
+                counts.with_columns(pl.col("day").str.to_date("%F")),
+            )
+            for (hash, settings, id_column), scores, counts in found
+        ]
 
     @contextmanager
     def _transaction(self, *, writes: bool) -> Iterator[sqlite3.Connection]:
@@ -193,5 +200,6 @@ def _records(model: SavedModel, cohort: CohortData, rows: pl.DataFrame, now: flo
         "end": cohort.end,
         "result": results.to_struct().struct.json_encode(),
         "alert": None if positive is None else results["prediction"] == positive,
+        "withheld": results[:, 0].is_null(),
     }
     return pl.DataFrame(columns).hstack(rows["n_observed", "check"])

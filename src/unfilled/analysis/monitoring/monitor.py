@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,16 +9,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 from scipy.special import ndtr
-from scipy.stats import poisson
+from scipy.stats import binom, poisson
 
 from unfilled.analysis.monitoring import bins
 from unfilled.analysis.monitoring.due import PRESENT, moment_of
 from unfilled.analysis.monitoring.log import Log, Logged
 from unfilled.analysis.monitoring.outcomes import Matched, matched
 from unfilled.analysis.monitoring.result import Alarm, Monitoring
-from unfilled.data.cells.clock import YEAR, Clock, microseconds
+from unfilled.data.cells.clock import DAY, YEAR, Clock, microseconds
 from unfilled.data.cohort.splits import generator
-from unfilled.errors import DataWarning, InputError, counted, kw, quoted
+from unfilled.errors import InputError, counted, kw, quoted
 from unfilled.estimators.base import trained
 from unfilled.metrics.bootstrap import Estimate, intervals
 from unfilled.metrics.catalogue import title_of
@@ -36,7 +35,7 @@ _CALIBRATION = "observed_over_expected"
 _SHOWN = (*_RANKING, _CALIBRATION, "calibration_slope")
 
 # Smaller changes than these raise no alarm, however sure they are.
-_MISCALIBRATION, _FALL, _THINNING = 1.25, 0.05, 3
+_MISCALIBRATION, _FALL, _THINNING, _EMPTY = 1.25, 0.05, 3, 0.1
 
 
 def monitor(
@@ -55,7 +54,7 @@ def monitor(
         log: The folder that `unfilled predict --log` or `unfilled serve --log` has filled.
         labels: A table with the id and the outcome's columns, as at fit. Without it, only the inputs are judged.
         period: Whole days, weeks, months, quarters or years, such as `"1w"` or `"3mo"`.
-        as_of: The date of the review; by default, the present. Later scores are left out.
+        as_of: The date of the review; by default, the present. Scores of later days are left out.
         since: Alarms of periods that ended by this date are left out, as for a feed that has been mended.
         y: The outcome, if it is not named as at fit.
         delay: How long an outcome takes to be known, such as `"30d"`. It is at least the model's own `within` or
@@ -67,22 +66,23 @@ def monitor(
         )
     if (wait := 0.0 if delay is None else microseconds(delay)) is None or wait < 0:
         raise InputError(f'{kw.delay} must be a duration such as "30d", not {quoted(delay)}.')
-    reviews = []
-    for logged in Log(log).read():
+    reviews, models = [], Log(log).read()
+    last_run = max(
+        (each.scores["logged_at"].dt.epoch("us").to_numpy().max(initial=0) for each in models), default=0
+    )
+    for logged in models:
         own = trained(logged.model.estimator)
-        clock = (
-            own.view.window.clock
-            if own.view.window.clock and own.view.window.clock.has_dates
-            else Clock("date")
-        )
+        clock = own.view.window.clock
+        clock = clock if clock is not None and clock.has_dates else Clock("date")
         until = moment_of(PRESENT if as_of is None else as_of, clock, own.layout.roles, "as_of")
         first = -np.inf if since is None else moment_of(since, clock, own.layout.roles, "since")
         review = _Review(logged, period, np.inf if as_of is None else until)
         if len(review.scores):
             if labels is not None:
-                with warnings.catch_warnings(action="ignore", category=DataWarning):
-                    review.outcomes = matched(logged.model, review.scores, labels, y, until, wait)
+                review.outcomes = matched(logged, review.scores, labels, y, until, wait)
             reviews.append(review.done(first))
+            if last_run in logged.scores["logged_at"].dt.epoch("us"):
+                review.note_silence(min(until, moment_of(PRESENT, clock, own.layout.roles)) - last_run)
     if not reviews:
         raise InputError(
             "The log has no score yet" + ("." if as_of is None else f" by {kw.as_of}. Give a later one.")
@@ -107,7 +107,7 @@ class _Review:
     alarms: list[Alarm] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        model, is_by_then = self.logged.model, pl.col("time").dt.epoch("us") <= self.until
+        model, is_by_then = self.logged.model, pl.col("time").dt.date().dt.epoch("us") <= self.until
         self.scores = self.logged.scores.filter(is_by_then).sort("time", "id")
         self.counts = self.logged.counts.filter(pl.col("day").dt.epoch("us") <= self.until)
         self.name = " ".join([model.hash, *(f"{key}={each}" for key, each in model.settings.items())])
@@ -123,12 +123,20 @@ class _Review:
             rows, key = (begun == start).to_numpy(), {"model": self.name, "period": start}
             self.periods.append(key | self._volume(rows))
             found = [
-                *(self._thinning(chance / 10) if start != starts[-1] else ()),
+                *(self._thinning(chance / 20) if start != starts[-1] else ()),
+                *self._withheld(rows, chance / 20),
                 *self._inputs(key, rows, self.counts.filter(counted_in == start), chance * 0.9),
                 *self._outcomes(rows, chance),
             ]
             self.alarms += [Alarm(self.name, start, *each) for each in found if last > first]
         return self
+
+    def note_silence(self, length: float) -> None:
+        """Raise an alarm if nothing has been logged for this long, which is far longer than ever before."""
+        runs = np.unique(self.logged.scores["logged_at"].dt.epoch("us"))
+        if len(runs) > 1 and length > 2 * max(np.diff(runs).max(), DAY):
+            text = f"Nothing has been logged for {length / DAY:,.0f} days"
+            self.alarms.append(Alarm(self.name, self.periods[-1]["period"], "volume", None, text))
 
     def _volume(self, rows: np.ndarray) -> dict[str, Any]:
         own = self.scores.filter(rows)
@@ -149,16 +157,25 @@ class _Review:
         ):
             yield "volume", None, f"{counted(n, 'patient')} had a score, where {usual:,.0f} is usual"
 
+    def _withheld(self, rows: np.ndarray, chance: float) -> Iterator[tuple[str, str | None, str]]:
+        """The alarm for many samples with nothing in them. They are withheld only if few were so in training."""
+        n, share = (
+            self.periods[-1]["n_patients"],
+            self.scores["withheld"].to_numpy()[rows].sum() / max(rows.sum(), 1),
+        )
+        if share > _EMPTY and binom.sf(round(share * n) - 1, n, _EMPTY / 3) < chance:
+            yield "volume", None, f"Nothing was observed in {share:.0%} of the samples, so they have no score"
+
     def _inputs(
         self, key: dict[str, Any], rows: np.ndarray, counts: pl.DataFrame, chance: float
     ) -> Iterator[tuple[str, str | None, str]]:
         """Note each variable's drift, and give its alarms."""
         view, size = self.model.view, getattr(self.model.record, "size", None)
-        if not rows.any():
+        if not len(own := self.scores.filter(rows, withheld=0)):
             return
         n_fitted = min(view.profile.n_samples, size.n_groups if size else self.model.record.n_samples)
         counts = counts.group_by("variable", "kind", "bin").agg(pl.sum("n"))
-        found = bins.drifts(counts, view, int(rows.sum()), self.periods[-1]["n_patients"], n_fitted)
+        found = bins.drifts(counts, view, len(own), own["patient"].n_unique(), n_fitted)
         for name, drift in zip(view.vocabulary.names, found, strict=True):
             self.drift.append(key | {"variable": name} | dict(zip(drift._fields[:-1], drift, strict=False)))
             sure = [each for each in drift.changes if each.chance < chance / (3 * len(view.vocabulary))]

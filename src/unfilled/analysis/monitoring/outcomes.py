@@ -1,5 +1,6 @@
 """The outcomes of logged scores: which are old enough to have one, and what it is by the user's labels."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,18 +8,19 @@ import numpy as np
 import polars as pl
 
 from unfilled.analysis.evaluation.evidence import scorer_for
-from unfilled.analysis.monitoring.log import SavedModel
+from unfilled.analysis.monitoring.log import Logged
 from unfilled.data.cells import ids, times
-from unfilled.data.cells.clock import DAY
-from unfilled.data.cells.roles import Roles, Upcoming, unshifted
+from unfilled.data.cells.clock import DAY, Clock
+from unfilled.data.cells.roles import FILENAME, Roles, Upcoming, unshifted
 from unfilled.data.cells.table import Table
 from unfilled.data.cohort.cohort import data_of
 from unfilled.data.cohort.samples import Applied, CohortData
 from unfilled.data.formats import sources
 from unfilled.data.formats.header import FileOptions
+from unfilled.data.readers.event_inputs import filled
 from unfilled.data.readers.events import read_events
 from unfilled.data.readers.table import read_rows
-from unfilled.errors import InputError, kw, listed, quoted
+from unfilled.errors import DataWarning, InputError, kw, listed, quoted, warn
 from unfilled.estimators.base import trained
 from unfilled.estimators.labelled import with_outcomes
 from unfilled.estimators.trained import TrainedSupervised
@@ -42,18 +44,16 @@ class Matched:
     given: Other | None = None
 
 
-def matched(
-    model: SavedModel, scores: pl.DataFrame, labels: Any, y: Any, as_of: float, delay: float
-) -> Matched:
-    """Find the outcomes of `scores`. `as_of` and `delay` are on a clock of dates."""
-    own = trained(model.estimator)
+def matched(logged: Logged, scores: pl.DataFrame, labels: Any, y: Any, as_of: float, delay: float) -> Matched:
+    """Find the outcomes of some of the `logged` scores. `as_of` and `delay` are on a clock of dates."""
+    model, own = logged.model, trained(logged.model.estimator)
     if not isinstance(own, TrainedSupervised):
         raise InputError(f"A {own.usage.estimator} predicts no outcome. Leave out {kw.labels}.")
     own = own.focused(model.settings.get("horizon"), model.settings.get("cause"))
     if y is None and own.record.target is None:
         raise InputError(f"The model was fitted on an array of outcomes. Name their column with {kw.y}.")
     outcome = own.task.as_at_fit(own.record.outcome if y is None else parse_outcome(y))
-    roles, clock = own.layout.roles, own.view.window.clock
+    roles, clock = replace(own.layout.roles, id=logged.id_column), own.view.window.clock
     rule = next((each for each in roles.upcoming if each.name in outcome.columns), None)
     table = _labels(labels, roles, outcome, rule)
     rule = None if rule is None or rule.name in table.columns else rule
@@ -62,27 +62,34 @@ def matched(
         delay = max(delay, _wait(own, outcome))
         if rule is not None:  # An export cannot tell of events after it was made.
             dates = np.concatenate([times.read_times(table, name)[0] for name in columns])
-            as_of = min(as_of, np.nanmax(dates, initial=-np.inf) + DAY)
+            as_of = min(as_of, dates.max(where=dates <= as_of, initial=-np.inf) + DAY)
     risks = _risks(scores)
     awaited = np.flatnonzero(
         (scores["time"].to_numpy().astype(float) + delay <= as_of) & ~np.isnan(risks[:, 0])
     )
-    found = _rows_in(table, scores[awaited], roles)
+    if not (found := _rows_in(table, scores, roles, clock)).count():
+        warn(
+            f"{table.name} has a row for none of the logged scores. Check that its ids and times are spelled alike."
+        )
+        return Matched(awaited, awaited[:0], awaited[:0])
     # A list of events alone says of everyone else that they had none.
     is_list = rule is not None and not table.frame[rule.events[0]].has_nulls()
-    answered = awaited if is_list else awaited[found.is_not_null().to_numpy()]
-    if not len(answered):
+    if rule is not None and is_list and rule.untils and found.has_nulls():
+        raise InputError(
+            f"{table.name} lists only those with the event. Add the others, with {listed(rule.untils)}."
+        )
+    cells = table.frame.select(columns).select(pl.all().gather(found))
+    is_answered = np.full(len(scores), is_list) | found.is_not_null().to_numpy()
+    for name in _always_filled(table, columns) if rule is None else ():
+        is_answered &= filled(cells[name])
+    if not len(answered := awaited[is_answered[awaited]]):
         return Matched(awaited, answered, answered)
-    cells = table.frame.select(columns).select(pl.all().gather(found if is_list else found.drop_nulls()))
-    cohort = _cohort(own, scores[answered], replace(table, frame=cells, lines=None), rule)
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        cohort = _cohort(own, scores[answered], replace(table, frame=cells[answered], lines=None), rule)
+        if not cohort.outcome(columns[0] if rule is None else rule.name).count():
+            return Matched(awaited, answered, answered[:0])
+        data = with_outcomes(own.layout, cohort, outcome, type(own.task), None)
     places = answered[cohort.outcome(_ROW).to_numpy()]
-    if rule is None:
-        is_known = np.logical_and.reduce([cohort.outcome(name).is_not_null() for name in columns[:1]])
-        cohort, places = cohort[is_known], places[is_known]
-        answered = np.sort(places)
-    if not len(cohort) or (rule is not None and not cohort.outcome(rule.name).count()):
-        return Matched(awaited, answered, answered[:0])
-    data = with_outcomes(own.layout, cohort, outcome, type(own.task), None)
     scorer = scorer_for(model.estimator, own.task, data, own.usage.horizon, None, are_given=True)
     rows = places[data.kept]
     return Matched(awaited, answered, rows, scorer, scorer.given(risks[rows]))
@@ -125,38 +132,43 @@ def _columns(table: Table, outcome: Outcome, rule: Upcoming | None) -> list[str]
     return list(dict.fromkeys(needed))
 
 
-def _rows_in(table: Table, scores: pl.DataFrame, roles: Roles) -> pl.Series:
-    """For each score, its row of the labels: by its id and, where that repeats, the last that is dated by then."""
-    id = next((name for name in roles.columns_of(roles.id) if name in table.columns), table.columns[0])
-    keys, which = ids.keys_of(table, id, "id")
-    rows = (
-        ids.respelled(keys, scores["id"].unique())
-        .gather(which)
-        .cast(pl.String)
-        .to_frame(_ID)
-        .with_row_index(_ROW)
+def _always_filled(table: Table, columns: list[str]) -> list[str]:
+    """Those of an outcome's columns that are empty only while it is not known: the first, and any status."""
+    statuses = (name for name in columns[1:] if not table.holds_dates(name))
+    return [columns[0], *(name for name in statuses if 2 <= table.frame[name].drop_nulls().n_unique() <= 6)]
+
+
+def _rows_in(table: Table, scores: pl.DataFrame, roles: Roles, clock: Clock | None) -> pl.Series:
+    """For each score, its row of the labels: by its id, and by its prediction time or its stay where they say that."""
+    id = next((name for name in roles.columns_of(roles.id) if name in table.columns), None)
+    if id is None and roles.id not in (FILENAME, "id"):
+        raise InputError(
+            f"{table.name} has no column {quoted(roles.id)}, by which the scores were logged. Add it."
+        )
+    keys, which = ids.keys_of(table, id or table.columns[0], "id")
+    rows = ids.respelled(keys, scores["id"].unique()).gather(which).cast(pl.String).to_frame(_ID)
+    asked = scores.select(pl.col("id").alias(_ID))
+    anchors = [
+        ("end", "prediction_time"),
+        ("start", roles.start),
+        ("end", None if roles.every else roles.end),
+    ]
+    dated = next(((role, each) for role, each in anchors if clock and unshifted(each) in table.columns), None)
+    if clock is not None and dated is not None:
+        role, anchor = dated
+        shift = clock.length(anchor[1], role) if isinstance(anchor, tuple) else 0
+        rows = rows.with_columns(pl.Series(_AT, times.read_times(table, unshifted(anchor))[0] + shift))
+        asked = asked.with_columns(scores[role].alias(_AT))
+    rows = rows.with_row_index(_ROW).filter(
+        table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series()
     )
-    asked = scores.select(pl.col("id").alias(_ID), pl.coalesce("end", "start").alias(_AT))
-    timed = ("prediction_time", unshifted(roles.end), unshifted(roles.start), roles.time)
-    time = next((name for name in timed if name in table.columns), None)
-    if time is None or (time != "prediction_time" and not rows[_ID].is_duplicated().any()):
-        rows = rows.filter(table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series())
-        if rows[_ID].is_duplicated().any():
-            raise InputError(
-                f"{table.name} has several rows for one {quoted(id)}. Give each id one, or add a column "
-                '"prediction_time" that says which score each is for.'
-            )
-        found = asked.join(rows, on=_ID, how="left", maintain_order="left")[_ROW]
-    else:
-        rows = rows.with_columns(pl.Series(_AT, times.read_times(table, time)[0], nan_to_null=True)).sort(_AT)
-        exactly = 0 if time == "prediction_time" else None
-        asked = asked.with_row_index().sort(_AT)
-        found = asked.join_asof(rows, on=_AT, by=_ID, tolerance=exactly, check_sortedness=False).sort(
-            "index"
-        )[_ROW]
-    if len(found) and not found.count() and id not in roles.columns_of(roles.id):
-        raise InputError(f"{table.name} has none of the logged ids in its first column. Put them there.")
-    return found
+    has_stays = dated is None and scores["id", "start"].n_unique() > scores["id"].n_unique()
+    if rows.drop(_ROW).is_duplicated().any() or (has_stays and not roles.upcoming):
+        raise InputError(
+            f"An id has several outcomes or stays, and {table.name} does not say which row is whose. Add the column "
+            'of each stay\'s start, or "prediction_time".'
+        )
+    return asked.join(rows, on=asked.columns, how="left", maintain_order="left")[_ROW]
 
 
 def _cohort(

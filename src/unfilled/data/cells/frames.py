@@ -157,7 +157,7 @@ def series_of(values: list[Any]) -> pl.Series:
         column = pl.Series(values)
     except (TypeError, OverflowError, pl.exceptions.PolarsError):
         return _as_written(values)
-    return _as_written(values) if column.dtype == pl.Object else column
+    return _as_written(values) if column.dtype in (pl.Object, pl.Int128, pl.UInt128) else column
 
 
 def _as_written(values: list[Any]) -> pl.Series:
