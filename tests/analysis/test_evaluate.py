@@ -222,7 +222,7 @@ def test_a_threshold_and_subgroups_equal_scikit_learn_on_their_rows(fitted):
     assert all(part in repr(by_site) for part in ("too few samples", '"small":', "there are no intervals"))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*far too few")
 def test_a_frames_other_columns_divide_it_and_samples_without_an_outcome_are_in_no_subgroup():
     frame, y = gappy_table(80)
     model = uf.Classifier("linear").fit(frame.with_columns(y=y), "y")

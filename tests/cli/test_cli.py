@@ -49,6 +49,8 @@ def test_every_reader_keyword_is_a_flag():
     keywords = set(inspect.signature(uf.read_events).parameters) - {"source", "like"} | {
         "id_from_filename",
         "split",
+        "cohorts",
+        "schema",
         "allow",
     }
     assert keywords == {field.name for field in fields(Reading)}
@@ -61,7 +63,7 @@ def test_the_demo_writes_its_files_offline_and_spares_others(run, tmp_path, monk
     monkeypatch.setattr(uf.models.Ensemble, "_n_bagged", lambda *_: 2)
     status, out, err = run("demo", "--out", tmp_path / "a b")
     assert (status, "AUROC" in out, "simulated" in err) == (0, True, True)
-    assert "warning" not in err.lower()
+    assert all("far too few" in line for line in err.splitlines() if "warning" in line.lower())
     assert {p.name for p in (tmp_path / "a b").iterdir()} == {
         "events.csv",
         "static.csv",

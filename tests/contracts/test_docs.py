@@ -51,6 +51,7 @@ def test_a_pages_python_runs_and_prints_its_result(page, capsys):
     with warnings.catch_warnings(
         action="error" if page.name == "README.md" else "ignore", category=UserWarning
     ):
+        warnings.filterwarnings("ignore", ".*far too few")  # The data is smaller here than the page has it.
         exec(blocks(page, "python"), {"__name__": __name__})
     assert "samples in" in capsys.readouterr().out
 

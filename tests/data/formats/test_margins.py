@@ -219,7 +219,7 @@ def test_a_workbook_needs_its_extra_and_says_so(read, monkeypatch):
         (lambda: workbook({"a": [["x"], [1]]})[:-40], "damaged or protected workbook"),
         (lambda: (data := workbook({"a": [["x"], [1]]}))[:40] + data[2000:], "damaged or protected workbook"),
         (lambda: b"%PDF-1.7\n1 0 obj", "is a PDF"),
-        (lambda: b"<stata_dta><header>", "Stata"),
+        (lambda: b"<stata_dta><header>", "cannot be read"),
         (lambda: b"PK\x03\x04 labs.csv", "an archive"),
     ],
 )

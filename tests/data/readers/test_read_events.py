@@ -183,7 +183,7 @@ def with_times(*times):
         ),
         ({"events": with_times(*["31/12/99"] * 4), "time_format": "%d/%m/%Y"}, "two-digit year"),
         ({"events": LABS.clear()}, "has no rows"),
-        ({"events": 5}, "must be a path or"),
+        ({"events": 5}, "must be a path, a Query"),
         (
             {"labels": STAYS.with_columns(left=pl.Series([None, at(3)])), "end": "left"},
             'empty for subject "2"',

@@ -27,7 +27,7 @@ def told_apart(names: Sequence[str], titles: Iterable[str | None]) -> list[str]:
     ]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Glossary:
     names: Mapping[str, str] = field(default_factory=dict)
     ancestors: Mapping[str, tuple[str, ...]] | None = None
