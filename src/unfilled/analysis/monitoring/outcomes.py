@@ -145,8 +145,9 @@ def _rows_in(table: Table, scores: pl.DataFrame, roles: Roles, clock: Clock | No
         raise InputError(
             f"{table.name} has no column {quoted(roles.id)}, by which the scores were logged. Add it."
         )
-    keys, which = ids.keys_of(table, id or table.columns[0], "id")
-    rows = ids.respelled(keys, scores["id"].unique()).gather(which).cast(pl.String).to_frame(_ID)
+    keys, which = ids.keys_of(table, id or table.columns[0], "id", needed=False)
+    rows = ids.respelled(keys, scores["id"].unique()).cast(pl.String).to_frame(_ID)
+    rows = rows.select(pl.all().gather(pl.Series(which).replace(-1, None)))
     asked = scores.select(pl.col("id").alias(_ID))
     anchors = [
         ("end", "prediction_time"),
@@ -163,7 +164,7 @@ def _rows_in(table: Table, scores: pl.DataFrame, roles: Roles, clock: Clock | No
         table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series()
     )
     has_stays = dated is None and scores["id", "start"].n_unique() > scores["id"].n_unique()
-    if rows.drop(_ROW).is_duplicated().any() or (has_stays and not roles.upcoming):
+    if rows.drop(_ROW).drop_nulls().is_duplicated().any() or (has_stays and not roles.upcoming):
         raise InputError(
             f"An id has several outcomes or stays, and {table.name} does not say which row is whose. Add the column "
             'of each stay\'s start, or "prediction_time".'
