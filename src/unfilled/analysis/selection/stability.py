@@ -280,7 +280,7 @@ class Stability(Shown):
             "error that all fits share, so it holds the true value less often.",
             Grid([["Metric", "Apparent", "Optimism", "Corrected", "Out of bag"], *scores], "<>>>>"),
             "The corrected values suit regressions. For trees, networks and ensembles they are still too good: go by "
-            "those out of bag, which are a little too poor.",
+            "those out of bag.",
             *self.notes,
         ]
 
