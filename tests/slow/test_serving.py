@@ -95,7 +95,7 @@ def test_it_explains_and_describes_itself(client, model):
     )
     assert client.post("/explain", json=records(**NEW)).status_code == 413
     assert client.get("/health").json() == {"status": "ok"}
-    assert client.get("/model").json()["variables"] == uf.load(model).variables_
+    assert list(client.get("/model").json()["variables"]) == uf.load(model).variables_
     body = client.get("/openapi.json").json()["paths"]["/predict"]["post"]["requestBody"]["content"]
     tables = body["application/json"]["schema"]["properties"]
     columns = {name: list(tables[name]["items"]["properties"]) for name in NEW}
