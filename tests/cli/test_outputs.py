@@ -111,6 +111,7 @@ def workless(monkeypatch):
     """Ends every command as it begins to read. The commands are built once, which saves most of the time."""
     monkeypatch.setattr("unfilled.cli.reading.Reading.cohort", no_work)
     monkeypatch.setattr(uf, "load", no_work)
+    monkeypatch.setattr("unfilled.analysis.monitoring.log.SavedModel.at", no_work)
     monkeypatch.setattr("unfilled.cli.app", typer.main.get_command(app))
 
 

@@ -76,14 +76,14 @@ def predict(
     from unfilled.estimators.predictions import meds_frame
 
     check_outputs({"--out": (out, kinds.PREDICTIONS)}, reading.sources(data), [model])
-    if meds and (out is None or out.suffix.lower() != ".parquet"):
-        raise InputError("--meds writes Parquet. Give --out a name that ends in .parquet.")
     if log is not None and any(would_read(each, log / "scores.sqlite") for each in reading.sources(data)):
         raise InputError(
             f"The log in {log} would be read as data the next time. Give --log a place outside the data."
         )
     settings = {"horizon": horizon, "cause": cause, "coverage": coverage}
     live = scoring_with(model, log, reading.allowed, bool(reading.id or reading.id_from_filename), **settings)
+    if meds and (out is None or out.suffix.lower() != ".parquet"):
+        raise InputError("--meds writes Parquet. Give --out a name that ends in .parquet.")
     cohort, rows = live.scored(whole := reading.cohort(data, like=live.like(now)), now)
     if now is not None:
         say(f"Due: {len(cohort):,} of {counted(len(whole), 'sample')}.")

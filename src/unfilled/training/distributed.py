@@ -5,8 +5,10 @@ decide differently, as by the clock, all take the first one's decision, or they 
 """
 
 import atexit
+import gc
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -29,6 +31,14 @@ _PATIENCE = timedelta(days=1)
 """A process may be busy with trees for long. One that has died is noticed at once all the same."""
 
 
+def _leave() -> None:
+    """End the group. A thread of gloo that still frees a tensor while Python shuts down would abort the process."""
+    gc.collect()
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+    time.sleep(0.2)
+
+
 @dataclass
 class TorchrunTeam(Team):
     _is_interrupted: bool = False
@@ -41,7 +51,7 @@ class TorchrunTeam(Team):
             if is_cuda := device.startswith("cuda"):
                 torch.cuda.set_device(device)
             distributed.init_process_group("cpu:gloo,cuda:nccl" if is_cuda else "gloo", timeout=_PATIENCE)
-            atexit.register(lambda: distributed.is_initialized() and distributed.destroy_process_group())
+            atexit.register(_leave)
         return cls(distributed.get_rank(), distributed.get_world_size())
 
     def agreed(self, value: Value) -> Value:
