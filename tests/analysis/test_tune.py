@@ -26,7 +26,8 @@ def test_every_model_has_a_space_of_valid_settings(name):
         drawn(study.ask(), space_for(registry.resolve(name), None, planted(5).read()._data))
         for _ in range(20)
     ]
-    assert len({repr(registry.resolve(registry.model_type(name)(**each))) for each in draws}) > 5
+    fewest = 5 if name == "additive" else 10  # Its whole space is six sizes.
+    assert len({repr(registry.resolve(registry.model_type(name)(**each))) for each in draws}) > fewest
 
 
 def test_the_best_trial_is_the_model_that_its_settings_fit():

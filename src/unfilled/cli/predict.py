@@ -72,11 +72,12 @@ def predict(
     ] = False,
 ) -> None:
     """Write each sample's prediction, and what is doubtful about it. The model remembers how to read the files."""
+    from unfilled.analysis.monitoring.log import FILE
     from unfilled.data.cohort.cohort import Cohort
     from unfilled.estimators.predictions import meds_frame
 
     check_outputs({"--out": (out, kinds.PREDICTIONS)}, reading.sources(data), [model])
-    if log is not None and any(would_read(each, log / "scores.sqlite") for each in reading.sources(data)):
+    if log is not None and any(would_read(each, log / FILE) for each in reading.sources(data)):
         raise InputError(
             f"The log in {log} would be read as data the next time. Give --log a place outside the data."
         )

@@ -1,7 +1,5 @@
 """How long records are silent before their windows end: stays that ended early, and windows that are still open."""
 
-import datetime as dt
-
 import numpy as np
 
 from unfilled.data.cohort import ragged
@@ -54,9 +52,8 @@ def has_ended(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> np.
 def holding(cohort: CohortData, window: Window, now: float | None) -> np.ndarray:
     """Which windows hold `now`, by default the present on a clock of dates. Later ones have shifted dates."""
     clock = cohort.store.clock
-    if now is None and clock is not None and "date" in clock.kind:
-        present = dt.datetime.now(dt.UTC if clock.kind == "zoned date" else None).replace(tzinfo=None)
-        now = float(np.datetime64(present, "us").astype(np.int64))
+    if now is None and clock is not None and clock.has_dates:
+        now = clock.present()
     if now is None or clock is None:
         return np.zeros(len(cohort), dtype=bool)
     edge = edges(cohort, window)

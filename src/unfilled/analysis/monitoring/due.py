@@ -1,6 +1,5 @@
 """Who is due for a score at some moment: those whose window has closed, and whose stay is not over."""
 
-import datetime as dt
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,7 +26,7 @@ def moment_of(when: Any, clock: Clock | None, roles: Roles, keyword: str = "now"
             raise InputError(
                 f"The events' times are {clock.kind}s, so give {kw(keyword)} the present as one."
             )
-        when = dt.datetime.now(dt.UTC if clock.kind == "zoned date" else None)
+        return clock.present()
     if (moment := times.moment(when, keyword, clock, roles)) is None:
         raise InputError(f"{kw(keyword)} must be a {clock.kind}, not {quoted(when)}.")
     return moment

@@ -17,7 +17,6 @@ import numpy as np
 import polars as pl
 
 from unfilled.analysis.monitoring import bins
-from unfilled.analysis.monitoring.due import PRESENT, moment_of
 from unfilled.data.cells.clock import Clock
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.formats.atomic import replacing
@@ -182,7 +181,7 @@ def _key_of(model: SavedModel) -> tuple[str, str]:
 def _records(model: SavedModel, cohort: CohortData, rows: pl.DataFrame, now: float | None) -> pl.DataFrame:
     """The rows of the table `scores`, without their model."""
     view, dates = trained(model.estimator).view, Clock("date")
-    present, clock = moment_of(PRESENT, dates, cohort.roles), view.window.clock
+    present, clock = dates.present(), view.window.clock
     time = np.full(len(cohort), now if clock is None and now is not None else present)
     # A sample of events is known by where its window ends, and a row of a table by what it holds.
     sample = view.hashes(cohort) if clock is None else silence.edges(cohort, view.window)

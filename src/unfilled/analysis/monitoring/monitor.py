@@ -82,7 +82,7 @@ def monitor(
                 review.outcomes = matched(logged, review.scores, labels, y, until, wait)
             reviews.append(review.done(first))
             if last_run in logged.scores["logged_at"].dt.epoch("us"):
-                review.note_silence(min(until, moment_of(PRESENT, clock, own.layout.roles)) - last_run)
+                review.note_silence(min(until, clock.present()) - last_run)
     if not reviews:
         raise InputError(
             "The log has no score yet" + ("." if as_of is None else f" by {kw.as_of}. Give a later one.")
@@ -197,9 +197,8 @@ class _Review:
             return
         scorer, predictions = outcomes.scorer[own], outcomes.given.predictions[own]
         patients, of = self.scores["patient"].to_numpy()[outcomes.rows[own]], scorer.scores(predictions)
-        names = [
-            name for name in _SHOWN if name in of(scorer.weights) and name in (outcomes.given.only or _SHOWN)
-        ]
+        available = of(scorer.weights)
+        names = [name for name in _SHOWN if name in available and name in (outcomes.given.only or _SHOWN)]
         names = [name for name in names if name not in _RANKING or name == names[0]]
 
         def scores(weight: np.ndarray) -> dict[str, float]:

@@ -30,9 +30,8 @@ class LiveScoring:
         if when is not None:
             cohort = due(own, cohort, now := moment_of(when, own.view.window.clock, cohort.roles))
         if not len(cohort):  # The columns are still of use.
-            return cohort, judged_predictions(estimator, data_of(data)[:1], None, **self.model.settings)[
-                0
-            ].clear()
+            rows, _ = judged_predictions(estimator, data_of(data)[:1], None, **self.model.settings)
+            return cohort, rows.clear()
         on_clock = None if own.view.window.clock is None else now
         rows, doubts = judged_predictions(estimator, cohort, on_clock, **self.model.settings)
         if self.log is not None and not doubts.is_open.all():

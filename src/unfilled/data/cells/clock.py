@@ -101,6 +101,11 @@ class Clock:
         """The unit in which results count time: an hour, or on a numeric clock its own."""
         return 1.0 if self.numeric else HOUR
 
+    def present(self) -> float:
+        """The real time, as a clock that has dates holds it."""
+        now = dt.datetime.now(dt.UTC if self.kind == "zoned date" else None).replace(tzinfo=None)
+        return float(np.datetime64(now, "us").astype(np.int64))
+
     def positive_length(self, value: Any, argument: str) -> float:
         if (length := self.length(value, argument)) <= 0:
             raise InputError(f"{argument} must be above zero, not {quoted(value)}.")
