@@ -17,7 +17,6 @@ from unfilled.features.view import View
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
 from unfilled.fitting.run import Run
-from unfilled.fitting.workers import n_threads
 from unfilled.metrics.bootstrap import intervals
 from unfilled.metrics.classification import ClassScores
 from unfilled.metrics.incidence import FollowUp
@@ -27,6 +26,7 @@ from unfilled.models.base import Part, Problem
 from unfilled.models.validation import problem_with_own
 from unfilled.report import style
 from unfilled.tasks.classification import Classification
+from unfilled.threads import n_threads
 
 __all__ = [
     "SCALES",

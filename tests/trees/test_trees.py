@@ -113,7 +113,7 @@ def test_ctrl_c_ends_the_other_process(monkeypatch, interrupt):
 def test_ctrl_c_counts_though_the_other_process_had_just_finished(monkeypatch):
     result = Future.result
 
-    def interrupted_at_the_end(future):
+    def interrupted_at_the_end(future, timeout=None):
         result(future)
         monkeypatch.undo()
         raise KeyboardInterrupt

@@ -19,9 +19,9 @@ from unfilled.estimators.trained import Trained
 from unfilled.features.fingerprint import digest
 from unfilled.features.variable_types import RARE, Variable
 from unfilled.features.view import View
-from unfilled.fitting.workers import threads
 from unfilled.models import registry
 from unfilled.models.validation import check_validation
+from unfilled.threads import threads
 
 if TYPE_CHECKING:
     from unfilled.models.networks.rows import RowModel

@@ -6,6 +6,7 @@ import os
 import time
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -25,9 +26,9 @@ from unfilled.estimators.trained import Trained, Usage
 from unfilled.features.view import View
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.fitting.run import Run
-from unfilled.fitting.workers import threads
 from unfilled.models import registry
-from unfilled.models.base import Model, OneNetwork
+from unfilled.models.base import Model, OneNetwork, in_blocks
+from unfilled.threads import threads
 
 Parts = TypeVar("Parts", bound=Trained)
 Own = TypeVar("Own", bound="Estimator")
@@ -130,7 +131,7 @@ class Estimator(BaseEstimator, ABC, Generic[Parts]):
                 f"{kw.model('anynet')}, or take it from an ensemble with .member(name)."
             )
         with threads(self.n_jobs):
-            return own.fitted.embed(cohort, self.device)
+            return in_blocks(partial(own.fitted.embed, device=self.device), cohort)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `load` reads. It holds no training rows, ids or rare levels."""

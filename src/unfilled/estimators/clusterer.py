@@ -17,9 +17,9 @@ from unfilled.estimators.stored.migrations import MIXTURE_OF_FORMAT_1
 from unfilled.estimators.trained import TrainedClusters
 from unfilled.features.fingerprint import digest
 from unfilled.features.view import View
-from unfilled.fitting.workers import threads
 from unfilled.models import registry
 from unfilled.models.mixture import Mixture
+from unfilled.threads import threads
 
 if TYPE_CHECKING:
     from unfilled.models.networks.rows import RowModel

@@ -23,7 +23,6 @@ from unfilled.estimators.trained import TrainedSupervised
 from unfilled.estimators.updating import joined
 from unfilled.features.view import View
 from unfilled.fitting.run import Run
-from unfilled.fitting.workers import threads
 from unfilled.metrics.calibration import Calibration
 from unfilled.models import registry
 from unfilled.models.base import Part, n_copies_of, restore
@@ -32,6 +31,7 @@ from unfilled.models.ensemble import Blend, Ensemble
 from unfilled.models.validation import check_validation, fit_validated, problem_with_given, problem_with_own
 from unfilled.tasks.base import Task
 from unfilled.tasks.outcome import parse_outcome
+from unfilled.threads import threads
 
 Kind = TypeVar("Kind", bound=Task)
 

@@ -27,14 +27,14 @@ from unfilled.estimators.residuals import Residuals
 from unfilled.estimators.weights import weight_column
 from unfilled.features.damage import changed
 from unfilled.features.view import View
-from unfilled.fitting.workers import threads
 from unfilled.metrics.calibration import Calibration
 from unfilled.models import registry
-from unfilled.models.base import Fitted, Model
+from unfilled.models.base import Fitted, Model, in_blocks
 from unfilled.models.ensemble import earlier_vocabularies
 from unfilled.tasks.base import Task
 from unfilled.tasks.classes import probability_columns
 from unfilled.tasks.outcome import length_of, parse_outcome
+from unfilled.threads import threads
 
 Kind = TypeVar("Kind", bound=Task, covariant=True)
 
@@ -122,7 +122,7 @@ class Trained:
     def outputs(self, cohort: CohortData) -> np.ndarray:
         """The model's outputs, as (samples, d_out); for a task, after calibration."""
         with threads(self.usage.n_jobs):
-            return self.fitted.outputs(cohort, self.usage.device)
+            return in_blocks(lambda block: self.fitted.outputs(block, self.usage.device), cohort)
 
     def state(self) -> dict[str, Any]:
         return {

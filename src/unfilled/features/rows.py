@@ -60,7 +60,7 @@ class RowMaker:
         return fitted, fitted._rows(table)
 
     def transform(self, cohort: CohortData) -> Rows:
-        return self._rows(self.summaries.transform(cohort))
+        return self._rows(self.summaries.shared(cohort, np.float64))
 
     def _rows(self, table: np.ndarray) -> Rows:
         scaled = np.empty(table.shape, dtype=np.float32)

@@ -4,11 +4,13 @@ Overlapping windows share `Stretches` of arrays, so an observation is gathered, 
 many windows hold it.
 """
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from unfilled.errors import counted, kw, warn
 from unfilled.features.variable_types import Variable
 from unfilled.features.vocabulary import Translation, Vocabulary
 from unfilled.features.windows import CHUNK, Window
+from unfilled.threads import Once
 
 MAX_SUMMARIES = 2_000
 _RECENT = {"half": 1 / 2, "sixth": 1 / 6}
@@ -31,6 +34,10 @@ _STATISTICS = {
     "category": ["last"],
 }
 """The summaries of each kind of variable. The first is the one to keep when there is room for no more."""
+
+_MOST_KEPT_EXACTLY = 2**22
+_KEPT: "WeakKeyDictionary[CohortData, list[tuple[Summaries, Once[np.ndarray]]]]" = WeakKeyDictionary()
+_KEEPING = threading.Lock()
 
 
 class Distinct(NamedTuple):
@@ -169,6 +176,34 @@ class Summaries:
                 block[self._columns_of[statistic][0]] = values
             table[done : (done := done + len(seen.cohort))] = block.clip(-largest, largest, out=block).T
         return table
+
+    def shared(self, cohort: CohortData, dtype: type) -> np.ndarray:
+        """`transform`, only to be read. Its table is kept with the cohort, for the other members of an ensemble."""
+        # On few samples all take theirs from one exact table. On many, that would be too large to keep.
+        is_small = len(cohort) * len(self.features) <= _MOST_KEPT_EXACTLY
+        if not is_small and dtype is np.float64:
+            return self.transform(cohort)
+        with _KEEPING:
+            kept = _KEPT.setdefault(cohort, [])
+            known = next((each for each in kept if each[0]._covers(self)), None)
+            if known is None:
+                kept.append(known := (self, Once()))
+        maker, once = known
+        table = once.get(lambda: maker.transform(cohort, np.float64 if is_small else dtype))
+        if table.dtype.itemsize < np.dtype(dtype).itemsize:
+            return self.transform(cohort, dtype)
+        if maker.features != self.features:
+            table = table[:, [maker._position[feature] for feature in self.features]]
+        largest = np.finfo(dtype).max / 4
+        return table if table.dtype == dtype else table.clip(-largest, largest).astype(dtype)
+
+    @cached_property
+    def _position(self) -> dict[Feature, int]:
+        return {feature: at for at, feature in enumerate(self.features)}
+
+    def _covers(self, other: "Summaries") -> bool:
+        is_alike = (self.window, self.vocabulary) == (other.window, other.vocabulary)
+        return is_alike and other._position.keys() <= self._position.keys()
 
     @cached_property
     def _columns_of(self) -> dict[str, np.ndarray]:

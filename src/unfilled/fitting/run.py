@@ -1,18 +1,16 @@
-"""The circumstances of one fit, how it went, and several fits under one time limit."""
+"""The circumstances of one fit, and how it went."""
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from unfilled.fitting.progress import Report, progress
 from unfilled.fitting.team import Team
-
-ENOUGH = 0.7
-"""The share of its training that a fit needs, to be worth keeping beside a like one."""
 
 
 class Checkpoints(Protocol):
@@ -38,6 +36,8 @@ class Run:
     """The share of the schedule after which to stop, where other fits have shown when it is best."""
     title: str = "Training"
     """What a progress bar calls it."""
+    report: Report | None = None
+    """Where a piece of a larger fit reports its progress. It raises Ctrl-C when another piece has met that."""
     watch: Callable[[float | None], None] = lambda loss: None
     """Is called at each check, with any validation loss. It may end the fit by raising."""
     cuts: set[str] = field(default_factory=set)
@@ -56,6 +56,10 @@ class Run:
         """This run, with a share of the time that it has left."""
         now = time.monotonic()
         return replace(self, deadline=now + (self.deadline - now) * share)
+
+    def progress(self, title: str | None = None) -> AbstractContextManager[Report]:
+        """A context with the function that is to be told of each step."""
+        return nullcontext(self.report) if self.report else progress(title or self.title, self.verbose)
 
     def of(self, part: str) -> "Run":
         """This run, for one of its parts."""
@@ -90,36 +94,3 @@ class History:
         """How much of what was planned a time limit or Ctrl-C left."""
         is_cut = self.stopped in ("time limit", "interrupted") and self.n_planned
         return min(self.n_epochs / self.n_planned, 1.0) if is_cut else 1.0
-
-
-class _HasHistory(Protocol):
-    @property
-    def history(self) -> History: ...
-
-
-Result = TypeVar("Result", bound=_HasHistory)
-
-
-def while_time_lasts(fits: Iterable[Result], run: Run, *, alike: bool = True) -> list[Result]:
-    """The results of lazy `fits`, at least the first. Ctrl-C ends them, and marks their histories.
-
-    Fits that are `alike` are dropped whole, since a few good ones beat many poor ones: the next begins only
-    if most of its time is left, and one that is interrupted is not kept beside finished ones.
-    """
-    done: list[Result] = []
-    began = time.monotonic()
-    try:
-        for result in fits:
-            interrupted, now = result.history.stopped == "interrupted", time.monotonic()
-            if not (interrupted and alike and done):
-                done.append(result)
-            if interrupted:
-                raise KeyboardInterrupt
-            if run.team.agreed(now + alike * ENOUGH * (now - began) / len(done) >= run.deadline):
-                break
-    except KeyboardInterrupt:
-        if not done:
-            raise
-        for result in done:
-            result.history.stopped = "interrupted"
-    return done

@@ -1,55 +1,25 @@
-"""Where work runs: on how many threads, and on the workers of joblib's Dask back end where that is active."""
+"""Work on the workers of joblib's Dask back end, where that is active."""
 
 import io
-import os
 import pickle
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, redirect_stderr
-from contextvars import ContextVar
-from functools import cached_property
+from contextlib import redirect_stderr
 from typing import Any, Generic, TypeVar
 
-import joblib
 from joblib.parallel import get_active_backend
 
 from unfilled.errors import DataWarning, warn
 from unfilled.fitting.team import place
+from unfilled.threads import awaited, threads
 
 Data = TypeVar("Data")
 Result = TypeVar("Result")
 
 _WORKER = threading.Lock()
-"""A worker does one piece at a time, on all its threads, because warnings and torch's settings are a process's."""
-
-_THREADS: ContextVar[int | None] = ContextVar("threads", default=None)
-
-
-@contextmanager
-def threads(n_jobs: int | None) -> Iterator[None]:
-    """Limit the work within to `n_jobs` threads: as before for `None`, all cores for -1, all but one for -2."""
-    if n_jobs is not None and n_jobs < 0:
-        n_jobs = max(joblib.cpu_count() + 1 + n_jobs, 1)
-    token = _THREADS.set(n_jobs or _THREADS.get())
-    try:
-        yield
-    finally:
-        _THREADS.reset(token)
-
-
-def thread_limit() -> int | None:
-    """What `threads` has set, or `None` where each library is left to choose."""
-    return _THREADS.get()
-
-
-def n_threads() -> int:
-    """The limit, or else what torch would choose: `OMP_NUM_THREADS`, or the number of physical cores."""
-    usual = os.environ.get("OMP_NUM_THREADS", "")
-    return (
-        _THREADS.get() or int(usual if usual.isdecimal() else 0) or joblib.cpu_count(only_physical_cores=True)
-    )
+"""A worker does one piece at a time, on all its threads, because warnings are a process's."""
 
 
 def _backend() -> Any:
@@ -77,20 +47,34 @@ class Shared(Generic[Data]):
 
     def __init__(self, data: Data) -> None:
         self.data = data
+        self._backend = _backend()
+        self._sent: Any = None
+        self._sending = threading.Lock()
 
-    def map(self, pieces: Iterable[Callable[[Data], Result]], *, spread: bool = True) -> Iterator[Result]:
-        """The result of each piece, in order. Here, a piece is taken from `pieces` only when its turn has come."""
-        if not spread or (backend := _backend()) is None:
+    def map(
+        self,
+        pieces: Iterable[Callable[[Data], Result]],
+        *,
+        spread: bool = True,
+        look: Callable[[], Any] = lambda: None,
+    ) -> Iterator[Result]:
+        """The result of each piece, in order. Here, a piece is taken from `pieces` only when its turn has come.
+
+        `look` is called now and then while a worker is awaited.
+        """
+        if not spread or (backend := self._backend) is None:
             yield from (piece(self.data) for piece in pieces)
             return
         backend.effective_n_jobs(-1)  # Waits a while for a first worker, and raises if none comes.
         futures = [
-            backend.client.submit(_work, _packed(piece), self._sent, pure=False, **backend.submit_kwargs)
+            backend.client.submit(
+                _work, _packed(piece), self._on_cluster(), pure=False, **backend.submit_kwargs
+            )
             for piece in pieces
         ]
         try:
             for future in futures:
-                result, caught = future.result()
+                result, caught = awaited(future, look)
                 for message in caught:
                     if isinstance(message, DataWarning):
                         warn(str(message))
@@ -100,12 +84,14 @@ class Shared(Generic[Data]):
         finally:
             backend.client.cancel(futures)
 
-    @cached_property
-    def _sent(self) -> Any:
-        """The data on the cluster, as a task that can be repeated. Scattered data would be lost with its worker."""
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return _backend().client.submit(bytes, _packed(self.data), pure=False)
+    def _on_cluster(self) -> Any:
+        """The data there, as a task that can be repeated. Scattered data would be lost with its worker."""
+        with self._sending:
+            if self._sent is None:
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "Sending large graph")
+                    self._sent = self._backend.client.submit(bytes, _packed(self.data), pure=False)
+            return self._sent
 
 
 def _packed(value: Any) -> bytes:

@@ -10,6 +10,9 @@ _FLOOR = 1e-15
 _MOST_DISTINCT, _POOLED_WITHIN = 20_000, 0.002
 """Past so many, calibration pools log odds that are this close, which moves its results by about 1e-5."""
 _FEWEST_FOR_FIVE_KNOTS = 200
+_MOST_PLAIN_STEPS = 8
+_SETTLED = 1e-3
+"""A Newton step this small leaves an error of about its square."""
 
 
 def ratio(a: float, b: float) -> float:
@@ -52,30 +55,42 @@ def wilson(share: float, size: float) -> tuple[float, float]:
 class _OneClass:
     """Scores one class against the rest."""
 
-    def __init__(self, is_class: np.ndarray, probability: np.ndarray) -> None:
-        distinct, self.rank = np.unique(-probability, return_inverse=True)
-        self.is_class = is_class
-        self.log_odds = logit(np.clip(-distinct, _FLOOR, 1 - _FLOOR))
+    def __init__(self, is_class: np.ndarray, probability: np.ndarray, *, with_intercept: bool = False) -> None:
+        distinct, self._rank = np.unique(-probability, return_inverse=True)
+        self._cases = np.flatnonzero(is_class)
+        self._log_odds = logit(np.clip(-distinct, _FLOOR, 1 - _FLOOR))
+        self._with_intercept = with_intercept
+        self._line: tuple[float, float] | None = None
+        """The first calibration line, near which those of resamples lie."""
 
     def __call__(self, weight: np.ndarray) -> tuple[float, float, float, float]:
-        """AUPRC (as average precision), AUROC, and the calibration slope and intercept."""
-        total = np.bincount(self.rank, weight)
-        drawn = total > 0
-        hits = np.bincount(self.rank, weight * self.is_class)[drawn]
-        total = total[drawn]
+        """AUPRC (as average precision), AUROC, and the calibration slope and, if it is wanted, intercept."""
+        total = np.bincount(self._rank, weight)
+        drawn = (total > 0).nonzero()[0]
+        hits = np.bincount(self._rank[self._cases], weight[self._cases], len(total))[drawn]
+        x, total = self._log_odds[drawn], total[drawn]
         misses = total - hits
-        if not hits.any() or not misses.any():
+        with_hits, with_misses = (hits > 0).nonzero()[0], (misses > 0).nonzero()[0]
+        if not len(with_hits) or not len(with_misses):
             return np.nan, np.nan, np.nan, np.nan
-        above = hits.cumsum()
-        auprc = (hits * above / total.cumsum()).sum() / above[-1]
-        auroc = (misses * (above - hits / 2)).sum() / (above[-1] * misses.sum())
-        x = self.log_odds[drawn]
+        above, n_above = hits.cumsum(), total.cumsum()
+        auprc = hits @ (above / n_above) / above[-1]
+        auroc = misses @ (above - hits / 2) / (above[-1] * (n_above[-1] - above[-1]))
+        # The log odds fall. There is no slope if they separate the classes.
+        has_slope = x[with_hits[-1]] < x[with_misses[0]] and x[with_hits[0]] > x[with_misses[-1]]
         if len(x) > _MOST_DISTINCT:
             starts = np.flatnonzero(np.diff(np.floor(x / _POOLED_WITHIN), prepend=np.inf))
             sums = np.add.reduceat(x * total, starts)
-            total, hits, misses = (np.add.reduceat(each, starts) for each in (total, hits, misses))
+            total, hits = (np.add.reduceat(each, starts) for each in (total, hits))
             x = sums / total
-        return auprc, auroc, _slope(x, hits, misses), _intercept(x, total, above[-1])
+        slope = self._slope(x, hits, total) if has_slope and len(x) > 1 else np.nan
+        return auprc, auroc, slope, _intercept(x, total, above[-1]) if self._with_intercept else np.nan
+
+    def _slope(self, x: np.ndarray, hits: np.ndarray, total: np.ndarray) -> float:
+        """That of a logistic regression on the log odds `x`."""
+        line = (self._line and _line_near(self._line, x, hits, total)) or _line(x, hits, total)
+        self._line = self._line or line
+        return line[1]
 
 
 def _intercept(x: np.ndarray, total: np.ndarray, n_hits: float) -> float:
@@ -83,12 +98,10 @@ def _intercept(x: np.ndarray, total: np.ndarray, n_hits: float) -> float:
     return float(brentq(lambda shift: total @ expit(x + shift) - n_hits, -80, 80, xtol=1e-8))
 
 
-def _slope(x: np.ndarray, hits: np.ndarray, misses: np.ndarray) -> float:
-    """The slope of a logistic regression on the log odds `x`. It has none if they separate the classes."""
-    if x[hits > 0].min() >= x[misses > 0].max() or x[hits > 0].max() <= x[misses > 0].min():
-        return np.nan
-    total = hits + misses
-    design = np.stack([np.ones_like(x), x - np.average(x, weights=total)])
+def _line(x: np.ndarray, hits: np.ndarray, total: np.ndarray) -> tuple[float, float]:
+    """The intercept and the slope of a logistic regression on `x`."""
+    centre = np.average(x, weights=total)
+    design = np.stack([np.ones_like(x), x - centre])
 
     def objective(theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         z = theta @ design
@@ -96,7 +109,29 @@ def _slope(x: np.ndarray, hits: np.ndarray, misses: np.ndarray) -> float:
         loss = float((total * np.logaddexp(0, z) - hits * z).sum())
         return loss, design @ (total * p - hits), (design * (total * p * (1 - p))) @ design.T
 
-    return float(newton(objective, np.array([logit(hits.sum() / total.sum()), 0.0]))[1])
+    level, slope = newton(objective, np.array([logit(hits.sum() / total.sum()), 0.0])).tolist()
+    return level - slope * centre, slope
+
+
+def _line_near(
+    start: tuple[float, float], x: np.ndarray, hits: np.ndarray, total: np.ndarray
+) -> tuple[float, float] | None:
+    """`_line` by a few plain Newton steps, in a tenth of its time; `None` if they do not settle."""
+    (level, slope), powers = start, np.array([total, total * x, total * x * x])
+    n_hits, of_hits = hits.sum(), hits @ x
+    for _ in range(_MOST_PLAIN_STEPS):
+        # With t the tanh of half the log odds, the risk is (1 + t) / 2.
+        t = np.tanh(x * (slope / 2) + level / 2)
+        n_expected, expected, _ = (powers @ (1 + t) / 2).tolist()
+        a, b, c = (powers @ (1 - t * t) / 4).tolist()
+        if not (determinant := a * c - b * b) > 1e-9 * a * c:
+            return None
+        by_level, by_slope = n_hits - n_expected, of_hits - expected
+        step = (c * by_level - b * by_slope) / determinant, (a * by_slope - b * by_level) / determinant
+        level, slope = level + step[0], slope + step[1]
+        if max(map(abs, step)) < _SETTLED:
+            return level, slope
+    return None
 
 
 def logistic_spline(risk: np.ndarray, is_case: np.ndarray, weights: np.ndarray) -> MeanRegression:
@@ -122,7 +157,7 @@ class ClassScores:
     ) -> None:
         truth = classes[:, None] == np.arange(probabilities.shape[1])
         scored = np.unique(classes) if positive is None else [positive]
-        self._each = [_OneClass(truth[:, number], probabilities[:, number]) for number in scored]
+        self._each = [_OneClass(truth[:, number], probabilities[:, number], with_intercept=positive is not None) for number in scored]
         self._threshold, self._alert = threshold, decisions == positive
         self._binary = None
         if positive is not None:

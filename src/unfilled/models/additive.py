@@ -10,9 +10,8 @@ from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, kw
 from unfilled.features.summaries import Summaries
 from unfilled.features.view import View
-from unfilled.fitting.progress import progress
 from unfilled.fitting.run import History, Run
-from unfilled.models.base import BaggedModel, Problem, Validated, blocks
+from unfilled.models.base import BaggedModel, Problem, Validated
 from unfilled.models.stepwise import USUAL_PENALTY, Inputs, Regression, Stepwise
 from unfilled.models.terms import Term, candidate
 from unfilled.tasks.base import Targets, Task
@@ -98,7 +97,7 @@ class FittedAdditive:
     history: History
 
     def outputs(self, cohort: CohortData, device: str) -> np.ndarray:
-        table = np.concatenate([self.summaries.transform(block) for block in blocks(cohort)])
+        table = self.summaries.transform(cohort)
         scores = np.zeros((len(table), len(self.effects)))
         for term, column in zip(self.terms, table.T, strict=True):
             scores += term(column)
@@ -160,7 +159,7 @@ class _Folds:
     def search(self, most: int, keeps_all: bool, run: Run) -> tuple[int, float, np.ndarray, History]:
         """The size and the penalty with the least held-out loss, their held-out outputs, and how the search went."""
         path, history = [[each.empty() for each in self._each]], History(n_planned=most)
-        with progress(run.title, run.verbose) as report:
+        with run.progress() as report:
             while len(path) <= most and (len(path) == 1 or keeps_all or not run.out_of_time):
                 path.append([each.extended(fit) for each, fit in zip(self._each, path[-1], strict=True)])
                 history.n_epochs += 1

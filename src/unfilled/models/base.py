@@ -1,7 +1,7 @@
 """What an estimator asks of a model, and what it gets back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
@@ -15,15 +15,15 @@ from unfilled.features.view import View
 from unfilled.fitting.plans import Piece, Plan
 from unfilled.fitting.run import History, Run
 from unfilled.tasks.base import Targets, Task
+from unfilled.threads import side_by_side
 
-_TRANSFORMED_AT_ONCE = 4096
+_PREDICTED_AT_ONCE = 1024
 
 
-def blocks(cohort: CohortData) -> Iterator[CohortData]:
-    """Consecutive parts, so that predicting takes bounded memory. A part is its own only part."""
-    if len(cohort) <= _TRANSFORMED_AT_ONCE:
-        return iter([cohort])
-    return (cohort[at : at + _TRANSFORMED_AT_ONCE] for at in range(0, len(cohort), _TRANSFORMED_AT_ONCE))
+def in_blocks(function: Callable[[CohortData], np.ndarray], cohort: CohortData) -> np.ndarray:
+    """`function` of all the samples, from blocks of them side by side, so that predicting takes bounded memory."""
+    firsts = range(0, max(len(cohort), 1), _PREDICTED_AT_ONCE)
+    return np.concatenate(side_by_side(lambda at: function(cohort[at : at + _PREDICTED_AT_ONCE]), firsts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,7 @@ class Fitted(Protocol):
     history: History
 
     def outputs(self, cohort: CohortData, device: str) -> np.ndarray:
-        """The outputs before calibration, as (samples, d_out). Only a network uses the `device`."""
+        """The outputs before calibration, as (samples, d_out), of one of `in_blocks`. Networks use the `device`."""
 
     def state(self) -> dict[str, Any]:
         """Everything that `Model._restore` needs, as JSON values and arrays."""

@@ -2,8 +2,8 @@
 
 import time
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, ClassVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -11,21 +11,13 @@ from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
 from unfilled.features.summaries import Summaries
 from unfilled.features.view import View
-from unfilled.fitting.progress import progress
 from unfilled.fitting.run import History, Run
-from unfilled.fitting.workers import n_threads
-from unfilled.models.base import Problem, Validated, blocks
+from unfilled.models.base import Problem, Validated
 from unfilled.models.parts import ByPart
 from unfilled.tasks.base import Task
 from unfilled.trees import process
 from unfilled.trees.job import Grown, Job, Objective
 from unfilled.trees.nodes import Trees
-
-_CELLS_FOR_THREADS = 100_000
-"""On a smaller table, threads cost more than they save."""
-
-_TABLES: WeakKeyDictionary[CohortData, tuple[tuple[Any, ...], np.ndarray]] = WeakKeyDictionary()
-"""The latest table of each cohort that is still in use, which the boosted parts of an ensemble share."""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -86,7 +78,7 @@ class Boosting(ByPart):
             "min_data_in_bin": 1 if n_rows < 1_000 else 3,
             "min_data_per_group": int(np.clip(n_rows / 100, 5, 100)),
             "feature_pre_filter": False,
-            "num_threads": n_threads() if n_rows * n_columns > _CELLS_FOR_THREADS else 1,
+            "num_threads": 1,
             "deterministic": True,
             "force_col_wise": True,
             "is_enable_sparse": False,  # LightGBM 4.7 corrupts its memory in a subset of many sparse columns.
@@ -123,11 +115,7 @@ class Boosting(ByPart):
 
 def _table(summaries: Summaries, cohort: CohortData) -> np.ndarray:
     """The summaries in single precision, which halves the memory, and rounds alike in training and after."""
-    made_by, table = _TABLES.get(cohort, (None, None))
-    if table is None or made_by != (summaries.window, summaries.vocabulary, summaries.features):
-        table = summaries.transform(cohort, np.float32)
-        _TABLES[cohort] = (summaries.window, summaries.vocabulary, summaries.features), table
-    return table
+    return summaries.shared(cohort, np.float32)
 
 
 def grown_by(library: str, job: Job, run: Run) -> tuple[list[Trees], History]:
@@ -148,14 +136,14 @@ def grown_by(library: str, job: Job, run: Run) -> tuple[list[Trees], History]:
 
 
 def _grow(library: str, job: Job, run: Run) -> Grown:
-    with progress(run.title, run.verbose) as show:
+    with run.progress() as show:
 
         def report(done: float, status: str) -> None:
             show(done, status)
             run.watch(None)
 
         if process.is_needed():
-            return process.grow_apart(library, job)
+            return process.grow_apart(library, job, report)
         return process.grow_here(library, job, report)
 
 
@@ -167,9 +155,11 @@ class FittedTrees:
     history: History
 
     def outputs(self, cohort: CohortData, device: str) -> np.ndarray:
-        tables = (_table(self.summaries, block) for block in blocks(cohort))
-        added = [sum(self.objective.added(each, table) for each in self.trees) for table in tables]
-        return self.objective.start + np.concatenate(added)
+        return self.objective.start + self.objective.added(self._all, _table(self.summaries, cohort))
+
+    @cached_property
+    def _all(self) -> Trees:
+        return Trees.joined(self.trees)
 
     def state(self) -> dict[str, Any]:
         return {

@@ -4,8 +4,7 @@ Members that learn only from real samples are the best on such samples, and are 
 two sets of weights, and a gate moves from one to the other with the chance that a sample is a damaged one.
 """
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
@@ -19,15 +18,15 @@ from unfilled.errors import InputError, numbered
 from unfilled.features.view import View
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.fitting.plans import Piece, Plan, carried_out
-from unfilled.fitting.run import History, Run, while_time_lasts
-from unfilled.fitting.workers import n_workers
+from unfilled.fitting.run import History, Run
 from unfilled.metrics.calibration import Calibration, fit_blend
 from unfilled.models import registry
-from unfilled.models.base import BaggedModel, Fitted, Model, Problem, Validated, blocks, n_copies_of
+from unfilled.models.base import BaggedModel, Fitted, Model, Problem, Validated, n_copies_of
 from unfilled.models.boosting import Boosting
 from unfilled.models.copies import IS_COPY, telling_copies, without_copies
 from unfilled.models.linear import Linear
 from unfilled.tasks.base import Task
+from unfilled.threads import side_by_side
 
 _FEWEST_FOR_A_NETWORK = 3_000
 """Subjects."""
@@ -121,18 +120,13 @@ def _on_own_problem(fit: _Fit, work: Callable[[Problem, Run], Any], problem: Pro
 
 def _results(fits: list[_Fit], problem: Problem, run: Run) -> list[Validated]:
     """The results of the first fits: of all, unless a time limit or Ctrl-C ends them."""
-    costs, n_at_once = [fit.cost for fit in fits], n_workers()
-
-    def plans() -> Iterator[Plan[Validated]]:
-        """Each fit's plan. On a cluster all deadlines are set at once, each after those before it."""
-        for at, (fit, rng) in enumerate(zip(fits, run.rng.spawn(len(fits)), strict=True)):
-            share = n_at_once * sum(costs[: at + 1]) / sum(costs) or costs[at] / sum(costs[at:])
-            own = replace(run.with_time(min(share, 1)).of(fit.name), rng=rng, title=f"Training {fit.name}")
-            pieces, joined = fit.model._plan(fit.problem_of(problem), own)
-            yield Plan([Piece(partial(_on_own_problem, fit, each.work), each.run) for each in pieces], joined)
-
-    waiting = replace(run, deadline=math.inf) if n_at_once else run
-    results = while_time_lasts(carried_out(plans(), problem, run), waiting, alike=False)
+    plans = []
+    for fit, rng in zip(fits, run.rng.spawn(len(fits)), strict=True):
+        own = replace(run.of(fit.name), rng=rng, title=f"{run.title} {fit.name}")
+        pieces, joined, _ = fit.model._plan(fit.problem_of(problem), own)
+        pieces = [Piece(partial(_on_own_problem, fit, each.work), each.run) for each in pieces]
+        plans.append(Plan(pieces, joined, fit.cost))
+    results = carried_out(plans, problem, run)
     if len(results) < len(fits):
         run.cuts.add("members")
     return results
@@ -245,13 +239,12 @@ class Blend:
         return distinct_names([member.model for member in self.members])
 
     def outputs(self, cohort: CohortData, device: str) -> np.ndarray:
-        # The whole is taken as a new object, so that the members' shared tables go with it.
-        return np.concatenate([self._of_block(block, device) for block in blocks(cohort[:])])
-
-    def _of_block(self, cohort: CohortData, device: str) -> np.ndarray:
-        damaged = None if self.gate is None else _chance(self.gate.outputs(cohort, device))
-        used = (member for member in self.members if member.is_used)
-        each = [m.weight_at(damaged) * m.fitted.outputs(cohort, device).astype(np.float64) for m in used]
+        used = [member for member in self.members if member.is_used]
+        # The gate goes first, since its summaries are all that the others need.
+        parts = ([] if self.gate is None else [self.gate]) + [member.fitted for member in used]
+        outputs = side_by_side(lambda part: part.outputs(cohort, device).astype(np.float64), parts)
+        damaged = None if self.gate is None else _chance(outputs.pop(0))
+        each = [member.weight_at(damaged) * own for member, own in zip(used, outputs, strict=True)]
         return np.sum(each, axis=0)
 
     def state(self) -> dict[str, Any]:

@@ -18,9 +18,8 @@ from unfilled.data.cohort.samples import CohortData
 from unfilled.features.rows import Design, RowMaker
 from unfilled.features.scaling import METHODS
 from unfilled.features.view import View
-from unfilled.fitting.progress import progress
 from unfilled.fitting.run import History, Run
-from unfilled.models.base import Problem, Validated, blocks
+from unfilled.models.base import Problem, Validated
 from unfilled.models.parts import ByPart
 from unfilled.tasks.base import Task
 
@@ -97,8 +96,8 @@ class FittedLinear:
     def outputs(self, cohort: CohortData, device: str) -> np.ndarray:
         n_levels = self.preparation.summaries.n_levels
         # Double precision keeps a sample's result from rounding with its batch.
-        tables = (self.preparation.transform(block).table.astype(np.float64) for block in blocks(cohort))
-        return self.biases + np.concatenate([Design(t, n_levels, self.bend) @ self.weights for t in tables])
+        table = self.preparation.transform(cohort).table.astype(np.float64)
+        return self.biases + Design(table, n_levels, self.bend) @ self.weights
 
     def state(self) -> dict[str, Any]:
         return {
@@ -130,7 +129,7 @@ def ridge_path(
     history = History(n_planned=math.ceil(len(penalties) / 2))
     best = None
     try:
-        with progress(run.title, run.verbose) as report:
+        with run.progress() as report:
             for each in penalties:
                 solution = ridge.solve(each)
                 history.n_epochs += 1

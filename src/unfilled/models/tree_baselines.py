@@ -13,10 +13,10 @@ from unfilled.errors import InputError, require
 from unfilled.features.imputed import Filled, GridMaker, fit_grid
 from unfilled.features.view import View
 from unfilled.fitting.run import History, Run
-from unfilled.fitting.workers import n_threads
-from unfilled.models.base import Model, Problem, Validated, blocks
+from unfilled.models.base import Model, Problem, Validated
 from unfilled.models.boosting import grown_by
 from unfilled.tasks.base import Task
+from unfilled.threads import n_threads
 from unfilled.trees.job import Job
 from unfilled.trees.nodes import Trees
 
@@ -174,9 +174,8 @@ class FittedFlat:
     history: History
 
     def outputs(self, cohort: CohortData, device: str) -> np.ndarray:
-        tables = (_flattened(self.preparation, self.preparation.transform(block)) for block in blocks(cohort))
-        d_out = len(self.start)
-        return np.concatenate([self.linked(sum(each(t, d_out) for each in self.trees)) for t in tables])
+        table = _flattened(self.preparation, self.preparation.transform(cohort))
+        return self.linked(sum(each(table, len(self.start)) for each in self.trees))
 
     def linked(self, sums: Any) -> np.ndarray:
         """The outputs. A forest has trees for all classes but the first, which has the rest of the vote."""

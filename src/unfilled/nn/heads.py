@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from unfilled.nn.layers import Batch
+from unfilled.nn.layers import Batch, HeadDropout
 
 _EPSILON = 1e-4
 
@@ -57,7 +57,7 @@ class Predictor(nn.Module):
         self.encoder = encoder
         self.standardise = Standardise(d_in) if standardise else nn.Identity()
         self.head = nn.Sequential(
-            nn.Linear(d_in, d_hidden), nn.GELU(), nn.Dropout(dropout), nn.Linear(d_hidden, d_out)
+            nn.Linear(d_in, d_hidden), nn.GELU(), HeadDropout(dropout), nn.Linear(d_hidden, d_out)
         )
 
     def embed(self, batch: Batch) -> Tensor:
@@ -83,4 +83,7 @@ class Bag(nn.Module):
         return self.bagged[0].get_submodule("encoder")(batch)
 
     def forward(self, batch: Batch) -> Tensor:
+        # What an encoder does without its weights is the same in all.
+        if prepared := getattr(self.bagged[0].get_submodule("encoder"), "prepared", None):
+            batch = prepared(batch)
         return torch.stack([predictor(batch) for predictor in self.bagged]).mean(dim=0)

@@ -1,11 +1,16 @@
 """What several networks share: the type of a batch, initial weights, positional encoding and fast dropout."""
 
+from contextvars import ContextVar
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 Batch = dict[str, Tensor]
 """The arrays of some samples, by name. Each network's module says which it takes."""
+
+GENERATOR: ContextVar[torch.Generator] = ContextVar("generator", default=torch.default_generator)
+"""What a training step draws from on the CPU. Each fit has its own, so that several can run side by side."""
 
 
 def uniform(*shape: int, d_in: int) -> nn.Parameter:
@@ -35,7 +40,9 @@ def sinusoids(n_positions: int, d_model: int) -> Tensor:
 def mask(shape: tuple[int, ...], rate: float, like: Tensor) -> Tensor:
     """What dropout multiplies by. It draws 16 bits for each entry, which on a CPU is several times as fast."""
     size = torch.Size(shape).numel()
-    bits = like.new_empty((size + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+    bits = like.new_empty((size + 3) // 4, dtype=torch.int64).random_(
+        -(2**63), None, generator=GENERATOR.get()
+    )
     draws = bits.view(torch.int16)[:size].view(shape)
     return draws.to(like.dtype).ge_(round(rate * 2**16) - 2**15).mul_(1 / (1 - rate))
 
@@ -49,3 +56,14 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
 class Dropout(nn.Dropout):
     def forward(self, input: Tensor) -> Tensor:
         return dropout(input, self.p, self.training)
+
+
+class HeadDropout(nn.Dropout):
+    """Torch's own dropout, which is quick enough for a head's few vectors, with the draws from `GENERATOR`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training and self.p and input.device.type == "cpu":
+            return input * torch.empty_like(input).bernoulli_(1 - self.p, generator=GENERATOR.get()).div_(
+                1 - self.p
+            )
+        return super().forward(input)

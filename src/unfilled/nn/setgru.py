@@ -32,6 +32,16 @@ def summed(place: Tensor, channel: Tensor, features: Tensor, weight: Tensor, n_p
     return each.new_zeros(n_places, d_model).index_add(0, place, each)
 
 
+def _held(flag: Tensor, last: Tensor) -> Tensor:
+    """The features of a last value, along a new last axis. Without one, `flag` and `last` are 0, and so are they."""
+    return torch.stack([flag, last, (-1 - last).relu(), last.relu(), (last - 1).relu()], dim=-1)
+
+
+def _sources(is_own: Tensor) -> Tensor:
+    """For each entry, the number among those that are marked of the last one up to it."""
+    return is_own.flatten().cumsum(0).view_as(is_own) - 1
+
+
 class SetGRUEncoder(nn.Module):
     def __init__(self, *, n_channels: int, n_bins: int, d_model: int, dropout: float) -> None:
         super().__init__()
@@ -52,7 +62,7 @@ class SetGRUEncoder(nn.Module):
         shape, (mean, low, high, last) = (len(batch["lengths"]), len(self.position), -1), values.T
         flag = torch.ones_like(last)
         now = torch.stack([flag, mean, low, high], dim=1)
-        held = torch.stack([flag, last, (-1 - last).relu(), last.relu(), (last - 1).relu()], dim=1)
+        held = _held(flag, last)
         # A value holds until the next one, so a running sum of the changes gives it at every bin.
         follows = (sample[1:] == sample[:-1]) & (channel[1:] == channel[:-1])
         change = torch.cat([held[:1], held[1:] - held[:-1] * follows[:, None]])
@@ -69,7 +79,61 @@ class SetGRUEncoder(nn.Module):
         return dropout(vectors, self.dropout, self.training)
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.pooled(self.states(batch))
+        batch = self.prepared(batch)
+        return self._of_distinct(batch) if "distinct" in batch else self.pooled(self.states(batch))
+
+    def prepared(self, batch: Batch) -> Batch:
+        """For predicting on a CPU, the batch with the features of the bins that differ from the sample's before.
+
+        An explanation asks for thousands of samples that each differ from the last in one observation. `is_new`
+        marks those bins, as (bins, samples), and `distinct` has a row for each. No weight has a part in them.
+        """
+        shape, values = (len(self.position), len(batch["lengths"]), len(self.now)), batch["values"]
+        is_dense = shape[0] * shape[1] * shape[2] <= _SPARSEST_GRID * len(values)
+        is_predicting = not (self.training or torch.is_grad_enabled()) and values.device.type == "cpu"
+        if "distinct" in batch or not (is_dense and is_predicting and batch["shown"].all()):
+            return batch
+        # For each cell: whether it is observed, its mean, minimum and maximum; whether it has a last value, and that.
+        grid = values.new_zeros(*shape, 6)
+        flag = torch.ones_like(values[:, :1])
+        place = (batch["bin"] * shape[1] + batch["sample"]) * shape[2] + batch["channel"]
+        grid.view(-1, 6).index_copy_(0, place, torch.cat([flag, values[:, :3], flag, values[:, 3:]], dim=1))
+        flags, lasts = grid[..., 4].clone(), grid[..., 5].clone()
+        for at in range(1, len(grid)):
+            lasts[at].addcmul_(lasts[at - 1], 1 - flags[at])
+            torch.maximum(flags[at], flags[at - 1], out=flags[at])
+        grid[..., 4], grid[..., 5] = flags, lasts
+        is_new = torch.ones(shape[:2], dtype=torch.bool)
+        is_new[:, 1:] = (grid[:, 1:] - grid[:, :-1]).abs_().flatten(2).amax(dim=2) > 0
+        own = grid.flatten(0, 1).index_select(0, is_new.flatten().nonzero()[:, 0])
+        distinct = torch.cat([own[..., :4].flatten(1), _held(own[..., 4], own[..., 5]).flatten(1)], dim=1)
+        return batch | {"is_new": is_new, "distinct": distinct}
+
+    def _of_distinct(self, batch: Batch) -> Tensor:
+        """`forward` of a `prepared` batch. A sample takes the states of the one before it, up to its first new bin."""
+        gru, is_new, width = self.gru, batch["is_new"], len(self.bias)
+        weight = torch.cat([self.now.flatten(0, 1), self.held.flatten(0, 1)])
+        start = (self.position + self.bias).repeat_interleave(is_new.sum(dim=1), dim=0)
+        vectors = F.gelu(self.norm(start.addmm_(batch["distinct"], weight)))
+        inputs, has_own = _sources(is_new), is_new.cummax(dim=0).values
+        from_inputs = F.linear(vectors, gru.weight_ih_l0, gru.bias_ih_l0)  # type: ignore[arg-type]
+        # Each row has a state, and the sum and the maximum of the states so far.
+        carried, row = vectors.new_zeros(3, 1, width), torch.zeros_like(inputs[0])
+        carried[2] = -torch.inf
+        for own, input in zip(has_own, inputs, strict=True):
+            from_state = F.linear(carried[0], gru.weight_hh_l0, gru.bias_hh_l0)  # type: ignore[arg-type]
+            if len(earlier := row[own]) > len(from_state):
+                carried, from_state = carried.index_select(1, earlier), from_state.index_select(0, earlier)
+            given, (state, total, peak) = from_inputs.index_select(0, input[own]), carried
+            reset, update = (given[:, : 2 * width] + from_state[:, : 2 * width]).sigmoid_().chunk(2, dim=1)
+            candidate = torch.addcmul(given[:, 2 * width :], reset, from_state[:, 2 * width :])
+            candidate.mul_(2).sigmoid_().mul_(2).sub_(1)  # The tanh, in a third of its time.
+            torch.lerp(candidate, state, update, out=state)
+            total += state
+            torch.maximum(peak, state, out=peak)
+            row = _sources(own)
+        carried[1] /= len(is_new)
+        return carried.transpose(0, 1).flatten(1)[row]
 
     def forecast_loss(self, states: Tensor, batch: Batch) -> Tensor:
         """How badly each state foretells which cells the next bin has, and their means. Hidden cells count."""

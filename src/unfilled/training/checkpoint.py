@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from unfilled.nn.layers import GENERATOR
+
 Arrays = dict[str, np.ndarray]
 
 
@@ -34,7 +36,7 @@ def set_moments(optimiser: torch.optim.Optimizer, network: nn.Module, moments: d
 
 
 def random_state_of(rng: np.random.Generator, device: str) -> dict[str, Any]:
-    states = {"cpu": torch.get_rng_state()}
+    states = {"cpu": GENERATOR.get().get_state()}
     if (kind := torch.device(device).type) != "cpu":
         states[kind] = torch.get_device_module(kind).get_rng_state(device)
     return {"numpy": rng.bit_generator.state, **arrays_of(states)}
@@ -42,6 +44,6 @@ def random_state_of(rng: np.random.Generator, device: str) -> dict[str, Any]:
 
 def set_random_state(rng: np.random.Generator, device: str, state: dict[str, Any]) -> None:
     rng.bit_generator.state = state["numpy"]
-    torch.set_rng_state(torch.tensor(state["cpu"]))
+    GENERATOR.get().set_state(torch.tensor(state["cpu"]))
     if (kind := torch.device(device).type) != "cpu" and kind in state:
         torch.get_device_module(kind).set_rng_state(torch.tensor(state[kind]), device)

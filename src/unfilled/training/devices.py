@@ -1,8 +1,8 @@
-"""Where a network runs, on how many threads, and from which seed."""
+"""Where a network runs, and from which seed."""
 
 import copy
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TypeVar
@@ -13,7 +13,8 @@ import torch
 from unfilled.errors import InputError, kw, quoted
 from unfilled.fitting.run import Run
 from unfilled.fitting.team import place
-from unfilled.fitting.workers import thread_limit
+from unfilled.nn.cores import one_thread
+from unfilled.nn.layers import GENERATOR
 
 Net = TypeVar("Net", bound=torch.nn.Module)
 
@@ -59,35 +60,32 @@ def copy_of(network: Net) -> Net:
 
 
 @contextmanager
-def torch_threads() -> Iterator[None]:
-    """Keep torch to the limit that `workers.threads` has set, if there is one."""
-    before = torch.get_num_threads()
-    with ExitStack() as stack:
-        if (limit := thread_limit()) is not None:
-            torch.set_num_threads(limit)
-            stack.callback(torch.set_num_threads, before)
-        yield
-
-
-@contextmanager
 def on_torch(run: Run) -> Iterator[Run]:
-    """The context in which a network trains: seeded from `run`, within its threads, and with its device chosen."""
+    """The context in which a network trains: seeded from `run`, on one thread, and with its device chosen."""
     run = replace(run, device=choose_device(run.device))
-    with torch_threads(), seeded(run.rng, run.device):
+    with one_thread(), seeded(run.rng, run.device):
         yield run
 
 
 @contextmanager
 def seeded(rng: np.random.Generator, name: str) -> Iterator[None]:
-    """Seed torch from `rng`, and afterwards give the caller's random state back."""
-    seed = int(rng.integers(2**62))
-    device = torch.device(name)
-    devices = [] if device.type == "cpu" else [device]
-    with _GENERATORS, torch.random.fork_rng(devices, device_type=device.type if devices else "cuda"):
-        torch.default_generator.manual_seed(seed)
-        if device.type == "cuda":
-            with torch.cuda.device(device):
-                torch.cuda.manual_seed(seed)
-        elif device.type == "mps":
-            torch.mps.manual_seed(seed)
+    """Draw from a generator that `rng` seeds. A GPU has only one, whose state the caller afterwards gets back."""
+    seed, device = int(rng.integers(2**62)), torch.device(name)
+    with ExitStack() as stack:
+        stack.callback(GENERATOR.reset, GENERATOR.set(torch.Generator().manual_seed(seed)))
+        if device.type != "cpu":
+            stack.enter_context(_GENERATORS)
+            stack.enter_context(torch.random.fork_rng([device], device_type=device.type))
+            state = torch.Generator(device).manual_seed(seed).get_state()
+            torch.get_device_module(device).set_rng_state(state, device)
         yield
+
+
+def built(build: Callable[[], Net], device: str) -> Net:
+    """A new network on the device. Torch's layers draw from its common generator, which is lent our state for that."""
+    own = GENERATOR.get()
+    with _GENERATORS, torch.random.fork_rng([]):
+        torch.set_rng_state(own.get_state())
+        network = build()
+        own.set_state(torch.get_rng_state())
+    return network.to(device)

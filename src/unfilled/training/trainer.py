@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from unfilled.errors import InputError
-from unfilled.fitting.progress import Report, progress
+from unfilled.fitting.progress import Report
 from unfilled.fitting.run import History, Run
 from unfilled.training import checkpoint
 from unfilled.training.devices import copy_of
@@ -80,7 +80,7 @@ class Trainer(Generic[Net]):
             if not self._resume(title):
                 with (
                     run.team.sharing(self.network, self.loss, run.rng, run.device) as self.loss,
-                    progress(title, run.verbose) as report,
+                    run.progress(title) as report,
                 ):
                     self._epochs(report)
                 self._checkpoint(is_finished=True)

@@ -7,6 +7,7 @@ from typing import Any
 import lightgbm
 import numpy as np
 
+from unfilled.threads import side_by_side
 from unfilled.trees.job import Grown, Job, Report, Stopped, TreeRows, with_outputs
 from unfilled.trees.nodes import TreeBuilder, Trees
 
@@ -26,10 +27,8 @@ def grow(job: Job, report: Report) -> Grown:
     stopped: Stopped = "finished"
     try:
         while length < longest and stopped == "finished":
-            for booster in boosters:
-                booster.update()
+            loss = sum(side_by_side(_one_more_round, list(zip(boosters, n_held, strict=True))))
             n_rounds, length, now = n_rounds + 1, length + rate, time.monotonic()
-            loss = sum(n * b.eval_valid()[0][2] for n, b in zip(n_held, boosters, strict=True) if n)
             # A tiny gain does not count, or classes that separate would be boosted to the end.
             if loss < best_loss - 1e-5 * sum(n_held) or not sum(n_held):
                 best_iterations = [booster.current_iteration() for booster in boosters]
@@ -52,6 +51,13 @@ def grow(job: Job, report: Report) -> Grown:
     trees = [_trees(job, booster, n) for booster, n in zip(boosters, best_iterations, strict=True)]
     n_planned = math.ceil(n_rounds * min(_USUAL / 2, longest) / length)
     return Grown(trees, n_rounds, n_planned, best_round, stopped, rate > job.parameters["learning_rate"])
+
+
+def _one_more_round(fold: tuple[lightgbm.Booster, float]) -> float:
+    """Boost a split, of which this weight is held out. Gives its summed loss on that."""
+    booster, n_held = fold
+    booster.update()
+    return n_held * booster.eval_valid()[0][2] if n_held else 0.0
 
 
 def _boosters(job: Job) -> tuple[list[lightgbm.Booster], list[float]]:

@@ -1,14 +1,17 @@
 """A sum of trees as node arrays. Predicting from them needs no native library, and a file's can be checked."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from unfilled.trees.bitwise import BitwiseTrees
+
 _PATHS_AT_ONCE = 1 << 16
 _ROWS_AT_ONCE = 64
 """With these, the rows and trees in use stay in the processor's cache."""
+_FEWEST_FOR_BITS = 16
 
 
 class Nodes(NamedTuple):
@@ -56,8 +59,33 @@ class Trees:
             levels=np.zeros((0, 2), dtype=np.int32),
         )
 
+    @classmethod
+    def joined(cls, parts: list["Trees"]) -> "Trees":
+        """All their trees, whose sum is that of their sums."""
+        firsts = np.cumsum([0, *(len(part.column) for part in parts)]).tolist()
+        moved = [
+            replace(
+                part,
+                roots=part.roots + first,
+                children=part.children + first,
+                levels=part.levels + np.array([first, 0], np.int32),
+            )
+            for part, first in zip(parts, firsts, strict=False)
+        ]
+        return cls(*(np.concatenate([getattr(part, each.name) for part in moved]) for each in fields(cls)))
+
     def __call__(self, table: np.ndarray, d_out: int) -> np.ndarray:
         """The sums as (rows, d_out), from a table with a level as its position and NaN for a gap."""
+        if len(table) >= _FEWEST_FOR_BITS and self._bitwise is not None:
+            return self._bitwise(table, d_out)
+        return self.walked(table, d_out)
+
+    @cached_property
+    def _bitwise(self) -> BitwiseTrees | None:
+        return BitwiseTrees.of(self)
+
+    def walked(self, table: np.ndarray, d_out: int) -> np.ndarray:
+        """The same by following each row down each tree, which is quicker for few rows or large trees."""
         result, to_outputs = np.zeros((len(table), d_out)), np.eye(d_out)[self.output]
         n_trees = _PATHS_AT_ONCE // max(min(len(table), _ROWS_AT_ONCE), 1)
         for rows in (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(table), _ROWS_AT_ONCE)):
@@ -88,6 +116,11 @@ class Trees:
     def _keys(self) -> np.ndarray:
         return np.sort((self.levels[:, 0].astype(np.int64) << 32) + self.levels[:, 1])
 
+    def _have_one_parent_each(self, inner: np.ndarray) -> bool:
+        left, right, gap = self.children[inner].T
+        reached = np.concatenate([self.roots, left, right, gap[(gap != left) & (gap != right)]])
+        return bool(np.bincount(reached).max(initial=0) <= 1)
+
     def state(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -107,6 +140,7 @@ class Trees:
             and ((trees.output >= 0) & (trees.output < d_out)).all()
             and (trees.column < n_columns).all()
             and ((trees.children[inner] > inner[:, None]) & (trees.children[inner] < n_nodes)).all()
+            and trees._have_one_parent_each(inner)
         ):
             raise ValueError("its trees are malformed")
         return trees

@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from unfilled.errors import printable
+from unfilled.threads import awaited, n_threads, threads
 from unfilled.trees.job import Grown, Job, Report
 
 
@@ -27,8 +28,8 @@ def grow_here(library: str, job: Job, report: Report = lambda done, status: None
     return importlib.import_module(f"unfilled.trees.{library}").grow(job, report)
 
 
-def grow_apart(library: str, job: Job) -> Grown:
-    """Grow trees in a new process."""
+def grow_apart(library: str, job: Job, report: Report = lambda done, status: None) -> Grown:
+    """Grow trees in a new process, which has as many threads as this one may use."""
     # In a session of its own, it gets Ctrl-C from here alone, and so exactly once.
     with (
         subprocess.Popen(
@@ -36,14 +37,15 @@ def grow_apart(library: str, job: Job) -> Grown:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ
+            | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OMP_NUM_THREADS": str(n_threads())},
             start_new_session=True,
         ) as process,
         ThreadPoolExecutor(1) as pool,
     ):
         exchange = pool.submit(process.communicate, pickle.dumps((library, job)))
         try:
-            answer, errors = exchange.result()
+            answer, errors = awaited(exchange, lambda: report(0.0, "growing trees"))
         except KeyboardInterrupt:
             process.send_signal(signal.SIGINT)
             answer, errors = exchange.result()
@@ -62,7 +64,7 @@ def grow_apart(library: str, job: Job) -> Grown:
 
 def _main() -> None:
     # Whatever native code prints must not land in the answer.
-    with os.fdopen(os.dup(1), "wb") as answer:
+    with os.fdopen(os.dup(1), "wb") as answer, threads():
         os.dup2(2, 1)
         pickle.dump(grow_here(*pickle.load(sys.stdin.buffer)), answer)
 

@@ -12,7 +12,7 @@ _OBJECTIVES = {"binary": "binary:logistic", "multiclass": "multi:softprob", "squ
 
 
 def grow(job: Job, report: Report) -> Grown:
-    parameters, objective = dict(job.parameters), job.objective
+    parameters, objective = job.parameters | {"n_jobs": 1}, job.objective  # Its threads would spin.
     parameters["objective"] = _OBJECTIVES[objective.name]
     n_planned = parameters.pop("n_trees")
     if objective.name == "multiclass":
@@ -23,7 +23,7 @@ def grow(job: Job, report: Report) -> Grown:
             job.rows.labels[split.train],
             weight=job.rows.weights_of(split.train),
             base_margin=np.tile(objective.grown_start, (len(split.train), 1)),
-            nthread=parameters["n_jobs"],
+            nthread=1,
         )
         for split in job.splits
     ]

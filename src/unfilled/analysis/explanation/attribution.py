@@ -9,7 +9,7 @@ mean contribution when it joins those before it, over the orders that keep each 
 
 import itertools
 import math
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -19,13 +19,14 @@ from unfilled.analysis.explanation.observed import Observed
 from unfilled.data.cohort.samples import CohortData
 from unfilled.estimators.trained import TrainedSupervised
 from unfilled.fitting.progress import progress
+from unfilled.threads import side_by_side, threads
 
 _MOST_PLAYERS = 1_000
 """The cost grows with the square of their number. Past this, neighbouring observations of a variable play as one."""
 _FEWEST_ORDERS, _MOST_ORDERS = 2, 200
 _PREDICTIONS = 4_000
 """By default, as many orders are drawn as take about this many predictions."""
-_OBSERVATIONS_AT_ONCE, _SUBSETS_AT_ONCE = 500_000, 4_096
+_OBSERVATIONS_AT_ONCE, _SUBSETS_AT_ONCE = 500_000, 1_024
 
 
 def attribute(
@@ -52,19 +53,18 @@ def attribute(
     )
     whole, empty = model.outputs(cohort), model.outputs(seen.cohort_of([np.zeros(0, dtype=int)]))
     counts = [len(own) * max(own.shape[1] - 1, 0) for own in places]
-    outputs = _outputs(model, seen, subsets, sum(counts))
+    outputs = np.split(_outputs(model, seen, subsets, sum(counts)), np.cumsum(counts)[:-1])
     attribution, totals = np.zeros(len(seen.sample)), []
     for at, rows in enumerate(seen.by_sample()):
         player, scale = players[at][0], partial(model.task.explained, own=whole[at])
         baseline, output = scale(np.stack([empty[0], whole[at]]))
         totals.append((output, baseline))
         if len(rows):
-            between = scale(np.array([next(outputs) for _ in range(counts[at])]).reshape(-1, whole.shape[1]))
+            between = scale(outputs[at])
             worth = np.pad(
                 between.reshape(len(places[at]), -1), ((0, 0), (1, 1)), constant_values=(baseline, output)
             )
             attribution[rows] = (owen_values(places[at], worth) / np.bincount(player))[player]
-    outputs.close()
     found = seen.frame().with_columns(attribution=attribution)
     samples = pl.DataFrame(totals, ["output", "baseline"], orient="row").with_columns(
         pl.Series(name, values) for name, values in model.task.explained_columns(whole).items()
@@ -85,17 +85,31 @@ def _players(variable: np.ndarray, by_variable: bool) -> tuple[np.ndarray, np.nd
 
 def _outputs(
     model: TrainedSupervised, seen: Observed, subsets: Iterable[np.ndarray], total: int
-) -> Generator[np.ndarray, None, None]:
-    """The calibrated outputs for each subset, computed many at a time in bounded memory."""
-    batch, size, done = [], 0, 0
-    with progress("Explaining", model.usage.verbose) as report:
-        for subset in subsets:
-            batch.append(subset)
-            size, done = size + len(subset), done + 1
-            if size >= _OBSERVATIONS_AT_ONCE or len(batch) == _SUBSETS_AT_ONCE or done == total:
-                yield from model.outputs(seen.cohort_of(batch))
-                report(done / total, f"{done:,} of {total:,} predictions")
-                batch, size = [], 0
+) -> np.ndarray:
+    """The calibrated outputs for the `total` subsets, whose observations are gathered only a batch at a time."""
+    n_done = 0
+    with progress("Explaining", model.usage.verbose) as report, threads(model.usage.n_jobs):
+
+        def outputs(batch: list[np.ndarray]) -> np.ndarray:
+            nonlocal n_done
+            found = model.outputs(seen.cohort_of(batch))
+            n_done += len(batch)
+            report(n_done / total, f"{n_done:,} of {total:,} predictions")
+            return found
+
+        return np.concatenate([np.zeros((0, model.task.d_out)), *side_by_side(outputs, _batches(subsets))])
+
+
+def _batches(subsets: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
+    batch, size = [], 0
+    for subset in subsets:
+        batch.append(subset)
+        size += len(subset)
+        if size >= _OBSERVATIONS_AT_ONCE or len(batch) == _SUBSETS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _summed(found: pl.DataFrame) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells import decimals, results
+from unfilled.data.cells import decimals, plain, results
 
 FAILED_FORMULA = r"^#[A-Z/0]+[!?]$"
 MISSING = (
@@ -27,9 +27,8 @@ _PLAIN = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)} | dict.fr
 )
 """For full-width characters and spaces that do not break."""
 _MANY, _MATCHED_AT_ONCE = 10_000, 2_000_000
-_TRUTH = {"true": 1.0, "false": 0.0}
-_FEW, _WORDS = 100, re.compile(r"[A-Za-z]+(?: [A-Za-z]+)*")
-_NOT_ONLY_WORDS = {*(text.lower() for text in MISSING), *_TRUTH, "inf", "infinity"}
+_FEW = 1_000
+_SURE_GAPS = frozenset(MISSING).difference(_DASHES)
 
 
 def number_text(number: float) -> str:
@@ -88,7 +87,7 @@ def emptied(column: pl.Series, rows: np.ndarray | pl.Series) -> pl.Series:
 
 def positions(column: pl.Series, among: pl.Series) -> np.ndarray:
     """Where each cell stands `among` distinct ones, or -1."""
-    if len(column) + len(among) <= 10 * _FEW and (column.dtype == pl.String or column.dtype.is_integer()):
+    if len(column) + len(among) <= _FEW and (column.dtype == pl.String or column.dtype.is_integer()):
         known = {cell: at for at, cell in enumerate(among.to_list())}
         return np.array([known.get(cell, -1) for cell in column.to_list()], dtype=np.int32)
     # Matching takes several times a column's memory, so it goes in parts.
@@ -106,6 +105,8 @@ def stripped(column: pl.Series) -> pl.Series:
 
 def stripped_labels(column: pl.Series, *, keep_dashes: bool = False) -> pl.Series:
     """`stripped`, but beside "+", or with `keep_dashes`, a dash is a result and not a gap."""
+    if (short := if_plain(column)) is not None:
+        return pl.Series(column.name, short.cells, pl.String)
     text = tidied(column)
     if keep_dashes or results.has_plus(text.filter(text.str.contains("[+\u00b1]")).unique().to_list()):
         return _without(text, [marker for marker in MISSING if marker not in _DASHES])
@@ -127,15 +128,9 @@ def is_filled(column: pl.Series) -> pl.Series:
     return (stripped(column) if column.dtype == pl.String else column).is_not_null()
 
 
-def is_few_words(column: pl.Series) -> bool:
-    """Whether a column is short, and only plain words that mean nothing else.
-
-    Each of polars' operations has a fixed cost, which is most of the time that one patient takes to read.
-    """
-    if len(column) > _FEW or column.dtype != pl.String:
-        return False
-    texts = (text for text in column.to_list() if text is not None)
-    return all(_WORDS.fullmatch(text) and text.lower() not in _NOT_ONLY_WORDS for text in texts)
+def if_plain(column: pl.Series) -> plain.Plain | None:
+    """A short column's cells, if they are plain. A dash is not, since it can be a result."""
+    return plain.of(column, _SURE_GAPS)
 
 
 def parse(column: pl.Series, decimal: decimals.DecimalMark, *, keep_dashes: bool = False) -> pl.DataFrame:
@@ -147,8 +142,9 @@ def parse(column: pl.Series, decimal: decimals.DecimalMark, *, keep_dashes: bool
         if column.dtype == pl.Duration:
             column = column.dt.total_microseconds() / 86400e6
         return _numbers_alone(without_nan(column.cast(pl.Float64)))
-    if is_few_words(column):
-        return pl.DataFrame([pl.Series("number", [None] * len(column), pl.Float64), column.alias("word")])
+    if (short := if_plain(column)) is not None and (numbers := short.numbers(decimal)) is not None:
+        words = short.cells if short.kind == "words" else [None] * len(column)
+        return pl.DataFrame([pl.Series("number", numbers, pl.Float64), pl.Series("word", words, pl.String)])
     number = column.cast(pl.Float64, strict=False)
     is_code = column.str.starts_with("0") & (number >= 1) | column.str.starts_with("00")
     is_nan = (column == "NaN").fill_null(False)  # The commonest gap, which some files have in most cells.
@@ -173,7 +169,7 @@ def parse(column: pl.Series, decimal: decimals.DecimalMark, *, keep_dashes: bool
 
 
 def _numbers_alone(number: pl.Series) -> pl.DataFrame:
-    if len(number) <= 10 * _FEW:
+    if len(number) <= _FEW:
         return pl.DataFrame([number.alias("number"), pl.Series("word", [None] * len(number), pl.String)])
     return number.to_frame("number").with_columns(word=pl.lit(None, dtype=pl.String))  # It takes no memory.
 
@@ -182,7 +178,7 @@ def _parse_distinct(cells: pl.Series, decimal: decimals.DecimalMark, keep_dashes
     text = stripped(cells)
     inner = results.number_texts(text)
     number = decimals.numbers(inner.fill_null(text.str.replace(results.BOUND, "")), decimal).fill_nan(None)
-    truth = text.str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Float64)
+    truth = text.str.to_lowercase().replace_strict(plain.TRUTH, default=None, return_dtype=pl.Float64)
     number = number.fill_null(truth)
     has_unit_or_flag = inner.is_not_null() & ~text.str.ends_with("%")
     keeps_word = number.is_null() | has_unit_or_flag | text.str.contains(results.BOUND_OR_CODE)
@@ -225,11 +221,14 @@ def typed_losslessly(column: pl.Series) -> pl.Series:
     """Text as integers, numbers or booleans where every cell is one; `007` stays text."""
     if column.dtype != pl.String:
         return column
+    if (short := if_plain(column)) is not None and short.kind != "truths":
+        dtype, read = {"integers": (pl.Int64, int), "points": (pl.Float64, float)}.get(short.kind, (pl.String, str))
+        return pl.Series(column.name, [None if cell is None else read(cell) for cell in short.cells], dtype)
     text = stripped_labels(column)
     filled = text.drop_nulls().unique()
     if filled.is_empty() or filled.str.contains(r"^[+-]?0\d").any():
         return text
-    if filled.str.to_lowercase().is_in(list(_TRUTH)).all():
+    if filled.str.to_lowercase().is_in(list(plain.TRUTH)).all():
         return text.str.to_lowercase() == "true"
     dtype = pl.Int64 if filled.str.contains(r"^-?\d+$").all() else pl.Float64
     return text if filled.cast(dtype, strict=False).has_nulls() else text.cast(dtype)
@@ -246,7 +245,11 @@ class Tally:
     @classmethod
     def of(cls, parsed: pl.DataFrame) -> "Tally":
         tally = cls()
-        for word, number, count in parsed.group_by("word", "number").len().iter_rows():
+        if len(parsed) <= _FEW:
+            rows = ((word, number, count) for (number, word), count in Counter(parsed.rows()).items())
+        else:
+            rows = parsed.group_by("word", "number").len().iter_rows()  # type: ignore[assignment]
+        for word, number, count in rows:
             tally.add(word, number, count)
         return tally
 

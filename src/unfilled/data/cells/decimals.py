@@ -7,7 +7,7 @@ import polars as pl
 DecimalMark = str | Callable[[str, set[str]], str]
 """The mark, "." or ",", or what decides it from a cell such as `1,234` and the column's `marks_shown`."""
 
-_EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _EXPONENT = r"(?:[eE][+-]?\d+)?$"
 _POINT = r"^[+-]?(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d*)?|\d*\.\d+)" + _EXPONENT
 _COMMA = r"^[+-]?(?:[1-9]\d{0,2}(?:\.\d{3})+,\d*|[1-9]\d{0,2}(?:\.\d{3}){2,}|\d*,\d+)" + _EXPONENT
@@ -31,7 +31,7 @@ def _bare(text: pl.Series) -> pl.Series:
 def marks_shown(text: pl.Series) -> set[str]:
     """What the cells show that can be read in one way only: "." or ",", and ",." or ".," with thousands."""
     bare = _bare(text.str.strip_chars())
-    sure, shown = bare.filter(~bare.str.contains(_EITHER)), set()
+    sure, shown = bare.filter(~bare.str.contains(EITHER)), set()
     for mark, other, form in ((".", ",", _POINT), (",", ".", _COMMA)):
         fitting = sure.filter(sure.str.contains(form))
         shown |= {mark} if len(fitting) else set()
@@ -44,9 +44,9 @@ def witnesses(text: pl.Series, number: pl.Series) -> pl.Series:
     text = text.filter(number.is_not_null()) if number.has_nulls() else text
     doubtful = text.filter(text.cast(pl.Binary).bin.tail(4).bin.starts_with(b"."))
     for part in (text.head(1_000), text):
-        if len(sure := part.filter(part.str.contains(_POINT) & ~part.str.contains(_EITHER))):
+        if len(sure := part.filter(part.str.contains(_POINT) & ~part.str.contains(EITHER))):
             break
-    return pl.concat([_example(doubtful.filter(doubtful.str.contains(_EITHER))), sure.head(1)])
+    return pl.concat([_example(doubtful.filter(doubtful.str.contains(EITHER))), sure.head(1)])
 
 
 def _example(doubtful: pl.Series) -> pl.Series:
@@ -58,7 +58,7 @@ def _example(doubtful: pl.Series) -> pl.Series:
 def numbers(text: pl.Series, decimal: DecimalMark) -> pl.Series:
     """The number in each cell, or null."""
     bare = _bare(text)
-    either = bare.str.contains(_EITHER)
+    either = bare.str.contains(EITHER)
     comma = bare.str.contains(_COMMA) & ~either
     for mark in ",." if either.any() else "":
         if (doubtful := either & bare.str.contains(mark, literal=True)).any():

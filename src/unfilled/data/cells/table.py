@@ -1,5 +1,6 @@
 """One source's rows, with what an error needs in order to point at a cell."""
 
+import math
 import re
 from bisect import bisect_left
 from collections import Counter
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells import cells, dates, decimals, results
+from unfilled.data.cells import cells, dates, decimals, plain, results
 from unfilled.data.cells.clock import plain_number
 from unfilled.data.cells.glossary import Glossary
 from unfilled.data.cells.roles import Roles
@@ -216,9 +217,11 @@ class Table:
 
     def parse(self, column: pl.Series, *, keep_dashes: bool = False) -> pl.DataFrame:
         """`cells.parse` with this table's decimal mark."""
+        return cells.parse(column, self.decimal_mark(column.name), keep_dashes=keep_dashes)
+
+    def decimal_mark(self, column: str) -> decimals.DecimalMark:
         stated = None if self.has_typed_numbers else self.decimal
-        mark = stated or partial(self._decimal_mark, column.name)
-        return cells.parse(column, mark, keep_dashes=keep_dashes)
+        return stated or partial(self._decimal_mark, column)
 
     def with_points(self, column: pl.Series) -> pl.Series:
         """A text column whose numbers have a decimal point and no other mark, so it can leave this table."""
@@ -256,6 +259,8 @@ class Table:
                 f"words. Unpack it, or leave it out with {kw.exclude}."
             )
         parsed = self.parse(column, keep_dashes=True)
+        if math.isfinite(parsed["number"].sum()):
+            return parsed
         if n_infinite := (infinite := parsed["number"].is_infinite()).sum():
             notes.warn(f"{quoted(name)}: infinity counts as missing ({counted(int(n_infinite), 'cell')}).")
             parsed = parsed.select(pl.when(~infinite.fill_null(False)).then(pl.all()).name.keep())
@@ -267,7 +272,7 @@ class Table:
         column = self.column(name)
         if column.dtype != pl.String and not column.dtype.is_numeric():
             return column.dtype in (pl.Date, pl.Datetime, pl.Time)
-        if cells.is_few_words(column) or not column.count():
+        if not column.count() or ((short := cells.if_plain(column)) and short.kind in ("words", "truths")):
             return False
         for number in (plain_number(cell) for cell in column.head(20)):
             if number is not None and not 19e6 < number < 22e6:
@@ -312,7 +317,9 @@ class Table:
 
     @cached_property
     def _marks_shown(self) -> set[str]:
-        texts = (each for each in self.frame if each.dtype == pl.String and each.name not in self.verbatim)
+        texts = [each for each in self.frame if each.dtype == pl.String and each.name not in self.verbatim]
+        if texts and len(self) <= plain.LONGEST:
+            texts = [pl.concat(texts)]
         return {mark for text in texts for mark in decimals.marks_shown(text.unique())}
 
 

@@ -156,7 +156,7 @@ class StoreBuilder:
         number = cells["number"]
         kept = np.concatenate([~np.isnan(part.to_numpy()) for part in number.get_chunks()])
         worded = np.zeros(len(cells), dtype=bool)
-        if cells.null_count()["word"].item() < len(cells):
+        if cells["word"].null_count() < len(cells):
             worded = cells["word"].is_not_null().to_numpy()
             kept |= worded & number.is_null().to_numpy()
         kept &= (subject >= 0) & (True if chosen is None else chosen)

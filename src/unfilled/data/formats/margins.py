@@ -98,7 +98,8 @@ def repeats_of_header(table: Table) -> np.ndarray:
     written = [cell for cell in frame.row(0) if cell]
     spellings = {spell(cell.strip()) for cell in written for spell in (str, str.lower, str.upper, str.title)}
     hits = (frame.to_series(at).is_in([*written, *spellings]).arg_true() for at in {*named[:3], named[-1]})
-    rows = np.unique(pl.concat(hits).to_numpy())[1:]
+    if not len(rows := np.unique(pl.concat(hits).to_numpy())[1:]):
+        return rows.astype(int)
     found = frame[:, named][rows].select(pl.all().str.strip_chars().str.to_lowercase().fill_null(""))
     same = row_kinds.equal_to(found, [names[at] for at in named])
     n_known = np.sum([column.is_in(names).to_numpy() & (column != "").to_numpy() for column in found], axis=0)

@@ -181,8 +181,12 @@ def share_of_values(column: pl.Series) -> float:
 
 def equal_to(rows: pl.DataFrame, texts: Sequence[str | None]) -> np.ndarray:
     """Which rows hold exactly these cells."""
-    each = [column.eq_missing(text).to_numpy() for column, text in zip(rows, texts, strict=True)]
-    return np.logical_and.reduce(each)
+    is_equal = np.ones(len(rows), dtype=bool)
+    for at, text in enumerate(texts):
+        if not is_equal.any():
+            break
+        is_equal &= rows.to_series(at).eq_missing(text).to_numpy()
+    return is_equal
 
 
 def _is_repeated_header(rows: pl.DataFrame, first: list[str]) -> bool:
@@ -190,7 +194,7 @@ def _is_repeated_header(rows: pl.DataFrame, first: list[str]) -> bool:
     if (
         any(re.fullmatch(f"{VALUE}|{_RESULT}", cell) or re.fullmatch(_RESULT_WORD, cell) for cell in first)
         or any(cell in cells.MISSING for cell in first[1:] if cell)
-        or equal_to(rows.head(100 * _SAMPLE), first).sum() < 2
+        or not equal_to(rows.slice(1, 100 * _SAMPLE - 1), first).any()
     ):
         return False
     return any(share_of_values(column) > 1 / 3 for column in rows)

@@ -91,6 +91,10 @@ def _typed(table: Table, column: pl.Series, kind: str | None, notes: Notes) -> p
         return cells.stripped_labels(column.cast(pl.String), keep_dashes=keep_dashes).cast(pl.Categorical)
     if column.dtype != pl.String and not column.dtype.is_float():
         return column
+    if (short := cells.if_plain(column)) and short.kind in ("points", "commas"):
+        numbers = short.numbers(table.decimal_mark(column.name))
+        if numbers is not None:
+            return pl.Series(column.name, numbers, pl.Float64)
     exact = cells.typed_losslessly(column)
     if exact.dtype in (pl.Int64, pl.Boolean) or (kind is None and _holds_codes(exact)):
         return exact

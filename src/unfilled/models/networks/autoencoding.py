@@ -11,7 +11,7 @@ from unfilled.fitting.run import History, Run
 from unfilled.models.networks.fitted import FittedNetwork, Inputs, Preparation, restored, run_on, standardiser
 from unfilled.models.networks.rows import RowModel
 from unfilled.nn.autoencoder import AutoencoderNet
-from unfilled.training.devices import on_device, on_torch
+from unfilled.training.devices import built, on_device, on_torch
 from unfilled.training.trainer import Trainer
 
 
@@ -50,7 +50,10 @@ def pretrain(
         )
         return losses.mean().item()
 
-    network, schedule = model._autoencoder(preparation).to(run.device), model._schedule(len(inputs))
+    network, schedule = (
+        built(lambda: model._autoencoder(preparation), run.device),
+        model._schedule(len(inputs)),
+    )
     trainer = Trainer(
         network, n_samples=len(inputs), loss=loss, validate=validate, schedule=schedule, run=run
     )

@@ -1,7 +1,7 @@
 """Fitting any network. A subclass says what goes in and which network it is."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -29,7 +29,8 @@ from unfilled.models.networks.fitted import (
 from unfilled.nn.heads import Bag, Predictor, Standardise
 from unfilled.nn.layers import Batch
 from unfilled.tasks.base import Targets, Task
-from unfilled.training.devices import on_torch
+from unfilled.threads import Once
+from unfilled.training.devices import built, on_torch
 from unfilled.training.schedule import TrainingSchedule
 from unfilled.training.trainer import Check, Trainer
 
@@ -113,7 +114,7 @@ class NetworkModel(Model):
         return preparation, inputs, inputs if problem.has_folds else preparation.transform(validation)
 
     def _fit(self, problem: Problem, run: Run) -> Validated:
-        return next(carried_out([self._plan(problem, run)], problem, run))
+        return carried_out([self._plan(problem, run)], problem, run)[0]
 
     def _plan(self, problem: Problem, run: Run) -> Plan:
         """A piece for each fold. Each has its own seed, so it is the same wherever and whenever it is trained."""
@@ -159,7 +160,7 @@ class NetworkModel(Model):
             outputs = run_on(network, held_out, device, checked).cpu().numpy()
             return self._criterion(task, outputs, problem.validation.targets[checked], records.numpy())
 
-        network = self._predictor(preparation, task.d_out).to(device)
+        network = built(lambda: self._predictor(preparation, task.d_out), device)
         self._pretrain(network.encoder, inputs, split.train[spaced(len(split.train), n_samples)], run)
         schedule = self._schedule(n_samples)
         return Trainer(
@@ -198,13 +199,13 @@ class _Folds:
     model: NetworkModel
     together: bool
     """Whether all stop at one check, by their pooled loss."""
-    _prepared: tuple[Any, Inputs, Inputs] | None = None
+    _prepared: Once[tuple[Any, Inputs, Inputs]] = field(default_factory=Once)
 
     def fit(self, at: int, problem: Problem, run: Run) -> _Fold:
-        self._prepared = self._prepared or self.model._inputs(problem)
-        (preparation, _, held_out), split, outputs = self._prepared, problem.splits[at], []
+        prepared = self._prepared.get(lambda: self.model._inputs(problem))
+        (preparation, _, held_out), split, outputs = prepared, problem.splits[at], []
         with on_torch(run) as run:
-            trainer = self.model._trainer(problem, *self._prepared, split, run, self.together)
+            trainer = self.model._trainer(problem, *prepared, split, run, self.together)
             network, history = trainer.network, trainer.fit()
             for check in trainer.checks if len(split.held) else ():
                 check.rewind(network, history)

@@ -27,6 +27,7 @@ from unfilled.nn.baselines.strats import StratsEncoder
 from unfilled.nn.baselines.tcn import TcnEncoder, covering_kernel
 from unfilled.nn.baselines.transformer import TransformerEncoder
 from unfilled.nn.heads import Predictor
+from unfilled.nn.layers import GENERATOR
 from unfilled.training.devices import on_device
 from unfilled.training.schedule import TrainingSchedule, scaled_batch_size, scaled_epochs
 from unfilled.training.trainer import Trainer
@@ -283,10 +284,9 @@ class STraTS(PointBaseline):
     def _pretrain(self, encoder: Any, inputs: Inputs, samples: np.ndarray, run: Run) -> None:
         def loss(encoder: StratsEncoder, positions: np.ndarray) -> Tensor:
             batch = on_device(inputs.batch(samples[positions]), run.device)
-            cut = torch.empty(len(positions), device=run.device).uniform_(
-                _EARLIEST_CUT, 1 - self.forecast_horizon
-            )
-            return encoder.forecast_loss(batch, cut, self.forecast_horizon)
+            cut = torch.empty(len(positions))
+            cut.uniform_(_EARLIEST_CUT, 1 - self.forecast_horizon, generator=GENERATOR.get())
+            return encoder.forecast_loss(batch, cut.to(run.device), self.forecast_horizon)
 
         schedule = self._schedule(len(samples))
         if n_epochs := math.ceil(self.pretraining * (run.max_epochs or schedule.n_epochs)):

@@ -8,13 +8,15 @@ import numpy as np
 import torch
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, counted, warn
 from unfilled.features.rows import Rows
 from unfilled.features.view import View
-from unfilled.fitting.run import History, Run, while_time_lasts
+from unfilled.fitting.plans import Piece, Plan, carried_out
+from unfilled.fitting.run import History, Run
 from unfilled.models.mixture import Mixture, responsibilities
 from unfilled.models.networks.autoencoding import pretrain
 from unfilled.models.networks.fitted import FittedNetwork, Preparation, restored, run_on, standardiser
@@ -86,7 +88,8 @@ def restore_clusters(model: RowModel, state: dict[str, Any], view: View, n_clust
 
 def k_means(latent: np.ndarray, n_clusters: int, rng: np.random.Generator) -> KMeans:
     check_enough_rows(latent, n_clusters)
-    return KMeans(n_clusters, n_init=10, random_state=int(rng.integers(2**31))).fit(latent)
+    with threadpool_limits(1, "openmp"):
+        return KMeans(n_clusters, n_init=10, random_state=int(rng.integers(2**31))).fit(latent)
 
 
 def check_enough_rows(table: np.ndarray, n_clusters: int) -> None:
@@ -127,7 +130,8 @@ class Clustering:
         """Of several starts, the one that agrees best with the others, with its clusters in order of size."""
         check_enough_rows(self.rows.table, self.n_clusters)
         runs = (self.run.of(f"{self.n_clusters} clusters").of(f"start {n + 1}") for n in range(n_init))
-        starts = while_time_lasts(map(self._start, runs), self.run)
+        plan = Plan([Piece(lambda _, run: self._start(run), run) for run in runs], list)
+        (starts,) = carried_out([plan], None, self.run, in_turn=True)
         agreement = [sum(adjusted_rand_score(one.labels, other.labels) for other in starts) for one in starts]
         best = starts[int(np.argmax(agreement))]
         order = np.argsort(-np.bincount(best.labels), kind="stable")

@@ -12,10 +12,11 @@ from torch import Tensor, nn
 from unfilled.data.cohort.samples import CohortData
 from unfilled.features.tokens import Tokens
 from unfilled.fitting.run import History, Run
-from unfilled.models.base import blocks
+from unfilled.nn.cores import one_thread
 from unfilled.nn.heads import Standardise
 from unfilled.nn.layers import Batch
-from unfilled.training.devices import choose_device, on_device, torch_threads
+from unfilled.threads import side_by_side
+from unfilled.training.devices import choose_device, on_device
 from unfilled.training.resident import Resident
 
 _PREDICTED_AT_ONCE = 256
@@ -80,8 +81,12 @@ def run_on(
     """`function` of the samples, or of them all, a batch at a time and without gradients."""
     samples = np.arange(len(inputs)) if samples is None else samples
     parts = np.split(samples, range(_PREDICTED_AT_ONCE, len(samples), _PREDICTED_AT_ONCE))
-    with torch.no_grad():
-        return torch.cat([function(on_device(inputs.batch(part), device)) for part in parts])
+
+    def result(part: np.ndarray) -> Tensor:
+        with one_thread(), torch.no_grad():
+            return function(on_device(inputs.batch(part), device))
+
+    return torch.cat(side_by_side(result, parts) if device.startswith("cpu") else list(map(result, parts)))
 
 
 def standardiser(
@@ -122,9 +127,8 @@ class FittedNetwork:
                 {k: x.to(dtype) if x.is_floating_point() else x for k, x in batch.items()}
             )
 
-        with torch_threads():
-            parts = [run_on(function, self.preparation.transform(b), device).cpu() for b in blocks(cohort)]
-        return torch.cat(parts).numpy()
+        with one_thread():
+            return run_on(function, self.preparation.transform(cohort), device).cpu().numpy()
 
     def state(self) -> dict[str, Any]:
         weights = {name: tensor.numpy() for name, tensor in self.network.state_dict().items()}

@@ -8,6 +8,7 @@ one stand-in per bin (`packing`), with the first layer factorised (`factorised`)
 """
 
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
+from unfilled.nn.cores import joined
 from unfilled.nn.layers import Batch, mask
 from unfilled.nn.summit.attention import LONGEST_PLAIN, attend, attention_received
 from unfilled.nn.summit.embeddings import NameValueEmbedding, Scane
@@ -82,7 +84,8 @@ class SummitEncoder(nn.Module):
             # Drawing is dear here, so the packs of a step share their dropout masks.
             shape = len(self.layers), max(part.value.numel() for part in packs), self.d_feedforward
             masks = mask(shape, self.dropout, batch["value"])
-        return torch.cat([encode(part, first, masks) for part in packs])[position]
+        works = [partial(encode, part, first, masks) for part in packs]
+        return (joined(works, self) if on_cpu else torch.cat([work() for work in works]))[position]
 
     @property
     def _layers(self) -> list[nn.TransformerEncoderLayer]:
@@ -94,7 +97,10 @@ class SummitEncoder(nn.Module):
 
     def _recomputed(self, part: Pack, *more: Any) -> Tensor:
         """Run a part under checkpointing. Torch replays a GPU's dropout only if an argument is a tensor on it."""
-        return checkpoint(lambda _: self._encode(part, *more), part.value, use_reentrant=False)
+        draws = part.value.device.type != "cpu"
+        return checkpoint(
+            lambda _: self._encode(part, *more), part.value, use_reentrant=False, preserve_rng_state=draws
+        )
 
     def _encode(self, part: Pack, first: Factorised | None, masks: Tensor | None) -> Tensor:
         layers = self._layers
