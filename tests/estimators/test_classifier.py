@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 
 import unfilled as uf
 from helpers import gappy_table, planted, quick
-from unfilled.features import tokens
+from unfilled.features.sequences import tokens
 
 FRAME, Y = gappy_table(60)
 

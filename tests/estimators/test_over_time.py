@@ -13,8 +13,8 @@ from sklearn.metrics import roc_auc_score
 import unfilled as uf
 from helpers import ROLES, quick, rounds, ward
 from unfilled.estimators import thinning
-from unfilled.features.timelines import TimelineMaker
-from unfilled.features.tokens import Tokenizer
+from unfilled.features.sequences.timelines import TimelineMaker
+from unfilled.features.sequences.tokens import Tokenizer
 from unfilled.metrics.alerts import AlertScores, Schedule
 from unfilled.models.networks import base
 from unfilled.models.registry import MODELS

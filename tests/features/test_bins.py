@@ -14,8 +14,8 @@ from scipy.stats import norm, rankdata
 import unfilled as uf
 from helpers import LONG, contents, quick
 from unfilled.features import windows
-from unfilled.features.bins import Bins
 from unfilled.features.scaling import METHODS, Scaling
+from unfilled.features.sequences.bins import Bins
 from unfilled.features.vocabulary import Vocabulary
 
 

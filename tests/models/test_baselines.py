@@ -13,7 +13,8 @@ from sklearn.metrics import roc_auc_score
 import unfilled as uf
 from helpers import LONG, followed, gappy_table, planted, tree_job
 from unfilled.data.cohort.splits import Split
-from unfilled.features import imputed, points
+from unfilled.features import imputed
+from unfilled.features.sequences import points
 from unfilled.models import tree_baselines
 from unfilled.nn.baselines.grud import GrudEncoder
 from unfilled.nn.baselines.mtan import MtanEncoder

@@ -7,7 +7,7 @@ import torch
 
 import unfilled as uf
 from helpers import gappy_table, planted, quick
-from unfilled.features import channels
+from unfilled.features.sequences import channels
 from unfilled.nn import setgru
 from unfilled.training.devices import on_device
 

@@ -8,8 +8,10 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import unfilled as uf
-from helpers import planted, quick
-from unfilled.models import Summit, registry
+from helpers import gappy_table, planted, quick
+from stand_in import stand_in_gpu
+from unfilled.models import Ensemble, Summit, registry
+from unfilled.models.networks.base import NetworkModel
 from unfilled.nn.summit import encoder
 from unfilled.training.devices import on_device
 from unfilled.training.resident import Resident
@@ -84,6 +86,59 @@ def test_every_gru_that_runs_has_had_its_weights_flattened(cohort, monkeypatch, 
     monkeypatch.setattr(torch.nn.GRU, "forward", recording)
     quick(name, window=24, step=12, max_epochs=1).fit(cohort, "sick", X_val=NEW[:20]).predict(NEW[:5])
     assert set(were_flat) == {True}
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda x: x + torch.ones(3),
+        lambda x: x[None].numpy(),
+        lambda x: torch.ones(3)[(x > 0).nonzero()],
+        lambda x: x.uniform_(generator=torch.Generator()),
+        lambda x: torch.nn.Linear(3, 1)(x),
+        lambda x: torch.nn.Linear(3, 1).to("cuda")(x.cpu()),
+    ],
+)
+def test_the_stand_in_refuses_what_a_gpu_would(mistake):
+    with stand_in_gpu(), pytest.raises(RuntimeError, match=r"two devices|on the CPU"):
+        mistake(torch.ones(3, device="cuda"))
+
+
+NETWORKS = [name for name in registry.MODELS if isinstance(registry.resolve(name), NetworkModel)]
+VARIANTS = [
+    Summit(d_model=8, n_layers=2, bias=True),
+    Summit(d_model=8, embedding="onehot-fusion"),
+    Summit(d_model=8, impute="mean"),
+    Ensemble(members=["linear", "setgru"], n_folds=2),
+]
+
+
+@pytest.mark.parametrize("model", [*NETWORKS, *VARIANTS], ids=str)
+def test_every_network_trains_resumes_and_predicts_without_mixing_devices(cohort, tmp_path, model):
+    model = quick(model, window=24, step=12, max_epochs=1, device="cuda", n_jobs=1, checkpoint=tmp_path)
+    with stand_in_gpu() as gpu:
+        model.fit(cohort[:40], "sick", X_val=NEW[:20])
+        assert gpu.n_calls > 100
+        there = model.fit(cohort[:40], "sick", X_val=NEW[:20]).predict_proba(NEW[:20])
+    np.testing.assert_allclose(model.set_params(device="cpu").predict_proba(NEW[:20]), there, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["Regressor", "Survival", "ordered", "Autoencoder", "Clusterer"])
+def test_every_task_trains_without_mixing_devices(kind):
+    X, y = gappy_table(40)
+    settings = {"model": "anynet", "max_epochs": 1, "device": "cuda", "n_jobs": 1, "random_state": 0}
+    times = np.array(list(zip(y > 0, 1.0 + np.arange(40), strict=True)), [("event", bool), ("time", float)])
+    model, y = {
+        "Regressor": (uf.Regressor(**settings), np.arange(40.0) % 7 + 0.5),
+        "Survival": (uf.Survival(**settings), times),
+        "ordered": (uf.Classifier(ordered=[0, 1, 2], **settings), np.arange(40) % 3),
+        "Autoencoder": (uf.Autoencoder(**settings), None),
+        "Clusterer": (uf.Clusterer(2, n_init=1, **settings), None),
+    }[kind]
+    with stand_in_gpu() as gpu:
+        there = model.fit(X, y).embed(X)
+    assert gpu.n_calls > 100
+    np.testing.assert_allclose(model.set_params(device="cpu").embed(X), there, atol=1e-4)
 
 
 @needs_cuda

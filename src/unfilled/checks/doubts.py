@@ -172,7 +172,7 @@ def judge(
     doubts.shifts = {vocabulary.names[index]: shift for index, shift in shifts.items()}
     judging = _Judging(cohort, window, vocabulary, profile, shifts, doubts)
     begin, lengths = window.runs(cohort)
-    for part in ragged.chunks(lengths.sum(axis=1) + 1, CHUNK):
+    for part in ragged.chunks(ragged.beyond_previous(begin, lengths).sum(axis=1) + 1, CHUNK):
         judging.add(part, begin[part], lengths[part])
     judging.find_empty()
     return doubts

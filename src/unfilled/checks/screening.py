@@ -22,7 +22,7 @@ from unfilled.features.variable_types import TypingRules, Variable
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
 
-_MOST_SAMPLES, _MOST_OBSERVATIONS = 20_000, 5_000_000
+_MOST_SAMPLES = 20_000
 _FEWEST_ENTRIES = 3
 
 
@@ -203,8 +203,7 @@ def _drawn(cohort: CohortData, window: Window, outcome: GuardedOutcome, group: n
     order = np.random.default_rng(0).permutation(len(cohort))
     key = subject * np.int64(kind.max() + 1) + kind
     rows = order[np.sort(np.unique(key[order], return_index=True)[1])][:_MOST_SAMPLES]
-    n_fitting = np.searchsorted(window.runs(cohort[rows])[1].sum(axis=1).cumsum(), _MOST_OBSERVATIONS)
-    return np.sort(rows[: max(n_fitting, 200)])
+    return np.sort(rows[: window.n_within(cohort[rows])])
 
 
 def _inputs(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> Iterator[_Input]:

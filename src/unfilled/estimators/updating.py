@@ -30,6 +30,7 @@ def extended_view(earlier: View, train: CohortData, local: Vocabulary, allowed: 
     Refuses a variable of which the site writes much in a way that the earlier model cannot read.
     """
     view = View.fit(train, earlier.window, earlier.vocabulary.extended_by(local))
+    view = replace(view, hashed_length=earlier.hashed_length)
     known = {(each.source, each.kind, each.form) for each in earlier.vocabulary.variables}
     unlike = {each.source for each in local.variables if (each.source, each.kind, each.form) not in known}
     is_unread = cast(Norms, view.profile.norms).unknown > np.maximum(view.profile.share / 2, _FEW_UNREAD)

@@ -14,7 +14,7 @@ from unfilled.features.vocabulary import Observations, Translation, Vocabulary
 from unfilled.features.windows import Window
 
 MOST_SAMPLES = 2_000
-"""A profile is of a seeded draw of this many samples, so its cost does not grow with the cohort."""
+"""A profile is of a seeded draw of at most this many samples, so its cost does not grow with the cohort."""
 
 NEARLY_ALL = 0.9
 
@@ -46,8 +46,9 @@ class _Measured(NamedTuple):
         return len(np.unique(self.groups))
 
 
-def _drawn(cohort: CohortData) -> CohortData:
-    return cohort[np.sort(np.random.default_rng(0).permutation(len(cohort))[:MOST_SAMPLES])]
+def _drawn(cohort: CohortData, window: Window) -> CohortData:
+    rows = np.random.default_rng(0).permutation(len(cohort))[:MOST_SAMPLES]
+    return cohort[np.sort(rows[: window.n_within(cohort[rows])])]
 
 
 def _measured(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> dict[int, _Measured]:
@@ -166,7 +167,7 @@ class Profile:
 
     @classmethod
     def fit(cls, cohort: CohortData, window: Window, vocabulary: Vocabulary) -> "Profile":
-        cohort, size = _drawn(cohort), len(vocabulary)
+        cohort, size = _drawn(cohort, window), len(vocabulary)
         measured = _measured(cohort, window, vocabulary)
         share, quantiles, described = np.zeros(size), np.zeros((size, len(LEVELS))), np.zeros(size, bool)
         for index, each in measured.items():
@@ -219,7 +220,7 @@ class Profile:
 
     def shifts(self, cohort: CohortData, window: Window, vocabulary: Vocabulary) -> dict[int, Shift]:
         """The variables in which `cohort` differs beyond doubt, by their positions."""
-        cohort = _drawn(cohort)
+        cohort = _drawn(cohort, window)
         measured, n_groups = _measured(cohort, window, vocabulary), len(np.unique(cohort.groups))
         is_unlikely = (1 - self.share.clip(max=0.9)) ** n_groups < 1e-4 / len(vocabulary)
         has_no_column = [

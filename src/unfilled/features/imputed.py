@@ -9,11 +9,11 @@ from sklearn.impute import KNNImputer
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, kw
-from unfilled.features.bins import Bins
 from unfilled.features.rows import RowMaker, Rows
 from unfilled.features.scaling import Scaling
+from unfilled.features.sequences.bins import Bins
+from unfilled.features.sequences.tokens import Tokenizer, Tokens
 from unfilled.features.summaries import Summaries
-from unfilled.features.tokens import Tokenizer, Tokens
 from unfilled.features.view import View
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window

@@ -17,6 +17,7 @@ import numpy as np
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import counted, kw, warn
+from unfilled.features.moments import COUNT, TT, XT, XX, Moments
 from unfilled.features.variable_types import Variable
 from unfilled.features.vocabulary import Translation, Vocabulary
 from unfilled.features.windows import CHUNK, Window
@@ -41,11 +42,13 @@ _KEEPING = threading.Lock()
 
 
 class Distinct(NamedTuple):
-    """The different stretches that are not empty, end to end."""
+    """The different stretches that are not empty. Each has a static and a timed part."""
 
-    value: np.ndarray
-    time: np.ndarray
-    starts: np.ndarray
+    begin: np.ndarray
+    lengths: np.ndarray
+    """(2, stretches), like `begin`."""
+    origin: np.ndarray
+    """Where the timed part of the whole window begins."""
     which: np.ndarray
     """(variables, samples): the stretch of each, or -1."""
 
@@ -73,7 +76,8 @@ class Stretches:
         """Those of a cohort, a chunk at a time. `width` is how many results the caller keeps for each sample."""
         store, translate = cohort.store, Translation(vocabulary, cohort.store)
         begin, lengths = window.runs(cohort)
-        for part in ragged.chunks(lengths.sum(axis=1) + width, CHUNK):
+        n_gathered = lengths[:, 0] + ragged.beyond_previous(begin[:, 1], lengths[:, 1])
+        for part in ragged.chunks(n_gathered + width, CHUNK):
             own, (low, count) = cohort[part], (begin[part, 1], lengths[part, 1])
             edge = np.nan_to_num(own.anchor) + (0 if window.backward else window.length)
             static = window.gather(own, begin[part, :1], lengths[part, :1])
@@ -106,15 +110,12 @@ class Stretches:
         """The stretches of these variables. Neighbouring samples that hold the same observations share one."""
         begin, end = (x.reshape(2, -1) for x in self.ranges(variables, latest))
         filled = np.flatnonzero((end > begin).any(axis=0))
-        new = ragged.run_starts(*begin[:, filled], *end[:, filled])
+        origin = (begin[1] if latest is None else self.ranges(variables)[0][1].ravel())[filled]
+        new = ragged.run_starts(*begin[:, filled], *end[:, filled], origin)
         which = np.full(begin.shape[1], -1)
         which[filled] = np.arange(len(new)).repeat(np.diff(new, append=len(filled)))
-        begin, lengths = begin[:, filled[new]], (end - begin)[:, filled[new]]
-        at = ragged.spans(begin.T.ravel(), lengths.T.ravel())
-        starts = ragged.offsets_of(lengths.sum(axis=0))[:-1]
-        return Distinct(
-            self.value[at], self.time[at], starts, which.reshape(len(variables), len(self.cohort))
-        )
+        begin, end = begin[:, filled[new]], end[:, filled[new]]
+        return Distinct(begin, end - begin, origin[new], which.reshape(len(variables), len(self.cohort)))
 
     def counts(self, variables: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """(levels, samples): how often each of `variables` has the level beside it."""
@@ -225,7 +226,7 @@ class Summaries:
             variables = np.unique(np.concatenate([used[name][1] for name in names]))
             latest = share and clock and share * self.window.length * (1 + clock.tolerance)
             runs = seen.distinct(variables, latest or None)
-            results = self._of_runs(runs, whole=not part)
+            results = self._of_runs(seen, runs, whole=not part)
             for name in names:
                 statistic = name.partition(",")[0]
                 padded = np.append(results[statistic], 0 if statistic == "count" else np.nan)
@@ -236,28 +237,24 @@ class Summaries:
     def _unit(self) -> float:
         return self.window.clock.shown_unit if self.window.clock else 1.0
 
-    def _of_runs(self, runs: Distinct, *, whole: bool) -> dict[str, Any]:
-        """Each statistic of each run. It depends on that run alone, to the last bit, unlike with running sums."""
-        value, time, starts, _ = runs
-        count = np.diff(starts, append=len(value))
-        last = starts + count - 1
+    def _of_runs(self, seen: Stretches, runs: Distinct, *, whole: bool) -> dict[str, Any]:
+        """Each statistic of each run."""
+        begin, lengths, origin, _ = runs
+        first = np.where(lengths[0] > 0, begin[0], begin[1])
+        last = np.where(lengths[1] > 0, begin[1] + lengths[1], begin[0] + lengths[0]) - 1
         if self.window.clock is None:
-            return {"value": value[last]}
-        mean = np.add.reduceat(value, starts) / count
-        low, high = np.minimum.reduceat(value, starts), np.maximum.reduceat(value, starts)
-        found = {"count": count, "mean": mean.clip(low, high), "min": low, "max": high}
+            return {"value": seen.value[last]}
+        found = Moments(seen.value, seen.time, self._unit, with_trend=whole).of(begin, lengths, origin)
+        basic = dict(zip(_BASIC, found, strict=False))
         if not whole:
-            return found
-        dx, dt = value - found["mean"].repeat(count), (time - time[last].repeat(count)) / self._unit
-        dt -= (np.add.reduceat(dt, starts) / count).repeat(count)
-        xx, xt, tt = (np.add.reduceat(a * b, starts) for a, b in ((dx, dx), (dx, dt), (dt, dt)))
-        return found | {
-            "value": value[last],
-            "last": value[last],
-            "first": value[starts],
-            "std": np.sqrt(xx / np.where(count > 1, count - 1, np.nan)),
-            "slope": xt / np.where(time[starts] < time[last], tt, np.nan),
-            "time since last": time[last],
+            return basic
+        return basic | {
+            "value": seen.value[last],
+            "last": seen.value[last],
+            "first": seen.value[first],
+            "std": np.sqrt(found[XX] / np.where(found[COUNT] > 1, found[COUNT] - 1, np.nan)),
+            "slope": found[XT] / np.where(seen.time[first] < seen.time[last], found[TT], np.nan),
+            "time since last": seen.time[last],
         }
 
     def state(self) -> list[list[Any]]:

@@ -1,6 +1,6 @@
 """`View`: what a fitted model sees of any cohort."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from unfilled.features.vocabulary import Translation, Vocabulary
 from unfilled.features.windows import Window
 
 _GLANCE = 2
+_MOST_HASHED_STEPS = 24
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,18 @@ class View:
     window: Window
     vocabulary: Vocabulary
     profile: Profile
+    hashed_length: float | None = None
+    """How much of the window's end a hash covers, if not all. Hashing each hour's whole stay would take its square."""
 
     @classmethod
     def fit(cls, cohort: CohortData, window: Window, vocabulary: Vocabulary) -> "View":
-        return cls(window, vocabulary, Profile.fit(cohort, window, vocabulary))
+        hashed_length = cohort.every and min(_MOST_HASHED_STEPS * cohort.every, window.length)
+        return cls(window, vocabulary, Profile.fit(cohort, window, vocabulary), hashed_length)
 
     def hashes(self, cohort: CohortData) -> np.ndarray:
         """A hash of what is seen of each sample."""
-        return sample_hashes(cohort, self.window, self.vocabulary)
+        window = replace(self.window, length=self.hashed_length or self.window.length)
+        return sample_hashes(cohort, window, self.vocabulary)
 
     def is_empty(self, cohort: CohortData) -> np.ndarray:
         """Whether nothing at all is seen of each sample. Its first few observations mostly settle that."""
@@ -42,10 +47,20 @@ class View:
         return is_empty
 
     def state(self) -> dict[str, Any]:
-        return {name: part.state() for name, part in vars(self).items()}
+        parts: dict[str, Any] = {
+            "window": self.window,
+            "vocabulary": self.vocabulary,
+            "profile": self.profile,
+        }
+        return {name: part.state() for name, part in parts.items()} | {"hashed_length": self.hashed_length}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "View":
         vocabulary = Vocabulary.from_state(state["vocabulary"])
         profile = Profile.from_state(state["profile"], len(vocabulary))
-        return cls(Window.from_state(state["window"]), vocabulary, profile)
+        return cls(
+            Window.from_state(state["window"]),
+            vocabulary,
+            profile,
+            state["hashed_length"] and float(state["hashed_length"]),
+        )

@@ -13,6 +13,8 @@ from unfilled.errors import InputError, kw
 
 CHUNK = 1_000_000
 """How many observations are gathered at a time, which bounds the working memory."""
+_MOST_AT_ONCE, _FEWEST_AT_ONCE = 5_000_000, 200
+"""Observations, and samples."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,11 @@ class Window:
             high = np.maximum(store.locate(subject, latest, after=True), low)
         first = store.offsets[subject]
         return np.stack([first, low], axis=1), np.stack([timed - first, high - low], axis=1)
+
+    def n_within(self, cohort: CohortData) -> int:
+        """How many of the first samples can be looked at all at once: fewer where they are long, but some hundreds."""
+        n_fitting = np.searchsorted(self.runs(cohort)[1].sum(axis=1).cumsum(), _MOST_AT_ONCE)
+        return max(int(n_fitting), _FEWEST_AT_ONCE)
 
     def gather(self, cohort: CohortData, begin: np.ndarray, lengths: np.ndarray) -> Visible:
         """Some of the `runs` of these samples, as they see them."""

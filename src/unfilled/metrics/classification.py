@@ -55,7 +55,9 @@ def wilson(share: float, size: float) -> tuple[float, float]:
 class _OneClass:
     """Scores one class against the rest."""
 
-    def __init__(self, is_class: np.ndarray, probability: np.ndarray, *, with_intercept: bool = False) -> None:
+    def __init__(
+        self, is_class: np.ndarray, probability: np.ndarray, *, with_intercept: bool = False
+    ) -> None:
         distinct, self._rank = np.unique(-probability, return_inverse=True)
         self._cases = np.flatnonzero(is_class)
         self._log_odds = logit(np.clip(-distinct, _FLOOR, 1 - _FLOOR))
@@ -157,7 +159,10 @@ class ClassScores:
     ) -> None:
         truth = classes[:, None] == np.arange(probabilities.shape[1])
         scored = np.unique(classes) if positive is None else [positive]
-        self._each = [_OneClass(truth[:, number], probabilities[:, number], with_intercept=positive is not None) for number in scored]
+        self._each = [
+            _OneClass(truth[:, number], probabilities[:, number], with_intercept=positive is not None)
+            for number in scored
+        ]
         self._threshold, self._alert = threshold, decisions == positive
         self._binary = None
         if positive is not None:

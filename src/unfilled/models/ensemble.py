@@ -96,7 +96,8 @@ def _usual_members(cohort: CohortData) -> list[Model | str]:
     members: list[Model | str] = [Linear(bend=0.5, damaged_copies=2), Boosting(), Boosting(damaged_copies=0)]
     if cohort.store.clock is None or len(np.unique(cohort.subject)) < _FEWEST_FOR_A_NETWORK:
         return members
-    is_narrow = len(cohort.store.variables) < _FEWEST_FOR_FULL_WIDTH
+    # Under `every=`, the full width took most of the time of predicting, and added nothing to the blend.
+    is_narrow = len(cohort.store.variables) < _FEWEST_FOR_FULL_WIDTH or cohort.stay is not None
     return [*members, registry.resolve("setgru").set_params(d_model=64) if is_narrow else "setgru"]
 
 

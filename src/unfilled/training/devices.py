@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import TypeVar
 
@@ -76,8 +76,8 @@ def seeded(rng: np.random.Generator, name: str) -> Iterator[None]:
         if device.type != "cpu":
             stack.enter_context(_GENERATORS)
             stack.enter_context(torch.random.fork_rng([device], device_type=device.type))
-            state = torch.Generator(device).manual_seed(seed).get_state()
-            torch.get_device_module(device).set_rng_state(state, device)
+            with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+                torch.get_device_module(device).manual_seed(seed)
         yield
 
 

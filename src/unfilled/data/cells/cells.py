@@ -222,7 +222,9 @@ def typed_losslessly(column: pl.Series) -> pl.Series:
     if column.dtype != pl.String:
         return column
     if (short := if_plain(column)) is not None and short.kind != "truths":
-        dtype, read = {"integers": (pl.Int64, int), "points": (pl.Float64, float)}.get(short.kind, (pl.String, str))
+        dtype, read = {"integers": (pl.Int64, int), "points": (pl.Float64, float)}.get(
+            short.kind, (pl.String, str)
+        )
         return pl.Series(column.name, [None if cell is None else read(cell) for cell in short.cells], dtype)
     text = stripped_labels(column)
     filled = text.drop_nulls().unique()

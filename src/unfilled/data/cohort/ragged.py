@@ -36,6 +36,17 @@ def unshared(begin: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.nda
     return first, np.maximum(begin + lengths - first, 0)
 
 
+def beyond_previous(begin: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """How many positions of each run the one before it does not hold. Their sum is at least that of `unshared`.
+
+    >>> beyond_previous(np.array([0, 0, 2, 0]), np.array([3, 4, 4, 1]))
+    array([3, 1, 2, 1])
+    """
+    end, shared = begin + lengths, np.zeros_like(lengths)
+    shared[1:] = (np.minimum(end[1:], end[:-1]) - np.maximum(begin[1:], begin[:-1])).clip(0)
+    return lengths - shared
+
+
 def concatenated(parts: Iterable[Iterable[np.ndarray]]) -> list[np.ndarray]:
     """The first arrays of all `parts` end to end, then their second arrays, and so on.
 

@@ -73,12 +73,18 @@ def _from_format_5(state: State) -> None:
     own["literal"] = [name for name in written if "*" in name]
 
 
+def _from_format_6(state: State) -> None:
+    """Format 7 hashes only the end of a long window under `every=`."""
+    state["hashed_length"] = None
+
+
 _STEPS: list[Callable[[State], None]] = [
     _from_format_1,
     _from_format_2,
     _from_format_3,
     _from_format_4,
     _from_format_5,
+    _from_format_6,
 ]
 """Each takes the state of one format to the next, in place."""
 

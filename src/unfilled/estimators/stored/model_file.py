@@ -34,7 +34,7 @@ class FileFormat(NamedTuple):
     is_finite: bool
 
 
-MODEL = FileFormat("unfilled", 6, "model file", "Copy it again, or fit again.", True)
+MODEL = FileFormat("unfilled", 7, "model file", "Copy it again, or fit again.", True)
 CHECKPOINT = FileFormat(
     "unfilled checkpoint", 1, "checkpoint", "Delete it, and that part is trained again.", False
 )

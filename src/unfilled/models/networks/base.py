@@ -26,6 +26,7 @@ from unfilled.models.networks.fitted import (
     run_on,
     standardiser,
 )
+from unfilled.nn.cores import Work, mean_of_shards
 from unfilled.nn.heads import Bag, Predictor, Standardise
 from unfilled.nn.layers import Batch
 from unfilled.tasks.base import Targets, Task
@@ -63,6 +64,8 @@ class NetworkModel(Model):
     focal_gamma: float
 
     _cost: ClassVar[int] = 5
+    _shard_size: ClassVar[int | None] = None
+    """How many samples of a batch one thread takes, if that is work enough. The head must then not standardise."""
     _standardises_hidden: ClassVar[bool] = False
     """Whether the head is standardised as in training, with cells hidden. A sum needs that; a mean does not."""
 
@@ -150,7 +153,11 @@ class NetworkModel(Model):
         def loss(network: Predictor, positions: np.ndarray) -> Tensor:
             is_whole = n_samples == len(split.train)
             samples = split.train[positions] if is_whole else run.rng.choice(split.train, len(positions))
-            return self._loss(network, feed(samples, self.hide, run.rng), targets[samples], task)
+
+            def loss_of(own: np.ndarray) -> Work:
+                return partial(self._loss, network, feed(own, self.hide, run.rng), targets[own], task)
+
+            return mean_of_shards(loss_of, samples, self._shard_size, network)
 
         def validate(network: Predictor) -> float | None:
             if isinstance(network.standardise, Standardise):

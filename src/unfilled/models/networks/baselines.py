@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,10 +12,10 @@ from torch import Tensor
 
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
-from unfilled.features.channels import Channels
 from unfilled.features.imputed import Filled, GridMaker, fit_grid
-from unfilled.features.points import PointMaker, Points
 from unfilled.features.scaling import METHODS
+from unfilled.features.sequences.channels import Channels
+from unfilled.features.sequences.points import PointMaker, Points
 from unfilled.features.view import View
 from unfilled.fitting.run import Run
 from unfilled.models.networks.base import NetworkModel
@@ -26,6 +27,7 @@ from unfilled.nn.baselines.sand import SandEncoder
 from unfilled.nn.baselines.strats import StratsEncoder
 from unfilled.nn.baselines.tcn import TcnEncoder, covering_kernel
 from unfilled.nn.baselines.transformer import TransformerEncoder
+from unfilled.nn.cores import Work, mean_of_shards
 from unfilled.nn.heads import Predictor
 from unfilled.nn.layers import GENERATOR
 from unfilled.training.devices import on_device
@@ -120,6 +122,7 @@ class Transformer(GridBaseline):
     dropout: float = 0.1
     learning_rate: float = 3e-4
 
+    _shard_size: ClassVar[int | None] = 32
     _usual_epochs: ClassVar[int] = 10
     _rules: ClassVar[dict[str, rules.Rule]] = (
         GridBaseline._rules | rules.LAYERS | {"d_feedforward": rules.COUNT}
@@ -175,6 +178,7 @@ class SAnD(GridBaseline):
     n_factors: int = 12
     learning_rate: float = 5e-4
 
+    _shard_size: ClassVar[int | None] = 32
     _rules: ClassVar[dict[str, rules.Rule]] = (
         GridBaseline._rules | rules.LAYERS | dict.fromkeys(["kernel_size", "reach", "n_factors"], rules.COUNT)
     )
@@ -264,6 +268,7 @@ class STraTS(PointBaseline):
     dropout: float = 0.1
     learning_rate: float = 2e-3
 
+    _shard_size: ClassVar[int | None] = 16
     _usual_epochs: ClassVar[int] = 6
     _rules: ClassVar[dict[str, rules.Rule]] = (
         PointBaseline._rules
@@ -282,11 +287,14 @@ class STraTS(PointBaseline):
         return StratsEncoder(len(preparation.channels), **sizes)
 
     def _pretrain(self, encoder: Any, inputs: Inputs, samples: np.ndarray, run: Run) -> None:
-        def loss(encoder: StratsEncoder, positions: np.ndarray) -> Tensor:
+        def loss_of(positions: np.ndarray) -> Work:
             batch = on_device(inputs.batch(samples[positions]), run.device)
             cut = torch.empty(len(positions))
             cut.uniform_(_EARLIEST_CUT, 1 - self.forecast_horizon, generator=GENERATOR.get())
-            return encoder.forecast_loss(batch, cut.to(run.device), self.forecast_horizon)
+            return partial(encoder.forecast_loss, batch, cut.to(run.device), self.forecast_horizon)
+
+        def loss(encoder: StratsEncoder, positions: np.ndarray) -> Tensor:
+            return mean_of_shards(loss_of, positions, self._shard_size, encoder)
 
         schedule = self._schedule(len(samples))
         if n_epochs := math.ceil(self.pretraining * (run.max_epochs or schedule.n_epochs)):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from unfilled.data.cohort.samples import CohortData
-from unfilled.features.tokens import Tokens
+from unfilled.features.sequences.tokens import Tokens
 from unfilled.fitting.run import History, Run
 from unfilled.nn.cores import one_thread
 from unfilled.nn.heads import Standardise

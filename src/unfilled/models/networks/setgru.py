@@ -7,10 +7,10 @@ from torch import Tensor
 
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
-from unfilled.features.bins import Bins
-from unfilled.features.channels import Channels
 from unfilled.features.scaling import METHODS
-from unfilled.features.timelines import TimelineMaker, Timelines
+from unfilled.features.sequences.bins import Bins
+from unfilled.features.sequences.channels import Channels
+from unfilled.features.sequences.timelines import TimelineMaker, Timelines
 from unfilled.features.view import View
 from unfilled.models.networks.base import NetworkModel
 from unfilled.nn.heads import Predictor

@@ -8,10 +8,10 @@ import numpy as np
 from unfilled import rules
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError
-from unfilled.features.bins import Bins
 from unfilled.features.imputed import Filled, Filler
 from unfilled.features.scaling import METHODS
-from unfilled.features.tokens import Tokenizer
+from unfilled.features.sequences.bins import Bins
+from unfilled.features.sequences.tokens import Tokenizer
 from unfilled.features.view import View
 from unfilled.models.networks.base import NetworkModel
 from unfilled.models.networks.fitted import Inputs

@@ -72,9 +72,9 @@ class SummitEncoder(nn.Module):
                 n_heads=self.n_heads,
                 n_tokens=n_tokens / n_samples,
             )
-        first = None
+        tables: tuple[Tensor, ...] = ()
         if factorise and isinstance(self.scane, Scane):
-            first = Factorised.of(self._layers[0].self_attn, self.scane.basis(), n_bins=self.n_bins)
+            tables = Factorised.tables(self._layers[0].self_attn, self.scane.basis(), n_bins=self.n_bins)
         is_large = torch.is_grad_enabled() and n_tokens * len(self.layers) > _MOST_KEPT
         encode = self._recomputed if is_large else self._encode
         budget = _CPU_PACK if on_cpu else _DEVICE_PACK
@@ -84,8 +84,10 @@ class SummitEncoder(nn.Module):
             # Drawing is dear here, so the packs of a step share their dropout masks.
             shape = len(self.layers), max(part.value.numel() for part in packs), self.d_feedforward
             masks = mask(shape, self.dropout, batch["value"])
-        works = [partial(encode, part, first, masks) for part in packs]
-        return (joined(works, self) if on_cpu else torch.cat([work() for work in works]))[position]
+        works = [partial(encode, part, masks) for part in packs]
+        return (joined(works, self, tables) if on_cpu else torch.cat([work(*tables) for work in works]))[
+            position
+        ]
 
     @property
     def _layers(self) -> list[nn.TransformerEncoderLayer]:
@@ -102,14 +104,15 @@ class SummitEncoder(nn.Module):
             lambda _: self._encode(part, *more), part.value, use_reentrant=False, preserve_rng_state=draws
         )
 
-    def _encode(self, part: Pack, first: Factorised | None, masks: Tensor | None) -> Tensor:
+    def _encode(self, part: Pack, masks: Tensor | None, *tables: Tensor) -> Tensor:
+        """Each sample's vector. With the `tables` of `Factorised`, that is the first layer."""
         layers = self._layers
         # Masked stand-ins come first, so they are simply left out of the keys.
         weights = [
             self.key_weight(part, at)[:, self.n_bins * (at < self.n_masked) :] for at in range(len(layers))
         ]
-        if first is not None and isinstance(self.scane, Scane) and weights[0].shape[1] <= LONGEST_PLAIN:
-            x = first(*self.scane.entries(part), weights[0])
+        if tables and isinstance(self.scane, Scane) and weights[0].shape[1] <= LONGEST_PLAIN:
+            x = Factorised(self.n_bins, *tables)(*self.scane.entries(part), weights[0])
         else:
             x = self._attend(0, self.scane(part), weights[0])
         for at, layer in enumerate(layers[:-1]):

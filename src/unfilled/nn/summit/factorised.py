@@ -28,25 +28,24 @@ def factorising_pays(*, rank: int, d_model: int, n_heads: int, n_tokens: float) 
 
 @dataclass(frozen=True)
 class Factorised:
+    n_bins: int
     scores: Tensor
     """(heads * rank, rank): the logit, in base 2, of each basis row as a key against each as a query."""
     residuals: Tensor
     """(rank, d_model)."""
     values: Tensor
     """(heads * rank, d_model), after the output projection."""
-    n_bins: int
 
-    @classmethod
-    def of(cls, attention: nn.MultiheadAttention, basis: Tensor, *, n_bins: int) -> "Factorised":
+    @staticmethod
+    def tables(attention: nn.MultiheadAttention, basis: Tensor, *, n_bins: int) -> tuple[Tensor, ...]:
+        """The `scores`, `residuals` and `values`."""
         # Every token has a coefficient of 1 on exactly one of the last `n_bins` rows, which carry the biases.
         is_bin = (torch.arange(len(basis)) >= len(basis) - n_bins)[:, None]
         projected = F.linear(basis, attention.in_proj_weight) + is_bin * attention.in_proj_bias
         query, key, value = (by_head(part, attention.num_heads) for part in projected.chunk(3, dim=-1))
         scores = key @ query.mT * (attention.head_dim**-0.5 / math.log(2))
         values = value @ attention.out_proj.weight.T.unflatten(0, (attention.num_heads, -1))
-        return cls(
-            scores.flatten(0, 1), basis + is_bin * attention.out_proj.bias, values.flatten(0, 1), n_bins
-        )
+        return scores.flatten(0, 1), basis + is_bin * attention.out_proj.bias, values.flatten(0, 1)
 
     def __call__(self, row: Tensor, value: Tensor, weight: Tensor) -> Tensor:
         (n_samples, n_tokens, _), rank, n_keys = row.shape, len(self.residuals), weight.shape[1]

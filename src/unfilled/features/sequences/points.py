@@ -8,7 +8,7 @@ import numpy as np
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, quoted
-from unfilled.features.channels import Channels
+from unfilled.features.sequences.channels import Channels
 from unfilled.features.vocabulary import Observations
 from unfilled.features.windows import Window
 

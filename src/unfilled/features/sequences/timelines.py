@@ -7,8 +7,8 @@ import numpy as np
 
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
-from unfilled.features.bins import Bins
-from unfilled.features.channels import Channels
+from unfilled.features.sequences.bins import Bins
+from unfilled.features.sequences.channels import Channels
 from unfilled.features.vocabulary import Observations, Vocabulary
 from unfilled.features.windows import Window
 

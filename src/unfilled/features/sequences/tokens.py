@@ -8,8 +8,8 @@ import numpy as np
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, quoted
-from unfilled.features.bins import Bins, Cells
 from unfilled.features.scaling import Scaling
+from unfilled.features.sequences.bins import Bins, Cells
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
 

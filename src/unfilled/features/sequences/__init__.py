@@ -1,0 +1,1 @@
+"""Events as the sequence networks take them: in bins, as tokens or timelines, or as points."""
