@@ -20,9 +20,11 @@ class InputError(ValueError):
 
     def __init__(self, message: str) -> None:
         # A database's address may be given where a path belongs, and is then named as one.
-        super().__init__(
-            re.sub(r"(:/+[^\s:/@]*:)\S+(?=@)|(\b(?i:password|pwd)=)[^\s&;#]+", r"\1\2***", message)
-        )
+        super().__init__(without_passwords(message))
+
+
+def without_passwords(text: str) -> str:
+    return re.sub(r"(:/+[^\s:/@]*:)\S+(?=@)|(\b(?i:password|pwd)=)[^\s&;#]+", r"\1\2***", text)
 
 
 class DataWarning(UserWarning):

@@ -351,7 +351,7 @@ def _is_like_name(old: str, new: str) -> bool:
 
 
 def _has_like_values(store: Store, name: str, variable: Variable, quantiles: np.ndarray) -> bool:
-    rows = np.flatnonzero((store.code_variable == store.variables.index(name))[store.code])[:10_000]
+    rows = store.positions_of(store.code_variable == store.variables.index(name))[:10_000]
     numbers = store.number[rows]
     if variable.kind == "number":
         numbers = numbers[~np.isnan(numbers)]

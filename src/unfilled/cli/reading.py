@@ -25,9 +25,10 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `f
 Several = list[str] | None
 
 _LISTS = ("outcomes", "include", "exclude", "columns", "at_risk", "split")
-_FOR_EVENTS = (
-    "variable value unit static labels start end every day at_risk birth codes copies time_format".split()
-)
+_FOR_EVENTS = [
+    *"variable value unit static labels start end every day at_risk birth codes".split(),
+    *"copies time_format store".split(),
+]
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,9 @@ class Reading:
     decimal: Annotated[str | None, flag("MARK", "The decimal mark, if the file does not show it.")] = None
     header: Annotated[bool | None, typer.Option(help="Whether the first line holds the names.")] = None
     columns: Annotated[Several, flag("NAMES", "Column names for a file without a header.")] = None
+    store: Annotated[
+        Path | None, flag("FOLDER", "Keep the events there, not in memory, for later runs too.")
+    ] = None
     allow: Annotated[Several, flag("WORD", "Overrule the refusal that gives this word. May be repeated.")] = (
         None
     )

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import qmc
 
-from unfilled.data.cohort import ragged
+from unfilled.data.cohort import mapped, ragged
 from unfilled.data.cohort.samples import CohortData, Samples
 from unfilled.data.cohort.store import STATIC
 from unfilled.features.feeds import Feeds, moments
@@ -72,21 +72,31 @@ def changed(cohort: CohortData, view: View, change: Change, record: np.ndarray |
     )
     sources = sources[store.code_variable]
     begin, lengths = _runs(cohort, view.window, record)
-    counts, kept = [], []
-    for part in ragged.chunks(lengths.sum(axis=1) + 1, CHUNK):
+    parts, repeats = list(ragged.chunks(lengths.sum(axis=1) + 1, CHUNK)), []
+    counts = np.zeros(len(begin), dtype=np.int64)
+    for part in parts:
         position = ragged.spans(begin[part].ravel(), lengths[part].ravel())
         own = np.arange(part.start, part.stop).repeat(lengths[part].sum(axis=1))
         code = store.code[position]
-        n_times = (code == store.elapsed_code).astype(np.int64)
+        n_times = (code == store.elapsed_code).astype(np.int8)
         is_data = (sources[code] >= 0) & (n_times == 0)
         time = store.time[position[is_data]]
         is_measured = (time > STATIC) | (store.clock is None)
         n_times[is_data] = change(Entries(own[is_data], sources[code[is_data]], time, is_measured))
-        counts.append(np.bincount(own - part.start, n_times, part.stop - part.start).astype(np.int64))
-        kept.append(position.repeat(n_times))
-    position = np.concatenate(kept)
-    arrays = {name: getattr(store, name)[position] for name in ("time", "code", "number")}
-    store = replace(store, offsets=ragged.offsets_of(np.concatenate(counts)), **arrays)
+        counts[part] = np.bincount(own - part.start, n_times, part.stop - part.start)
+        repeats.append(mapped.joined(store.folder, [n_times]))
+    offsets, given = (
+        ragged.offsets_of(counts),
+        {name: getattr(store, name) for name in ("time", "code", "number")},
+    )
+    arrays: dict[str, Any] = {
+        name: mapped.empty(store.folder, offsets[-1], x.dtype) for name, x in given.items()
+    }
+    for part, n_times in zip(parts, repeats, strict=True):
+        position = ragged.spans(begin[part].ravel(), lengths[part].ravel()).repeat(n_times)
+        for name, array in arrays.items():
+            array[offsets[part.start] : offsets[part.stop]] = given[name][position]
+    store = replace(store, offsets=offsets, **arrays)
     times = cohort.start, cohort.end
     return CohortData(
         Samples(store, record, cohort.ids, cohort.groups, *times, roles=cohort.roles, stay=cohort.stay)

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from unfilled.data.cohort import ragged
+from unfilled.data.cohort import mapped, ragged
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import counted, kw, warn
 from unfilled.features.moments import COUNT, TT, XT, XX, Moments
@@ -169,7 +170,7 @@ class Summaries:
 
     def transform(self, cohort: CohortData, dtype: type = np.float64) -> np.ndarray:
         """(samples, columns), with a level as its position and NaN for what was not observed."""
-        table: np.ndarray = np.empty((len(cohort), len(self.features)), dtype)
+        table = table_for(cohort, len(self.features), dtype)
         done, largest = 0, np.finfo(dtype).max / 4
         for seen in Stretches.of(cohort, self.window, self.vocabulary, len(self.features)):
             block = np.empty((len(self.features), len(seen.cohort)))
@@ -263,6 +264,12 @@ class Summaries:
     @classmethod
     def from_state(cls, state: list[list[Any]], window: Window, vocabulary: Vocabulary) -> "Summaries":
         return cls(window, vocabulary, tuple(Feature(*feature) for feature in state))
+
+
+def table_for(cohort: CohortData, width: int, dtype: DTypeLike) -> np.ndarray:
+    """An empty table with a row for each sample. A large one lies beside the store, if that is on disk."""
+    folder = cohort.store.folder if len(cohort) * width > _MOST_KEPT_EXACTLY else None
+    return mapped.empty(folder, (len(cohort), width), dtype)
 
 
 def _features(index: int, variable: Variable, timed: bool) -> Iterator[Feature]:

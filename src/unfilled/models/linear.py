@@ -64,11 +64,11 @@ class Linear(ByPart):
         maker, rows = RowMaker.fit_transform(
             problem.train.cohort, view.window, view.vocabulary, scaling=scaling
         )
-        design = held = Design(rows.table, maker.summaries.n_levels, self.bend)
+        n_levels, validation = maker.summaries.n_levels, problem.validation.cohort
+        design = held = Design(rows.table, n_levels, self.bend, problem.train.cohort)
         if not problem.has_folds:
-            held = Design(
-                maker.transform(problem.validation.cohort).table, maker.summaries.n_levels, self.bend
-            )
+            held = Design(maker.transform(validation).table, n_levels, self.bend, validation)
+        del rows
         best, history = ridge_path(design, held, problem, self.penalty, run)
         if run.out_of_time:
             run.cuts.add("penalties")

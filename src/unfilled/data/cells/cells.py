@@ -55,6 +55,11 @@ def packed(column: pl.Series) -> pl.Series:
     return column.cast(pl.Categorical(pl.Categories.random())) if is_long else column
 
 
+def compacted(frame: pl.DataFrame) -> pl.DataFrame:
+    """A copy that shares nothing. Text that was taken from a larger frame would keep all of that in memory."""
+    return pl.read_ipc(frame.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getvalue())
+
+
 def distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct cells, and which of them each row holds."""
     if isinstance((column := packed(column)).dtype, pl.Categorical):

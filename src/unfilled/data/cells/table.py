@@ -4,7 +4,7 @@ import math
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -19,10 +19,17 @@ from unfilled.data.cells.roles import Roles
 from unfilled.errors import InputError, Suspicion, choices, counted, kw, listed, quoted, warn
 
 MAX_COLUMNS = 20_000
+_COUNT = re.compile(r"\b(\d[\d,]*) (row|cell|value)s?\b")
+_DESCRIBED = re.compile(r" rows?, [\d,]+ columns? \(")
+_VARYING = re.compile(
+    r'(?::| of| since) "[^"]*"(?:(?:,| and) "[^"]*")*(?: and [\d,]+ more)?(?=\.| set| otherwise)|, (?:line|row) \d+'
+)
+"""The list of names in a note, and its place."""
 
 
 class Notes:
-    def __init__(self, lines: Iterable[str] = ()) -> None:
+    def __init__(self, lines: Iterable[str] = (), *, is_silent: bool = False) -> None:
+        self._is_silent = is_silent
         self.lines = list(lines)
         self.quiet = list(self.lines)
         """The lines that were not also given as warnings."""
@@ -30,9 +37,9 @@ class Notes:
         """Reading goes on in spite of these, so that `inspect` can show them. A model refuses them."""
 
     @classmethod
-    def of(cls, tables: Iterable["Table"]) -> "Notes":
+    def of(cls, tables: Iterable["Table"], *, is_silent: bool = False) -> "Notes":
         """What was said while these were read."""
-        notes = cls()
+        notes = cls(is_silent=is_silent)
         for table in tables:
             for line in (*table.read, *table.notes):
                 notes.append(line)
@@ -47,7 +54,37 @@ class Notes:
     def warn(self, message: str) -> None:
         """Note something that the user should see even without asking for the summary."""
         self.lines.append(message)
-        warn(message)
+        if not self._is_silent:
+            warn(message)
+
+    def begin_with(self, other: "Notes") -> None:
+        """Put those of silent notes first, and give their warnings."""
+        for line in (line for line in other.lines if line not in other.quiet):
+            warn(line)
+        self.lines[:0], self.quiet[:0], self.suspicions[:0] = other.lines, other.quiet, other.suspicions
+
+
+def summed_notes(parts: Sequence[Sequence[str]], shared: Sequence[str] = ()) -> list[str]:
+    """The notes on a table, from those on its parts. Like ones are said once, with the sum of their counts.
+
+    `shared` are the notes on rows that every part has.
+
+    >>> summed_notes([["a.csv, line 2: empty (1 row).", "Read."], ["a.csv, line 9: empty (2 rows).", "Read."]])
+    ['a.csv, line 2: empty (3 rows).', 'Read.']
+    """
+    texts, totals = dict[str, str](), Counter[str]()
+    for lines, times in (*((own, 1) for own in parts), (shared, 1 - len(parts))):
+        for line in lines:
+            count = None if _DESCRIBED.search(line) else _COUNT.search(line)
+            key = line if count is None else _VARYING.sub("", _COUNT.sub("", line))
+            if times > 0 and line.count('"') > texts.setdefault(key, line).count('"'):
+                texts[key] = line  # It names more.
+            totals[key] += 0 if count is None else times * int(count[1].replace(",", ""))
+
+    def with_total(line: str, total: int) -> str:
+        return _COUNT.sub(lambda count: counted(total, count[2]), line, 1) if total > 0 else line
+
+    return [with_total(line, totals[key]) for key, line in texts.items()]
 
 
 class Origin(NamedTuple):
@@ -120,6 +157,8 @@ class Table:
     glossary: Glossary = field(default_factory=Glossary)
     withheld: tuple[str, ...] = ()
     """Patterns of the codes that the source itself says are no inputs."""
+    part: Hashable = None
+    """Where a table comes in blocks of rows, what those have in common."""
     whole: "Table | None" = None
     """The table that this is a part of, which shows the decimal mark."""
     read: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ import numpy as np
 from unfilled.data.cells.labels import yes_among
 from unfilled.data.cells.patterns import pattern_of
 from unfilled.data.cohort import ragged
+from unfilled.data.cohort.mapped import HoldsMapped
 from unfilled.data.cohort.store import Store
 from unfilled.errors import InputError, choices, quoted
 
@@ -25,7 +26,7 @@ class Onsets(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class History(HoldsMapped):
     """Rows of events, at the times that were written. Variables with values are left to the store."""
 
     subject: np.ndarray
@@ -53,7 +54,8 @@ class History:
         subject, time = self.subject[is_own], self.time[is_own]
         valued = codes.difference(name for each in self.names for name in each)
         for variable in (at for at, name in enumerate(store.variables) if name in valued):
-            position = np.flatnonzero((store.code_variable == variable)[store.code] & np.isfinite(store.time))
+            position = store.positions_of(store.code_variable == variable)
+            position = position[np.isfinite(store.time[position])]
             words = np.array([word or "" for word in store.code_word])[store.code[position]]
             values = np.where(words == "", store.number[position].astype(str), words)
             if (yes := yes_among(np.unique(values)[:7])) is not None:

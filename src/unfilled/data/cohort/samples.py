@@ -234,7 +234,7 @@ class CohortData:
         named = (*rule.events, *rule.competing, *rule.untils)
         dates = [stays.moments(name, "event") for name in named]
         onsets = (each.time for each in samples.onsets.values())
-        return timing.export_end(stays.anchor, self.store.time, *dates, *onsets)
+        return timing.export_end(stays.anchor, self.store, *dates, *onsets)
 
     def ahead(self, names: Sequence[str], role: str, *, recurrent: bool | None = False) -> np.ndarray:
         """From each prediction time to the first of the `moments` of these outcomes; NaN where there is none."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from unfilled.data.cells import results
 from unfilled.data.cells.cells import distinct, distinct_pairs
 from unfilled.data.cells.clock import Clock
 from unfilled.data.cells.glossary import Glossary
-from unfilled.data.cohort import ragged
+from unfilled.data.cohort import mapped, ragged
 from unfilled.errors import InputError, kw
 
 STATIC = -np.inf
@@ -25,13 +26,14 @@ AGE, ELAPSED = "age", "time since start"
 HAPPENED = ""
 """The word of an event that carries no value."""
 _SORTED_PLAINLY = 100_000
+_AT_ONCE = 2_000_000
 _SORTED_AT_ONCE, _MOST_RANGES = 1_000_000, 64
 """Subjects are sorted a range at a time. Each range takes a pass over all rows, so there are only so many."""
 _STORED = {"time": np.float64, "code": np.int32, "number": np.float64}
 
 
 @dataclass(frozen=True, eq=False)
-class Store:
+class Store(mapped.HoldsMapped):
     """Observations, sorted by subject, time, code and number.
 
     A code stands for a variable and, unless the value is a plain number, the word that was written. The
@@ -62,6 +64,24 @@ class Store:
     elapsed_code: int | None = None
     """The code that each sample sees as the time from its start to its end."""
     glossary: Glossary = field(default_factory=Glossary)
+    folder: Path | None = None
+    """That of its files, if its arrays are mapped. Large arrays that are made from it go there too."""
+
+    def chunks(self) -> Iterator[slice]:
+        """All the positions, so many at a time that work on them takes little memory."""
+        return (slice(at, at + _AT_ONCE) for at in range(0, max(len(self.code), 1), _AT_ONCE))
+
+    def positions_of(self, is_wanted: np.ndarray) -> np.ndarray:
+        """Those of the observations whose codes are under this mask."""
+        return np.concatenate(
+            [np.flatnonzero(is_wanted[self.code[part]]) + part.start for part in self.chunks()]
+        )
+
+    def latest_by(self, moment: float) -> float:
+        """The time of the last observation up to a moment."""
+        return max(
+            self.time[part].max(where=self.time[part] <= moment, initial=STATIC) for part in self.chunks()
+        )
 
     def locate(self, subjects: np.ndarray, times: np.ndarray, *, after: bool) -> np.ndarray:
         """For each subject, the position of its first observation at, or `after`, its time."""
@@ -76,11 +96,10 @@ class Store:
     def first_times(self, subjects: np.ndarray, passed_over: np.ndarray) -> np.ndarray:
         """The time of each subject's first timed observation whose code is not `passed_over`, or NaN."""
         position = self.first_timed(subjects)
-        if passed_over.any():
-            is_counted = np.append(~passed_over[self.code], True)
-            resumptions = np.append(np.flatnonzero(is_counted[1:] > is_counted[:-1]) + 1, len(self.code))
-            late = ~is_counted[position]
-            position[late] = resumptions[np.searchsorted(resumptions, position[late])]
+        if passed_over.any() and len(passed := self.positions_of(passed_over)):
+            lasts = passed[np.diff(passed, append=-1) != 1]
+            late = passed.take(np.searchsorted(passed, position), mode="clip") == position
+            position[late] = lasts[np.searchsorted(lasts, position[late])] + 1
         times = np.full(len(subjects), np.nan)
         found = position < self.offsets[subjects + 1]
         times[found] = self.time[position[found]]
@@ -121,8 +140,12 @@ class _Part(NamedTuple):
 class StoreBuilder:
     """Collects observations in any order, and gives the same store for every order."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path | None = None) -> None:
+        """With a `folder`, the store's arrays are files in it."""
+        self.folder = folder
         self._parts: list[_Part] = []
+        self._aside: list[tuple[np.ndarray, ...]] = []
+        """Each has a subject, a time, a code and a number for some observations, in order of subject."""
         self._codes: dict[tuple[str, str | None], int] = {}
         self.columns: set[str] = set()
         self.categorical: set[str] = set()
@@ -195,6 +218,15 @@ class StoreBuilder:
     def _code(self, name: str, word: str | None) -> int:
         return self._codes.setdefault((name, word), len(self._codes))
 
+    def set_aside(self) -> None:
+        """Move what has been added so far out of memory, and into the folder."""
+        if parts := [part.at(np.flatnonzero(part.code >= 0)) for part in self._parts]:
+            same = np.arange(len(self._codes), dtype=np.int32)
+            arrays = ragged.concatenated(part.columns(same) for part in parts)
+            order = np.argsort(arrays[0], kind="stable")
+            self._aside.append(tuple(mapped.joined(self.folder, [array[order]]) for array in arrays))
+        self._parts.clear()
+
     @property
     def variables(self) -> set[str]:
         return self.columns | {name for name, _ in self._codes}
@@ -206,15 +238,19 @@ class StoreBuilder:
         counts = np.zeros(n_subjects, dtype=np.int64)
         for part in self._parts:
             np.add.at(counts, part.subject[part.code >= 0], 1)
+        for subject, *_ in self._aside:
+            counts += np.bincount(subject, minlength=n_subjects)
         offsets = ragged.offsets_of(counts)
-        columns = {name: np.empty(offsets[-1], dtype) for name, dtype in _STORED.items()}
-        for subjects, parts in self._ranges(offsets) if self._parts else ():
-            joined = map(np.concatenate, zip(*(part.columns(rank) for part in parts), strict=True))
+        columns = {
+            name: mapped.empty(self.folder, offsets[-1], dtype, name) for name, dtype in _STORED.items()
+        }
+        for subjects, joined in self._ranges(offsets, rank) if offsets[-1] else ():
             rows = pl.DataFrame(dict(zip(("subject", *_STORED), joined, strict=True)), nan_to_null=True)
             rows = _sorted(rows, n_subjects, len(pairs))
             for name, column in columns.items():
                 column[offsets[subjects.start] : offsets[subjects.stop]] = rows[name].to_numpy()
         self._parts.clear()
+        self._aside.clear()
         variables = sorted(self.variables)
         index = {name: position for position, name in enumerate(variables)}
         computed = {name: pairs.index((name, None)) for name in self._computed if (name, None) in self._codes}
@@ -231,17 +267,23 @@ class StoreBuilder:
             birth_code=computed.get(AGE),
             elapsed_code=computed.get(ELAPSED),
             glossary=glossary or Glossary(),
+            folder=self.folder,
         )
 
-    def _ranges(self, offsets: np.ndarray) -> Iterator[tuple[slice, list[_Part]]]:
-        """Consecutive subjects, with their rows of each part."""
-        ranges = list(ragged.chunks(np.diff(offsets), max(_SORTED_AT_ONCE, offsets[-1] // _MOST_RANGES)))
-        sizes = [each.stop - each.start for each in ranges]
-        of_subject = np.arange(len(ranges), dtype=np.uint8).repeat(sizes)
-        labels = [np.where(part.code >= 0, of_subject[part.subject], np.uint8(255)) for part in self._parts]
+    def _ranges(self, offsets: np.ndarray, rank: np.ndarray) -> Iterator[tuple[slice, list[np.ndarray]]]:
+        """Consecutive subjects, with the subject, time, ranked code and number of their observations in any order."""
+        size = _SORTED_AT_ONCE if self._aside else max(_SORTED_AT_ONCE, offsets[-1] // _MOST_RANGES)
+        ranges = list(ragged.chunks(np.diff(offsets), size))
+        none = np.min_scalar_type(len(ranges)).type(len(ranges))
+        of_subject = np.arange(none, dtype=none.dtype).repeat([each.stop - each.start for each in ranges])
+        labels = [np.where(part.code >= 0, of_subject[part.subject], none) for part in self._parts]
         for at, subjects in enumerate(ranges):
             pairs = zip(self._parts, labels, strict=True)
-            yield subjects, [part.at(np.flatnonzero(label == at)) for part, label in pairs]
+            found = [part.at(np.flatnonzero(label == at)).columns(rank) for part, label in pairs]
+            for subject, time, code, number in self._aside:
+                own = slice(*subject.searchsorted(np.array([subjects.start, subjects.stop], subject.dtype)))
+                found.append((subject[own], time[own], rank[code[own]], number[own]))
+            yield subjects, ragged.concatenated(found)
 
 
 def _sorted(rows: pl.DataFrame, n_subjects: int, n_codes: int) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """How precisely each variable is timed: not at all, by the day, or by the hour. And when a calendar ends."""
 
 import datetime as dt
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -40,29 +41,41 @@ def at_midnight(time: np.ndarray) -> np.ndarray:
 
 def midnights(variable: np.ndarray, time: np.ndarray, counted: np.ndarray, n_variables: int) -> Midnights:
     """Tally the times of the rows under the mask `counted`, each of which is of one `variable`."""
-    is_midnight = at_midnight(time)
-    has_hour = counted & np.isfinite(time) & ~is_midnight
-    n_midnight = np.bincount(variable[counted & is_midnight], minlength=n_variables)
-    n_other = np.bincount(variable[has_hour], minlength=n_variables)
+    return midnights_in(lambda: [(variable, time, counted)], n_variables)
+
+
+def midnights_in(parts: Callable[[], Iterable[tuple[np.ndarray, ...]]], n_variables: int) -> Midnights:
+    """The same for the first three arguments in `parts`, which may be gone through twice."""
+    n_midnight, n_other = np.zeros((2, n_variables), dtype=np.int64)
+    for variable, time, counted in parts():
+        is_midnight = at_midnight(time)
+        n_midnight += np.bincount(variable[counted & is_midnight], minlength=n_variables)
+        n_other += np.bincount(variable[counted & np.isfinite(time) & ~is_midnight], minlength=n_variables)
     heaped = (n_midnight >= ENOUGH) & (n_midnight > _LEAST_SHARE * n_other)
     if (in_doubt := heaped & (n_midnight <= _HEAP * n_other)).any():
-        rows = has_hour & in_doubt[variable]
-        others = pl.DataFrame({"variable": variable[rows], "hour": time[rows] % DAY})
-        peaks = others.group_by("variable", "hour").len().group_by("variable").agg(pl.col("len").max())
+        counts: list[pl.DataFrame] = []
+        for variable, time, counted in parts():
+            rows = counted & np.isfinite(time) & ~at_midnight(time) & in_doubt[variable]
+            others = pl.DataFrame({"variable": variable[rows], "hour": time[rows] % DAY, "count": 1})
+            counts = [pl.concat([*counts, others]).group_by("variable", "hour").sum()]
+        peaks = counts[0].group_by("variable").agg(pl.col("count").max())
         peaked = peaks["variable"].to_numpy()
-        heaped[peaked] = n_midnight[peaked] > _HEAP * peaks["len"].to_numpy()
+        heaped[peaked] = n_midnight[peaked] > _HEAP * peaks["count"].to_numpy()
     return Midnights((n_midnight > 0) & (n_other == 0), heaped)
 
 
 def timings(store: Store) -> dict[str, Timing]:
     """How each variable is timed. A model keeps this, since one patient's rows are too few to show it."""
-    n_variables = len(store.variables)
-    variable = store.code_variable.astype(np.min_scalar_type(n_variables))[store.code]
-    is_timed = np.isfinite(store.time)
-    kinds = np.full(n_variables, "none")
-    kinds[variable[is_timed]] = "hour"
+
+    def parts() -> Iterator[tuple[np.ndarray, ...]]:
+        for part in store.chunks():
+            yield store.code_variable[store.code[part]], store.time[part], np.isfinite(store.time[part])
+
+    kinds = np.full(len(store.variables), "none")
+    for variable, _, is_timed in parts():
+        kinds[np.bincount(variable[is_timed], minlength=len(kinds)) > 0] = "hour"
     if store.clock is not None and store.clock.has_dates:
-        found = midnights(variable, store.time, is_timed, n_variables)
+        found = midnights_in(parts, len(kinds))
         kinds[found.always | found.heaped] = "day"
     return dict(zip(store.variables, kinds.tolist(), strict=True))
 
@@ -81,8 +94,8 @@ def not_before(dates: np.ndarray, predicted_at: np.ndarray) -> np.ndarray:
     return np.where(is_that_day, (predicted_at + dates + DAY) / 2, dates)
 
 
-def export_end(first_predictions: np.ndarray, *dates: np.ndarray) -> float:
-    """When an export was made, which is just after the last of its `dates` that have passed.
+def export_end(first_predictions: np.ndarray, store: Store, *dates: np.ndarray) -> float:
+    """When an export was made, which is just after the last of its observations and other `dates` that have passed.
 
     It is infinite unless the stays' first predictions are on a real calendar: on many days, and in the past.
     """
@@ -91,4 +104,4 @@ def export_end(first_predictions: np.ndarray, *dates: np.ndarray) -> float:
     if len(days) < _FEWEST_DAYS or np.median(days) * DAY > now:
         return np.inf
     last = max(each.max(where=each <= now, initial=-np.inf) for each in (first_predictions, *dates))
-    return float(last // DAY + 1) * DAY
+    return float(max(last, store.latest_by(now)) // DAY + 1) * DAY

@@ -19,13 +19,14 @@ import pyarrow as pa
 
 from unfilled.data.cells.frames import series_of, table_of
 from unfilled.data.cells.table import Origin, Table, check_names
-from unfilled.data.formats.files import Content
-from unfilled.data.formats.stacking import of_one_type
+from unfilled.data.formats.files import Content, File
+from unfilled.data.formats.stacking import end_to_end
 from unfilled.errors import InputError, choices, listed, printable, quoted, require
 
 _URL = re.compile(r"\s*(?:jdbc:)?([a-zA-Z][\w+.-]+)://")
 _SQL = re.compile(r"(?is)[\s(]*(?:(?:select|with)\b.*\b(?:from|select)\b|select\s|--|/\*)")
 _BATCH = 100_000
+_DUCKDB_MEMORY = "1GB"
 _SERVER = "The database"
 _DRIVERS = ("sqlite3", "duckdb", "adbc_driver_manager", "pyarrow")
 _CAUSES = {
@@ -99,8 +100,12 @@ class Database(ABC):
         self.name, self._connection = name, connection
 
     @abstractmethod
+    def batches(self, sql: str) -> Iterator[Any]:
+        """The result of one statement, as frames: at least one, which may have no rows."""
+
     def rows(self, sql: str) -> Any:
-        """The result of one statement, as a frame."""
+        """The same as one frame."""
+        return pa.concat_tables(self.batches(sql))
 
     def tables(self) -> list[tuple[str, str]]:
         """The schema and the name of each table and view."""
@@ -132,6 +137,22 @@ class Database(ABC):
 
     def table(self, text: str) -> Table:
         """The rows of a statement, of the table with this name or, without a name, of the only one."""
+        sql, name = self._statement(text)
+        return _result(self.rows(sql), name)
+
+    def blocks(self, text: str) -> Iterator[Table]:
+        """The same, a batch at a time."""
+        sql, name = self._statement(text)
+        with self.keeping_little():
+            yield from (_result(batch, name) for batch in self.batches(sql))
+
+    @contextmanager
+    def keeping_little(self) -> Iterator[None]:
+        """A context in which the database does not keep all that it has read in this process's memory."""
+        yield
+
+    def _statement(self, text: str) -> tuple[str, str]:
+        """The SQL for `table`, and what messages call its result."""
         if _SQL.match(text):
             sql, name = text.strip().rstrip(";"), f"The query of {self.name}"
         else:
@@ -148,9 +169,19 @@ class Database(ABC):
                     f"{self.name} has no such table, and that is no SELECT. {choices(text, names)}"
                 )
             sql, name = f"select * from {found}", f"{self.name}#{printable(text)}"
-        if not len(table := table_of(self.rows(sql), name)):
-            raise InputError(f"{name} gives no rows. Check its conditions, and that the database is filled.")
-        return replace(table, has_typed_numbers=True)
+        return sql, name
+
+
+def _result(frame: Any, name: str) -> Table:
+    if not len(table := table_of(frame, name)):
+        raise InputError(f"{name} gives no rows. Check its conditions, and that the database is filled.")
+    return replace(table, has_typed_numbers=True)
+
+
+def _arrow_batches(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    tables = (pa.Table.from_batches([batch]) for batch in reader if len(batch))
+    yield next(tables, reader.schema.empty_table())
+    yield from tables
 
 
 def in_quotes(identifier: str) -> str:
@@ -164,16 +195,18 @@ class _SQLite(Database):
         )
         return [("main", name) for (name,) in self._connection.execute(listing)]
 
+    def batches(self, sql: str) -> Iterator[pl.DataFrame]:
+        cursor = self._connection.execute(sql)
+        check_names(names := [each[0] for each in cursor.description or ()], self.name)
+        if not (batch := cursor.fetchmany(_BATCH)):
+            yield pl.DataFrame({name: [] for name in names})
+        while batch:
+            yield pl.DataFrame(dict(zip(names, map(_column_of, zip(*batch, strict=True)), strict=True)))
+            batch = cursor.fetchmany(_BATCH)
+
     def rows(self, sql: str) -> pl.DataFrame:
         """A cell can be of any type here, so each column gets one that holds all its cells."""
-        cursor, batches = self._connection.execute(sql), []
-        check_names(names := [each[0] for each in cursor.description or ()], self.name)
-        while batch := cursor.fetchmany(_BATCH):
-            batches.append([_column_of(values) for values in zip(*batch, strict=True)])
-        columns = (pl.concat(of_one_type(list(parts), self.name)) for parts in zip(*batches, strict=True))
-        return pl.DataFrame(
-            dict(zip(names, columns, strict=True)) if batches else {name: [] for name in names}
-        )
+        return end_to_end(list(self.batches(sql)), self.name)
 
 
 def _column_of(values: Sequence[Any]) -> pl.Series:
@@ -182,19 +215,27 @@ def _column_of(values: Sequence[Any]) -> pl.Series:
 
 
 class _DuckDB(Database):
-    def rows(self, sql: str) -> pa.Table:
+    @contextmanager
+    def keeping_little(self) -> Iterator[None]:
+        self._connection.execute(f"set memory_limit = '{_DUCKDB_MEMORY}'")
+        try:
+            yield
+        finally:
+            self._connection.execute("reset memory_limit")
+
+    def batches(self, sql: str) -> Iterator[pa.Table]:
         if [each.type.name for each in self._connection.extract_statements(sql)] != ["SELECT"]:
             raise InputError(
                 f"{self.name} is only read, by one SELECT at a time. Give each as a source of its own."
             )
-        return self._connection.sql(sql).to_arrow_reader(_BATCH).read_all()
+        return _arrow_batches(self._connection.sql(sql).to_arrow_reader(_BATCH))
 
 
 class _Server(Database):
-    def rows(self, sql: str) -> pa.Table:
+    def batches(self, sql: str) -> Iterator[pa.Table]:
         with closing(self._connection.cursor()) as cursor:
             cursor.execute(sql)
-            return cursor.fetch_record_batch().read_all()
+            yield from _arrow_batches(cursor.fetch_record_batch())
 
 
 class _PostgreSQL(_Server):
@@ -213,15 +254,20 @@ def kind_of(path: Path) -> str | None:
     return "SQLite" if head == b"SQLite format 3\0" else "DuckDB" if head[8:12] == b"DUCK" else None
 
 
-@contextmanager
-def opened(place: str | os.PathLike[str]) -> Iterator[Database]:
-    """The database in a file or at a URL. A driver's error within the context becomes one that names only its cause."""
+def file_at(place: str | os.PathLike[str]) -> Path | None:
+    """The file of a database, or `None` for one on a server."""
     text = os.fspath(place).strip()
     if found := re.match(r"(?i)(?:sqlite|duckdb):///?(.*)", text):
         text = unquote(found[1])
-    path, name = Path(text).expanduser(), _SERVER
+    return None if is_url(text) else Path(text).expanduser()
+
+
+@contextmanager
+def opened(place: str | os.PathLike[str]) -> Iterator[Database]:
+    """The database in a file or at a URL. A driver's error within the context becomes one that names only its cause."""
+    text, path, name = os.fspath(place).strip(), file_at(place), _SERVER
     try:
-        if is_url(text):
+        if path is None:
             connection = _connected(text)
             database: Database = (_PostgreSQL if _is_postgres(text) else _Server)(name, connection)
         elif (kind := kind_of(path)) is None:
@@ -284,6 +330,15 @@ def read(content: Content) -> Table | None:
         return None
     with opened(file.path) as database:
         table = database.table(file.sheet or "")
+    return _placed(table, file)
+
+
+def blocks_in(file: File) -> Iterator[Table]:
+    with opened(file.path) as database:
+        yield from (_placed(block, file) for block in database.blocks(file.sheet or ""))
+
+
+def _placed(table: Table, file: File) -> Table:
     return replace(table, origins=(Origin(0, table.name, "row", file.stem),))
 
 

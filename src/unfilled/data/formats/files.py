@@ -5,11 +5,12 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chardet
 
@@ -19,6 +20,7 @@ from unfilled.errors import InputError, kw, printable
 MAX_BYTES = 4 * 2**30
 MOST_EXPANSION, _ALWAYS_UNPACKED = 200, 2**28
 """Real tables pack to no less than a fiftieth. Beyond this much, a file may unpack to only so many times its size."""
+_USUAL_EXPANSION = 8
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 """With other code pages to choose from, chardet misreads a Western file that has few accents."""
@@ -50,10 +52,12 @@ class Content:
     options: FileOptions
     wanted: Collection[str]
     """Names that the caller looks for, by which a header can be told from data."""
+    given: bytes | None = None
+    """Some lines of the file, to be read in its place."""
 
     @cached_property
     def data(self) -> bytes:
-        return unpacked(self.file)
+        return unpacked(self.file) if self.given is None else self.given
 
     @cached_property
     def decoded(self) -> tuple[str, str]:
@@ -89,6 +93,32 @@ def unpacked(file: File) -> bytes:
     return data
 
 
+def size_of(file: File, *, packed: bool = False) -> int:
+    """About how many bytes a file holds or, if `packed`, takes on the disk; 0 if it cannot be opened."""
+    try:
+        size = file.path.stat().st_size
+        if file.member is not None:
+            with zipfile.ZipFile(file.path) as archive:
+                about = archive.getinfo(file.member)
+            size = about.compress_size if packed else about.file_size
+    except (OSError, zipfile.BadZipFile):
+        return 0
+    return size * (_USUAL_EXPANSION if file.name.lower().endswith(".gz") and not packed else 1)
+
+
+@contextmanager
+def stream(file: File) -> Iterator[Any]:
+    """`unpacked`, as a file to read from."""
+    try:
+        with ExitStack() as stack:
+            own: Any = stack.enter_context(file.path.open("rb"))
+            if file.member is not None:
+                own = stack.enter_context(stack.enter_context(zipfile.ZipFile(own)).open(file.member))
+            yield stack.enter_context(gzip.open(own)) if own.peek(2).startswith(b"\x1f\x8b") else own
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
+        raise InputError(f"{file.name} cannot be read ({printable(error)}). Copy it again.") from None
+
+
 def _unzipped(file: File, member: str) -> bytes:
     try:
         with zipfile.ZipFile(file.path) as archive:
@@ -104,9 +134,13 @@ def _unzipped(file: File, member: str) -> bytes:
 def check_size(size: int, packed: int, name: str) -> None:
     if size > MAX_BYTES:
         raise InputError(
-            f"{name} holds more than {MAX_BYTES / 2**30:g} GiB, which is the limit for one file. Split it, or "
-            "keep only the rows and columns that you need."
+            f"{name} holds more than {MAX_BYTES / 2**30:g} GiB, which is the limit for one file. Split it, keep "
+            f"only the rows and columns that you need or, of events, pass {kw.store}."
         )
+    check_expansion(size, packed, name)
+
+
+def check_expansion(size: int, packed: int, name: str) -> None:
     if size > max(_ALWAYS_UNPACKED, MOST_EXPANSION * packed):
         raise InputError(
             f"{name} unpacks to more than {MOST_EXPANSION} times its size, which is the limit. If it really is "

@@ -29,10 +29,9 @@ class FileOptions:
     """Names for a file without a header."""
     time_format: str | None = None
     fitted: Roles = field(default_factory=Roles)
+    """The roles of a model, whose columns name those of a file that has neither a header nor `columns`."""
     kinds: Mapping[str, str] = field(default_factory=dict)
     """The type of each of a model's columns."""
-    """The roles of a model, whose columns name those of a file that has neither a header nor `columns`."""
-
     is_side: bool = False
 
     def for_side_tables(self) -> "FileOptions":

@@ -1,11 +1,12 @@
 """The formats that a table can be in. Text that none of them claims is read as delimited."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from unfilled.data.cells.table import Table
 from unfilled.data.formats import arff, databases, excel, parquet, statistical
-from unfilled.data.formats.files import Content
+from unfilled.data.formats.files import Content, File
 from unfilled.errors import InputError
 
 _DELIMITED = "csv tsv psv txt tab dat data"
@@ -38,6 +39,10 @@ def endings() -> str:
     """A pattern for the end of a table's file name, which may be packed."""
     known = " ".join([_DELIMITED, *(each.endings for each in FORMATS)]).split()
     return rf"(?i)\.(?:{'|'.join(known)})(?:\.gz)?$"
+
+
+def is_named_as_text(file: File) -> bool:
+    return re.search(rf"(?i)\.(?:{_DELIMITED.replace(' ', '|')})(?:\.gz)?$", file.name) is not None
 
 
 def read(content: Content) -> tuple[Table, str] | None:

@@ -1,7 +1,7 @@
 """From a source (a path, a glob, a folder, a frame, or a list of these) to one table."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
@@ -41,7 +41,7 @@ def load(
     found: list[Table] = []
     spellings = set(wanted)
     for part in parts(source, title, options, wanted):
-        part = _with_options(replace(part.spelled_like(spellings), verbatim=verbatim), options)
+        part = with_options(replace(part.spelled_like(spellings), verbatim=verbatim), options)
         spellings.update(part.columns)
         found.append(prepare(replace(part, header=tuple(part.columns))))
     return stack(found, id)
@@ -54,13 +54,18 @@ def listed_in(source: Any) -> list[Any]:
 
 def parts(source: Any, title: str, options: FileOptions, wanted: Collection[str]) -> Iterator[Table]:
     """The tables that `source` holds, as they are written. They can stand in its place."""
+    for each, name in titled(source, title):
+        yield from _parts(each, name, options, wanted)
+
+
+def titled(source: Any, title: str) -> list[tuple[Any, str]]:
+    """Each of one source or several, with what messages call it."""
     if not (sources := listed_in(source)):
         raise InputError(f"{title} is an empty list. Give a file or a frame.")
-    for number, each in enumerate(sources, 1):
-        yield from _parts(each, title if len(sources) == 1 else f"{title} ({number})", options, wanted)
+    return [(each, title if len(sources) == 1 else f"{title} ({at})") for at, each in enumerate(sources, 1)]
 
 
-def _with_options(part: Table, options: FileOptions) -> Table:
+def with_options(part: Table, options: FileOptions) -> Table:
     """The part with the user's decimal mark and time format.
 
     A decimal comma is meant for the main file. Beside it, a file of commas without any has decimal points.
@@ -83,28 +88,19 @@ def _parts(source: Any, title: str, options: FileOptions, wanted: Collection[str
     if isinstance(source, Table):
         yield source
     elif isinstance(source, File):
-        yield from _in_files([source], options, wanted)
+        yield from in_files([source], options, wanted)
     elif (query := databases.as_query(source)) is not None:
-        yield _described(databases.result_of(query), "a database")
+        yield described(databases.result_of(query), "a database")
     elif are_records(source):
-        yield _described(table_of(frame_of(source), title), "records")
+        yield described(table_of(frame_of(source), title), "records")
     elif isinstance(source, str | os.PathLike):
         found, notes = paths.expand(source)
-        names: dict[bool, str] = {}
-        for part in _in_files(found, options, wanted):
-            names.setdefault(kinds.are_predictions(part.columns), part.name)
-            if len(names) > 1:
-                raise InputError(
-                    f"{names[True]} holds predictions, which would be read as more patients beside {names[False]}. "
-                    "Move it out of the folder, or name the data with a narrower pattern."
-                )
-            yield part.noting(*notes)
-            notes = []
+        yield from of_one_kind(in_files(found, options, wanted), notes)
     elif is_frame(source):
         levels = getattr(getattr(source, "index", None), "names", ())
         if levels := [level for level in levels if level and level in wanted and level not in source.columns]:
             source = source.reset_index(levels)
-        yield _described(table_of(source, title), "a frame")
+        yield described(table_of(source, title), "a frame")
     else:
         raise InputError(
             f"{title} must be a path, a Query, a pandas, polars or Arrow frame, or a list of these or of records, "
@@ -112,7 +108,26 @@ def _parts(source: Any, title: str, options: FileOptions, wanted: Collection[str
         )
 
 
-def _in_files(found: list[File], options: FileOptions, wanted: Collection[str]) -> Iterator[Table]:
+def of_one_kind(tables: Iterable[Table], notes: list[str]) -> Iterator[Table]:
+    """The tables of a folder, of which the first gets these notes. Refuses predictions that lie among data."""
+    names: dict[bool, str] = {}
+    for part in tables:
+        names.setdefault(kinds.are_predictions(part.columns), part.name)
+        if len(names) > 1:
+            raise InputError(
+                f"{names[True]} holds predictions, which would be read as more patients beside {names[False]}. "
+                "Move it out of the folder, or name the data with a narrower pattern."
+            )
+        yield part.noting(*notes)
+        notes = []
+
+
+def in_content(content: Content) -> Table:
+    opened = _open(content)
+    return opened if isinstance(opened, Table) else _delimited([opened], content.options, content.wanted)
+
+
+def in_files(found: list[File], options: FileOptions, wanted: Collection[str]) -> Iterator[Table]:
     """The tables in these files.
 
     Neighbours that begin with the same header are read as one text, which is far quicker for many small ones.
@@ -145,7 +160,7 @@ def _opens_with_header(table: Table, line: str) -> bool:
 
 def _open(content: Content) -> Table | _Text:
     found = registry.read(content)
-    return _Text(content.file, *content.decoded) if found is None else _described(*found)
+    return _Text(content.file, *content.decoded) if found is None else described(*found)
 
 
 def _delimited(texts: list[_Text], options: FileOptions, wanted: Collection[str]) -> Table:
@@ -160,9 +175,9 @@ def _delimited(texts: list[_Text], options: FileOptions, wanted: Collection[str]
     )
     table = header.named(*delimited.split(content, name, origins), options, wanted)
     encodings = " and ".join(sorted({each.encoding for each in texts}))
-    return _described(table, f"{encodings} text, separated by {table.separator!r}")
+    return described(table, f"{encodings} text, separated by {table.separator!r}")
 
 
-def _described(table: Table, form: str) -> Table:
+def described(table: Table, form: str) -> Table:
     size = f"{counted(len(table), 'row')}, {counted(len(table.columns), 'column')}"
     return replace(table, read=(f"{table.name}: {size} ({form}).",))

@@ -105,6 +105,13 @@ def _respelled(table: Table) -> pl.DataFrame:
     return pl.DataFrame([respelled(column) for column in table.frame])
 
 
+def end_to_end(frames: list[pl.DataFrame], source: str) -> pl.DataFrame:
+    """Frames with the same columns as one. A database may have given a column another type in each."""
+    if all(frame.schema == frames[0].schema for frame in frames):
+        return pl.concat(frames)
+    return pl.DataFrame([pl.concat(of_one_type(list(own), source)) for own in zip(*frames, strict=True)])
+
+
 def of_one_type(columns: list[pl.Series], source: str) -> list[pl.Series]:
     """The columns in a type that holds them all: as text, unless they are all numbers or alike dates."""
     dtypes = {column.dtype for column in columns if column.dtype != pl.Null}

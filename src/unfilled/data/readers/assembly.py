@@ -1,74 +1,58 @@
 """From the events, static and labels tables to samples."""
 
-from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells import ids, sentinels, times
-from unfilled.data.cells.clock import Clock, microseconds
-from unfilled.data.cells.column_names import names_a_patient
-from unfilled.data.cells.glossary import FAMILY, Glossary
-from unfilled.data.cells.placeholders import Placeholders
+from unfilled.data.cells import ids, times
+from unfilled.data.cells.clock import microseconds
 from unfilled.data.cells.roles import FIRST_EVENT, Roles, unshifted
 from unfilled.data.cells.table import Notes, Table
 from unfilled.data.cohort import ragged, selection
-from unfilled.data.cohort.history import History
 from unfilled.data.cohort.samples import Samples
-from unfilled.data.cohort.store import AGE, ELAPSED, STATIC, Store, StoreBuilder
-from unfilled.data.readers import births, event_checks, hours
-from unfilled.data.readers.event_inputs import EventInputs, filled
+from unfilled.data.cohort.store import AGE, ELAPSED, Store, StoreBuilder
+from unfilled.data.readers import births, hours
+from unfilled.data.readers.event_inputs import filled
 from unfilled.data.readers.event_samples import EventSamples
 from unfilled.data.readers.keywords import Remembered
-from unfilled.data.readers.long_form import CODE_COLUMN, LongForm, gap_codes
-from unfilled.data.readers.observations import ObservationRules
+from unfilled.data.readers.large.pieces import Pieces
+from unfilled.data.readers.long_form import gap_codes
 from unfilled.data.readers.outcomes import Outcomes, Placement, check_one_row_per_sample
 from unfilled.data.readers.prediction_times import Anchors, PredictionSeries
-from unfilled.data.readers.side_tables import UNDATED
 from unfilled.data.readers.subjects import Groups, found_groups, join, named_groups
+from unfilled.data.readers.timed import TimedEvents, blanked, columns_of_times
 from unfilled.errors import InputError, counted, kw, listed, quoted
-
-_MARKS = (hours.WRITTEN, hours.OFFSET, UNDATED)
 
 
 class Assembly:
-    def __init__(self, tables: list[Any], roles: Roles, fitted: Remembered) -> None:
-        """Time and join `tables`, which are the events, and the static and labels tables or `None`."""
-        self.fitted = fitted
-        self._is_for_model = fitted.clock is not None
+    def __init__(
+        self, tables: list[Any], roles: Roles, fitted: Remembered, pieces: Pieces | None = None
+    ) -> None:
+        """Time and join `tables`, which are the events, and the static and labels tables or `None`.
+
+        With `pieces`, the first is only the outline of the events.
+        """
+        self._is_for_model, self._pieces = fitted.clock is not None, pieces
         self._tables: list[Table] = [table for table in tables if table is not None]
-        self.notes = Notes.of(self._tables)
-        events = self._timed(tables[0], roles)
-        self._marks = pl.DataFrame([column for column in events.frame if column.name in _MARKS])
-        events = _without(events, _MARKS)
-        if roles.day is not None and not self.clock.numeric:
-            raise InputError(
-                f"{kw.day} is for numeric times, but these are {self.clock.kind}s. Leave it out."
-            )
-        self._note_serial_numbers(str(roles.time))
-        self.long = None
-        if roles.variable is not None:
-            with_birth = replace(roles, birth=roles.birth or births.MEDS_BIRTH)
-            self.long = LongForm(events, with_birth, self.notes, fitted.kinds)
-            has_births = roles.birth is not None or births.MEDS_BIRTH in self.long.known_names
-            roles = replace(self.long.roles, birth=self.long.roles.birth if has_births else None)
-            events = _without(events, [CODE_COLUMN])
-            self.fitted = fitted._replace(
-                timings=_with_members(fitted.timings, self.long.names, events.glossary)
-            )
-        self._placeholders = self._without_placeholders(events, roles)
-        self.time[np.isnan(self.time)] = STATIC
-        named = (*roles.outcomes, *roles.at_risk, roles.birth, *map(unshifted, (roles.start, roles.end)))
-        of_times = {name for name in named if isinstance(name, str) and name != roles.time}
-        events = self._placeholders.emptied(events, of_times)
+        self.notes = Notes.of(self._tables if pieces is None else self._tables[1:])
+        self.events = TimedEvents(
+            tables[0], roles, fitted, self.notes if pieces is None else Notes(is_silent=True)
+        )
+        self.time, self.clock, self.long = self.events.time, self.events.clock, self.events.long
+        self.fitted, roles = self.events.fitted, self.events.roles
+        self._placeholders = replace(self.events.placeholders, notes=self.notes)
+        if self.long is not None:
+            self.long.notes = self.notes
         static, labels = tables[1:]
         if static is not None:
-            static = self._placeholders.emptied(self._blanked(static, roles), of_times)
+            static = self._placeholders.emptied(blanked(static, roles, self.notes), columns_of_times(roles))
         if labels is not None:
-            labels = self._blanked(labels, roles)
+            labels = blanked(labels, roles, self.notes)
             labels = self._placeholders.emptied(labels, set(labels.columns) - {roles.id})
+        events = self.events.table
         placing = EventSamples(
             events, self.time, self.long, self.clock, roles, events.glossary, self.notes, self._is_for_model
         )
@@ -77,45 +61,6 @@ class Assembly:
         with_static = is_labelled or self._is_for_model
         self.subjects = join(events, static, labels, str(roles.id), self.notes, with_static=with_static)
         self.roles = roles
-
-    def _blanked(self, table: Table, roles: Roles) -> Table:
-        """`table` without the values of `missing=`. Like any id, a patient's can be 999."""
-        patient = next((name for name in table.columns if name != roles.id and names_a_patient(name)), None)
-        return sentinels.blanked(table, replace(roles, group=roles.group or patient), self.notes)
-
-    def _timed(self, events: Table, roles: Roles) -> Table:
-        """Read `time` and `clock`. Returns the events without sentinels, and without rows that cannot be timed."""
-        name = str(roles.time)
-        events = self._blanked(events, roles)
-        self.time, clock = times.read_times(events, name, lenient=roles.on_error == "drop")
-        self.clock = clock or self.fitted.clock or Clock("number")
-        if len(unread := np.flatnonzero(np.isinf(self.time))):
-            events = events.dropping(unread, f"no readable time in {quoted(name)}")
-            self.notes.warn(events.warnings[-1])
-            self.time = np.delete(self.time, unread)
-        return events
-
-    def _note_serial_numbers(self, name: str) -> None:
-        if not self.clock.numeric or not len(known := self.time[np.isfinite(self.time)]):
-            return
-        if 30_000 < known.min() <= known.max() < 55_000:
-            self.notes.append(
-                f"If {quoted(name)} holds a spreadsheet's dates as numbers, pass {kw.time_format('excel')}."
-            )
-
-    def _without_placeholders(self, events: Table, roles: Roles) -> Placeholders:
-        """Empty the times that stand for no date. Returns what does the same for other columns."""
-        placeholders = Placeholders(roles, self.notes)
-        if not self.clock.has_dates:
-            return placeholders
-        is_birth = self.long.is_of(roles.birth) if self.long and roles.birth else None
-        own = self.time if is_birth is None else np.where(is_birth, np.nan, self.time)
-        absent = placeholders.among(own, str(roles.time), events.name)
-        self.time[absent] = np.nan
-        own[absent] = np.nan
-        if np.isnan(own).all():
-            return placeholders
-        return replace(placeholders, span=(np.nanmin(own), np.nanmax(own)))
 
     def known_names(self) -> list[str]:
         """The names that a keyword may have: those in the data, and those of the inputs that are computed."""
@@ -128,12 +73,13 @@ class Assembly:
         coded = [row.name for row in self.roles.codes]
         return [*self.subjects.columns, *aside, *coded, *(self.long.known_names if self.long else ())]
 
-    def samples(self, given: dict[str, Any]) -> Samples:
+    def samples(self, given: dict[str, Any], folder: Path | None) -> Samples:
+        """Those for the user's keywords, with their observations in any `folder`."""
         subjects, subject = self.subjects, self.subjects.of_sample
         groups = self._groups("group" in given)
         roles = self.roles
-        inputs = EventInputs(subjects.events.table, roles, self.long)
-        dated, calendar = self._hours()
+        of_row, pieces = subjects.events.subject, self._pieces
+        dated, calendar = self.events.hours(of_row, len(subjects.keys))
         remembered = self._remembered("start" in given)
         may_go_on = roles.every is not None and "end" not in given
         may_lack = np.zeros(len(subject), dtype=bool)
@@ -146,10 +92,10 @@ class Assembly:
         born = None
         if roles.birth is not None:
             born = births.births(roles.birth, subjects, self.clock, self.time, self.long, self._placeholders)
-        store = self._store(born, inputs, dated)
+        store = self._store(StoreBuilder(folder), born, dated, calendar)
         first_known = store.first_times(subject, gap_codes(store, self.fitted.kinds))
         start, end = anchors.resolve(first_known)
-        self._check_events(inputs, np.fmin(first_known, start))
+        self._check_events(np.fmin(first_known, start))
         order = anchors.usable(np.lexsort((start, start if end is None else end, subject)), self.notes)
         if groups is not None and "group" in given:
             order = self._with_groups(order, groups)
@@ -161,8 +107,9 @@ class Assembly:
         if roles.every is not None:
             self._note_open_stays(end)
             followed_to = anchors.followed_to(self._follow_up_columns) if self._follow_up_columns else None
+            watched = self.events.watched(of_row, len(subjects.keys)) if pieces is None else pieces.watched
             series = PredictionSeries(
-                subjects, store, self._watched(), first_known, self.notes, followed_to, self._is_for_model
+                subjects, store, watched, first_known, self.notes, followed_to, self._is_for_model
             )
             row, end = series.place(roles.every, order, start, end)
             self._note_early_labels(first_known)
@@ -186,29 +133,10 @@ class Assembly:
             remembered,
             self.notes,
             changing=frozenset(outcomes.changing),
-            given=given,
             stay=stay,
             onsets=outcomes.onsets,
-            history=History.empty() if self.long is None else self.long.history(subjects.events, self.time),
+            history=self.events.history(of_row) if pieces is None else pieces.history,
         )
-
-    def _hours(self) -> tuple[hours.Hours | None, hours.Calendar]:
-        """What the events show of their hours, if they are dates, and of their zones."""
-        n_subjects = len(self.subjects.keys)
-        if not self.clock.has_dates:
-            return None, hours.Calendar(self.clock, np.zeros(n_subjects + 1), has_hours=True)
-        dated = hours.Hours(self._marks, self.time, self.subjects.events.subject, n_subjects, self.clock)
-        return dated, dated.calendar
-
-    def _watched(self) -> np.ndarray:
-        """The time of each row that shows a subject to be watched.
-
-        In long form an outcome's row does not, or only those with the event would have samples so late.
-        """
-        is_watched = np.isfinite(self.time)
-        if self.long is not None:
-            is_watched &= self.long.is_input[self.long.which]
-        return np.where(is_watched, self.time, np.nan)
 
     def _note_early_labels(self, first_known: np.ndarray) -> None:
         """Count the outcomes that a series misses because it starts at its subject's first observation."""
@@ -315,15 +243,23 @@ class Assembly:
         self.notes.warn(f"{cause}, set aside.")
         return order[~groups.unknown[order]]
 
-    def _store(self, born: np.ndarray | None, inputs: EventInputs, dated: hours.Hours | None) -> Store:
-        builder, subjects, roles = StoreBuilder(), self.subjects, self.roles
+    def _store(
+        self,
+        builder: StoreBuilder,
+        born: np.ndarray | None,
+        dated: hours.Hours | None,
+        calendar: hours.Calendar,
+    ) -> Store:
+        subjects, roles = self.subjects, self.roles
         if (static := subjects.static) is not None:
             selection.add_columns(builder, static.table, static.subject, None, roles, self.notes)
             self._note_shared_names(static.table)
-        is_undated = self._marks[UNDATED].is_not_null().to_numpy() if UNDATED in self._marks.columns else None
-        timings = self.fitted.timings
-        rules = ObservationRules(inputs, subjects.events.subject, self.time, timings, self.notes, is_undated)
-        rules.add_to(builder, dated)
+        if self._pieces is None:
+            self.events.add_to(builder, subjects.events.subject, roles, dated)
+        else:
+            self.notes.begin_with(
+                self._pieces.add_to(builder, subjects, roles, calendar, by_hour=dated is not None)
+            )
         labelled = [] if subjects.labels is None else subjects.labels.table.columns
         if both := sorted(builder.variables.intersection(labelled)):
             raise InputError(
@@ -369,25 +305,11 @@ class Assembly:
                 f"{static.name}: also in the events, so one variable with them: {listed(both)}."
             )
 
-    def _check_events(self, inputs: EventInputs, begins: np.ndarray) -> None:
+    def _check_events(self, begins: np.ndarray) -> None:
         """Add the suspicions about the events. `begins` is the earlier of each sample's start and first observation."""
         subjects = self.subjects
         begun = ragged.reduced(np.fmin, subjects.of_sample, begins, len(subjects.keys))
-        self.notes.suspicions += [
-            *event_checks.of_other_dates(inputs, subjects.events.subject, self.time, begun, self.clock),
-            *event_checks.of_namesakes(inputs),
-            *event_checks.of_swapped_days(inputs.table, self.time, self.roles),
-        ]
-
-
-def _with_members(timings: dict[str, Any], codes: Collection[str], glossary: Glossary) -> dict[str, Any]:
-    """A model's timings, in which a code that counts in one of its families is timed as that."""
-    if not any(name.endswith(("*", FAMILY)) for name in timings):
-        return timings
-    families = ((code, [each for each in glossary.families_of(code) if each in timings]) for code in codes)
-    return {code: timings[own[0]] for code, own in families if own} | timings
-
-
-def _without(table: Table, names: Collection[str]) -> Table:
-    """`table` without these columns. `DataFrame.drop` can copy the others."""
-    return replace(table, frame=pl.DataFrame([column for column in table.frame if column.name not in names]))
+        if self._pieces is None:
+            self.notes.suspicions += self.events.suspicions(subjects.events.subject, self.roles, begun)
+        else:
+            self.notes.suspicions += self._pieces.suspicions(subjects, self.roles, begun)

@@ -1,7 +1,10 @@
 """`read_events`: from tables of timed measurements to a cohort."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from unfilled.data.cells import ids
@@ -9,10 +12,13 @@ from unfilled.data.cells.glossary import Glossary
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Table, one_file_each
 from unfilled.data.cohort.cohort import Cohort
-from unfilled.data.cohort.samples import CohortData
+from unfilled.data.cohort.samples import CohortData, Samples
 from unfilled.data.formats import sources
 from unfilled.data.readers import keywords, role_columns, side_tables
 from unfilled.data.readers.assembly import Assembly
+from unfilled.data.readers.large.pieces import Pieces
+from unfilled.data.readers.large.spill import spilled
+from unfilled.data.readers.large.stored import stored
 from unfilled.errors import InputError, Suspicion, kw, warn
 
 Columns = str | Sequence[str] | None
@@ -49,6 +55,7 @@ def read_events(
     header: bool | None = None,
     columns: Sequence[str] | None = None,
     like: Any = None,
+    store: Any = None,
 ) -> Cohort:
     """Read timed measurements into a cohort, sorted by id, then `end`, then `start`.
 
@@ -99,14 +106,36 @@ def read_events(
         header: Whether a text file's first line holds the column names, where that is in doubt.
         columns: The column names of a file without a header. By default `column_1`, `column_2`, ...
         like: A fitted model, whose roles and variable types are reused. A keyword overrides them.
+        store: A folder in which to keep the observations, for data that need not fit in memory. A later call opens
+            them from there, unless the sources have changed. The folder then holds patient data.
 
     >>> import polars as pl
     >>> labs = pl.DataFrame({"id": [2, 1, 1], "hour": [0, 0, 5], "pH": [7.4, None, 7.2]})
     >>> read_events(labs, id="id", time="hour")
     <Cohort: 2 samples in 2 groups, 1 variable>
     """
-    given = {name: each for name, each in locals().items() if each is not None and name != "like"}
-    fitted = keywords.remembered(like)
+    given = {name: each for name, each in locals().items() if each is not None}
+    return cohort_of(stored(given, partial(read_samples, given)), given)
+
+
+def stated_keywords(given: dict[str, Any]) -> dict[str, Any]:
+    """Those that another reader passes on, unless they are `None`. Refuses one that `read_events` lacks."""
+    inspect.signature(read_events).bind(None, **given)
+    return {name: each for name, each in given.items() if each is not None}
+
+
+def cohort_of(samples: Samples, given: dict[str, Any], **shown: Any) -> Cohort:
+    """All the samples. They know the reader's keywords, with sources as their paths or as they are `shown`."""
+    own = {name: each for name, each in given.items() if name not in ("like", "store")}
+    paths = {name: sources.shown(own[name]) for name in keywords.SOURCES if name in own}
+    return Cohort(CohortData(replace(samples, given=own | paths | shown)))
+
+
+def read_samples(given: dict[str, Any], folder: Path | None) -> Samples:
+    """The samples for those keywords of `read_events` that are not `None`, with their observations in any `folder`."""
+    fitted = keywords.remembered(given.get("like"))
+    given = {name: each for name, each in given.items() if name not in ("like", "store")}
+    source, static, labels, codes, names = map(given.get, keywords.SOURCES)
     options = keywords.file_options(fitted.roles, given, fitted.kinds)
     roles = keywords.roles_from(fitted.roles, given)
     _check(roles)
@@ -123,23 +152,36 @@ def read_events(
         )
     if labels is not None:
         labels = side_tables.joined_labels(labels, roles, options, set(fitted.kinds))
-    events = role_columns.load_main(source, "The events", roles, options, fitted.kinds, suspicions)
+    own_names = [] if names is None else [keywords.read_names(names, options)]
+    load = partial(
+        role_columns.load_main, title="The events", roles=roles, options=options, known=fitted.kinds
+    )
+    spill = None
+    if folder is not None:
+        source, spill = spilled(source, roles, options, fitted.kinds, folder)
+    if spill is not None:
+        source = spill.outline(Glossary.merged([spill.glossary, *own_names]))
+    events = load(source, suspicions=suspicions)
     sides = [
         None if table is None else role_columns.load_side(table, kind, roles, options, fitted.kinds, events)
         for kind, table in (("static", static), ("labels", labels))
     ]
     tables = [each for each in (events, *sides) if each is not None]
-    own_names = [] if names is None else [keywords.read_names(names, options)]
     glossary = Glossary.merged([*(each.glossary for each in tables), *own_names])
     roles = keywords.with_codes_of(roles, given, _names_in(tables, roles), glossary)
     if roles.value is not None:
         own = roles.value if roles.value in events.columns else roles.columns_of(roles.value)[0]
         events.column(own, "value")  # Refuses a column that is absent.
-    assembly = Assembly([replace(events, glossary=glossary), *sides], roles, fitted)
+    pieces = None
+    if spill is not None:
+        pieces = Pieces(spill, lambda parts: replace(load(parts), glossary=glossary), roles, fitted)
+    assembly = Assembly([replace(events, glossary=glossary), *sides], roles, fitted, pieces)
     assembly.notes.suspicions.extend({each.word: each for each in suspicions}.values())
     keywords.check_given(given, roles, fitted.roles, assembly.known_names())
-    paths = {name: sources.shown(given[name]) for name in keywords.SOURCES if name in given}
-    return Cohort(CohortData(assembly.samples(given | paths)))
+    samples = assembly.samples(given, folder)
+    if spill is not None:
+        spill.remove()
+    return samples
 
 
 def _names_in(tables: list[Table], roles: Roles) -> set[str]:

@@ -1,6 +1,6 @@
 """Dates without an hour, beside times that have one or a zone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -122,6 +122,8 @@ class Hours:
         A plain date in `time` is moved to its subject's zone.
         """
         self._subject = subject
+        self.midnights: timing.Midnights | None = None
+        """What all the events show, where these are only a piece of them."""
         self._written = np.zeros(len(time), dtype=np.int8)
         if WRITTEN in marks.columns:
             self._written = marks[WRITTEN].fill_null(_TYPED).to_numpy(writable=True)
@@ -151,19 +153,12 @@ class Hours:
             The rows that are dates whatever their variable; the rows that are dates if their variable is one of
             those that are timed by the day; and those variables.
         """
-        is_midnight = timing.at_midnight(self._local)
-        sure = is_midnight & (self._written == _DATE)
-        unsure = is_midnight & ~sure & (self._written != _TIME_BESIDE_DATES)
+        sure, unsure = self._dates(table)
         if not unsure.any():
             return sure, sure, set()
-        if len(table.sources) > 1:
-            sure |= self._in_sources_of_dates(table, unsure, np.isfinite(self._local) & ~is_midnight)
-        n_variables = len(inputs.names)
-        heaped, always = np.zeros((2, n_variables), dtype=bool)
-        for _, variable, rows in inputs.parts():
-            found = timing.midnights(variable, self._local, rows & ~sure, n_variables)
-            heaped |= found.heaped
-            always |= found.always
+        always, heaped = self.midnights or timing.midnights_in(
+            lambda: self._tallied(sure, inputs), len(inputs.names)
+        )
         # A few of 00:00 are times in a text or under a standard, but a typed date can be written in no other way.
         is_likely = always & (inputs.count(unsure & (self._written == _TIME)) == 0) & (not table.exact_codes)
         by_day = {
@@ -172,6 +167,22 @@ class Hours:
             if heaped[at] or (fitted[name] == "day" if name in fitted else is_likely[at])
         }
         return sure, sure | unsure, by_day
+
+    def tallied(self, table: Table, inputs: EventInputs) -> Iterator[tuple[np.ndarray, ...]]:
+        """What `timing.midnights_in` takes of these events."""
+        return self._tallied(self._dates(table)[0], inputs)
+
+    def _tallied(self, sure: np.ndarray, inputs: EventInputs) -> Iterator[tuple[np.ndarray, ...]]:
+        return ((variable, self._local, rows & ~sure) for _, variable, rows in inputs.parts())
+
+    def _dates(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that are dates whatever their variable, and those that may be dates."""
+        is_midnight = timing.at_midnight(self._local)
+        sure = is_midnight & (self._written == _DATE)
+        unsure = is_midnight & ~sure & (self._written != _TIME_BESIDE_DATES)
+        if len(table.sources) > 1 and unsure.any():
+            sure |= self._in_sources_of_dates(table, unsure, np.isfinite(self._local) & ~is_midnight)
+        return sure, unsure
 
     def _in_sources_of_dates(self, table: Table, rows: np.ndarray, has_hour: np.ndarray) -> np.ndarray:
         """Those of `rows` whose source has many times, and all at midnight."""

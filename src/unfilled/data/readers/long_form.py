@@ -44,7 +44,7 @@ class LongForm:
 
         `fitted` are the names of a model's variables, which are found in another case or spacing too.
         """
-        self._notes = notes
+        self.notes = notes
         keys, self.which = ids.keys_of(table, str(roles.variable), "variable")
         names = self._spelled_like(keys.to_list(), fitted, table, roles)
         self._written = set(names)
@@ -94,7 +94,7 @@ class LongForm:
         columns = roles.columns_of(roles.variable)
         kinds, kind = distinct_pairs(self.which, table.frame[CODE_COLUMN].to_numpy())
         placed = [(keys[code], columns[place]) for code, place in kinds]
-        names = _told_apart(placed, roles, fitted, self._notes)
+        names = _told_apart(placed, roles, fitted, self.notes)
         code_of = {name: code for name, (code, _) in zip(names, placed, strict=True)}
         position = {name: at for at, name in enumerate(code_of)}
         self.which = np.array([position[name] for name in names], dtype=np.int32)[kind]
@@ -108,14 +108,14 @@ class LongForm:
         inputs = [row.code for row in roles.codes] or fitted
         changes, said = respellings(keys, [*inputs, *roles.outcomes, *roles.exclude], table.name)
         for note in said:
-            self._notes.append(note)
+            self.notes.append(note)
         # A file can also hold the model's spelling and another.
         known = {name_key(name): name for name in inputs}
         counts = Counter(map(name_key, inputs))
         own = {*inputs, *roles.named, *changes}
         others = [key for key in keys if key not in own and counts[name_key(key)] == 1 and _is_word(key)]
         if second := {key: known[name_key(key)] for key in others}:
-            self._notes.append(f"{table.name}: {listed(second)} taken as {listed(second.values())}.")
+            self.notes.append(f"{table.name}: {listed(second)} taken as {listed(second.values())}.")
         return [changes.get(key) or second.get(key, key) for key in keys]
 
     def _note_unlisted(self, table: Table, unlisted: list[str], roles: Roles) -> None:
@@ -125,20 +125,18 @@ class LongForm:
                 f"{listed((row.code for row in roles.codes), 3)}. Spell them alike."
             )
         if unlisted := sorted(set(unlisted) - {*roles.outcomes, *roles.exclude, roles.birth}):
-            self._notes.append(
-                f"{table.name}: {counted(len(unlisted), 'code')} not in {kw.codes}, set aside."
-            )
+            self.notes.append(f"{table.name}: {counted(len(unlisted), 'code')} not in {kw.codes}, set aside.")
 
     def _warn_of_names(self) -> None:
         used = [(self.rows[at].name, self.names[at]) for at in np.flatnonzero(self.is_input)]
         if apart := sorted({name for base, name in used if base != name}):
-            self._notes.warn(
+            self.notes.warn(
                 f"Kept apart by unit: {listed(apart)}. To merge units, give each its scale in a {kw.codes} table."
             )
         keys = {base: base.lower().rstrip(".") for base, _ in sorted(used)}
         counts = Counter(keys.values())
         if alike := [base for base, key in keys.items() if counts[key] > 1]:
-            self._notes.warn(
+            self.notes.warn(
                 f"Kept apart although nearly alike: {listed(alike)}. If they are one variable, spell it one way."
             )
 
@@ -155,7 +153,7 @@ class LongForm:
                         f"{quoted(row.code)} is an input, but {quoted(other)} is in {kw(keyword)}. If they are one "
                         "variable, spell it one way."
                     )
-                    self._notes.suspicions.append(Suspicion(row.code, message))
+                    self.notes.suspicions.append(Suspicion(row.code, message))
 
     @property
     def known_names(self) -> list[str]:
@@ -194,13 +192,13 @@ class LongForm:
         chosen = self.is_input[self.which] & (events.subject >= 0) & ~self._is_missing
         if value in table.columns:
             frame = emptied(table.frame[value], ~chosen).to_frame()
-            cells = replace(table, frame=frame, whole=table).values(value, self._notes)
+            cells = replace(table, frame=frame, whole=table).values(value, self.notes)
         else:
             cells = pl.DataFrame(schema={"number": pl.Float64, "word": pl.String}).clear(len(table))
         empty = cells.select(pl.all_horizontal(pl.all().is_null())).to_series() & pl.Series(chosen)
         if empty.any():
             cells = cells.with_columns(word=cells["word"].set(empty, HAPPENED))
-        cells = codes.converted(cells, self.rows, self.which, self.roles, self._notes)
+        cells = codes.converted(cells, self.rows, self.which, self.roles, self.notes)
         builder.add(self.names, self.which, events.subject, time, cells, chosen)
 
     def _missing(self, table: Table, roles: Roles) -> np.ndarray:
@@ -217,7 +215,7 @@ class LongForm:
         for at, count in enumerate(np.bincount(self.which[found]).tolist()):
             if count:
                 counts[self.rows[at].name] += count
-        sentinels.note(counts, self._notes)
+        sentinels.note(counts, self.notes)
         return found
 
     def values_of(self, name: str, table: Table) -> tuple[np.ndarray, pl.Series]:
@@ -228,7 +226,7 @@ class LongForm:
         values = table.frame[str(self.roles.value)].gather(rows)
         if not any(row.converts for row in self.rows if name in (row.code, row.name)):
             return rows, table.typed(values)
-        cells = codes.converted(table.parse(values), self.rows, self.which[rows], self.roles, self._notes)
+        cells = codes.converted(table.parse(values), self.rows, self.which[rows], self.roles, self.notes)
         return rows, cells["number"].fill_nan(None)
 
 

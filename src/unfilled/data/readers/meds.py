@@ -4,8 +4,9 @@ import glob
 import json
 import os
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,16 @@ import pyarrow.parquet as pq
 from unfilled.data.cells import cells
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Table
-from unfilled.data.cohort.cohort import Cohort, data_of
-from unfilled.data.cohort.samples import CohortData
-from unfilled.data.formats import files, sources
+from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.samples import Samples
+from unfilled.data.formats import blocks, files, sources
+from unfilled.data.formats.files import File
 from unfilled.data.formats.header import FileOptions
 from unfilled.data.formats.paths import expand
 from unfilled.data.readers.births import MEDS_BIRTH
-from unfilled.data.readers.events import read_events
+from unfilled.data.readers.events import cohort_of, read_samples, stated_keywords
 from unfilled.data.readers.keywords import file_options, names, read_codes, remembered, roles_from
+from unfilled.data.readers.large.stored import stored
 from unfilled.errors import InputError, choices, counted, kw, listed, printable, quoted
 
 SUBJECT, PREDICTION_TIME = "subject_id", "prediction_time"
@@ -65,7 +68,7 @@ def read_meds(
             up to and at its `prediction_time`. The outcome keeps its name, such as `"boolean_value"`.
             Without them there is one sample for each subject.
         split: `"train"`, `"tuning"`, `"held_out"` or any other in `metadata/subject_splits.parquet`, or several.
-        **keywords: Those of `read_events`, such as `include`, `codes`, `unit` or `like`.
+        **keywords: Those of `read_events`, such as `include`, `codes`, `unit`, `like` or `store`.
 
     >>> import datetime as dt
     >>> import tempfile
@@ -83,34 +86,75 @@ def read_meds(
         raise InputError(
             f"{printable(root, 500)} has no Parquet files under data/. Give the root of a MEDS folder."
         )
-    given = {"labels": sources.shown(labels) if labels is not None else None, "split": split}
-    subjects = None if split is None else _subjects(folder, split)
+    stated = stated_keywords(keywords | {"labels": labels})
+    pattern = Path(glob.escape(str(folder)), "data", "**", "*.parquet")
+    read = [pattern, *(path for path in (folder / _SPLITS, folder / _METADATA) if path.is_file())]
+    build = partial(_samples, folder, expand(pattern)[0], split, stated)
+    samples = stored(stated | {"source": read}, build, split=split and names(split))
+    shown = {"source": [str(root)], "labels": sources.shown(labels) if labels is not None else None}
+    return cohort_of(samples, stated, **shown, split=split)
+
+
+def _samples(
+    root: Path, found: list[File], split: Any, stated: dict[str, Any], folder: Path | None
+) -> Samples:
+    subjects = None if split is None else _subjects(root, split)
     defaults: dict[str, Any] = {"id": SUBJECT, "time": "time", "variable": "code", "value": list(_VALUES)}
-    fitted = remembered(keywords.get("like")).roles
-    end = keywords.get("end") or fitted.end
-    if labels is not None:
-        labels, defaults["end"] = _labels(labels, subjects, split), PREDICTION_TIME
-        subjects = labels.frame[SUBJECT].unique()
+    fitted = remembered(stated.get("like")).roles
+    end = stated.get("end") or fitted.end
+    if "labels" in stated:
+        labels, defaults["end"] = _labels(stated["labels"], subjects, split), PREDICTION_TIME
+        stated, subjects = stated | {"labels": labels}, labels.frame[SUBJECT].unique()
     elif PREDICTION_TIME in (end if isinstance(end, tuple | list) else [end]):
         raise InputError(
             f"The model predicts at the prediction times of a task. Give its label files with {kw.labels}."
         )
     if (fitted.id, fitted.time) == (SUBJECT, "time"):  # A model of MEDS data keeps its own choices.
         defaults = {role: column for role, column in defaults.items() if getattr(fitted, role) is None}
-    pattern = Path(glob.escape(str(folder)), "data", "**", "*.parquet")
-    shards = [
-        _of_subjects(sources.load(file.path, file.name, FileOptions()), subjects)
-        for file in expand(pattern)[0]
-    ]
-    stated = {name: value for name, value in keywords.items() if value is not None}
-    metadata = _metadata(folder)
+    metadata = _metadata(root)
+    modifiers = names(metadata.get("code_modifier_columns") or ())
+
+    def in_blocks() -> Iterator[Table]:
+        own = (block for file in found for block in blocks.blocks(file.path, file.name, FileOptions()))
+        return (_of_subjects(block, subjects) for block in own)
+
+    if folder is None:
+        shards = [_of_subjects(sources.load(file.path, file.name, FileOptions()), subjects) for file in found]
+    else:
+        shards = _specimens(in_blocks(), {_CODE, *modifiers, *(fitted.variable or "").split(_JOINT)})
     if "value" in defaults and "value" not in stated:
         _check_values(shards, metadata)
     shards = [_with_values(shard) for shard in shards]
-    shards, stated = _as_variables(shards, names(metadata.get("code_modifier_columns") or ()), stated)
-    samples = data_of(read_events(shards, labels=labels, **defaults | stated)).samples
-    own = {name: value for name, value in samples.given.items() if name in keywords}
-    return Cohort(CohortData(replace(samples, given=own | given | {"source": [str(root)]})))
+    source, given = _as_variables(shards, modifiers, stated)
+    if folder is None:
+        return read_samples(defaults | given | {"source": source}, None)
+    # Each block is read beside one of each layout. The first of them all gets the notes.
+    layouts = list({tuple(shard.frame.schema.items()): shard.take(slice(0)) for shard in shards}.values())
+    each = (
+        _as_variables([*layouts[:at], _with_values(block), *layouts[at:]], modifiers, stated)[0][
+            min(at, len(layouts))
+        ]
+        for at, block in enumerate(in_blocks())
+    )
+    return read_samples(defaults | given | {"source": each}, folder)
+
+
+def _specimens(shards: Iterator[Table], columns: set[str]) -> list[Table]:
+    """The shards, with one row of each kind: by the cells of these columns, and by having a number."""
+    found, seen = [], np.zeros(0, dtype=np.uint64)
+    for shard in shards:
+        own = [
+            column.is_null() if column.name == "numeric_value" else column
+            for column in shard.frame
+            if column.name in {*columns, "numeric_value"}
+        ]
+        kinds, rows = np.unique(
+            pl.DataFrame([shard.column(_CODE).alias(""), *own]).hash_rows(), return_index=True
+        )
+        new = shard.take(np.sort(rows[~np.isin(kinds, seen)]))
+        found.append(replace(new, frame=cells.compacted(new.frame)))
+        seen = np.union1d(seen, kinds)
+    return found
 
 
 def _of_subjects(table: Table, subjects: pl.Series | None) -> Table:

@@ -6,9 +6,10 @@ Only the fields that are named here are read, and both versions have them all. N
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,13 @@ from unfilled.data.cells.patterns import Event
 from unfilled.data.cells.table import Table
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.cohort import Cohort, data_of
-from unfilled.data.cohort.samples import CohortData, UsualEndings
-from unfilled.data.formats import databases, paths, sources
+from unfilled.data.cohort.samples import CohortData, Samples, UsualEndings
+from unfilled.data.formats import blocks, databases, paths, sources
 from unfilled.data.formats.files import File
 from unfilled.data.formats.header import FileOptions
-from unfilled.data.readers.events import read_events
+from unfilled.data.readers.events import cohort_of, read_samples, stated_keywords
 from unfilled.data.readers.keywords import remembered
+from unfilled.data.readers.large.stored import stored
 from unfilled.errors import InputError, counted, kw, listed, printable, quoted
 
 PERSON = "person_id"
@@ -52,8 +54,9 @@ _RESULT = ("value_as_number", "value_as_concept_id", "unit_concept_id", "unit_so
 _SEXES = {8507: "male", 8532: "female"}
 _MOST_IN_A_LIST = 50_000
 
-Fetch = Callable[..., Table | None]
-"""From a table's name, its wanted fields, and optionally the ids that the first may have, to its rows if it exists."""
+Fetch = Callable[..., Iterator[Table]]
+"""From a table's name, its wanted fields, and optionally the ids that the first may have, to its rows: whole, or
+in blocks. It gives nothing for a table that does not exist."""
 
 
 def read_omop(
@@ -72,47 +75,62 @@ def read_omop(
             `cohort_start_date` is then the prediction time.
         cohorts: The cohort table, if it is not among the others.
         schema: The database's schema that holds the tables.
-        **keywords: Those of `read_events`, such as `end`, `include` or `like`.
+        **keywords: Those of `read_events`, such as `end`, `include`, `like` or `store`.
     """
-    stated = {name: value for name, value in keywords.items() if value is not None}
+    stated = stated_keywords(keywords | {"labels": labels})
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"read_omop takes a folder, a zip, a database file or a URL, not {type(source).__name__}."
+        )
+    read = {"source": source} | ({} if cohorts is None else {"cohorts": cohorts})
+    samples = stored(stated | read, partial(_samples, source, cohorts, schema, stated), schema=schema)
+    own = {name: each for name, each in stated.items() if name != "labels"}
+    cohort = cohort_of(samples, own, source=sources.shown(source), **({"schema": schema} if schema else {}))
+    is_placed = samples.endings.until is not None and samples.end is not None and "like" not in stated
+    return Cohort(_observed(data_of(cohort))) if is_placed else cohort
+
+
+def _samples(
+    source: Any, cohorts: Any, schema: str | None, stated: dict[str, Any], folder: Path | None
+) -> Samples:
     options = FileOptions(header=True, **{k: stated[k] for k in ("encoding", "time_format") if k in stated})
-    with _tables_in(source, schema, options) as fetch:
-        if (people := fetch("person", [PERSON, "gender_concept_id", "year_of_birth"])) is None:
+    tables_in = partial(_tables_in, source, schema, options, in_blocks=folder is not None)
+    with tables_in() as fetch:
+        if not (
+            people := [
+                _static(each) for each in fetch("person", [PERSON, "gender_concept_id", "year_of_birth"])
+            ]
+        ):
             way_out = f"Give the whole of it or, in a database, name its {kw.schema}."
             raise InputError(f'The source has no table "person", so it is no OMOP database. {way_out}')
-        tables = _clinical_tables(fetch, cohorts, options)
-        parts = {
-            domain: _events(domain, tables[own]) for domain, (own, *_) in _DOMAINS.items() if own in tables
-        }
-        if not parts:
-            raise InputError("The OMOP database has no clinical table with any rows. Export it again.")
-        events, glossary = _named(parts, fetch)
+        # What does not fit in memory is read twice: for its concepts, and then with their names.
+        parts = _clinical_events(fetch, cohorts, options)
+        kept = list(parts) if folder is None else []
+        concepts = _Concepts.of(kept or parts, fetch)
+
+    def streamed() -> Iterator[Table]:
+        with tables_in() as fetch:
+            yield from concepts.named(_clinical_events(fetch, cohorts, options))
+
     defaults: dict[str, Any] = {
+        "source": list(concepts.named(kept)) if kept else streamed(),
         "id": PERSON,
         "time": "time",
         "variable": "code",
         "value": ["number", "answer"],
         "unit": "unit",
+        "birth": "born",
     }
-    defaults |= {"birth": "born"}
-    if labels is not None:
-        labels = _with_person(
-            sources.load(labels, "The labels table", options, [PERSON, "subject_id", "cohort_start_date"])
-        )
-        if "cohort_start_date" in labels.columns and remembered(stated.get("like")).roles.end is None:
+    own: dict[str, Any] = {"static": [*people, *sources.listed_in(stated.get("static", []))]}
+    if "labels" in stated:
+        wanted = [PERSON, "subject_id", "cohort_start_date"]
+        own["labels"] = _with_person(sources.load(stated["labels"], "The labels table", options, wanted))
+        if "cohort_start_date" in own["labels"].columns and remembered(stated.get("like")).roles.end is None:
             defaults["end"] = "cohort_start_date"
-    static = [_static(people), *sources.listed_in(stated.pop("static", []))]
-    events = [
-        replace(part, glossary=glossary if at == 0 else Glossary(), withheld=_NO_INPUTS)
-        for at, part in enumerate(events)
-    ]
-    samples = data_of(read_events(events, static=static, labels=labels, **defaults | stated)).samples
-    endings = UsualEndings(*(Event(name) if name in parts else None for name in (_PERIOD_END, _DEATH)))
-    own = {name: value for name, value in samples.given.items() if name in keywords}
-    given = own | {"source": sources.shown(source)} | ({"schema": schema} if schema else {})
-    cohort = CohortData(replace(samples, given=given, endings=endings))
-    is_placed = _PERIOD_END in parts and samples.end is not None and "like" not in stated
-    return Cohort(_observed(cohort) if is_placed else cohort)
+    endings = UsualEndings(
+        *(Event(name) if name in concepts.domains else None for name in (_PERIOD_END, _DEATH))
+    )
+    return replace(read_samples(defaults | stated | own, folder), endings=endings)
 
 
 def _observed(cohort: CohortData) -> CohortData:
@@ -156,22 +174,24 @@ def _files_in(path: Path) -> dict[str, list[File]]:
 
 
 @contextmanager
-def _tables_in(source: Any, schema: str | None, options: FileOptions) -> Iterator[Fetch]:
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(
-            f"read_omop takes a folder, a zip, a database file or a URL, not {type(source).__name__}."
-        )
+def _tables_in(source: Any, schema: str | None, options: FileOptions, *, in_blocks: bool) -> Iterator[Fetch]:
     path = Path(source).expanduser()
     if databases.is_url(source) or databases.kind_of(path):
         with databases.opened(source) as database:
-            yield lambda *asked: _from_database(database, schema, *asked)
+            yield partial(_from_database, database, schema, in_blocks)
     elif path.is_dir() or zipfile.is_zipfile(path):
         files = _files_in(path)
-        yield (
-            lambda name, fields, *_: (
-                _checked(sources.load(files[name], name, options), fields) if name in files else None
-            )
-        )
+
+        def fetch(name: str, fields: Sequence[str], ids: Sequence[int] = ()) -> Iterator[Table]:
+            if name in files:
+                own = (
+                    blocks.blocks(files[name], name, options)
+                    if in_blocks
+                    else [sources.load(files[name], name, options)]
+                )
+                yield from (_checked(sources.with_options(table, options), fields) for table in own)
+
+        yield fetch
     else:
         raise InputError(
             f"{printable(source, 500)} is no folder, zip or database file. Give the whole OMOP database."
@@ -181,10 +201,11 @@ def _tables_in(source: Any, schema: str | None, options: FileOptions) -> Iterato
 def _from_database(
     database: databases.Database,
     schema: str | None,
+    in_blocks: bool,
     name: str,
     fields: Sequence[str],
     ids: Sequence[int] = (),
-) -> Table | None:
+) -> Iterator[Table]:
     schemas = sorted({own for own, table in database.tables() if table.lower() == "person"})
     if schema is None and len(schemas) > 1:
         raise InputError(
@@ -194,7 +215,7 @@ def _from_database(
     if table is None and name.startswith("concept"):  # The vocabulary often has a schema of its own.
         table = database.find(name)
     if table is None:
-        return None
+        return
     title = f"{database.name}#{name}"
     present = {
         each.lower(): each
@@ -204,7 +225,12 @@ def _from_database(
     sql = f"select {', '.join(used) or '*'} from {table}"
     if 0 < len(ids) <= _MOST_IN_A_LIST and fields[0] in present:
         sql += f" where cast({databases.in_quotes(present[fields[0]])} as bigint) in ({', '.join(map(str, ids))})"
-    return _checked(table_of(database.rows(sql), title), fields)
+    if not in_blocks:
+        yield _checked(table_of(database.rows(sql), title), fields)
+        return
+    with database.keeping_little():
+        tables = (_checked(table_of(batch, title), fields) for batch in database.batches(sql))
+        yield from blocks.as_one_part(tables, "a database")
 
 
 def _fields_of(table: str, needed: Sequence[str]) -> set[str]:
@@ -238,15 +264,17 @@ def _with_person(table: Table) -> Table:
     )
 
 
-def _clinical_tables(fetch: Fetch, cohorts: Any, options: FileOptions) -> dict[str, Table]:
-    """Those that exist and have rows."""
+def _clinical_events(fetch: Fetch, cohorts: Any, options: FileOptions) -> Iterator[tuple[str, Table]]:
+    """Each domain whose table exists and has rows, with `_events` of those; or of each block of them."""
     fields: dict[str, list[str]] = {}
     for table, *own in _DOMAINS.values():
         fields.setdefault(table, [PERSON]).extend(name for name in own if name)
-    found = {name: fetch(name, own) for name, own in fields.items() if name != "cohort" or cohorts is None}
-    if cohorts is not None:
-        found["cohort"] = _checked(sources.load(cohorts, "The cohort table", options), fields["cohort"])
-    return {name: table for name, table in found.items() if table is not None and len(table)}
+    for name, wanted in fields.items():
+        found: Iterable[Table] = fetch(name, wanted)
+        if name == "cohort" and cohorts is not None:
+            found = [_checked(sources.load(cohorts, "The cohort table", options), wanted)]
+        for rows in filter(len, found):
+            yield from ((domain, _events(domain, rows)) for domain, own in _DOMAINS.items() if own[0] == name)
 
 
 def _numbers(table: Table, field: str) -> pl.Series:
@@ -303,71 +331,85 @@ def _events(domain: str, table: Table) -> Table:
     return own
 
 
-def _named(parts: dict[str, Table], fetch: Fetch) -> tuple[list[Table], Glossary]:
-    """The events with their codes, answers and units as text; and the names and ancestors of those codes."""
-    used = {
-        domain: part.frame["concept"].drop_nulls().unique()
-        for domain, part in parts.items()
-        if "cohort" not in domain
-    }
-    seen = pl.concat(used.values()).unique() if used else pl.Series(dtype=pl.Int64)
-    ancestors = _ancestors(fetch, seen)
-    others = [part.frame[name] for part in parts.values() for name in ("answer", "unit")]
-    wanted = pl.concat(
-        [seen, *others, pl.Series([id for own in ancestors.values() for id in own], dtype=pl.Int64)]
-    )
-    wanted, names, spellings = wanted.drop_nulls().unique().sort(), {}, {}
-    if (concepts := fetch("concept", ["concept_id", "concept_name"], wanted.to_list())) is not None:
-        ids = _ids(concepts, "concept_id")
-        rows = concepts.frame.with_columns(ids).filter(ids.is_in(wanted.implode()))
-        names = dict(rows.select("concept_id", pl.col("concept_name").cast(pl.String)).drop_nulls().rows())
-        spellings = (
-            dict(rows.select("concept_id", pl.col(r"^concept_code$").cast(pl.String)).drop_nulls().rows())
-            if "concept_code" in rows
-            else {}
-        )
+@dataclass(frozen=True)
+class _Concepts:
+    """What the vocabulary says of the concepts that the events have."""
 
-    def words(column: str, known: dict[int, str]) -> pl.Expr:
-        return pl.col(column).replace_strict(
-            known, default="concept " + pl.col(column).cast(pl.String), return_dtype=pl.String
-        )
+    domains: set[str]
+    names: dict[int, str]
+    spellings: dict[int, str]
+    """Their codes, which for a unit are its usual form."""
+    glossary: Glossary
+    """The names and ancestors of the events' codes."""
 
-    tables, titles, above = [], dict[str, str](), {}
-    for domain, part in parts.items():
-        code = (
-            pl.lit(domain)
-            if _DOMAINS[domain][1] is None
-            else f"{domain}//" + pl.col("concept").cast(pl.String)
-        )
-        unit = pl.when(pl.col("number").is_not_null()).then(
-            pl.coalesce(words("unit", spellings), "written unit")
-        )
-        frame = part.frame.select(
-            PERSON, "time", "number", code=code, answer=words("answer", names), unit=unit
-        )
-        has_hour = (frame["time"] != frame["time"].dt.truncate("1d")).to_numpy()
-        timed, dated = (replace(part, frame=frame).take(own.nonzero()[0]) for own in (has_hour, ~has_hour))
-        dated = dated.with_columns(pl.col("time").cast(pl.Date))
-        tables += [dated, replace(timed, read=(), notes=[], warnings=())] if len(timed) else [dated]
-        for id in used.get(domain, ()):
+    @classmethod
+    def of(cls, parts: Iterable[tuple[str, Table]], fetch: Fetch) -> "_Concepts":
+        used, others = dict[str, set[int]](), set[int]()
+        for domain, part in parts:
+            concepts, *more = (
+                part.frame[name].drop_nulls().unique() for name in ("concept", "answer", "unit")
+            )
+            used.setdefault(domain, set()).update(() if "cohort" in domain else concepts)
+            others.update(*more)
+        if not used:
+            raise InputError("The OMOP database has no clinical table with any rows. Export it again.")
+        ancestors = _ancestors(fetch, sorted(set[int]().union(*used.values())))
+        wanted = sorted(others.union(*used.values(), *ancestors.values()))
+        names, spellings = dict[int, str](), dict[int, str]()
+        for table in fetch("concept", ["concept_id", "concept_name"], wanted):
+            ids = _ids(table, "concept_id")
+            rows = table.frame.with_columns(ids).filter(ids.is_in(wanted))
+            for known, field in ((names, "concept_name"), (spellings, "concept_code")):
+                if field in rows:
+                    known.update(rows.select("concept_id", pl.col(field).cast(pl.String)).drop_nulls().rows())
+        titles, above = dict[str, str](), {}
+        for domain, id in ((domain, id) for domain, own in used.items() for id in sorted(own)):
             above[f"{domain}//{id}"] = tuple(f"{domain}//{each}" for each in ancestors.get(id, ()))
             form = "End of {}" if domain.endswith(" end") else "{}"
-            titles |= {
-                f"{domain}//{each}": form.format(names[each])
-                for each in (id, *ancestors.get(id, ()))
-                if each in names
-            }
-    return tables, Glossary(titles, above)
+            known_ids = (each for each in (id, *ancestors.get(id, ())) if each in names)
+            titles |= {f"{domain}//{each}": form.format(names[each]) for each in known_ids}
+        return cls(set(used), names, spellings, Glossary(titles, above))
+
+    def named(self, parts: Iterable[tuple[str, Table]]) -> Iterator[Table]:
+        """The events with their codes, answers and units as text; and those that have an hour apart from the others."""
+
+        def words(column: str, known: dict[int, str]) -> pl.Expr:
+            return pl.col(column).replace_strict(
+                known, default="concept " + pl.col(column).cast(pl.String), return_dtype=pl.String
+            )
+
+        answer = words("answer", self.names)
+        unit = pl.when(pl.col("number").is_not_null()).then(
+            pl.coalesce(words("unit", self.spellings), "written unit")
+        )
+        for at, (domain, part) in enumerate(parts):
+            has_concept = _DOMAINS[domain][1] is not None
+            code = f"{domain}//" + pl.col("concept").cast(pl.String) if has_concept else pl.lit(domain)
+            frame = part.frame.select(PERSON, "time", "number", code=code, answer=answer, unit=unit)
+            has_hour = (frame["time"] != frame["time"].dt.truncate("1d")).to_numpy()
+            part = replace(part, frame=frame, glossary=Glossary(), withheld=_NO_INPUTS)
+            dated, timed = (
+                replace(part.take(rows.nonzero()[0]), part=part.part and (part.part, domain, kind))
+                for kind, rows in (("dated", ~has_hour), ("timed", has_hour))
+            )
+            dated = dated.with_columns(pl.col("time").cast(pl.Date))
+            yield dated if at else replace(dated, glossary=self.glossary)
+            if len(timed):
+                yield replace(timed, read=(), notes=[], warnings=())
 
 
-def _ancestors(fetch: Fetch, concepts: pl.Series) -> dict[int, list[int]]:
+def _ancestors(fetch: Fetch, concepts: list[int]) -> dict[int, list[int]]:
     """Those of each concept, from the nearest."""
     fields = ["descendant_concept_id", "ancestor_concept_id", "min_levels_of_separation"]
-    if (table := fetch("concept_ancestor", fields, concepts.sort().to_list())) is None:
+    blocks_of_ids = (
+        pl.DataFrame([_ids(table, name) for name in fields])
+        for table in fetch("concept_ancestor", fields, concepts)
+    )
+    if not (found := [rows.drop_nulls().filter(pl.col(fields[0]).is_in(concepts)) for rows in blocks_of_ids]):
         return {}
-    rows = pl.DataFrame([_ids(table, name) for name in fields]).drop_nulls()
-    rows = rows.filter(pl.col(fields[0]).is_in(concepts.implode())).sort(fields[::-1])
-    return dict(rows.group_by(fields[0], maintain_order=True).agg(fields[1]).rows())
+    return dict(
+        pl.concat(found).sort(fields[::-1]).group_by(fields[0], maintain_order=True).agg(fields[1]).rows()
+    )
 
 
 def _static(people: Table) -> Table:

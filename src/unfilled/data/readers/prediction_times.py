@@ -136,8 +136,8 @@ class Anchors:
 class PredictionSeries:
     subjects: Subjects
     store: Store
-    time: np.ndarray
-    """Of each row of the events; NaN for one that does not count."""
+    watched: np.ndarray
+    """See `TimedEvents.watched`."""
     first_known: np.ndarray
     """For each row of `Subjects.of_sample`, when its first observation is known."""
     notes: Notes
@@ -153,10 +153,7 @@ class PredictionSeries:
         clock, subject, start = self.store.clock, self.subjects.of_sample[rows], start[rows]
         assert clock is not None
         step = clock.positive_length(every, "every")
-        # The time of each subject's first and last row, even an empty one.
-        owner = self.subjects.events.subject
-        first = ragged.reduced(np.fmin, owner, self.time, len(self.subjects.keys))[subject]
-        last = ragged.reduced(np.fmax, owner, self.time, len(self.subjects.keys))[subject]
+        first, last = self.watched[:, subject]
         last = np.fmax(last, self.first_known[rows])
         # A column that is filled only for the dead would give them alone a series past their last visit.
         if self.followed_to is not None and np.isnan(self.followed_to[rows]).mean() <= _FEW_OPEN:

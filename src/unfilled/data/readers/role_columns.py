@@ -18,7 +18,7 @@ from unfilled.data.formats.registry import endings
 from unfilled.data.formats.stacking import of_one_type
 from unfilled.data.readers import event_checks, hours, long_form
 from unfilled.data.readers.event_inputs import filled
-from unfilled.data.readers.side_tables import UNDATED
+from unfilled.data.readers.side_tables import UNDATED, WITNESS
 from unfilled.errors import InputError, Suspicion, counted, kw, listed, quoted
 
 _Prepare = Callable[[Table], Table]
@@ -46,14 +46,29 @@ def load_main(
         part = _in_long_form(part, roles, suspicions) if is_long else _without_excluded(part, roles)
         return part if roles.time is None else hours.marked(part, roles.time, roles.columns_of(roles.time))
 
-    columns = () if is_long else (*known, *(row.code for row in roles.codes))
-    return _loaded(source, title, options, roles, (*options.fitted.columns, *columns), prepare)
+    return _loaded(source, title, options, roles, wanted_in_main(roles, options, known), prepare)
+
+
+def wanted_in_main(roles: Roles, options: FileOptions, known: Collection[str]) -> set[str]:
+    """The names that are looked for among the columns of the events, or of a table without times."""
+    columns = () if roles.variable is not None else (*known, *(row.code for row in roles.codes))
+    return {*roles.named, *options.fitted.columns, *columns}
+
+
+def with_id(part: Table, roles: Roles) -> Table:
+    """One source of events with its column of ids, though that be made of several."""
+    part = _merged(
+        part, replace(roles, alternatives=tuple(each for each in roles.alternatives if each[0] == roles.id))
+    )
+    if roles.id not in part.columns:
+        part.column(roles.columns_of(roles.id)[0], "id")  # Refuses it.
+    return part
 
 
 def _in_long_form(part: Table, roles: Roles, suspicions: list[Suspicion] | None) -> Table:
     """The part without the columns that have no role, except those that may name the patient or date a row."""
-    used = {*roles.reserved, *roles.outcomes, long_form.CODE_COLUMN, UNDATED}
-    unused = [name for name in part.columns if name not in used and not _may_be_group(name, roles)]
+    used = {*roles.reserved, *roles.outcomes, long_form.CODE_COLUMN, UNDATED, WITNESS}
+    unused = [name for name in part.columns if name not in used and not may_be_group(name, roles)]
     if not unused:
         return part
     part = part.noting(f"{part.name}: columns without a role, set aside: {listed(unused)}.")
@@ -66,7 +81,7 @@ def _in_long_form(part: Table, roles: Roles, suspicions: list[Suspicion] | None)
     return replace(part, frame=frame, set_aside=tuple(unused))
 
 
-def _may_be_group(name: str, roles: Roles) -> bool:
+def may_be_group(name: str, roles: Roles) -> bool:
     return roles.group is None and names_a_patient(name) and not names_a_patient(str(roles.id))
 
 
@@ -127,7 +142,7 @@ def _without_excluded(part: Table, roles: Roles, *, is_side: bool = False) -> Ta
         - set(roles.outcomes)
     )
     if is_side or roles.time is not None:
-        unused = {name for name in unused if not _may_be_group(name, roles)}
+        unused = {name for name in unused if not may_be_group(name, roles)}
     unused -= set(_may_date_rows(part, unused, roles))
     if len(unused) in (0, len(part.columns)):
         return part

@@ -17,6 +17,8 @@ from unfilled.errors import InputError, counted, listed
 
 UNDATED = "<known from the start>"
 """A column of the events that marks the rows which the user gave as static."""
+WITNESS = "<of another piece>"
+"""One that marks the rows which only show how the events are written. See `large.spill`."""
 _ROW_NUMBERS = ("row id", "rownames", "index", "unnamed: 0")
 
 

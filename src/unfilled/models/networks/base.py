@@ -38,8 +38,10 @@ from unfilled.training.trainer import Check, Trainer
 _FEW = 2_000
 """Up to this many samples, one fold is too small to stop by, so all folds stop by their pooled loss."""
 _PER_STAY = 2
+_MOST_PREPARED = 20_000_000
 _PREPARED_ON = 10_000
-"""Of overlapping windows, this many are used to fit the bins and the scaling."""
+"""Of windows that overlap, or hold more observations than that, this many are used to fit the bins and the scaling.
+Their inputs are then made a batch at a time."""
 
 
 def _n_in_epoch(cohort: CohortData) -> int:
@@ -110,9 +112,12 @@ class NetworkModel(Model):
     def _inputs(self, problem: Problem) -> tuple[Any, Inputs, Inputs]:
         """A fitted `Preparation`, and the inputs to train and to validate on."""
         train, validation = problem.train.cohort, problem.validation.cohort
-        fitted_on = train if self._takes_rows else train.spaced(_PREPARED_ON)
+        is_large = not self._takes_rows and (
+            train.stay is not None or problem.view.window.runs(train)[1].sum() > _MOST_PREPARED
+        )
+        fitted_on = train[spaced(len(train), _PREPARED_ON)] if is_large else train
         preparation, inputs = self._prepare(fitted_on, problem.view, problem.step)
-        if train.stay is not None and not self._takes_rows:
+        if is_large:
             return preparation, OnDemand(preparation, train), OnDemand(preparation, validation)
         return preparation, inputs, inputs if problem.has_folds else preparation.transform(validation)
 

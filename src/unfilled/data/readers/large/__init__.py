@@ -1,0 +1,1 @@
+"""`store=`: reading events that need not fit in memory."""

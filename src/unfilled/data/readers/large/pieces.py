@@ -1,0 +1,131 @@
+"""Making observations of events on disk, a piece at a time. See `spill`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from unfilled.data.cells import cells, ids
+from unfilled.data.cells.roles import Roles
+from unfilled.data.cells.table import Notes, Table, summed_notes
+from unfilled.data.cohort import mapped, ragged, timing
+from unfilled.data.cohort.history import History
+from unfilled.data.cohort.store import StoreBuilder
+from unfilled.data.readers.event_inputs import EventInputs
+from unfilled.data.readers.hours import Calendar
+from unfilled.data.readers.keywords import Remembered
+from unfilled.data.readers.large.spill import Spill
+from unfilled.data.readers.side_tables import WITNESS
+from unfilled.data.readers.subjects import Subjects
+from unfilled.data.readers.timed import TimedEvents
+from unfilled.errors import Suspicion
+
+
+class Pieces:
+    """All the events, where the table in memory is only their outline. `add_to` finds what the other methods give."""
+
+    def __init__(
+        self, spill: Spill, load: Callable[[list[Table]], Table], roles: Roles, fitted: Remembered
+    ) -> None:
+        """`load` makes one table of the parts of a source."""
+        self._spill, self._load, self._roles, self._fitted = spill, load, roles, fitted
+
+    def add_to(
+        self, builder: StoreBuilder, subjects: Subjects, roles: Roles, calendar: Calendar, *, by_hour: bool
+    ) -> Notes:
+        """Add the inputs, and set each subject's zone in the `calendar`. Gives what there is to say of the events.
+
+        `by_hour` is whether a date beside times of day is known only from its end.
+        """
+        n_subjects, said, histories = len(subjects.keys), [], []
+        self.watched = np.full((2, n_subjects), np.nan)
+        midnights = self._midnights(subjects, roles, builder.folder) if by_hour else None
+
+        def added(parts: list[Table]) -> tuple[TimedEvents, np.ndarray]:
+            events, subject = self._timed(parts, subjects)
+            dated, own = events.hours(subject, n_subjects)
+            calendar.east[subject[subject >= 0]] = own.east[subject[subject >= 0]]
+            if dated is not None:
+                dated.midnights = midnights
+            events.add_to(builder, subject, roles, dated if by_hour else None)
+            builder.set_aside()
+            return events, subject
+
+        for parts in self._spill.pieces():
+            events, subject = added(parts)
+            said.append(events.notes)
+            if roles.every is not None:
+                self.watched = np.fmin(self.watched, events.watched(subject, n_subjects))
+            own = events.history(subject)
+            arrays: dict[str, Any] = {
+                name: mapped.joined(builder.folder, [getattr(own, name)])
+                for name in ("subject", "time", "kind")
+            }
+            histories.append(replace(own, **arrays))
+            del events, subject, parts, own
+        self.history = _joined(histories, builder)
+        return _summed(said, added(self._spill.witnesses())[0].notes)
+
+    def suspicions(self, subjects: Subjects, roles: Roles, begun: np.ndarray) -> list[Suspicion]:
+        """`TimedEvents.suspicions`, judged on the first piece. Its subjects are a random draw."""
+        events, subject = self._timed(next(self._spill.pieces()), subjects)
+        return events.suspicions(subject, roles, begun)
+
+    def _midnights(self, subjects: Subjects, roles: Roles, folder: Path | None) -> timing.Midnights:
+        """Which variables have dates without an hour. That goes by shares, which witnesses cannot show."""
+        tallied, n_variables = [], 0
+        for parts in self._spill.pieces():
+            events, subject = self._timed(parts, subjects)
+            dated, inputs = (
+                events.hours(subject, len(subjects.keys))[0],
+                EventInputs(events.table, roles, events.long),
+            )
+            is_own, n_variables = events.marks[WITNESS].is_null().to_numpy(), len(inputs.names)
+            if dated is not None and n_variables:
+                own = (
+                    (variable[rows & is_own], time[rows & is_own])
+                    for variable, time, rows in dated.tallied(events.table, inputs)
+                )
+                tallied.append([mapped.joined(folder, [each]) for each in ragged.concatenated(own)])
+        return timing.midnights_in(
+            lambda: ((*each, np.ones(len(each[0]), bool)) for each in tallied), n_variables
+        )
+
+    def _timed(self, parts: list[Table], subjects: Subjects) -> tuple[TimedEvents, np.ndarray]:
+        """The events in some parts, and the subject of each row. A witness has none."""
+        table = self._load(parts)
+        events = TimedEvents(table, self._roles, self._fitted, Notes.of([table], is_silent=True))
+        keys, which = ids.keys_of(events.table, str(self._roles.id), "id")
+        subject = cells.positions(keys, subjects.keys)[which]
+        subject[events.marks[WITNESS].is_not_null().to_numpy()] = -1
+        return events, subject
+
+
+def _joined(histories: list[History], builder: StoreBuilder) -> History:
+    """Those of all the pieces, whose kinds are numbered differently."""
+    kind_of = {
+        names: at for at, names in enumerate(dict.fromkeys(each for own in histories for each in own.names))
+    }
+    arrays = {
+        name: mapped.joined(builder.folder, [getattr(own, name) for own in histories], f"history-{name}")
+        for name in ("subject", "time")
+    }
+    kind, done = mapped.empty(builder.folder, len(arrays["time"]), np.int32, "history-kind"), 0
+    for own in histories:
+        kind[done : (done := done + len(own.kind))] = np.array(
+            [kind_of[each] for each in own.names], np.int32
+        )[own.kind]
+    return History(**arrays, kind=kind, names=list(kind_of))
+
+
+def _summed(pieces: list[Notes], witnesses: Notes) -> Notes:
+    """The notes on the whole. Every piece has counted the witnesses."""
+    notes = Notes(is_silent=True)
+    notes.lines, notes.quiet = (
+        summed_notes([getattr(each, name) for each in pieces], getattr(witnesses, name))
+        for name in ("lines", "quiet")
+    )
+    notes.suspicions = list({each.word: each for own in pieces for each in own.suspicions}.values())
+    return notes
