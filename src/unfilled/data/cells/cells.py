@@ -68,6 +68,11 @@ def distinct(column: pl.Series) -> tuple[pl.Series, np.ndarray]:
         position = np.zeros(known.max(initial=0) + 1, dtype=np.int32)
         position[known] = np.arange(len(values))
         return values.cast(pl.String), position[own]
+    if len(column) > _MANY and column.dtype.is_integer() and not column.has_nulls():
+        runs = column.rle().struct.unnest()  # A subject's rows mostly lie together.
+        if len(runs) < len(column) / 4:
+            values, which = distinct(runs["value"].alias(column.name))
+            return values, which.repeat(runs["len"].to_numpy())
     values = column.unique(maintain_order=True)
     return values, positions(column, values)
 

@@ -77,12 +77,8 @@ class _ManyTexts:
 
     def of(self, tables: Iterable[Table]) -> Iterator[Table]:
         for at, table in enumerate(tables):
-            last, is_text = self._last, table.separator is not None
-            if (
-                not at
-                and last is not None
-                and (last.columns, last.separator) == (table.columns, table.separator)
-            ):
+            last, is_text = None if at else self._last, table.separator is not None
+            if last is not None and (last.columns, last.separator) == (table.columns, table.separator):
                 n_before = int(max(last.line_numbers.max(initial=0), last.sources[-1].before + 1))
                 origins = tuple(each._replace(before=each.before + n_before) for each in table.sources)
                 table = replace(table, part=last.part, lines=table.line_numbers + n_before, origins=origins)
@@ -123,7 +119,8 @@ def _of_text(file: File, options: FileOptions, wanted: Collection[str]) -> Itera
             else:
                 own = table.take(np.flatnonzero(table.line_numbers > n_head))
                 frame = pl.DataFrame([own.column(name) for name in first.columns])
-                yield replace(first, frame=frame, lines=own.line_numbers + n_between, notes=[], warnings=())
+                own = replace(first, frame=frame, lines=own.line_numbers + n_between, notes=[], warnings=())
+                yield sources.described(own, "text")
             n_between += block.count(b"\n")
 
 

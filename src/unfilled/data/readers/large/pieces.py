@@ -1,9 +1,9 @@
 """Making observations of events on disk, a piece at a time. See `spill`."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,23 @@ from unfilled.data.cohort import mapped, ragged, timing
 from unfilled.data.cohort.history import History
 from unfilled.data.cohort.store import StoreBuilder
 from unfilled.data.readers.event_inputs import EventInputs
-from unfilled.data.readers.hours import Calendar
+from unfilled.data.readers.hours import Calendar, Hours
 from unfilled.data.readers.keywords import Remembered
 from unfilled.data.readers.large.spill import Spill
 from unfilled.data.readers.side_tables import WITNESS
 from unfilled.data.readers.subjects import Subjects
 from unfilled.data.readers.timed import TimedEvents
 from unfilled.errors import Suspicion
+
+
+class _Piece(NamedTuple):
+    events: TimedEvents
+    subject: np.ndarray
+    """That of each row. A witness has none."""
+    is_own: np.ndarray
+    """Which rows are no witnesses."""
+    dated: Hours | None
+    calendar: Calendar
 
 
 class Pieces:
@@ -43,46 +53,39 @@ class Pieces:
         self.watched = np.full((2, n_subjects), np.nan)
         midnights = self._midnights(subjects, roles, builder.folder) if by_hour else None
 
-        def added(parts: list[Table]) -> tuple[TimedEvents, np.ndarray]:
-            events, subject = self._timed(parts, subjects)
-            dated, own = events.hours(subject, n_subjects)
-            calendar.east[subject[subject >= 0]] = own.east[subject[subject >= 0]]
+        def add(parts: list[Table]) -> None:
+            events, subject, _, dated, zones = self._timed(parts, subjects)
+            calendar.east[subject[subject >= 0]] = zones.east[subject[subject >= 0]]
             if dated is not None:
                 dated.midnights = midnights
             events.add_to(builder, subject, roles, dated if by_hour else None)
             builder.set_aside()
-            return events, subject
-
-        for parts in self._spill.pieces():
-            events, subject = added(parts)
             said.append(events.notes)
             if roles.every is not None:
                 self.watched = np.fmin(self.watched, events.watched(subject, n_subjects))
             own = events.history(subject)
-            arrays: dict[str, Any] = {
-                name: mapped.joined(builder.folder, [getattr(own, name)])
-                for name in ("subject", "time", "kind")
-            }
-            histories.append(replace(own, **arrays))
-            del events, subject, parts, own
+            whose, time, kind = (
+                mapped.joined(builder.folder, [each]) for each in (own.subject, own.time, own.kind)
+            )
+            histories.append(History(whose, time, kind, own.names))
+
+        for parts in chain(self._spill.pieces(), [self._spill.witnesses()]):
+            add(parts)
         self.history = _joined(histories, builder)
-        return _summed(said, added(self._spill.witnesses())[0].notes)
+        return _summed(said[:-1], said[-1])
 
     def suspicions(self, subjects: Subjects, roles: Roles, begun: np.ndarray) -> list[Suspicion]:
         """`TimedEvents.suspicions`, judged on the first piece. Its subjects are a random draw."""
-        events, subject = self._timed(next(self._spill.pieces()), subjects)
+        events, subject, *_ = self._timed(next(self._spill.pieces()), subjects)
         return events.suspicions(subject, roles, begun)
 
     def _midnights(self, subjects: Subjects, roles: Roles, folder: Path | None) -> timing.Midnights:
         """Which variables have dates without an hour. That goes by shares, which witnesses cannot show."""
         tallied, n_variables = [], 0
         for parts in self._spill.pieces():
-            events, subject = self._timed(parts, subjects)
-            dated, inputs = (
-                events.hours(subject, len(subjects.keys))[0],
-                EventInputs(events.table, roles, events.long),
-            )
-            is_own, n_variables = events.marks[WITNESS].is_null().to_numpy(), len(inputs.names)
+            events, _, is_own, dated, _ = self._timed(parts, subjects)
+            inputs = EventInputs(events.table, roles, events.long)
+            n_variables = len(inputs.names)
             if dated is not None and n_variables:
                 own = (
                     (variable[rows & is_own], time[rows & is_own])
@@ -93,14 +96,17 @@ class Pieces:
             lambda: ((*each, np.ones(len(each[0]), bool)) for each in tallied), n_variables
         )
 
-    def _timed(self, parts: list[Table], subjects: Subjects) -> tuple[TimedEvents, np.ndarray]:
-        """The events in some parts, and the subject of each row. A witness has none."""
+    def _timed(self, parts: list[Table], subjects: Subjects) -> _Piece:
         table = self._load(parts)
         events = TimedEvents(table, self._roles, self._fitted, Notes.of([table], is_silent=True))
         keys, which = ids.keys_of(events.table, str(self._roles.id), "id")
-        subject = cells.positions(keys, subjects.keys)[which]
-        subject[events.marks[WITNESS].is_not_null().to_numpy()] = -1
-        return events, subject
+        subject, is_own = (
+            cells.positions(keys, subjects.keys)[which],
+            events.marks[WITNESS].is_null().to_numpy(),
+        )
+        return _Piece(
+            events, np.where(is_own, subject, -1), is_own, *events.hours(subject, len(subjects.keys))
+        )
 
 
 def _joined(histories: list[History], builder: StoreBuilder) -> History:

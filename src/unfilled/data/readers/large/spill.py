@@ -11,7 +11,7 @@ Three selections of them can be read, each as the list of the source's parts, wi
 
 import re
 from collections import deque
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby
 from pathlib import Path
@@ -61,14 +61,25 @@ class _Part:
     files: list[tuple[Path, pl.Schema]] = field(default_factory=list)
     witnesses: pl.DataFrame = field(default_factory=pl.DataFrame)
 
-    def rows(self, which: pl.Expr) -> pl.DataFrame:
+    def rows(self, which: pl.Expr, is_wanted: Callable[[str], bool] = lambda name: True) -> pl.DataFrame:
+        """Some rows, with some of their columns and ours."""
+        columns = [at for at, name in enumerate(self.files[0][1]) if name in _OWN or is_wanted(name)]
         alike = ([path for path, _ in own] for _, own in groupby(self.files, lambda each: each[1]))
         scans = (pl.scan_parquet(own, glob=False, hive_partitioning=False) for own in alike)
-        return end_to_end([scan.filter(which).collect() for scan in scans], self.first.name)
+        return end_to_end(
+            [scan.filter(which).select(pl.nth(columns)).collect() for scan in scans], self.first.name
+        )
+
+    def at(self, rows: np.ndarray) -> pl.DataFrame:
+        """The rows with these numbers, in order."""
+        return cells.compacted(
+            self.rows(pl.col(_ROW).is_in(pl.Series(rows, dtype=pl.Int64).implode())).sort(_ROW)
+        )
 
     def table(self, frames: list[pl.DataFrame]) -> Table:
-        """The part with these of its rows, in their first order."""
-        first, frame = self.first, end_to_end(frames, self.first.name).sort(_ROW)
+        """The part with these of its rows. Those of each of its files lie together."""
+        first, frame = self.first, end_to_end(frames, self.first.name)
+        frame = frame.sort(_ROW) if len(self.origins) > 1 else frame
         name = re.sub(r"[\d,]+ more files?$", counted(len(self.origins) - 1, "more file"), first.name)
         described = f"{name}: {counted(self.n_read, 'row')}"
         return replace(
@@ -93,7 +104,6 @@ class Spill:
         for table in tables:
             self._add(table)
         self._write()
-        self._find_witnesses()
 
     @property
     def glossary(self) -> Glossary:
@@ -111,19 +121,25 @@ class Spill:
             ]
 
     def outline(self, glossary: Glossary) -> list[Table]:
+        """The outline. This comes first, since it finds the witnesses too."""
         parts, is_needed = list(self._parts.values()), _NeededRows(self._roles, glossary)
 
         def pieces() -> Iterator[list[pl.DataFrame]]:
-            return ([part.rows(is_own) for part in parts] for is_own in self._ranges())
+            return ([part.rows(is_own, is_needed.looks_at) for part in parts] for is_own in self._ranges())
 
         if any(name in part.first.columns for part in parts for name in self._roles.outcomes):
             for frames in pieces():
                 is_needed.find_changing(frames)
-        found = [[part.witnesses] for part in parts]
+        found = [[rows] for rows in self._witness_rows()]
         for frames in pieces():
-            for own, frame, rows in zip(found, frames, is_needed(frames), strict=True):
-                own.append(cells.compacted(frame.filter(rows & ~np.isin(frame[_ROW], own[0][_ROW]))))
-        return [part.table(own) for part, own in zip(parts, found, strict=True)]
+            for own, frame, mask in zip(found, frames, is_needed(frames), strict=True):
+                own.append(frame[_ROW].to_numpy()[mask])
+        tables = []
+        for part, own in zip(parts, found, strict=True):
+            frame = part.at(np.concatenate(own))
+            part.witnesses = frame.filter(np.isin(frame[_ROW], own[0]))
+            tables.append(part.table([frame]))
+        return tables
 
     def remove(self) -> None:
         for path, _ in (file for part in self._parts.values() for file in part.files):
@@ -166,7 +182,8 @@ class Spill:
                 end_to_end(part.waiting, part.first.name),
                 self._folder / f"rows-{number}-{len(part.files)}",
             )
-            kinds = _kinds(frame, self._roles).with_columns(part=pl.lit(number, pl.Int32))
+            full = self._kinds["kind"].value_counts().filter(pl.col("count") >= _MOST_OF_A_KIND)["kind"]
+            kinds = _kinds(frame, self._roles, full).with_columns(part=pl.lit(number, pl.Int32))
             self._kinds = _first_of_each(pl.concat([self._kinds, kinds], how="diagonal"), _MOST_OF_A_KIND)
             frame = frame[ragged.stable_order(frame[_BUCKET].to_numpy())]
             frame.write_parquet(path, compression="lz4", row_group_size=max(len(frame) // 128, 5_000))
@@ -174,14 +191,13 @@ class Spill:
             part.waiting.clear()
         self._n_waiting = 0
 
-    def _find_witnesses(self) -> None:
+    def _witness_rows(self) -> Iterator[np.ndarray]:
         most = _WITNESS_CELLS // max(part.first.frame.width for part in self._parts.values())
         kinds = _first_of_each(self._kinds, max(most // max(self._kinds["kind"].n_unique(), 1), 1))
         n_spread = np.clip(most // len(self._parts), 1, _SPREAD_OVER_A_PART)
         for number, part in enumerate(self._parts.values()):
             spread = np.random.default_rng(0).choice(part.n_rows, min(n_spread, part.n_rows), replace=False)
-            rows = pl.Series(np.append(kinds.filter(part=number)[_ROW], spread).astype(np.int64))
-            part.witnesses = cells.compacted(part.rows(pl.col(_ROW).is_in(rows.implode())))
+            yield np.append(kinds.filter(part=number)[_ROW], spread)
 
 
 def spilled(
@@ -226,15 +242,19 @@ def _present(frame: pl.DataFrame, roles: Roles, *names: str | None) -> list[pl.S
     return [frame[own] for name in names for own in roles.columns_of(name) if own in frame.columns]
 
 
-def _kinds(frame: pl.DataFrame, roles: Roles) -> pl.DataFrame:
-    """The first rows of each `kind`: of each variable in each unit, with and without a time and a value."""
+def _kinds(frame: pl.DataFrame, roles: Roles, full: pl.Series) -> pl.DataFrame:
+    """The first rows of each `kind`: of each variable in each unit, with and without a time and a value.
+
+    The kinds that are `full` have enough already.
+    """
     times = _present(frame, roles, roles.time, UNDATED)
     is_timed = [pl.Series(filled(column)) for column in times]
 
     def firsts(traits: list[pl.Series], name: str, among: np.ndarray | None = None) -> pl.DataFrame:
         named = pl.DataFrame([each.alias(str(at)) for at, each in enumerate(traits)])
         kinds = pl.DataFrame({"kind": named.with_columns(name=pl.lit(name)).hash_rows(), _ROW: frame[_ROW]})
-        return _first_of_each(kinds if among is None else kinds.filter(among), _MOST_OF_A_KIND)
+        kinds = kinds if among is None else kinds.filter(among)
+        return _first_of_each(kinds.filter(~pl.col("kind").is_in(full.implode())), _MOST_OF_A_KIND)
 
     if roles.variable is None:
         own = (column for column in frame if column.name not in _OWN)
@@ -281,6 +301,17 @@ class _NeededRows:
         self._changing: set[str] = set()
         self._is_named: dict[str, bool] = {}
 
+    def looks_at(self, column: str) -> bool:
+        return self._bears_on_samples(column) or column in self._roles.columns_of(self._roles.variable)
+
+    def _bears_on_samples(self, column: str) -> bool:
+        roles = self._roles
+        is_named = any(column in roles.columns_of(name) for name in self._named)
+        return is_named or role_columns.may_be_group(column, roles) or self._says_it_happened(column)
+
+    def _says_it_happened(self, column: str) -> bool:
+        return self._roles.variable is None and self._is_an_event(column)
+
     def find_changing(self, frames: list[pl.DataFrame]) -> None:
         """Note the columns of outcomes in which a subject has several values. All their filled rows are needed."""
         for name in self._roles.outcomes:
@@ -292,15 +323,9 @@ class _NeededRows:
         """A mask for each part of the piece."""
         roles, names = self._roles, list(dict.fromkeys(name for frame in frames for name in frame.columns))
         is_needed = np.array(pl.concat(frame[_SUBJECT] for frame in frames).is_first_distinct())
-        own = {each for name in self._named for each in roles.columns_of(name)}
-        happenings = [] if roles.variable else [name for name in names if self._is_an_event(name)]
-        for name in (
-            each
-            for each in names
-            if each in own or each in happenings or role_columns.may_be_group(each, roles)
-        ):
+        for name in filter(self._bears_on_samples, names):
             pairs = _pairs(frames, name).with_row_index().filter("filled")
-            if name not in self._changing and name not in happenings:
+            if name not in self._changing and not self._says_it_happened(name):
                 # Two rows of a value show that it is repeated.
                 pairs = pairs.filter(pl.int_range(pl.len()).over(_SUBJECT, "value") < 2)
                 pairs = pairs.filter(pl.int_range(pl.len()).over(_SUBJECT) < 2 * _MOST_VALUES)
