@@ -24,9 +24,10 @@ from unfilled.metrics.pooling import SCALES, pooled
 from unfilled.models.additive import at_the_bedside
 from unfilled.models.base import Part, Problem
 from unfilled.models.validation import problem_with_own
+from unfilled.nn.cores import one_thread
 from unfilled.report import style
 from unfilled.tasks.classification import Classification
-from unfilled.threads import n_threads
+from unfilled.threads import n_threads, threads
 
 __all__ = [
     "SCALES",
@@ -91,6 +92,12 @@ def trainer_of(network, X, y):
     whole = Split(np.arange(len(data)), np.arange(0))
     problem = Problem(task, view, 2, data, data, [whole])
     return network._trainer(problem, *network._inputs(problem), whole, Run(np.random.default_rng(0), "cpu"))
+
+
+def epoch_of(trainer):
+    """Run an epoch on the threads that a fit has."""
+    with threads(), one_thread():
+        trainer.epoch()
 
 
 def store_sizes(cohort):

@@ -9,8 +9,9 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.data import DEATH, horn_split, icu
+from benchmarks.first_release import both, icu_files
 from benchmarks.harness import Table, seconds
-from benchmarks.internals import trainer_of
+from benchmarks.internals import epoch_of, trainer_of
 from unfilled.models import Summit
 
 NONE_HIDDEN = "None hidden"
@@ -32,13 +33,18 @@ def measure(run):
     dense = []
     for _ in range(run.size(3, 1)):
         layer = dense_rate(run, n_samples=32, n_tokens=1008, empty=0.737, d_feedforward=144)
-        own.append([trainer.n_samples / seconds(trainer.epoch) for trainer in trainers.values()])
+        own.append([trainer.n_samples / seconds(epoch_of, trainer) for trainer in trainers.values()])
         wide = dense_rate(run, n_samples=8, n_tokens=24 * 129, empty=0.88, d_feedforward=80)
         dense.append([layer, layer, layer, layer / 8, wide])
     rates = dict(zip(trainers, np.transpose(own), strict=True))
     rows = [row(label, rates[label], each) for label, each in zip(trainers, np.transpose(dense), strict=True)]
     share = share_of_peak(run, on_stays(Summit(hide=0), few), np.median(rates[NONE_HIDDEN]))
     run.notes.append(f"With none hidden, its matrix products come to {share:.0%} of the peak rate.")
+    first, now = both(run, "summit", icu_files(run))
+    run.notes.append(
+        f"A whole fit takes {now['fitting']:.0f} seconds, to a test AUPRC of {now['auprc']:.3f}. The first release "
+        f"takes {first['fitting']:.0f}, to {first['auprc']:.3f}."
+    )
     return {"rates": Table(["SUMMIT", "Stays a second", "Dense", "Ratio (range)"], rows)}
 
 

@@ -58,6 +58,13 @@ def test_a_stored_regressor_keeps_its_intervals_and_one_from_before_them_says_so
         earlier.predict_interval(X)
 
 
+def test_a_stored_model_of_whole_stays_recognises_its_training_data():
+    stored = json.loads((FOLDER / "format7" / "expected.json").read_text())
+    model = uf.load(FOLDER / "format7" / "events_whole_stays.unfilled")
+    seen = uf.read_events(pl.DataFrame(stored["events"]), static=pl.DataFrame(stored["static"]), like=model)
+    assert model._trained.uses_of(seen._data) == ["training"]
+
+
 def test_every_format_has_its_files():
     assert {path.parent.name for path in FOLDER.glob("*/*.unfilled")} == {
         f"format{n + 1}" for n in range(MODEL.version)

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 import unfilled as uf
 from helpers import LONG, ward
+from unfilled.data.cohort import ragged
 from unfilled.features import summaries
+from unfilled.features.view import View
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
 
@@ -88,3 +90,60 @@ def test_many_codes_are_capped_in_favour_of_the_commonest(n, loss):
         table = table_of(uf.read_events(pl.concat([codes, common]), **LONG), 6)
     assert 1900 < len(table) <= 2000
     assert sum(name.startswith("pulse") for name in table) == 17
+
+
+@given(st.integers(0, 99), st.sampled_from([300, 900]))
+def test_long_windows_get_numpys_summaries_and_exactly_what_each_gets_alone(seed, length):
+    rng = np.random.default_rng(seed)
+    t, x = np.sort(rng.choice(900, 700, replace=False)), 1e6 + rng.normal(size=700).round(1)
+    events, static = (
+        pl.DataFrame({"id": 0, "t": t, "x": x, "flat": 0.1}),
+        pl.DataFrame({"id": [0], "x": [1e6]}),
+    )
+    cohort = uf.read_events(events, id="id", time="t", start=0, every=1, static=static if seed % 2 else None)
+    table = table_of(cohort, length)
+    for at in rng.integers(5, len(cohort), size=4):
+        end, alone = cohort.prediction_times[at], table_of(cohort[at], length)
+        is_in, is_late = ((t <= end) & (t >= end - reach) for reach in (length, length / 2))
+        times, values = (
+            np.append([first] * (seed % 2), each[is_in]) for first, each in ((end - length, t), (1e6, x))
+        )
+        expected = {
+            "mean": values.mean() - 1e6,
+            "std": values.std(ddof=1),
+            "slope": np.polyfit(times, values - 1e6, 1)[0],
+        }
+        expected |= {"max": values.max(), "count": len(values), "mean, latest half": x[is_late].mean() - 1e6}
+        found = {name: table[f"x: {name}"][at] - 1e6 * name.startswith("mean") for name in expected}
+        assert found == pytest.approx(expected, abs=1e-8)
+        assert (table["flat: mean"][at], table["flat: std"][at]) == (0.1, 0)
+        np.testing.assert_array_equal(
+            [column[at] for column in table.values()], np.ravel(list(alone.values()))
+        )
+
+
+def test_a_sample_at_each_hour_of_a_whole_stay_gathers_in_proportion_to_its_length(monkeypatch):
+    counts, spans = [], ragged.spans
+    monkeypatch.setattr(
+        ragged, "spans", lambda begin, lengths: counts.append(lengths.sum()) or spans(begin, lengths)
+    )
+
+    def n_gathered(n_hours):
+        events = pl.DataFrame({"id": 0, "t": np.arange(n_hours), "x": np.sin(np.arange(n_hours))})
+        cohort = uf.read_events(events, id="id", time="t", every=1)._data
+        window = Window.fit(cohort, None)
+        view = View.fit(cohort, window, Vocabulary.fit(cohort, window)[0])
+        counts.clear()
+        view.hashes(cohort)
+        summaries.Summaries.fit(cohort, window, view.vocabulary).transform(cohort)
+        return sum(counts)
+
+    assert n_gathered(20_000) < 12 * n_gathered(2_000)
+
+
+def test_the_members_of_an_ensemble_share_one_table(cohort, monkeypatch):
+    model, made = uf.Classifier(uf.models.Ensemble(n_folds=2), window=24).fit(cohort, "sick"), []
+    transform = summaries.Summaries.transform
+    monkeypatch.setattr(summaries.Summaries, "transform", lambda *given: made.append(1) or transform(*given))
+    model.predict_proba(cohort)
+    assert len(made) == 1

@@ -7,6 +7,7 @@ import torch
 
 import unfilled as uf
 from helpers import gappy_table, planted, quick
+from unfilled.analysis.explanation.observed import Observed
 from unfilled.features.sequences import channels
 from unfilled.nn import setgru
 from unfilled.training.devices import on_device
@@ -100,3 +101,19 @@ def test_default_settings_find_a_signal_and_choose_a_step():
 def test_a_table_is_refused_by_name():
     with pytest.raises(uf.InputError, match=r'"setgru" needs events with times.*"boosting"'):
         uf.Classifier("setgru").fit(*gappy_table(30))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_samples_that_take_over_their_neighbours_states_get_what_torchs_gru_gives(model, cohort, seed):
+    """Each sample has one observation more than the one before, or is that one again, or is another patient."""
+    seen, rng = Observed.of(cohort._data[:2], model._trained.view), np.random.default_rng(seed)
+    orders = [rng.permutation(rows) for rows in seen.by_sample()]
+    subsets = [np.sort(order[: size // 2]) for order in orders for size in range(2 * len(order))]
+    own = model._trained.fitted
+    batch = on_device(
+        own.preparation.transform(seen.cohort_of(subsets)).batch(np.arange(len(subsets))), "cpu"
+    )
+    encoder = own.network.encoder
+    with torch.no_grad():
+        assert encoder.prepared(batch)["is_new"].float().mean() < 0.3
+        torch.testing.assert_close(encoder(batch), encoder.pooled(encoder.states(batch)), atol=1e-5, rtol=0)

@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 
 import unfilled as uf
 from helpers import gappy_table, planted, quick, with_network
+from unfilled.data.cohort import mapped
 from unfilled.fitting import workers
 from unfilled.models import AnyNet, Ensemble, Linear
 
@@ -72,6 +73,24 @@ def test_workers_give_the_local_result_from_data_that_is_sent_once(client, monke
     (data,), pieces = ([size for f, size in submitted if f is kind] for kind in (bytes, workers._work))
     assert len(pieces) == n_pieces
     assert max(pieces) < data / 2
+
+
+def test_workers_map_a_store_and_are_sent_no_copy_of_it(client, monkeypatch, tmp_path):
+    monkeypatch.setattr(mapped, "_SMALLEST_SCRATCH", 1)
+    sizes, submit, model = [], client.submit, quick(with_network("setgru"), window=24)
+    monkeypatch.setattr(
+        client,
+        "submit",
+        lambda f, payload, *more, **keywords: (
+            sizes.append(len(payload)) or submit(f, payload, *more, **keywords)
+        ),
+    )
+    in_memory, stored = (planted(200).read(store=each) for each in (None, tmp_path))
+    expected = model.fit(in_memory, "sick").predict_proba(in_memory)
+    with joblib.parallel_config(backend="dask"):
+        assert np.array_equal(model.fit(stored, "sick").predict_proba(stored), expected)
+    assert len(sizes) > 5
+    assert max(sizes) < 20 * len(stored._data.store.time)
 
 
 def test_warnings_and_errors_come_back_from_workers(client):

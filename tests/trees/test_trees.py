@@ -18,6 +18,7 @@ from helpers import followed, gappy_table, python, raw_outputs, tree_job
 from unfilled.data.cohort.splits import Split
 from unfilled.trees import lightgbm as growing
 from unfilled.trees import process
+from unfilled.trees.bitwise import BitwiseTrees
 from unfilled.trees.nodes import TreeBuilder, Trees
 
 FRAME, Y = gappy_table(200)
@@ -45,7 +46,25 @@ def test_nodes_give_what_lightgbm_gives(seed, n_classes, n_levels):
     table[np.random.default_rng(seed).random(table.shape) < 0.2] = np.nan
     booster, trees = grown(table, y.round() % 3 if n_classes > 1 else y, n_classes)
     expected = booster.predict(table, raw_score=True).reshape(len(table), -1)
-    np.testing.assert_allclose(trees(table, n_classes), expected, atol=1e-12)
+    for sums in (trees.walked, BitwiseTrees.of(trees), Trees.joined([trees])):
+        np.testing.assert_allclose(sums(table, n_classes), expected, atol=1e-12)
+
+
+@given(st.integers(0, 1000), st.sampled_from([np.float32, np.float64]), st.sampled_from([1, 65, 1100]))
+def test_bits_give_what_the_walk_gives_on_thresholds_new_levels_and_unforeseen_gaps(seed, dtype, n_rows):
+    rng = np.random.default_rng(seed)
+    trees = Trees.joined([grown(*levels_and_numbers(seed + at), n_rounds=3)[1] for at in range(2)])
+    table = rng.choice(trees.value[trees.column > 0], (n_rows, 3))
+    table[:, 0] = rng.integers(12, size=n_rows)
+    table = np.where(rng.random(table.shape) < 0.2, np.nan, table).astype(dtype)
+    np.testing.assert_allclose(BitwiseTrees.of(trees)(table, 1), trees.walked(table, 1), atol=1e-12)
+
+
+def test_a_node_with_two_parents_is_refused():
+    state = grown(*levels_and_numbers(0))[1].state()
+    state["roots"][1] = state["children"][0, 0]
+    with pytest.raises(ValueError, match="malformed"):
+        Trees.from_state(state, 3, 1)
 
 
 def test_a_gap_that_training_never_saw_gets_the_mean_and_is_not_read_as_zero():

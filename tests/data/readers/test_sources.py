@@ -442,3 +442,16 @@ def test_what_spreadsheets_and_r_do_to_ids_is_mended_or_named():
     assert '"007", "7" differ only in leading zeros' in suspected(read("007", "7"))["id"]
     with pytest.raises(uf.InputError, match="spreadsheet has rounded"):
         read("1.23457E+11")
+
+
+@pytest.mark.parametrize("code", [0, 1, 2])
+def test_a_small_number_for_missing_changes_nothing_but_the_values(code):
+    """The reader marks rows with such numbers: by their column of codes, and by how their times are written."""
+    times = ["2024-03-01 08:30", "2024-03-01", "2024-03-02 00:00"]
+    events = pl.DataFrame(
+        {"id": 7, "at": times, "test": ["a", None, "c"], "drug": [None, "b", None], "result": 5}
+    )
+    roles = {"id": "id", "time": "at", "variable": ["test", "drug"], "value": "result"}
+    plain, blanked = (uf.read_events(events, **roles, missing=each) for each in (None, code))
+    assert contents(blanked) == contents(plain)
+    assert "set aside" not in " ".join(blanked._data.notes.lines)
