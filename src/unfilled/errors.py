@@ -113,10 +113,23 @@ def warn(message: str) -> None:
     warnings.warn(message, DataWarning, stacklevel=level)
 
 
+EXTRAS = {
+    "database": ["adbc-driver-postgresql>=1.8"],
+    "duckdb": ["duckdb>=1.5"],
+    "excel": ["fastexcel>=0.14"],
+    "serve": ["fastapi>=0.115", "uvicorn>=0.30"],
+    "stat": ["pyreadstat>=1.3.3"],
+    "tune": ["optuna>=4.0"],
+    "xgboost": ["xgboost-cpu>=3.0" if sys.platform == "linux" else "xgboost>=3.0"],
+}
+"""The packages of each extra. A message names those, since no index has this package's own name."""
+
+
 def require(module: str, *, extra: str, purpose: str) -> None:
     """Say how to install an extra that is missing."""
     if importlib.util.find_spec(module) is None:
-        raise InputError(f'{purpose} needs an extra. Install it with: pip install "unfilled[{extra}]"')
+        packages = " ".join(f'"{each}"' for each in EXTRAS[extra])
+        raise InputError(f"{purpose} needs an extra. Install it with: python -m pip install {packages}")
 
 
 def printable(value: object, limit: int = 80) -> str:

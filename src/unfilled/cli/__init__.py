@@ -8,6 +8,7 @@ import io
 import re
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -16,37 +17,29 @@ from typing import Any
 import typer
 
 from unfilled.cli import demo, evidence, explain, fit, predict, select, trial
-from unfilled.cli.flags import Command, as_flag
+from unfilled.cli.flags import Command, Commands, as_flag
 from unfilled.errors import KEYWORD_SPELLING, DataWarning, InputError
 from unfilled.fitting.team import place
 from unfilled.version import __version__
 
 app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    cls=Commands,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
-for _command in (
-    demo.demo,
-    predict.inspect,
-    fit.fit,
-    predict.predict,
-    predict.evaluate,
-    predict.robustness,
-    explain.explain,
-    explain.curve,
-    evidence.effect,
-    evidence.equation,
-    evidence.stability,
-    evidence.sample_size,
-    predict.recalibrate,
-    predict.update,
-    predict.threshold,
-    trial.serve,
-    trial.monitor,
-    fit.cluster,
-    select.compare,
-    select.tune,
-):
-    app.command(cls=Command)(_command)
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Start here": [demo.demo, predict.inspect, fit.fit, predict.predict, predict.evaluate],
+    "Choose a model": [select.compare, select.tune, predict.threshold],
+    "Explain": [explain.explain, explain.curve, evidence.effect, evidence.equation, fit.cluster],
+    "Evidence for a paper": [evidence.sample_size, evidence.stability, predict.robustness],
+    "Move to another site": [predict.recalibrate, predict.update],
+    "Run a silent trial": [trial.serve, trial.monitor],
+}
+for _heading, _commands in _COMMANDS.items():
+    for _command in _commands:
+        app.command(cls=Command, rich_help_panel=_heading)(_command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -7,7 +7,16 @@ from typing import Annotated, Any
 import unfilled as uf
 from unfilled.cli.flags import flag, with_flag_groups
 from unfilled.cli.guard import check_outputs
-from unfilled.cli.options import ModelName, ModelOut, OutcomeFlags, Scoring, Splitting, TaskFlags, Training
+from unfilled.cli.options import (
+    ModelName,
+    ModelOut,
+    OutcomeFlags,
+    Scoring,
+    Splitting,
+    TaskFlags,
+    Training,
+    Validation,
+)
 from unfilled.cli.output import TableOut, emit, members_text, save_model, say, show, stop_with_partial_model
 from unfilled.cli.reading import Data, Reading
 from unfilled.data.formats import kinds
@@ -18,12 +27,13 @@ from unfilled.fitting.team import place
 @with_flag_groups
 def fit(
     data: Data,
-    training: Training,
-    reading: Reading,
     outcome: OutcomeFlags,
     kind: TaskFlags,
+    training: Training,
     splitting: Splitting,
+    validation: Validation,
     scoring: Scoring,
+    reading: Reading,
     out: ModelOut,
     model: ModelName = "auto",
     cv: Annotated[int | None, flag("N", "Score by N folds, then fit on all the data.")] = None,
@@ -38,12 +48,13 @@ def fit(
 
     scoring.check_has_data(splitting.is_scored(cv, leave_out), "--cv, --leave-out, --test-size or --after")
     outputs = {"--out": (out, kinds.MODEL), "--report": (scoring.report, kinds.REPORT)}
-    check_outputs(outputs, reading.sources(data))
+    check_outputs(outputs, [*reading.sources(data), *validation.sources()])
     y, cohort = outcome.required(), outcome.read(reading, data, beside=[leave_out] if leave_out else [])
     estimator = kind.estimator(cohort, y, training.arguments(model, reading))
     weights = outcome.sample_weight
     scoring.prepare(estimator, cohort, y, weights)
     train, test = splitting.apply(cohort, estimator, y)
+    X_val = validation.read(outcome, reading, data)
     result: Any = None
     if cv is not None or leave_out is not None:
         result = uf.cross_validate(
@@ -57,7 +68,7 @@ def fit(
             **scoring.keywords(),
         )
         show(result)
-    estimator.fit(train, y, weights)
+    estimator.fit(train, y, weights, X_val=X_val)
     if place().rank:
         return
     if test is not None:

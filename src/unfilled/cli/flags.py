@@ -7,12 +7,12 @@ import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from unfilled.errors import InputError, in_python, printable
 
@@ -32,6 +32,34 @@ class Command(TyperCommand):
                     f"{option.opts[0]} takes one value, but is given {n_times} times. Give it once."
                 )
         return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        headings = getattr(self.callback, "headings", {})
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
+            if row := parameter.get_help_record(ctx):
+                sections.setdefault(headings.get(parameter.name, usual), []).append(row)
+        _write_sections(sections, formatter)
+
+
+class Commands(TyperGroup):
+    """Lists each command under its heading."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        command: Any
+        for name, command in self.commands.items():
+            row = (name.ljust(max(map(len, self.commands))), command.get_short_help_str(200))
+            sections.setdefault(command.rich_help_panel, []).append(row)
+        _write_sections(sections, formatter)
+
+
+def _write_sections(sections: Mapping[str, list[tuple[str, str]]], formatter: Any) -> None:
+    for heading, rows in sections.items():
+        if rows:
+            with formatter.section(heading):
+                formatter.write_dl(rows)
 
 
 def _with_present(word: str, following: str) -> str:
@@ -85,7 +113,10 @@ def column_list(values: list[str]) -> list[str]:
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace each parameter of a command whose type is a dataclass by one flag for each of its fields."""
+    """Replace each parameter of a command whose type is a dataclass by one flag for each of its fields.
+
+    The class's `HEADINGS` has the title of each section of the help, by the section's first field.
+    """
     parameters = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {p.name: p.annotation for p in parameters if is_dataclass(p.annotation)}
     flags = [p for p in parameters if p.name not in groups] + [
@@ -106,4 +137,13 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     wrapper.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in flags}
+    wrapper.headings = {name: title for group in groups.values() for name, title in _titled(group)}  # type: ignore[attr-defined]
     return wrapper
+
+
+def _titled(group: Any) -> Iterator[tuple[str, str]]:
+    """Each field's name, with the title of its section."""
+    title = ""
+    for field in fields(group):
+        title = group.HEADINGS.get(field.name, title)
+        yield field.name, title

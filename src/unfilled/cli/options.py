@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import typer
 
 import unfilled as uf
 from unfilled.cli.flags import column_list, flag, name_list
 from unfilled.cli.output import say
-from unfilled.cli.reading import Reading
+from unfilled.cli.reading import Reading, Several
 from unfilled.errors import InputError, counted
 
 MODEL_NAMES = (
@@ -25,6 +25,8 @@ ModelOut = Annotated[Path, flag("MODEL", "Where to save the model.")]
 @dataclass(frozen=True)
 class Training:
     """The arguments that all estimators share."""
+
+    HEADINGS: ClassVar = {"window": "Training"}
 
     window: Annotated[str | None, flag("W", 'How much of a sample to use: 48h, a number, or "all".')] = None
     step: Annotated[str | None, flag("S", "The length of a bin. By default it is chosen for you.")] = None
@@ -61,6 +63,8 @@ def _one_or_several(values: list[str] | None) -> Any:
 @dataclass(frozen=True)
 class OutcomeFlags:
     """What to predict."""
+
+    HEADINGS: ClassVar = {"target": "The outcome"}
 
     target: Annotated[str | None, flag("COL", "The outcome: a class or a number.")] = None
     duration: Annotated[list[str] | None, flag("COLS", "For survival, when follow-up ended.")] = None
@@ -160,6 +164,8 @@ class OutcomeFlags:
 class TaskFlags:
     """Which estimator predicts it."""
 
+    HEADINGS: ClassVar = {"task": "The outcome"}
+
     task: Annotated[
         str | None, flag("TASK", "classify, regress or survive. By default the outcome shows.")
     ] = None
@@ -193,6 +199,8 @@ Threshold = Annotated[float | None, flag("P", "The risk from which a sample coun
 @dataclass(frozen=True)
 class Scoring:
     """How a model is scored, and what is then written."""
+
+    HEADINGS: ClassVar = {"threshold": "Scores and the report"}
 
     threshold: Threshold = None
     horizon: Annotated[
@@ -245,6 +253,8 @@ class Scoring:
 class Splitting:
     """What is set aside for scoring."""
 
+    HEADINGS: ClassVar = {"test_size": "Test data"}
+
     test_size: Annotated[float | None, flag("SHARE", "Hold out this share, to score on.")] = None
     after: Annotated[str | None, flag("WHEN", "Hold out the samples from this time on, to score on.")] = None
     gap: Annotated[str | None, flag("LENGTH", "Leave out the samples this long before --after.")] = None
@@ -269,3 +279,26 @@ class Splitting:
         if self.after is not None or self.gap is not None or self.overlap != "drop":
             cohort, test = cohort.split(after=self.after, gap=self.gap, overlap=self.overlap)
         return cohort, test
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Data for early stopping, blending and calibration. What is not given is as for training."""
+
+    HEADINGS: ClassVar = {"val": "Validation data, in place of folds of DATA"}
+
+    val: Annotated[Several, flag("FILE", "Its table or its events, if they are not DATA.")] = None
+    val_labels: Annotated[Several, flag("FILE", "Its outcomes, if they are not --labels.")] = None
+    val_static: Annotated[Several, flag("FILE", "Its static inputs, if they are not --static.")] = None
+    val_split: Annotated[Several, flag("NAME", "Of a MEDS folder: mostly tuning.")] = None
+
+    def sources(self) -> list[str]:
+        return [source for each in (self.val, self.val_labels, self.val_static) for source in each or ()]
+
+    def read(self, outcome: OutcomeFlags, reading: Reading, data: list[str]) -> Any:
+        """An estimator's `X_val`, which is `None` without any of these flags."""
+        if self == Validation():
+            return None
+        own = {"labels": self.val_labels, "static": self.val_static, "split": self.val_split}
+        changed: dict[str, Any] = {name: given for name, given in own.items() if given}
+        return outcome.read(replace(reading, **changed), self.val or data)

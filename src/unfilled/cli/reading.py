@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import typer
 
@@ -33,6 +33,14 @@ _FOR_EVENTS = [
 
 @dataclass(frozen=True)
 class Reading:
+    HEADINGS: ClassVar = {
+        "id": "The columns of DATA",
+        "static": "Other tables",
+        "start": "Samples and prediction times",
+        "outcomes": "Variables",
+        "copies": "How files are read",
+    }
+
     id: Annotated[Several, flag("COL", "The column that names the subject.")] = None
     id_from_filename: Annotated[
         bool, typer.Option("--id-from-filename", help="Each file is one subject.")

@@ -21,6 +21,7 @@ from unfilled.cli.options import (
     TaskFlags,
     Threshold,
     Training,
+    Validation,
 )
 from unfilled.cli.output import (
     emit,
@@ -39,11 +40,12 @@ from unfilled.data.formats import kinds
 @with_flag_groups
 def compare(
     data: Data,
-    training: Training,
-    reading: Reading,
     outcome: OutcomeFlags,
     kind: TaskFlags,
+    training: Training,
     splitting: Splitting,
+    validation: Validation,
+    reading: Reading,
     models: Annotated[
         list[str] | None, typer.Option("--models", "--model", metavar="<NAMES>", help=f"Of {MODEL_NAMES}")
     ] = None,
@@ -69,7 +71,7 @@ def compare(
         "--plot": (plot, kinds.PICTURE),
         "--report": (report, kinds.REPORT),
     }
-    check_outputs(outputs, reading.sources(data))
+    check_outputs(outputs, [*reading.sources(data), *validation.sources()])
     if plot is not None:
         picture_kind(plot)
     y, cohort = outcome.required(), outcome.read(reading, data)
@@ -83,6 +85,7 @@ def compare(
         "threshold": threshold,
         "horizon": horizon,
         "sample_weight": outcome.sample_weight,
+        "X_val": validation.read(outcome, reading, data),
         "random_state": training.seed,
     }
     result = uf.compare(estimators, train, y, test=test, cv=cv, resume=resume, **scoring)
@@ -106,11 +109,12 @@ def compare(
 @with_flag_groups
 def tune(
     data: Data,
-    training: Training,
-    reading: Reading,
     outcome: OutcomeFlags,
     kind: TaskFlags,
+    training: Training,
     splitting: Splitting,
+    validation: Validation,
+    reading: Reading,
     scoring: Scoring,
     out: ModelOut,
     model: ModelName = "auto",
@@ -131,7 +135,7 @@ def tune(
         "--trials-out": (trials_out, kinds.TRIALS),
         "--report": (scoring.report, kinds.REPORT),
     }
-    check_outputs(outputs, reading.sources(data))
+    check_outputs(outputs, [*reading.sources(data), *validation.sources()])
     y, cohort = outcome.required(), outcome.read(reading, data)
     estimator = kind.estimator(cohort, y, training.arguments(model, reading) | {"time_limit": None})
     scoring.prepare(estimator, cohort, y, outcome.sample_weight)
@@ -141,6 +145,7 @@ def tune(
         "time_limit": training.time_limit,
         "prune": prune,
         "resume": resume,
+        "X_val": validation.read(outcome, reading, data),
     }
     show(
         result := uf.tune(

@@ -14,7 +14,7 @@ from unfilled.estimators.inputs import Layout
 from unfilled.estimators.weights import Weighting, as_counts, weight_column, weights_of
 from unfilled.features.fingerprint import digest
 from unfilled.tasks.base import Task
-from unfilled.tasks.outcome import Outcome, parse_outcome
+from unfilled.tasks.outcome import Outcome, check_kind, parse_outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +85,7 @@ def with_outcomes(
     argument: str = "y",
 ) -> Labelled:
     """The samples that have the outcome, which the user gave as `argument`."""
+    check_kind(outcome, task.named_by, argument)
     kept, written = outcome.select(cohort, argument)
     values, weights = task.values(written, cohort), weights_of(cohort, kept, outcome, sample_weight)
     return Labelled(layout, cohort[kept], outcome, values, *weights, cohort.groups[kept], kept, len(cohort))

@@ -23,9 +23,9 @@ from unfilled.estimators.trained import TrainedClusters, TrainedSupervised
 
 def per_sample(cohort: CohortData, results: dict[str, Any]) -> pl.DataFrame:
     """The id under its own name (or else `row`), the prediction time if there is one, and `results`."""
-    name = cohort.roles.id if cohort.samples.has_ids else "row"
+    name = cohort.id_name
     columns = cohort.prediction_column()
-    if name is None or name in columns | results:
+    if name in columns | results:
         raise InputError(f"The id column is named {quoted(name)}, as one of the results is. Rename it.")
     return pl.DataFrame({name: cohort.ids} | columns | results)
 

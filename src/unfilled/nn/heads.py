@@ -52,12 +52,13 @@ class Predictor(nn.Module):
         d_out: int,
         dropout: float,
         standardise: bool = True,
+        activation: type[nn.Module] = nn.GELU,
     ) -> None:
         super().__init__()
         self.encoder = encoder
         self.standardise = Standardise(d_in) if standardise else nn.Identity()
         self.head = nn.Sequential(
-            nn.Linear(d_in, d_hidden), nn.GELU(), HeadDropout(dropout), nn.Linear(d_hidden, d_out)
+            nn.Linear(d_in, d_hidden), activation(), HeadDropout(dropout), nn.Linear(d_hidden, d_out)
         )
 
     def embed(self, batch: Batch) -> Tensor:

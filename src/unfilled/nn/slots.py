@@ -52,6 +52,11 @@ class Slots(nn.Module):
         squared = F.mse_loss(chosen, amount, reduction="none")
         return torch.where(self.is_category, largest + total.log() - chosen, squared) * observed
 
+    def squared_errors(self, outputs: Tensor, value: Tensor, observed: Tensor) -> Tensor:
+        """As `errors`, but a category's loss is the squared distance from its one-hot level."""
+        squared = (outputs - self.one_hot(value, observed)) ** 2
+        return outputs.new_zeros(value.shape).index_add(1, self.feature, squared) * observed
+
     def decode(self, outputs: Tensor) -> Tensor:
         """(samples, features): each number, and the position of each likeliest level."""
         largest = self._largest(outputs)

@@ -13,7 +13,7 @@ from unfilled.data.cohort.cohort import outcome_names
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.survival import SurvivalReader, checked, with_a_time
 from unfilled.data.readers.keywords import names
-from unfilled.errors import InputError, counted, kw, listed, quoted, warn
+from unfilled.errors import InputError, counted, in_python, kw, listed, quoted, warn
 
 _SURVIVAL_KEYWORDS = ("time", "event", "event_value", "censored", "entry", "origin", "recurrent")
 
@@ -127,9 +127,15 @@ class Given(Outcome):
             )
         n_values = len(self.values) if hasattr(self.values, "__len__") else np.asarray(self.values).size
         if n_values != len(cohort):
+            is_names = (
+                isinstance(self.values, list | tuple)
+                and 0 < n_values <= 3
+                and isinstance(self.values[0], str)
+            )
+            example = f", not in a list: {in_python(argument, self.values[0])}" if is_names else ""
             raise InputError(
                 f"{argument} has {counted(n_values, 'value')} for {counted(len(cohort), 'sample')}. Pass one for "
-                "each sample, in sample order, or the name of an outcome."
+                f"each sample, in sample order, or the name of an outcome{example}."
             )
         if getattr(getattr(self.values, "dtype", None), "names", None):
             return _those_with_a_time(checked(self.values))
@@ -170,7 +176,25 @@ def parse_outcome(y: Any) -> Outcome:
             f'A dict as y names a survival outcome by "time", "event" and any of {listed(_SURVIVAL_KEYWORDS[2:])}; '
             f"not by {listed(y)}."
         )
+    if not all(isinstance(name, str) for key in ("time", "event") for name in np.ravel(y[key])[:1]):
+        raise InputError(
+            'A dict as y names columns, as {"time": "days", "event": "died"} does. Put its values in columns of X.'
+        )
     return TimeToEvent(dict(y))
+
+
+def check_kind(outcome: Outcome, wanted: type[Outcome], argument: str) -> None:
+    """Refuse a time to an event for a task whose outcome is named by one column, and the reverse."""
+    values = outcome.values if isinstance(outcome, Given) else outcome.state()
+    if wanted is not TimeToEvent and is_survival(values):
+        raise InputError(
+            f"{argument} is a time to an event, so use Survival. For a class or a quantity, name one column."
+        )
+    if wanted is TimeToEvent and values is not None and not is_survival(values):
+        raise InputError(
+            f'Survival needs a time and an event. Name their columns, as in {argument}={{"time": "days", "event": '
+            '"died"}, or pass a structured array of (event, time). For one column, use a Classifier or a Regressor.'
+        )
 
 
 def is_survival(y: Any) -> bool:

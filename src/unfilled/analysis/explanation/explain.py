@@ -25,6 +25,8 @@ _MODEL_FOR = {
     "influence": "anynet",
 }
 MOST_FOR_IMPORTANCE = 100
+_RESULT_COLUMNS = "prediction_time time variable value attribution level sample bin without".split()
+"""An id column that has one of these names is called `id` in an explanation."""
 
 
 def explain(
@@ -94,7 +96,8 @@ def attributed(
 
 
 def _identified(cohort: CohortData, results: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame({"id": cohort.ids} | cohort.prediction_column()).hstack(results.get_columns())
+    name = "id" if cohort.id_name in (*_RESULT_COLUMNS, *results.columns) else cohort.id_name
+    return pl.DataFrame({name: cohort.ids} | cohort.prediction_column()).hstack(results.get_columns())
 
 
 def _check(model: Any, X: Any, method: str, per: str, n_permutations: Any, n_layers: Any) -> None:

@@ -25,21 +25,22 @@ class Explanation(Shown):
     scale: str
     """What `attribution` is an amount of."""
     samples: pl.DataFrame
-    """A row for each sample, with its `id`. For attribution: the `output` that is explained, the `baseline` of
+    """A row for each sample, with its id. For attribution: the `output` that is explained, the `baseline` of
     a sample with nothing observed, and a classifier's `class`. For influence: the `sum`."""
     _rows: pl.DataFrame
     _by_variable: bool = False
     notes: Sequence[str] = ()
 
     def to_frame(self) -> pl.DataFrame:
-        """`id`, `time`, `variable`, `value` and `attribution`; then a category's `level`, and the `sample`'s position.
+        """The id, `time`, `variable`, `value` and `attribution`; then a category's `level`, and the `sample`'s position.
 
         A `prediction_time` follows, if there is one. `time` is null for what is static. Rollout adds the `bin`,
         whose beginning is the time, and influence the sum `without` the feature.
         """
         first = ["time", "variable", "value", "attribution", "level", "sample"]
-        own = self.samples.select("^(?:id|prediction_time)$")[self._rows["sample"]]
-        return own.hstack(self._rows).select("id", *first, pl.exclude("id", *first))
+        own = self.samples[self._rows["sample"]]
+        times = [column for column in own if column.name == "prediction_time"]
+        return pl.DataFrame([own.to_series(0), *self._rows.select(first), *times, *self._rows.drop(first)])
 
     def by_variable(self) -> pl.DataFrame:
         """From the most important: each `variable`'s mean absolute total in a sample, and its signed `mean`."""
@@ -81,7 +82,7 @@ class Explanation(Shown):
         if len(self.samples) > 1:
             return f"{self.method.capitalize()} over {counted(len(self.samples), 'sample')}"
         sample = self.samples.row(0, named=True)
-        heading = f"{self.method.capitalize()} for {sample['id']}"
+        heading = f"{self.method.capitalize()} for {self.samples[0, 0]}"
         heading += f" at {time_text(sample['prediction_time'])}" if "prediction_time" in sample else ""
         if "output" not in sample:
             return heading
@@ -144,7 +145,7 @@ class ClusterExplanation(Shown):
     """Where a `Clusterer` puts each sample, and what sets each cluster apart."""
 
     samples: pl.DataFrame
-    """`id`, `cluster`, and `x` and `y` on the two principal axes of the embedding."""
+    """The id, `cluster`, and `x` and `y` on the two principal axes of the embedding."""
     _contrasts: pl.DataFrame
 
     def to_frame(self) -> pl.DataFrame:

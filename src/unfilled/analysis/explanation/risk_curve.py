@@ -18,6 +18,7 @@ from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import generator, spaced
 from unfilled.errors import InputError, counted, kw, listed, quoted
 from unfilled.estimators.base import trained
+from unfilled.estimators.predictions import per_sample
 from unfilled.estimators.supervised import Supervised
 from unfilled.report.text import Grid, Shown, aligned
 
@@ -66,8 +67,8 @@ class RiskCurve(Shown):
     _lines: dict[str, np.ndarray]
 
     def to_frame(self) -> pl.DataFrame:
-        """`id`, `prediction_time`, and `risk`; with more than two classes each `p_<class>`, or else `prediction`."""
-        return pl.DataFrame({"id": self._cohort.ids} | self._cohort.prediction_column() | self._lines)
+        """The id, `prediction_time`, and `risk`; with more than two classes each `p_<class>`, or else `prediction`."""
+        return per_sample(self._cohort, self._lines)
 
     def explain(self, at: Any = None, **keywords: Any) -> Any:
         """`explain`, with its keywords, of the last prediction by the time `at`; by default, of the very last."""

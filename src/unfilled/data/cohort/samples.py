@@ -167,6 +167,11 @@ class CohortData:
         roles = replace(self.roles, upcoming=(*self.roles.upcoming, *new))
         return CohortData(replace(self.samples, roles=roles), self.rows) if new else self
 
+    @property
+    def id_name(self) -> str:
+        """What a table of results calls the ids: the name of their column, or `row` if they are row numbers."""
+        return str(self.roles.id) if self.samples.has_ids else "row"
+
     def prediction_column(self) -> dict[str, pl.Series]:
         """The `prediction_time` column of a table of results, if there is an `end`."""
         clock, end = self.store.clock, self.end

@@ -99,7 +99,7 @@ class Assembly:
         order = anchors.usable(np.lexsort((start, start if end is None else end, subject)), self.notes)
         if groups is not None and "group" in given:
             order = self._with_groups(order, groups)
-        check_one_row_per_sample(subjects, order, start, end)
+        check_one_row_per_sample(subjects, order, start, end, has_series=roles.every is not None)
         if born is not None:
             births.check_born(born, start if end is None or roles.every else end, subjects, self.clock)
         # From here on, `row` is the row of `subjects.of_sample` that each sample comes from.

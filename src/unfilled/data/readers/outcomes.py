@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells import times
+from unfilled.data.cells.column_names import named
 from unfilled.data.cells.labels import yes_among
 from unfilled.data.cells.patterns import is_event
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import Notes
+from unfilled.data.cells.table import Notes, Table
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.history import Onsets
 from unfilled.data.readers.hours import Calendar
@@ -144,17 +145,38 @@ class Outcomes:
         self.onsets[name] = Onsets(offsets, time[rows])
 
 
-def check_one_row_per_sample(subjects: Subjects, order: np.ndarray, *anchors: np.ndarray | None) -> None:
-    """Refuse two rows of the labels table for one id and period. `order` sorts the samples."""
-    keys = [subjects.of_sample, *(np.nan_to_num(anchor) for anchor in anchors if anchor is not None)]
+def check_one_row_per_sample(
+    subjects: Subjects, order: np.ndarray, start: np.ndarray, end: np.ndarray | None, *, has_series: bool
+) -> None:
+    """Refuse two rows of the labels table for one id and period, or for series that begin together.
+
+    `order` sorts the samples.
+    """
+    anchors = [np.nan_to_num(anchor) for anchor in (start, None if has_series else end) if anchor is not None]
+    keys = [subjects.of_sample, *anchors]
+    if has_series:
+        order = order[np.lexsort([key[order] for key in reversed(keys)])]
     same = np.logical_and.reduce([key[order][1:] == key[order][:-1] for key in keys])
     if subjects.labels is None or not same.any():
         return
     table, at = subjects.labels.table, int(same.argmax())
     one, other = (int(row) for row in order[at : at + 2])
-    name = next(column.name for column in table.frame if column[one] != column[other])
+    differing = [column.name for column in table.frame if column[one] != column[other]]
+    timed = [name for name in differing if _is_a_time(table, name)]
+    name = (timed or differing)[0]
+    way_out = f"Keep one, or tell them apart with {kw.start}{'' if has_series else f' or {kw.end}'}."
+    if timed:
+        way_out = (
+            f"If each row is a prediction at its {quoted(name)}, pass {kw.end(name)}"
+            f"{f' and leave out {kw.every}' if has_series else ''}. "
+            f"If each is a stay, name its beginning with {kw.start}."
+        )
     raise InputError(
         f"{table.where(other)}: {subjects.name(other)} has two rows for one prediction time, with "
-        f"{quoted(name)} both {quoted(table.frame[one, name])} and {quoted(table.frame[other, name])}. "
-        f"Keep one, or tell them apart with {kw.start} or {kw.end}."
+        f"{quoted(name)} both {quoted(table.frame[one, name])} and {quoted(table.frame[other, name])}. {way_out}"
     )
+
+
+def _is_a_time(table: Table, name: str) -> bool:
+    is_named_so = bool(named(r"\w*time|timestamp|t|hours?|hr|minutes?|days?|offset", [name]))
+    return is_named_so or times.typed_if_dates(table, name).dtype.is_temporal()

@@ -27,7 +27,7 @@ from unfilled.models.networks.fitted import (
     standardiser,
 )
 from unfilled.nn.cores import Work, mean_of_shards
-from unfilled.nn.heads import Bag, Predictor, Standardise
+from unfilled.nn.heads import Bag, Predictor
 from unfilled.nn.layers import Batch
 from unfilled.tasks.base import Targets, Task
 from unfilled.threads import Once
@@ -165,8 +165,7 @@ class NetworkModel(Model):
             return mean_of_shards(loss_of, samples, self._shard_size, network)
 
         def validate(network: Predictor) -> float | None:
-            if isinstance(network.standardise, Standardise):
-                fit_scale(network.standardise, network.encoder)
+            fit_scale(network.standardise, network.encoder)
             if keep_checks or not len(split.held):
                 return None
             outputs = run_on(network, held_out, device, checked).cpu().numpy()

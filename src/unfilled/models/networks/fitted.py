@@ -91,13 +91,21 @@ def run_on(
 
 def standardiser(
     inputs: Inputs, run: Run, hide: float, samples: np.ndarray | None = None
-) -> Callable[[Standardise, nn.Module], None]:
-    """A function that fits a `Standardise` to what an encoder gives for one fixed draw of the samples."""
+) -> Callable[[nn.Module, nn.Module], None]:
+    """A function that fits a `Standardise` to what an encoder gives for one fixed draw of the samples.
+
+    It does nothing for a network that has another module in that place.
+    """
     order = run.rng.permutation(len(inputs) if samples is None else samples)
     # A small set is repeated, so that the chance of which cells are hidden averages out.
     typical = np.resize(order, _STANDARDISED_ON) if hide else order[:_STANDARDISED_ON]
     batch = on_device(inputs.batch(typical, hide, run.rng), run.device)
-    return lambda standardise, encoder: standardise.fit(encoder(batch))
+
+    def fit(standardise: nn.Module, encoder: nn.Module) -> None:
+        if isinstance(standardise, Standardise):
+            standardise.fit(encoder(batch))
+
+    return fit
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from torch import nn
 
@@ -19,6 +19,20 @@ from unfilled.nn.baselines.mlp import MlpEncoder
 from unfilled.nn.heads import Predictor
 from unfilled.training.schedule import TrainingSchedule, scaled_batch_size, scaled_epochs
 
+_ACTIVATIONS: dict[str, type[nn.Module]] = {"gelu": nn.GELU, "relu": nn.ReLU}
+_PAPER = {
+    "scaling": "minmax",
+    "standardise": False,
+    "head_activation": "relu",
+    "head_dropout": 0.0,
+    "shared_decoder": True,
+    "n_decoder_layers": 1,
+    "category_loss": "squared",
+    "balance_latent": False,
+    "hide": 0.0,
+    "hide_unsupervised": 0.0,
+    "weight_decay": 0.0,
+}
 _SPACE = {
     "learning_rate": (1e-3, 3e-2),
     "hide": (0.0, 0.6),
@@ -37,7 +51,11 @@ class RowModel(NetworkModel):
     d_decoder: int = 16
     n_decoder_layers: int = 0
     balance_latent: bool = True
+    shared_decoder: bool = False
+    category_loss: str = "cross-entropy"
     scaling: str = "zscore"
+    standardise: bool = True
+    head_activation: str = "gelu"
     head_dropout: float = 0.2
     hide: float = 0.4
     hide_unsupervised: float = 0.5
@@ -53,9 +71,16 @@ class RowModel(NetworkModel):
         **dict.fromkeys(["head_dropout", "hide_unsupervised"], rules.SHARE),
         "n_layers": rules.between(1, 256),
         "n_decoder_layers": rules.between(0, 256),
-        "balance_latent": rules.FLAG,
+        **dict.fromkeys(["balance_latent", "shared_decoder", "standardise"], rules.FLAG),
+        "category_loss": rules.one_of("cross-entropy", "squared"),
+        "head_activation": rules.one_of(*_ACTIVATIONS),
         "scaling": rules.one_of(*METHODS),
     }
+
+    @classmethod
+    def paper(cls, **settings: Any) -> Self:
+        """The network and the loss of the AnyNets paper, with no cells hidden and no weight decay."""
+        return cls().set_params(**_PAPER | settings)
 
     @abstractmethod
     def _encoder(self, n_levels: list[int]) -> nn.Module:
@@ -77,15 +102,32 @@ class RowModel(NetworkModel):
     def _predictor(self, preparation: Any, d_out: int) -> Predictor:
         encoder = self._encoder(preparation.summaries.n_levels.tolist())
         return Predictor(
-            encoder, d_in=self.d_model, d_hidden=self.d_model, d_out=d_out, dropout=self.head_dropout
+            encoder,
+            d_in=self.d_model,
+            d_hidden=self.d_model,
+            d_out=d_out,
+            dropout=self.head_dropout,
+            standardise=self.standardise,
+            activation=_ACTIVATIONS[self.head_activation],
         )
 
     def _autoencoder(self, preparation: Any) -> AutoencoderNet:
         n_levels = preparation.summaries.n_levels.tolist()
         decoders = Decoders(
-            n_levels, d_latent=self.d_latent, d_hidden=self.d_decoder, n_layers=self.n_decoder_layers
+            n_levels,
+            d_latent=self.d_latent,
+            d_hidden=self.d_decoder,
+            n_layers=self.n_decoder_layers,
+            d_shared=self.d_model if self.shared_decoder else None,
         )
-        return AutoencoderNet(self._encoder(n_levels), decoders, d_model=self.d_model, d_latent=self.d_latent)
+        return AutoencoderNet(
+            self._encoder(n_levels),
+            decoders,
+            d_model=self.d_model,
+            d_latent=self.d_latent,
+            standardise=self.standardise,
+            squares_categories=self.category_loss == "squared",
+        )
 
     def _schedule(self, n_samples: int) -> TrainingSchedule:
         batch_size = self.batch_size or scaled_batch_size(n_samples, 128, fewest=64)
@@ -105,7 +147,11 @@ class AnyNet(RowModel):
         d_decoder: The width of each feature's decoder.
         n_decoder_layers: Hidden layers in each decoder; with 0, it is linear.
         balance_latent: Cluster on the principal axes of the reconstruction, not on the raw bottleneck.
+        shared_decoder: Whether a layer of width `d_model`, for all features, follows the bottleneck.
+        category_loss: An autoencoder's loss for a category: `"cross-entropy"`, or the paper's `"squared"` error.
         scaling: `"zscore"`, `"quantile"`, or the paper's `"minmax"`.
+        standardise: Whether the sum is centred and scaled before the next layer.
+        head_activation: In a supervised head: `"gelu"`, or the paper's `"relu"`.
         head_dropout: Dropout inside a supervised head.
         hide: The mean share of observed cells that supervised training hides; it varies from row to row.
         hide_unsupervised: The same for an autoencoder, which must still reconstruct them.
