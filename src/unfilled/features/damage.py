@@ -72,7 +72,7 @@ def changed(cohort: CohortData, view: View, change: Change, record: np.ndarray |
     )
     sources = sources[store.code_variable]
     begin, lengths = _runs(cohort, view.window, record)
-    parts, repeats = list(ragged.chunks(lengths.sum(axis=1) + 1, CHUNK)), []
+    parts, repeats = list(ragged.chunks(lengths.sum(axis=1) + 1, CHUNK)), mapped.Shelf(store.folder)
     counts = np.zeros(len(begin), dtype=np.int64)
     for part in parts:
         position = ragged.spans(begin[part].ravel(), lengths[part].ravel())
@@ -84,7 +84,7 @@ def changed(cohort: CohortData, view: View, change: Change, record: np.ndarray |
         is_measured = (time > STATIC) | (store.clock is None)
         n_times[is_data] = change(Entries(own[is_data], sources[code[is_data]], time, is_measured))
         counts[part] = np.bincount(own - part.start, n_times, part.stop - part.start)
-        repeats.append(mapped.joined(store.folder, [n_times]))
+        repeats.put(n_times)
     offsets, given = (
         ragged.offsets_of(counts),
         {name: getattr(store, name) for name in ("time", "code", "number")},
@@ -92,7 +92,7 @@ def changed(cohort: CohortData, view: View, change: Change, record: np.ndarray |
     arrays: dict[str, Any] = {
         name: mapped.empty(store.folder, offsets[-1], x.dtype) for name, x in given.items()
     }
-    for part, n_times in zip(parts, repeats, strict=True):
+    for part, (n_times,) in zip(parts, repeats, strict=True):
         position = ragged.spans(begin[part].ravel(), lengths[part].ravel()).repeat(n_times)
         for name, array in arrays.items():
             array[offsets[part.start] : offsets[part.stop]] = given[name][position]

@@ -12,12 +12,15 @@ from contextlib import closing
 import duckdb
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 
 import unfilled as uf
 from helpers import LONG, linear, planted, quick, ward, with_network, write_meds
 from test_coded_histories import admissions, cdm, written
+from unfilled.analysis.inspection import variables
 from unfilled.data.cohort import mapped
+from unfilled.data.cohort.store import StoreBuilder
 from unfilled.data.formats import blocks
 from unfilled.data.readers import events as reader
 from unfilled.data.readers.large import spill
@@ -315,3 +318,89 @@ def test_the_command_line_and_a_model_read_with_it(run, tmp_path):
     assert plain == stored
     assert list(tmp_path.glob("s/*/time.npy"))
     assert "--store" in run("inspect", tmp_path / "l.csv", "--store", tmp_path / "s")[2]
+
+
+@pytest.mark.parametrize("n_lost", [1, 3])
+@pytest.mark.parametrize("column", ["hour", "test"])
+def test_a_subject_whose_first_rows_are_dropped_stays(in_pieces, tmp_path, column, n_lost):
+    is_lost = (pl.int_range(pl.len()).over("id") < n_lost) & (pl.col("id") % 3 == 0)
+    lost = pl.when(is_lost).then(pl.lit("soon" if column == "hour" else None))
+    events = TABLES.events.cast({"hour": str}).with_columns(lost.otherwise(column).alias(column))
+    events = events.with_columns(ward=pl.col("id") % 4).rename({"id": "stay"})
+    roles = LONG | {"id": "stay", "outcomes": "ward", "on_error": "drop"}
+    notes = check_alike(lambda **more: uf.read_events(events, **roles, **more), tmp_path)
+    assert all(f"set aside ({10 * n_lost} rows)" in " ".join(own) for own in notes)
+
+
+@pytest.mark.parametrize("id", range(1, 30, 7))
+def test_rows_that_another_column_dates_are_suspected_in_any_piece(in_pieces, tmp_path, id):
+    events = hospital().filter(pl.col("hour").is_not_null()).select("id", "hour", pulse="result")
+    late = pl.DataFrame({"id": [f"0{id}"], "score": [3], "lab_date": [dt.datetime(2025, 1, 1)]})
+    both = pl.concat([events, *[late] * 4], how="diagonal")
+    cohort = uf.read_events(both, id="id", time="hour", store=tmp_path)
+    assert "lab_date" in facts(cohort)["suspicions"]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda text: text.replace("\n", "\r\r\n"),
+        lambda text: text.replace(",x\n", ',"a note\n' + "goes on\n" * 30 + 'and ends"\n'),
+        lambda text: text.replace(",x\n", ',"two\nlines, or\nthree"\n').replace(",y\n", ",5'11\"\n"),
+    ],
+    ids=["two returns", "long notes", "notes and stray quotes"],
+)
+def test_a_block_of_text_ends_where_a_row_does(in_pieces, tmp_path, written):
+    note = pl.Series(
+        "note", np.random.default_rng(0).choice(["x", "y", "z"], len(TABLES.events), p=[0.4, 0.02, 0.58])
+    )
+    (tmp_path / "e.csv").write_bytes(written(TABLES.events.with_columns(note).write_csv()).encode())
+    notes = check_alike(lambda **more: TABLES.read(tmp_path / "e.csv", copies="keep", **more), tmp_path / "s")
+    assert notes[0] == notes[1]
+
+
+@pytest.mark.parametrize("name", ["#seen", "#select * from seen", "#select * from '{}'"])
+def test_a_database_that_reads_other_files_is_read_again(builds, tmp_path, name):
+    outside, path = tmp_path / "e.parquet", tmp_path / "e.duckdb"
+    TABLES.events.write_parquet(outside)
+    with duckdb.connect(path) as database:
+        database.execute(f"create view seen as from '{outside}'")
+    for n_subjects in (30, 20):
+        TABLES.events.filter(pl.col("id").rank("dense") <= n_subjects).write_parquet(outside)
+        assert (
+            len(uf.read_events(f"{path}{name.format(outside)}", **LONG, store=tmp_path / "s")) == n_subjects
+        )
+
+
+def test_a_database_that_reads_none_is_not(builds, tmp_path):
+    query = as_source("duckdb", TABLES.events, tmp_path)
+    for source in (query, query, f"{query.url}#events", f"{query.url}#events"):
+        TABLES.read(source, store=tmp_path / "s")
+    assert len(builds) == 2
+
+
+def test_the_folder_of_a_frame_in_use_outlives_the_reading_of_another(tmp_path):
+    indexed = TABLES.events.to_pandas().set_index("id", drop=False)
+    train, test = (uf.read_events(each, **LONG, store=tmp_path) for each in (indexed[:300], indexed[300:]))
+    assert all(each._data.store.folder.exists() for each in (train, test))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It has no file descriptors to count.")
+def test_the_open_files_do_not_grow_with_the_pieces(in_pieces, monkeypatch, tmp_path):
+    counts, set_aside = [], StoreBuilder.set_aside
+    monkeypatch.setattr(spill, "CELLS_IN_A_PIECE", 200)
+    monkeypatch.setattr(
+        StoreBuilder, "set_aside", lambda own: counts.append(psutil.Process().num_fds()) or set_aside(own)
+    )
+    uf.read_events(hospital(), **LONG, store=tmp_path)
+    assert len(counts) > 15
+    assert counts[-1] - counts[2] < 4
+
+
+def test_inspecting_a_draw_of_the_values_keeps_their_counts_and_extremes(monkeypatch):
+    whole = uf.inspect(TABLES.read()).to_frame()
+    monkeypatch.setattr(variables, "_MOST_VALUES", 300)
+    drawn = uf.inspect(TABLES.read()).to_frame()
+    exact = ["variable", "count", "missing", "min", "max"]
+    assert drawn.select(exact).equals(whole.select(exact))
+    assert drawn["distinct"].sum() < whole["distinct"].sum() / 2

@@ -32,7 +32,7 @@ class Explanation(Shown):
     notes: Sequence[str] = ()
 
     def to_frame(self) -> pl.DataFrame:
-        """The id, `time`, `variable`, `value` and `attribution`; then a category's `level`, and the `sample`'s position.
+        """The id, `time`, `variable`, `value` and `attribution`; then any `level`, and the `sample`'s position.
 
         A `prediction_time` follows, if there is one. `time` is null for what is static. Rollout adds the `bin`,
         whose beginning is the time, and influence the sum `without` the feature.

@@ -2,9 +2,11 @@
 
 import os
 import secrets
+import tempfile
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -36,9 +38,38 @@ def empty(
     return np.asarray(array)
 
 
-def joined(folder: Path | None, parts: list[np.ndarray], name: str | None = None) -> np.ndarray:
-    """`np.concatenate`, into `empty`."""
-    return np.concatenate(parts, out=empty(folder, sum(map(len, parts)), np.result_type(*parts), name))
+class Shelf:
+    """Sets of 1-D arrays that are needed later. In a folder they share one file, since each mapping keeps one open."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder if folder is not None and os.access(folder, os.W_OK) else None
+        self._file: IO[bytes] | None = None
+        self._sets: list[list[np.ndarray | tuple[slice, np.dtype]]] = []
+
+    def __len__(self) -> int:
+        return len(self._sets)
+
+    def put(self, *arrays: np.ndarray) -> None:
+        is_kept = self._folder is None
+        self._sets.append(
+            [x if is_kept or x.nbytes < _SMALLEST_SCRATCH else self._written(x) for x in arrays]
+        )
+
+    def _written(self, array: np.ndarray) -> tuple[slice, np.dtype]:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+        at = self._file.seek(-(-self._file.seek(0, os.SEEK_END) // 8) * 8)  # Aligned for any type.
+        self._file.write(np.ascontiguousarray(array).data)
+        return slice(at, at + array.nbytes), array.dtype
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, ...]]:
+        whole = np.zeros(0, np.uint8)
+        if self._file is not None:
+            self._file.flush()
+            whole = np.asarray(np.memmap(self._file, np.uint8, "r"))
+        for own in self._sets:
+            yield tuple(x if isinstance(x, np.ndarray) else whole[x[0]].view(x[1]) for x in own)
 
 
 def opened(path: Path) -> np.ndarray:

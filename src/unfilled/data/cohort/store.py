@@ -144,7 +144,7 @@ class StoreBuilder:
         """With a `folder`, the store's arrays are files in it."""
         self.folder = folder
         self._parts: list[_Part] = []
-        self._aside: list[tuple[np.ndarray, ...]] = []
+        self._aside = mapped.Shelf(folder)
         """Each has a subject, a time, a code and a number for some observations, in order of subject."""
         self._codes: dict[tuple[str, str | None], int] = {}
         self.columns: set[str] = set()
@@ -224,7 +224,7 @@ class StoreBuilder:
             same = np.arange(len(self._codes), dtype=np.int32)
             arrays = ragged.concatenated(part.columns(same) for part in parts)
             order = np.argsort(arrays[0], kind="stable")
-            self._aside.append(tuple(mapped.joined(self.folder, [array[order]]) for array in arrays))
+            self._aside.put(*(array[order] for array in arrays))
         self._parts.clear()
 
     @property
@@ -250,7 +250,7 @@ class StoreBuilder:
             for name, column in columns.items():
                 column[offsets[subjects.start] : offsets[subjects.stop]] = rows[name].to_numpy()
         self._parts.clear()
-        self._aside.clear()
+        self._aside = mapped.Shelf(self.folder)
         variables = sorted(self.variables)
         index = {name: position for position, name in enumerate(variables)}
         computed = {name: pairs.index((name, None)) for name in self._computed if (name, None) in self._codes}
@@ -277,10 +277,11 @@ class StoreBuilder:
         none = np.min_scalar_type(len(ranges)).type(len(ranges))
         of_subject = np.arange(none, dtype=none.dtype).repeat([each.stop - each.start for each in ranges])
         labels = [np.where(part.code >= 0, of_subject[part.subject], none) for part in self._parts]
+        aside = list(self._aside)
         for at, subjects in enumerate(ranges):
             pairs = zip(self._parts, labels, strict=True)
             found = [part.at(np.flatnonzero(label == at)).columns(rank) for part, label in pairs]
-            for subject, time, code, number in self._aside:
+            for subject, time, code, number in aside:
                 own = slice(*subject.searchsorted(np.array([subjects.start, subjects.stop], subject.dtype)))
                 found.append((subject[own], time[own], rank[code[own]], number[own]))
             yield subjects, ragged.concatenated(found)

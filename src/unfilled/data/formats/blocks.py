@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ import polars as pl
 from unfilled.data.cells.frames import table_of
 from unfilled.data.cells.table import Table
 from unfilled.data.formats import databases, files, parquet, paths, registry, sources
+from unfilled.data.formats.delimited import OpenQuote
 from unfilled.data.formats.files import Content, File
 from unfilled.data.formats.header import FileOptions
 from unfilled.errors import InputError
@@ -22,6 +23,8 @@ CELLS = 8_000_000
 BYTES = 2**25
 """The same for text."""
 _HEAD_LINES = 200
+_MOST_RETRIES = 4
+_Parsed = TypeVar("_Parsed")
 
 
 def blocks(source: Any, title: str, options: FileOptions, wanted: Collection[str] = ()) -> Iterator[Table]:
@@ -106,13 +109,17 @@ def _of_large(file: File, options: FileOptions, wanted: Collection[str]) -> Iter
 
 def _of_text(file: File, options: FileOptions, wanted: Collection[str]) -> Iterator[Table]:
     """Each later block is read behind the file's first lines, which show its separator and its header."""
+
+    def parsed(data: bytes) -> Table:
+        return sources.in_content(Content(file, options, wanted, data))
+
     with files.stream(file) as stream:
-        head = _whole_rows(stream, b"".join(stream.readline(BYTES) for _ in range(_HEAD_LINES)))
-        n_head, n_between, size, first = head.count(b"\n"), 0, 0, None
-        while (block := _whole_rows(stream, stream.read(BYTES))) or first is None:
-            files.check_expansion(size := size + len(block), files.size_of(file, packed=True), file.name)
+        head = _head_of(stream, parsed)
+        n_head, n_between, size, first = _n_lines(head), 0, 0, None
+        while (block := stream.read(BYTES)) or first is None:
             with _on_lines_after(n_head, n_between, file):
-                table = sources.in_content(Content(file, options, wanted, head + block))
+                block, table = _whole_rows(stream, block, lambda rows: parsed(head + rows))
+            files.check_expansion(size := size + len(block), files.size_of(file, packed=True), file.name)
             if first is None:
                 yield (first := replace(table, part=object()))
                 first = replace(first, frame=first.frame.clear(), lines=None)
@@ -121,7 +128,25 @@ def _of_text(file: File, options: FileOptions, wanted: Collection[str]) -> Itera
                 frame = pl.DataFrame([own.column(name) for name in first.columns])
                 own = replace(first, frame=frame, lines=own.line_numbers + n_between, notes=[], warnings=())
                 yield sources.described(own, "text")
-            n_between += block.count(b"\n")
+            n_between += _n_lines(block)
+
+
+def _head_of(stream: BinaryIO, parsed: Callable[[bytes], Table]) -> bytes:
+    def check_quotes(data: bytes) -> None:
+        try:
+            parsed(data)
+        except OpenQuote:
+            raise
+        except InputError:  # The first block shows whether that holds with more rows.
+            pass
+
+    return _whole_rows(stream, b"".join(stream.readline(BYTES) for _ in range(_HEAD_LINES)), check_quotes)[0]
+
+
+def _n_lines(data: bytes) -> int:
+    """As they are counted in the decoded text."""
+    n_returns = data.count(b"\r")
+    return data.count(b"\n") + (n_returns and n_returns - data.count(b"\r\n"))
 
 
 @contextmanager
@@ -137,12 +162,27 @@ def _on_lines_after(n_head: int, n_between: int, file: File) -> Iterator[None]:
         raise InputError(re.sub(rf"{re.escape(file.name)}, line (\d+)", moved, str(error))) from None
 
 
-def _whole_rows(stream: BinaryIO, data: bytes) -> bytes:
-    """`data` with the rest of its last row. A quote that nothing closes soon is taken for a stray one."""
-    lines, n_quotes = [data], data.count(b'"')
-    while (not lines[-1].endswith(b"\n") or (n_quotes % 2 and len(lines) < _HEAD_LINES)) and (
-        line := stream.readline(BYTES)
-    ):
+def _whole_rows(stream: BinaryIO, data: bytes, parse: Callable[[bytes], _Parsed]) -> tuple[bytes, _Parsed]:
+    """`data` with the rest of its last row, and what `parse` gives for that.
+
+    An odd number of quotes suggests that a field is open, but a stray one such as in `5'11"` can mislead.
+    """
+    data += b"" if data.endswith(b"\n") else stream.readline(BYTES)
+    if data.count(b'"') % 2:
+        data += _to_closing_quote(stream)
+    for _ in range(_MOST_RETRIES):
+        with suppress(OpenQuote):
+            return data, parse(data)
+        data += _to_closing_quote(stream)
+    return data, parse(data)
+
+
+def _to_closing_quote(stream: BinaryIO) -> bytes:
+    """The next lines, up to one with an odd number of quotes or, failing that, a quarter of a block."""
+    lines, size = [], 0
+    while size < BYTES // 4 and (line := stream.readline(BYTES)):
         lines.append(line)
-        n_quotes += line.count(b'"')
+        size += len(line)
+        if line.count(b'"') % 2:
+            break
     return b"".join(lines)

@@ -254,6 +254,28 @@ def kind_of(path: Path) -> str | None:
     return "SQLite" if head == b"SQLite format 3\0" else "DuckDB" if head[8:12] == b"DUCK" else None
 
 
+def reads_other_files(path: Path, sql: str | None) -> bool:
+    """Whether `path` is a DuckDB file of which this query, or without one any view, may read what lies outside it."""
+    if kind_of(path) != "DuckDB":
+        return False
+    require("duckdb", extra="duckdb", purpose="Reading a DuckDB file")
+    import duckdb
+
+    try:
+        with duckdb.connect(str(path), read_only=True, config={"enable_external_access": False}) as alone:
+            if sql is not None:
+                # A relation is bound to its sources, but not run. The reader refuses what is no query.
+                statements = alone.extract_statements(sql)
+                is_query = len(statements) == 1 and statements[0].type == duckdb.StatementType.SELECT
+                return not is_query or alone.sql(sql) is None
+            views = "select schema_name, view_name from duckdb_views() where not internal"
+            for names in alone.sql(views).fetchall():
+                alone.sql("from " + ".".join('"' + name.replace('"', '""') + '"' for name in names))
+    except duckdb.Error:
+        return True
+    return False
+
+
 def file_at(place: str | os.PathLike[str]) -> Path | None:
     """The file of a database, or `None` for one on a server."""
     text = os.fspath(place).strip()

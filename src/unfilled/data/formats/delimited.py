@@ -29,6 +29,10 @@ _NEWLINE = ord("\n")
 _NUMBER = r"(?:[-+]?\.?\d[\d.eE+-]*|\?|NA)"
 
 
+class OpenQuote(InputError):
+    """A quoted field does not end. In a part of a file, it may end after that part."""
+
+
 class _Block(NamedTuple):
     """Whole rows of text, with the line on which each begins, its number of fields, and where it ends in `data`."""
 
@@ -123,7 +127,7 @@ def _requoted(text: str, separator: str, origins: Sequence[Origin], first_line: 
             return field["quoted"]
         if field[0].lstrip().startswith('"') and field[0].count('"') % 2:
             line = first_line + text.count("\n", 0, field.start())
-            raise InputError(
+            raise OpenQuote(
                 f"{place_of(origins, line)}: a quote is left open or stands inside a field. Close it, or double it."
             )
         return '"' + field[0].replace('"', '""') + '"'

@@ -16,7 +16,7 @@ from unfilled.data.cohort.samples import CohortData, Samples
 from unfilled.data.formats import sources
 from unfilled.data.readers import keywords, role_columns, side_tables
 from unfilled.data.readers.assembly import Assembly
-from unfilled.data.readers.large.pieces import Pieces
+from unfilled.data.readers.large.pieces import Pieces, kept_marks
 from unfilled.data.readers.large.spill import spilled
 from unfilled.data.readers.large.stored import stored
 from unfilled.errors import InputError, Suspicion, kw, warn
@@ -160,7 +160,8 @@ def read_samples(given: dict[str, Any], folder: Path | None) -> Samples:
     if folder is not None:
         source, spill = spilled(source, roles, options, fitted.kinds, folder)
     if spill is not None:
-        source = spill.outline(Glossary.merged([spill.glossary, *own_names]))
+        kept = partial(kept_marks, load, roles, fitted) if roles.on_error == "drop" else None
+        source = spill.outline(Glossary.merged([spill.glossary, *own_names]), kept)
     events = load(source, suspicions=suspicions)
     sides = [
         None if table is None else role_columns.load_side(table, kind, roles, options, fitted.kinds, events)

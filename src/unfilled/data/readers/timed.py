@@ -127,6 +127,13 @@ class TimedEvents:
         time = np.where(is_watched, self.time, np.nan)
         return np.stack([ragged.reduced(end, subject, time, n_subjects) for end in (np.fmin, np.fmax)])
 
+    def may_be_dated_otherwise(self, subject: np.ndarray, roles: Roles, n_subjects: int) -> bool:
+        """Whether `suspicions` may find rows that another column dates, whenever their subjects began."""
+        if not np.isinf(self.time).any():
+            return False
+        inputs, begun = EventInputs(self.table, roles, self.long), np.full(n_subjects, -np.inf)
+        return any(event_checks.of_other_dates(inputs, subject, self.time, begun, self.clock))
+
     def suspicions(self, subject: np.ndarray, roles: Roles, begun: np.ndarray) -> list[Suspicion]:
         """Those about the events. `begun` is the earliest of each subject's starts and observations."""
         inputs = EventInputs(self.table, roles, self.long)

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from unfilled.data.cells import cells, ids
 from unfilled.data.cells.roles import Roles
@@ -49,7 +50,9 @@ class Pieces:
 
         `by_hour` is whether a date beside times of day is known only from its end.
         """
-        n_subjects, said, histories = len(subjects.keys), [], []
+        n_subjects, said = len(subjects.keys), []
+        histories, kinds = mapped.Shelf(builder.folder), []
+        self._doubtful = {0}
         self.watched = np.full((2, n_subjects), np.nan)
         midnights = self._midnights(subjects, roles, builder.folder) if by_hour else None
 
@@ -64,24 +67,27 @@ class Pieces:
             if roles.every is not None:
                 self.watched = np.fmin(self.watched, events.watched(subject, n_subjects))
             own = events.history(subject)
-            whose, time, kind = (
-                mapped.joined(builder.folder, [each]) for each in (own.subject, own.time, own.kind)
-            )
-            histories.append(History(whose, time, kind, own.names))
+            histories.put(own.subject, own.time, own.kind)
+            kinds.append(own.names)
+            if events.may_be_dated_otherwise(subject, roles, n_subjects):
+                self._doubtful.add(len(said) - 1)
 
         for parts in chain(self._spill.pieces(), [self._spill.witnesses()]):
             add(parts)
-        self.history = _joined(histories, builder)
+        self.history = _joined(histories, kinds, builder.folder)
         return _summed(said[:-1], said[-1])
 
     def suspicions(self, subjects: Subjects, roles: Roles, begun: np.ndarray) -> list[Suspicion]:
-        """`TimedEvents.suspicions`, judged on the first piece. Its subjects are a random draw."""
-        events, subject, *_ = self._timed(next(self._spill.pieces()), subjects)
-        return events.suspicions(subject, roles, begun)
+        """`TimedEvents.suspicions`, judged on the first piece, which is a random draw, and on any doubtful one."""
+        found: dict[str, Suspicion] = {}
+        for parts in self._spill.pieces(self._doubtful):
+            events, subject, *_ = self._timed(parts, subjects)
+            found |= {each.word: each for each in events.suspicions(subject, roles, begun)}
+        return list(found.values())
 
     def _midnights(self, subjects: Subjects, roles: Roles, folder: Path | None) -> timing.Midnights:
         """Which variables have dates without an hour. That goes by shares, which witnesses cannot show."""
-        tallied, n_variables = [], 0
+        tallied, n_variables = mapped.Shelf(folder), 0
         for parts in self._spill.pieces():
             events, _, is_own, dated, _ = self._timed(parts, subjects)
             inputs = EventInputs(events.table, roles, events.long)
@@ -91,7 +97,7 @@ class Pieces:
                     (variable[rows & is_own], time[rows & is_own])
                     for variable, time, rows in dated.tallied(events.table, inputs)
                 )
-                tallied.append([mapped.joined(folder, [each]) for each in ragged.concatenated(own)])
+                tallied.put(*ragged.concatenated(own))
         return timing.midnights_in(
             lambda: ((*each, np.ones(len(each[0]), bool)) for each in tallied), n_variables
         )
@@ -109,21 +115,27 @@ class Pieces:
         )
 
 
-def _joined(histories: list[History], builder: StoreBuilder) -> History:
-    """Those of all the pieces, whose kinds are numbered differently."""
-    kind_of = {
-        names: at for at, names in enumerate(dict.fromkeys(each for own in histories for each in own.names))
-    }
-    arrays = {
-        name: mapped.joined(builder.folder, [getattr(own, name) for own in histories], f"history-{name}")
-        for name in ("subject", "time")
-    }
-    kind, done = mapped.empty(builder.folder, len(arrays["time"]), np.int32, "history-kind"), 0
-    for own in histories:
-        kind[done : (done := done + len(own.kind))] = np.array(
-            [kind_of[each] for each in own.names], np.int32
-        )[own.kind]
-    return History(**arrays, kind=kind, names=list(kind_of))
+def _joined(histories: mapped.Shelf, kinds: list[Any], folder: Path | None) -> History:
+    """Those of all the pieces, each of which numbers its own `kinds`."""
+    kind_of = {names: at for at, names in enumerate(dict.fromkeys(chain.from_iterable(kinds)))}
+    size, done = sum(len(time) for _, time, _ in histories), 0
+    subject, time, kind = (
+        mapped.empty(folder, size, dtype, f"history-{name}")
+        for name, dtype in (("subject", np.int32), ("time", np.float64), ("kind", np.int32))
+    )
+    for (whose, when, which), names in zip(histories, kinds, strict=True):
+        own = slice(done, done := done + len(when))
+        subject[own], time[own] = whose, when
+        kind[own] = np.array([kind_of[each] for each in names], np.int32)[which]
+    return History(subject, time, kind, list(kind_of))
+
+
+def kept_marks(
+    load: Callable[[list[Table]], Table], roles: Roles, fitted: Remembered, parts: list[Table]
+) -> pl.Series:
+    """What the column `WITNESS` holds in the rows that `on_error="drop"` leaves in."""
+    table = load(parts)
+    return TimedEvents(table, roles, fitted, Notes.of([table], is_silent=True)).marks[WITNESS]
 
 
 def _summed(pieces: list[Notes], witnesses: Notes) -> Notes:

@@ -112,25 +112,42 @@ class Spill:
     def witnesses(self) -> list[Table]:
         return [part.table([_marked(part.witnesses, True)]) for part in self._parts.values()]
 
-    def pieces(self) -> Iterator[list[Table]]:
-        """Each piece, in which the witnesses of other subjects have the mark `WITNESS`."""
-        for is_own in self._ranges():
+    def pieces(self, numbers: Collection[int] | None = None) -> Iterator[list[Table]]:
+        """Each piece, or those with these numbers. The witnesses of other subjects have the mark `WITNESS`."""
+        for is_own in (each for at, each in enumerate(self._ranges()) if numbers is None or at in numbers):
             yield [
                 part.table([_marked(part.rows(is_own), None), _marked(part.witnesses.filter(~is_own), True)])
                 for part in self._parts.values()
             ]
 
-    def outline(self, glossary: Glossary) -> list[Table]:
-        """The outline. This comes first, since it finds the witnesses too."""
+    def outline(self, glossary: Glossary, kept: Callable[[list[Table]], pl.Series] | None) -> list[Table]:
+        """The outline. This comes first, since it finds the witnesses too.
+
+        If the reader drops rows, none of those may stand for its subject. `kept` then takes a piece, and gives
+        the column `WITNESS` of its other rows.
+        """
         parts, is_needed = list(self._parts.values()), _NeededRows(self._roles, glossary)
+        found = [[rows] for rows in self._witness_rows()]
+        witnesses = [part.at(own[0]) for part, own in zip(parts, found, strict=True)] if kept else []
+
+        def piece(is_own: pl.Expr) -> list[pl.DataFrame]:
+            if kept is None:
+                return [part.rows(is_own, is_needed.looks_at) for part in parts]
+            numbers = [(pl.col(_ROW) * len(parts) + at).alias(WITNESS) for at in range(len(parts))]
+            frames = [part.rows(is_own) for part in parts]
+            tables = [
+                part.table([each.with_columns(number) for each in (frame, others.filter(~is_own))])
+                for part, frame, others, number in zip(parts, frames, witnesses, numbers, strict=True)
+            ]
+            left = kept(tables).implode()
+            return [frame.filter(number.is_in(left)) for frame, number in zip(frames, numbers, strict=True)]
 
         def pieces() -> Iterator[list[pl.DataFrame]]:
-            return ([part.rows(is_own, is_needed.looks_at) for part in parts] for is_own in self._ranges())
+            return map(piece, self._ranges())
 
         if any(name in part.first.columns for part in parts for name in self._roles.outcomes):
             for frames in pieces():
                 is_needed.find_changing(frames)
-        found = [[rows] for rows in self._witness_rows()]
         for frames in pieces():
             for own, frame, mask in zip(found, frames, is_needed(frames), strict=True):
                 own.append(frame[_ROW].to_numpy()[mask])

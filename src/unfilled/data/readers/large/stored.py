@@ -6,6 +6,7 @@ import os
 import secrets
 import shutil
 import time
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -18,6 +19,7 @@ from filelock import FileLock
 from unfilled.data.cells.frames import are_records, is_pandas
 from unfilled.data.cohort import mapped, saving
 from unfilled.data.cohort.samples import Samples
+from unfilled.data.cohort.store import Store
 from unfilled.data.formats import databases, paths, sources
 from unfilled.data.formats.atomic import writable_folder
 from unfilled.data.formats.header import FileOptions
@@ -30,6 +32,8 @@ _LAYOUT = 1
 _ABANDONED = 7 * 24 * 3600
 """After so many seconds, a scratch file is taken for that of a process that was killed."""
 _SOURCES = (*keywords.SOURCES, "cohorts")
+_IN_USE: weakref.WeakSet[Store] = weakref.WeakSet()
+"""Their folders are not replaced: a test frame goes by the same name as a training frame with its columns."""
 
 
 def stored(given: dict[str, Any], build: Callable[[Path | None], Samples], **more: Any) -> Samples:
@@ -59,13 +63,18 @@ def stored(given: dict[str, Any], build: Callable[[Path | None], Samples], **mor
                 _tidy(folder)
                 for line in (line for line in samples.notes.lines if line not in samples.notes.quiet):
                     warn(line)
-                return samples
+                return _in_use(samples)
             if not (folder / saving.MANIFEST).exists():
                 shutil.rmtree(folder, ignore_errors=True)
         samples = _built(root / f"{name}-{secrets.token_hex(4)}", build, state)
-        for folder in earlier:
+        for folder in set(earlier) - {store.folder for store in _IN_USE}:
             shutil.rmtree(folder, ignore_errors=True)
-        return samples
+        return _in_use(samples)
+
+
+def _in_use(samples: Samples) -> Samples:
+    _IN_USE.add(samples.store)
+    return samples
 
 
 def _built(folder: Path, build: Callable[[Path], Samples], state: str) -> Samples:
@@ -97,7 +106,7 @@ def _identities(keyword: str, source: Any) -> Iterator[tuple[Any, Any]]:
         if (query := databases.as_query(each)) is not None:
             path = databases.file_at(query.url)
             place = without_passwords(str(query.url)) if path is None else str(path.absolute())
-            yield [keyword, place, query.sql], _unknown() if path is None else _state_of(path)
+            yield [keyword, place, query.sql], _unknown() if path is None else _state_of(path, query.sql)
         elif isinstance(each, str | os.PathLike):
             files = paths.expand(each)[0]
             yield [keyword, str(Path(each).absolute())], [_state_of(file.path) for file in files]
@@ -107,8 +116,10 @@ def _identities(keyword: str, source: Any) -> Iterator[tuple[Any, Any]]:
             yield [keyword, list(map(str, _columns_of(each)))], _content_of(each)
 
 
-def _state_of(path: Path) -> list[Any]:
+def _state_of(path: Path, sql: str | None = None) -> Any:
     """The size and the times of a file, and of the log in which a database keeps its latest changes."""
+    if databases.reads_other_files(path, sql):
+        return _unknown()
     found = (each.stat() for each in (path, Path(f"{path}-wal"), Path(f"{path}.wal")) if each.exists())
     return [
         str(path.absolute()),
@@ -126,7 +137,7 @@ def _content_of(frame: Any) -> Any:
     """A hash of a frame in memory. Of a lazy frame or a stream, nothing can be known without reading it."""
     if not _columns_of(frame):
         return _unknown()
-    table = next(sources.parts(frame.reset_index() if is_pandas(frame) else frame, "", FileOptions(), ()))
+    table = next(sources.parts(frame, "", FileOptions(), frame.index.names if is_pandas(frame) else ()))
     own = table.frame.select(~pl.selectors.object())
     return [
         str(own.schema),
