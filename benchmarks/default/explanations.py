@@ -77,7 +77,7 @@ def shares_of(observations, cells):
 def log_odds(run, model, parts):
     """The model's log odds for each part of one stay's observations, which is read as a stay of its own."""
     _, static, _ = icu_tables(run)
-    descriptors = static.filter(RecordID=parts[0]["id"][0]).drop("RecordID")
+    descriptors = static.filter(RecordID=parts[0]["RecordID"][0]).drop("RecordID")
     events = []
     fixed = []
     for number, part in enumerate(parts):

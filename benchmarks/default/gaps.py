@@ -1,4 +1,7 @@
-"""The default when the gaps of its test data change, beside an ensemble without damaged copies and LightGBM."""
+"""The default when the gaps of its test data change, beside an ensemble without damaged copies and LightGBM.
+
+It draws `gaps.png`.
+"""
 
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -6,7 +9,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import unfilled as uf
 from benchmarks.default import series
 from benchmarks.harness import Table
-from benchmarks.internals import damaged, own_folds, summaries
+from benchmarks.internals import damaged, own_folds, style, summaries
 from benchmarks.peers import bagged_lightgbm
 from benchmarks.studies import SUPPORT_LABS, study
 
@@ -52,6 +55,7 @@ def measure(run):
     rows = []
     for name in run.size(LOSSES, ["PhysioNet 2012", "SUPPORT"]):
         rows += [[f"**{name}**"], *run.keep(contest, name)]
+    draw(rows, run.picture("gaps.png"))
     return {"scores": Table(["", *MODELS], rows)}
 
 
@@ -103,3 +107,30 @@ def contest(run, name):
 def cell(y, risk):
     """AUPRC, AUROC and observed over expected."""
     return f"{average_precision_score(y, risk):.3f} / {roc_auc_score(y, risk):.3f} / {y.mean() / risk.mean():.2f}"
+
+
+def draw(rows, path):
+    """Draw PhysioNet 2012's rows of the table, but for the empty record: the calibration, and the AUROC."""
+    rows = rows[1 : len(LOSSES["PhysioNet 2012"]) + 3]
+    plot = style.figure(8.0, 3.3)
+    left, right = plot.subplots(1, 2, sharey=True, width_ratios=[3, 2])
+    left.axvspan(0.8, 1.25, color="#EEEEEE")
+    left.axvline(1, color=style.GREY, lw=0.8)
+    for label, column, colour, marker, shift in (
+        ("unfilled", 1, style.BLUE, "o", -0.12),
+        ("LightGBM", 3, style.ORANGE, "s", 0.12),
+    ):
+        _, auroc, ratio = np.array([row[column].split(" / ") for row in rows], dtype=float).T
+        heights = np.arange(len(rows)) + shift
+        left.hlines(heights, 1, ratio, color=colour, lw=1.2)
+        left.scatter(ratio, heights, c=colour, marker=marker, label=label, zorder=3)
+        right.scatter(auroc, heights, c=colour, marker=marker)
+    left.set_yticks(range(len(rows)), [row[0] for row in rows])
+    left.invert_yaxis()
+    left.legend(loc="lower right", frameon=False, fontsize=9)
+    style.tidy(left, "Deaths observed over expected (1 is right)")
+    style.tidy(right, "AUROC")
+    style.titled(
+        plot, "Trained on whole records of PhysioNet 2012, and tested on records that have lost a feed"
+    )
+    style.save(plot, path)

@@ -24,17 +24,19 @@ ONE_EPOCH = {"model": "setgru", "step": 2, "max_epochs": 1}
 
 def measure(run):
     n_copies = run.size(20, 2)
-    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as many:
-        for folder, count in ((one, 1), (many, n_copies)):
-            run.apart(write, Path(folder), count)
-        in_memory = run.apart(job, Path(one), False, ONE_EPOCH)
-        stored = run.apart(job, Path(one), True, ONE_EPOCH)
-        large = run.apart(job, Path(many), True, ONE_EPOCH)
-        default = run.apart(job, Path(many), True, {"time_limit": TIME_LIMIT})
-        size = sum(path.stat().st_size for path in Path(many, "store").rglob("*.npy"))
+    with tempfile.TemporaryDirectory() as folder:
+        one, coded, many = (Path(folder, name) for name in ("one", "coded", "many"))
+        for sizes in ((one, 1, 1), (coded, 1, run.size(190, 2)), (many, n_copies, 1)):
+            run.apart(write, *sizes)
+        in_memory, with_codes = (run.apart(job, each, False, ONE_EPOCH) for each in (one, coded))
+        stored = run.apart(job, one, True, ONE_EPOCH)
+        large = run.apart(job, many, True, ONE_EPOCH)
+        default = run.apart(job, many, True, {"time_limit": TIME_LIMIT})
+        size = sum(path.stat().st_size for path in (many / "store").rglob("*.npy"))
     assert np.array_equal(in_memory["risks"], stored["risks"])
     rows = [
         row("One copy, in memory", in_memory),
+        row(f"The same, as {with_codes['variables']:,} variables", with_codes),
         row("One copy, stored", stored),
         row(f"{n_copies} copies, stored", large),
         row(f'The same, opened again, with `"auto"` and `time_limit={TIME_LIMIT}`', default),
@@ -54,9 +56,16 @@ def row(label, result):
     return [label, f"{result['observations'] / 1e6:.1f} million", *costs, result["auroc"]]
 
 
-def write(run, folder, n_copies):
-    """Write the three tables. The copies of a stay are one group, so that none is on both sides of a fold."""
+def write(run, folder, n_copies, n_names):
+    """Write the three tables. The copies of a stay are one group, so that none is on both sides of a fold.
+
+    In each stay, a variable has one of `n_names` names.
+    """
+    folder.mkdir()
     events, static, labels = icu_tables(run)
+    if n_names > 1:
+        code = pl.struct("RecordID", "Parameter").hash(0) % n_names
+        events = events.with_columns(Parameter=pl.format("{} {}", "Parameter", code))
     labels = labels.select("RecordID", DEATH, "split", original="RecordID")
     for name, table in (("events", events), ("static", static), ("labels", labels)):
         copies = [table.lazy().with_columns(pl.col("RecordID") + 1_000_000 * at) for at in range(n_copies)]
@@ -79,7 +88,8 @@ def job(run, folder, is_stored, settings):
     with watched(result, "evaluate"):
         scores, result["evaluate"] = timed(uf.evaluate, model, cohort[is_test])
     members = model.members_.select("name", "folds").rows() if hasattr(model, "members_") else None
-    facts = {"observations": store_sizes(cohort)[0], "auroc": scores["auroc"], "members": members}
+    facts = dict(zip(("observations", "variables"), store_sizes(cohort), strict=True))
+    facts |= {"auroc": scores["auroc"], "members": members}
     return result | facts | {"risks": model.predict_proba(cohort[is_test][:1000])}
 
 

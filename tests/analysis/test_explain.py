@@ -110,7 +110,7 @@ def test_attributions_sum_to_the_output_less_that_of_nothing_and_name_only_what_
     cells = {
         (at + 1, key, x) for at, row in enumerate(X.to_dicts()) for key, x in row.items() if x is not None
     }
-    assert {(row["id"], row["variable"], row["level"] or row["value"]) for row in found.to_dicts()} == cells
+    assert {(row["row"], row["variable"], row["level"] or row["value"]) for row in found.to_dicts()} == cells
     model.save(tmp_path / "m")
     assert uf.explain(uf.load(tmp_path / "m"), X, n_permutations=2).to_frame().equals(found)
 

@@ -5,7 +5,7 @@ import inspect
 import io
 import json
 import re
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 import polars as pl
@@ -333,3 +333,38 @@ def test_a_folder_of_patients_leads_to_the_flag_for_file_names(run, tmp_path, fl
     for number in range(12):
         (tmp_path / f"p{number}.csv").write_text(f"hour,pulse\n1,6{number}\n2,7{number}\n")
     assert "--id-from-filename" in "".join(run("inspect", tmp_path, *flags)[1:])
+
+
+@pytest.mark.parametrize("shares_events", [False, True])
+def test_a_fit_takes_validation_data_as_python_does(run, tables, tmp_path, shares_events):
+    later = [each.filter(pl.col("id") >= 80) for each in vars(tables).values()]
+    first = replace(tables, labels=tables.labels[:80])
+    own = written(type(tables)(*later), tmp_path / "val")
+    flags = ["--val-labels", own[4], *([] if shares_events else ["--val", own[0], "--val-static", own[2]])]
+    settings = [
+        "--start",
+        0,
+        "--target",
+        "sick",
+        "--window",
+        24,
+        "--model",
+        "linear",
+        "--out",
+        tmp_path / "m",
+    ]
+    assert run("fit", *written(first, tmp_path), *ROLES, *settings, *flags)[0] == 0
+    validation = tables.read(labels=later[2])
+    expected = uf.Classifier("linear", window=24, random_state=0).fit(first.read(), "sick", X_val=validation)
+    np.testing.assert_allclose(
+        uf.load(tmp_path / "m").predict_proba(validation), expected.predict_proba(validation)
+    )
+
+
+def test_the_help_has_commands_and_flags_under_headings(run):
+    def heading_of(word, *command):
+        return re.findall(r"^(\S.*):$", run(*command, "--help")[1].split(f"\n  {word} ")[0], re.MULTILINE)[-1]
+
+    assert [heading_of(name) for name in ("demo", "monitor")] == ["Start here", "Run a silent trial"]
+    flags = ("--out", "--ordered", "--labels")
+    assert [heading_of(flag, "fit") for flag in flags] == ["Options", "The outcome", "Other tables"]

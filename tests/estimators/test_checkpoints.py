@@ -15,7 +15,7 @@ from helpers import followed, gappy_table, planted, quick, with_network
 from unfilled.estimators import fits, setup
 from unfilled.estimators.labelled import training_data
 from unfilled.estimators.stored import model_file
-from unfilled.estimators.stored.keys import fit_key, hashed
+from unfilled.estimators.stored.keys import RECIPE, fit_key, hashed
 from unfilled.models import AnyNet, Boosting, Ensemble, STraTS, Summit
 from unfilled.tasks.classification import Classification
 from unfilled.training import trainer
@@ -155,19 +155,24 @@ def test_the_command_resumes_after_a_real_kill(run, tmp_path):
 
 
 def stored_fit(folder):
-    """The fit of which `checkpoints/format1` holds the trees, one fold and the first epochs of another."""
+    """The fit of which each folder in `checkpoints/` holds the trees, one fold and the first epochs of another."""
     members = ["boosting", Summit(d_model=4, d_feedforward=4)]
     model = quick(Ensemble(members=members, n_folds=2), window=24, step=12, max_epochs=4, checkpoint=folder)
     return model.fit(EVENTS, "sick")
 
 
-def test_the_checkpoints_of_every_format_resume(steps, interrupt, tmp_path):
+@pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda path: path.name)
+def test_the_checkpoints_of_every_format_and_recipe_resume(steps, interrupt, tmp_path, stored):
     grown = interrupt(apart, "grow_here", -2)
-    for version in range(1, model_file.CHECKPOINT.version + 1):
-        model = stored_fit(shutil.copytree(STORED / f"format{version}", tmp_path / str(version)))
-        assert (len(steps), grown) == (2 * version, [])
-        expected = np.loadtxt(STORED / f"format{version}" / "expected.txt")
-        np.testing.assert_allclose(model.predict_proba(EVENTS)[:, 1], expected, atol=1e-3)
+    model = stored_fit(shutil.copytree(stored, tmp_path / "progress"))
+    assert (len(steps), grown) == (2, [])
+    np.testing.assert_allclose(
+        model.predict_proba(EVENTS)[:, 1], np.loadtxt(stored / "expected.txt"), atol=1e-3
+    )
+
+
+def test_the_current_format_and_recipe_have_their_checkpoints():
+    assert (STORED / f"format{model_file.CHECKPOINT.version}-recipe{RECIPE}").is_dir()
 
 
 @pytest.mark.parametrize(

@@ -330,3 +330,26 @@ def test_a_chosen_threshold_does_not_outlive_its_fit_in_silence():
     assert 'Risk of "soon" being "1"' in str(uf.risk_curve(model, cohort, subject=0))
     with pytest.warns(uf.DataWarning, match="Choose it again"):
         model.fit(cohort, "soon")
+
+
+@pytest.mark.parametrize("keywords", [{}, {"every": 4}, {"every": 4, "end": "hour"}], ids=str)
+def test_labels_for_each_hour_get_advice_that_reads_them(keywords):
+    hours = pl.DataFrame({"later": [4, 8, 12]})
+    labels = TABLES.labels.join(hours, how="cross").select(
+        "id", "admitted", soon=pl.col("later") == 12, hour=pl.col("admitted") + pl.col("later")
+    )
+    with pytest.raises(uf.InputError, match='pass end="hour"' + " and leave out every=" * bool(keywords)):
+        TABLES.read(labels=labels, start="admitted", **keywords)
+    cohort = TABLES.read(labels=labels, start="admitted", end="hour")
+    assert cohort.labels("soon").tolist() == [False, False, True] * 60
+
+
+@pytest.mark.parametrize("name", ["stay", "sample"])
+def test_every_result_names_the_id_as_the_data_does(name):
+    tables = type(TABLES)(*(frame.rename({"id": name}) for frame in vars(TABLES).values()))
+    cohort = rounds(tables, id=name, every=6)
+    model = quick(uf.models.Linear(n_folds=2), window=6).fit(cohort, "soon")
+    frames = [uf.predict(model, cohort), uf.risk_curve(model, cohort, subject=1).to_frame()]
+    assert {frame.columns[0] for frame in frames} == {name}
+    explained = uf.explain(model, cohort[3])
+    assert explained.to_frame().columns[0] == explained.samples.columns[0] == {"sample": "id"}.get(name, name)

@@ -128,3 +128,20 @@ def test_a_few_large_groups_each_make_a_fold():
         FRAME, Y, groups=np.arange(len(Y)) // 40
     )
     assert model.members_["folds"].to_list() == [3]
+
+
+@pytest.mark.parametrize(
+    ("kind", "y", "advice"),
+    [
+        (uf.Classifier, {"time": "days", "event": "died"}, "use Survival"),
+        (uf.Regressor, followed(np.zeros(120)), "use Survival"),
+        (uf.Classifier, ["died"], 'y="died"'),
+        (uf.Survival, "died", '"time": "days", "event": "died"'),
+        (uf.Survival, ("days", "died"), '"time": "days", "event": "died"'),
+        (uf.Survival, np.ones((120, 2)), "Name their columns"),
+        (uf.Survival, {"time": np.ones(120), "event": Y}, "names columns"),
+    ],
+)
+def test_a_wrong_kind_of_outcome_gets_the_way_to_the_right_one(kind, y, advice):
+    with pytest.raises(uf.InputError, match=advice):
+        kind("linear").fit(FRAME.with_columns(days=np.arange(120) % 7 + 1, died=Y), y)

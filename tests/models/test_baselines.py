@@ -57,7 +57,7 @@ def test_xgboost_is_needed_to_fit_and_not_to_load(tmp_path, monkeypatch):
     model.save(tmp_path / "m")
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     np.testing.assert_array_equal(uf.load(tmp_path / "m").predict_proba(FRAME), model.predict_proba(FRAME))
-    with pytest.raises(uf.InputError, match=r'pip install "unfilled\[xgboost\]"'):
+    with pytest.raises(uf.InputError, match='pip install "xgboost'):
         model.fit(FRAME, Y)
 
 

@@ -1,11 +1,14 @@
 """The mathematics of AnyNets, its autoencoder and deep embedded clustering, against direct computations."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from scipy.special import rel_entr
 from torch.nn import functional as F
 
+from unfilled.models import AnyNet
 from unfilled.nn.anynet import AnyNetEncoder
 from unfilled.nn.autoencoder import AutoencoderNet, Decoders
 from unfilled.nn.clusters import divergence, memberships, sharpened
@@ -98,3 +101,24 @@ def test_q_p_and_the_kl_term_match_a_direct_computation():
     np.testing.assert_allclose(ours, q)
     np.testing.assert_allclose(sharpened(ours), p)
     assert divergence(sharpened(ours), ours).item() == pytest.approx(rel_entr(p, q).sum() / 7)
+
+
+def test_the_papers_autoencoder_is_one_shared_network_with_a_squared_error(batch):
+    prepared = SimpleNamespace(summaries=SimpleNamespace(n_levels=np.array(LEVELS)))
+    network, errors = AnyNet.paper(d_model=8, d_latent=3)._autoencoder(prepared), []
+    first, _, middle = network.bottleneck
+    decoders, (own,) = network.decoders, network.decoders.layers
+    latent = middle(first(network.body(batch)).relu())
+    for row, j in batch["observed"].nonzero().tolist():
+        hidden = (decoders.shared[0](latent[row]).relu() @ own.weight[j] + own.bias[j, 0]).relu()
+        out, value = decoders.weight[SLOTS[j]] @ hidden + decoders.bias[SLOTS[j]], batch["value"][row, j]
+        errors.append((out - (F.one_hot(value.long(), LEVELS[j]) if LEVELS[j] else value)).square().sum())
+    torch.testing.assert_close(network.loss(network.embed(batch), batch), torch.stack(errors).mean())
+
+
+def test_the_papers_classifier_is_two_layers_around_a_relu_also_in_training(batch):
+    prepared = SimpleNamespace(summaries=SimpleNamespace(n_levels=np.array(LEVELS)))
+    network = AnyNet.paper()._predictor(prepared, 2).train()
+    torch.testing.assert_close(
+        network(batch), network.head[-1](network.head[0](network.encoder(batch)).relu())
+    )

@@ -1,15 +1,19 @@
 """The built wheel, away from the checkout, with no network and only the packages that it requires."""
 
 import re
+import shlex
 import subprocess
 import sys
+import tomllib
 import zipfile
 from importlib import metadata
 from pathlib import Path
 
+import pytest
 from packaging.requirements import Requirement
 
 from helpers import python
+from unfilled.errors import EXTRAS, InputError, require
 
 ROOT = Path(__file__).parents[2]
 DEMO = """
@@ -59,3 +63,13 @@ def test_the_wheel_holds_the_package_and_runs_the_demo(tmp_path):
     assert {"events.csv", "demo.unfilled", "report.html"} <= {
         path.name for path in tmp_path.glob("unfilled-demo/*")
     }
+
+
+@pytest.mark.parametrize("extra", EXTRAS)
+def test_a_missing_extra_names_the_packages_that_it_has_here(extra):
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"][extra]
+    own = (each for each in map(Requirement, listed) if not each.marker or each.marker.evaluate())
+    with pytest.raises(InputError) as refusal:
+        require("no_such_module", extra=extra, purpose="This")
+    command = shlex.split(str(refusal.value).partition("with: ")[2])
+    assert command == ["python", "-m", "pip", "install", *(f"{each.name}{each.specifier}" for each in own)]

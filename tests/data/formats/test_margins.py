@@ -205,7 +205,7 @@ def test_a_workbook_takes_the_path_of_text_and_names_its_other_sheets(read, tmp_
 
 def test_a_workbook_needs_its_extra_and_says_so(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "fastexcel", None)
-    with pytest.raises(uf.InputError, match=r"pip install \"unfilled\[excel\]\""):
+    with pytest.raises(uf.InputError, match='pip install "fastexcel'):
         read(workbook({"a": [["x"], [1]]}))
 
 
