@@ -4,7 +4,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 QUICK := src tests/data tests/features tests/checks tests/tasks tests/nn tests/contracts/test_old_files.py \
 	tests/contracts/test_conformance.py
 
-.PHONY: demo quick test coverage format lint docs figures
+.PHONY: demo quick test coverage format lint docs figures outputs
 
 demo: .venv/installed
 	$(BIN)/unfilled demo
@@ -29,6 +29,9 @@ format: .venv/installed
 
 docs: .venv/installed
 	$(BIN)/mkdocs build
+
+outputs: .venv/installed
+	$(BIN)/python docs/outputs.py
 
 figures: .venv/installed
 	$(BIN)/python -m benchmarks.render

@@ -5,6 +5,7 @@ use_directory_urls: false
 theme:
   name: readthedocs
   highlightjs: false
+exclude_docs: outputs.py
 extra_css: [style.css]
 validation:
   omitted_files: warn
@@ -27,30 +28,30 @@ plugins:
             docstring_options: { warn_missing_types: false }
             filters: ["!^_"]
 nav:
-  - Getting started: index.md
-  - Data:
-      - Bring your data: data.md
-      - Databases, OMOP and coded histories: sources.md
-      - How files are read: files.md
-      - Choosing windows: windows.md
-      - Risk over time: over-time.md
-  - Models:
-      - Estimators and models: models.md
-      - Time to an event: survival.md
-      - SUMMIT and AnyNets: papers.md
-      - Baselines: baselines.md
-  - Results:
-      - Predicting, and what is checked: predicting.md
-      - Evaluating: evaluating.md
-      - Evidence for a paper: evidence.md
-      - Other gaps, other sites: moving.md
-      - A silent trial: trial.md
-      - Explaining: explaining.md
-      - Comparing and tuning: choosing.md
+  - Tutorial: index.md
+  - Guides:
+      - Read your data: data.md
+      - Read from a database: sources.md
+      - Choose a window: windows.md
+      - Predict a time to an event: survival.md
+      - Predict a risk over time: over-time.md
+      - Evaluate a model: evaluating.md
+      - Explain a prediction: explaining.md
+      - Compare and tune models: choosing.md
+      - Gather evidence for a paper: evidence.md
+      - Predict for new patients: predicting.md
+      - Move a model: moving.md
+      - Run a silent trial: trial.md
+      - Work with large data: scaling.md
+      - Use SUMMIT and AnyNets: papers.md
   - Reference:
       - The command line: command-line.md
       - API: api.md
-      - Benchmarks: benchmarks.md
-      - Scaling out: scaling.md
+      - Estimators and models: models.md
+      - Baselines: baselines.md
+      - Metrics: metrics.md
+      - How data is read: files.md
+      - Public data sets: datasets.md
       - The model file: model-file.md
+      - Benchmarks: benchmarks.md
       - Architecture: architecture.md
