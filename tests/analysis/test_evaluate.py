@@ -187,7 +187,7 @@ def test_what_cannot_be_compared_is_refused(fitted, cohort, against, message):
 def test_intervals_cover_the_truth_95_times_in_100_with_repeated_patients(monkeypatch):
     """Simulated: a patient's five samples share the outcome and most of the score."""
     monkeypatch.setattr(bootstrap, "N_RESAMPLES", 200)
-    monkeypatch.setattr("unfilled.metrics.classification._slope", lambda *arrays: np.nan)
+    monkeypatch.setattr("unfilled.metrics.classification._OneClass._slope", lambda *arrays: np.nan)
     rng, patient = np.random.default_rng(0), np.arange(100).repeat(5)
     truth = {"auroc": norm.cdf(1 / 2**0.5), "sensitivity": norm.cdf(0.5), "specificity": norm.cdf(0.5)}
 

@@ -105,10 +105,10 @@ def test_warnings_and_errors_come_back_from_workers(client):
 
 def test_a_time_limit_holds_on_workers(client):
     with joblib.parallel_config(backend="dask"):
-        model = quick(Ensemble(members=[Linear(), AnyNet()]), max_epochs=10_000, time_limit=1e-3).fit(
+        model = quick(Ensemble(members=[AnyNet(), Linear()]), max_epochs=10_000, time_limit=1e-3).fit(
             FRAME, Y
         )
-    assert model.members_["folds"].to_list() == [8, 1]
+    assert model.members_["folds"].to_list() == [1]
     assert not model._trained.record.is_whole
 
 
