@@ -11,6 +11,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 from unfilled.cli import main
@@ -28,6 +29,11 @@ def run_commands(text):
                 raise
 
 
+def wrapped(text):
+    """Long sentences on several lines, as a terminal shows them. Tables and commands stay as they are."""
+    return "\n".join(line if "  " in line else textwrap.fill(line, 110) for line in text.rstrip().splitlines())
+
+
 def with_outputs(text):
     names = {"__name__": __name__}
 
@@ -38,7 +44,7 @@ def with_outputs(text):
                 exec(code, names)
             elif shown or code.startswith("unfilled demo"):
                 run_commands(code)
-        return f"{whole}\n```output\n{printed.getvalue()}```\n" if shown else whole
+        return f"{whole}\n```output\n{wrapped(printed.getvalue())}\n```\n" if shown else whole
 
     return BLOCK.sub(block, text)
 

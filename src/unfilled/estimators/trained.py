@@ -88,9 +88,7 @@ class Trained:
         """A user's `now` on the events' clock."""
         if (clock := self.view.window.clock) is None:
             raise InputError(f"{kw.now} applies to events, but this is a table. Leave it out.")
-        if (moment := times.moment(now, "now", clock, self.layout.roles)) is None:
-            raise InputError(f"{kw.now} must be a {clock.kind}, as the events' times are, not {quoted(now)}.")
-        return moment
+        return times.checked_moment(now, "now", clock, self.layout.roles)
 
     def doubts(self, cohort: CohortData, now: float | None = None) -> Doubts:
         """What is doubtful about data to predict for, at the present time `now`."""

@@ -92,7 +92,11 @@ class Ensemble(BaggedModel):
 
 
 def _usual_members(cohort: CohortData) -> list[Model | str]:
-    """On a table or on few subjects, a network takes most of the time and adds nearly nothing."""
+    """The default's members.
+
+    On a table or on few subjects, a network takes most of the time and adds nearly nothing. On large series, neither
+    AnyNet nor SUMMIT adds to this blend, and a network that learns from the damaged copies is worse on whole data.
+    """
     members: list[Model | str] = [Linear(bend=0.5, damaged_copies=2), Boosting(), Boosting(damaged_copies=0)]
     if cohort.store.clock is None or len(np.unique(cohort.subject)) < _FEWEST_FOR_A_NETWORK:
         return members

@@ -105,7 +105,7 @@ class Robustness(Shown):
         rows = [["Change", *map(title_of, self._shown), "Gain kept (95% interval)"]]
         for row in self._listed():
             values = ["" if np.isnan(value := row.metrics[name]) else f"{value:.3f}" for name in self._shown]
-            kept = "{:.0%} ({:.0%} to {:.0%})".format(*row.kept) if np.isfinite(row.kept).all() else ""
+            kept = "{:z.0%} ({:z.0%} to {:z.0%})".format(*row.kept) if np.isfinite(row.kept).all() else ""
             rows.append([row.change, *values, "" if row.change == AS_IT_IS else kept])
         n_more = len(self._rows) + 1 - len(rows)
         more = [f"The loss of {counted(n_more, 'further feed')} costs less."] if n_more else []

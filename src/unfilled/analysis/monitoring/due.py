@@ -27,9 +27,7 @@ def moment_of(when: Any, clock: Clock | None, roles: Roles, keyword: str = "now"
                 f"The events' times are {clock.kind}s, so give {kw(keyword)} the present as one."
             )
         return clock.present()
-    if (moment := times.moment(when, keyword, clock, roles)) is None:
-        raise InputError(f"{kw(keyword)} must be a {clock.kind}, not {quoted(when)}.")
-    return moment
+    return times.checked_moment(when, keyword, clock, roles)
 
 
 @dataclass(frozen=True)

@@ -121,6 +121,13 @@ def moment(value: Any, keyword: str, clock: Clock, roles: Roles) -> float | None
     return None if microseconds(value) is None else clock.length(value, f"{kw(keyword)}")
 
 
+def checked_moment(value: Any, keyword: str, clock: Clock, roles: Roles) -> float:
+    """`moment`, for a keyword that can be nothing else."""
+    if (found := moment(value, keyword, clock, roles)) is None:
+        raise InputError(f"{kw(keyword)} must be a {clock.kind}, as the other times are, not {quoted(value)}.")
+    return found
+
+
 def day_first_in(table: Table) -> bool | None:
     """Whether the day comes first in dates such as 01/02/2024, if the user or the table's columns show it."""
     if (stated := dates.is_day_first(table.time_format)) is not None:
