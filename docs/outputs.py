@@ -31,7 +31,9 @@ def run_commands(text):
 
 def wrapped(text):
     """Long sentences on several lines, as a terminal shows them. Tables and commands stay as they are."""
-    return "\n".join(line if "  " in line else textwrap.fill(line, 110) for line in text.rstrip().splitlines())
+    return "\n".join(
+        line if "  " in line else textwrap.fill(line, 110) for line in text.rstrip().splitlines()
+    )
 
 
 def with_outputs(text):

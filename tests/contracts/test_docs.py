@@ -77,8 +77,12 @@ def test_the_study_from_the_command_line_prints_what_the_script_does(run, monkey
 def test_each_guide_shows_an_output_and_each_picture_has_code_that_draws_it():
     guides = re.findall(r"\S+\.md", (ROOT / "mkdocs.yml").read_text().partition("Reference:")[0])
     assert len(guides) > 10
-    assert not [name for name in guides if not re.search("```output\n[^`]", (ROOT / "docs" / name).read_text("utf-8"))]
-    code = [blocks(page, "python") for page in PAGES] + [path.read_text("utf-8") for path in ROOT.glob("benchmarks/*/*.py")]
+    assert not [
+        name for name in guides if not re.search("```output\n[^`]", (ROOT / "docs" / name).read_text("utf-8"))
+    ]
+    code = [blocks(page, "python") for page in PAGES] + [
+        path.read_text("utf-8") for path in ROOT.glob("benchmarks/*/*.py")
+    ]
     assert not [path for path in ROOT.glob("docs/*.png") if f'("{path.name}"' not in "".join(code)]
 
 

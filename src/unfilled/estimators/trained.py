@@ -10,7 +10,7 @@ from unfilled.checks.doubts import OPEN_WORD, Doubts, judge
 from unfilled.data.cells import times
 from unfilled.data.cells.table import Notes
 from unfilled.data.cohort.samples import CohortData
-from unfilled.errors import InputError, Suspicion, counted, kw, quoted, refuse, warn
+from unfilled.errors import InputError, Suspicion, counted, kw, refuse, warn
 from unfilled.estimators.inputs import Layout
 from unfilled.estimators.labelled import Labelled, with_outcomes
 from unfilled.estimators.record import (

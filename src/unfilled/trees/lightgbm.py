@@ -14,6 +14,8 @@ from unfilled.trees.nodes import TreeBuilder, Trees
 # Lengths of boosting are sums of learning rates, so that they hold at any rate.
 _LONGEST, _USUAL, _UNVALIDATED, _PATIENCE = 100.0, 16.0, 4.0, 2.0
 _FASTEST_RATE = 0.2
+_MOST_SAMPLED_CELLS, _MOST_SAMPLED_ROWS = 30_000_000, 200_000
+"""LightGBM finds its bins from a draw of the rows, which it copies at over 12 bytes a cell."""
 
 
 def grow(job: Job, report: Report) -> Grown:
@@ -72,6 +74,8 @@ def _boosters(job: Job) -> tuple[list[lightgbm.Booster], list[float]]:
     if objective.by_output:
         rows_per_sample = len(job.rows.sample) / len(job.table)
         parameters["min_data_in_leaf"] = max(round(parameters["min_data_in_leaf"] * rows_per_sample), 1)
+    n_sampled = _MOST_SAMPLED_CELLS // max(job.table.shape[1], 1)
+    parameters["bin_construct_sample_cnt"] = min(n_sampled, _MOST_SAMPLED_ROWS)
     train = _Binned(job, job.table, job.rows, parameters)
     validation = train if job.validation is None else _Binned(job, *job.validation, parameters, train.data)
     boosters, n_held = [], []

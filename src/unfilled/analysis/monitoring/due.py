@@ -10,7 +10,7 @@ from unfilled.data.cells.clock import Clock, microseconds
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cohort.samples import CohortData, outcome_table
 from unfilled.data.readers.keywords import names as listed_names
-from unfilled.errors import InputError, kw, quoted
+from unfilled.errors import InputError, kw
 from unfilled.estimators.trained import Trained
 from unfilled.features import silence
 from unfilled.features.vocabulary import Vocabulary

@@ -124,7 +124,9 @@ def moment(value: Any, keyword: str, clock: Clock, roles: Roles) -> float | None
 def checked_moment(value: Any, keyword: str, clock: Clock, roles: Roles) -> float:
     """`moment`, for a keyword that can be nothing else."""
     if (found := moment(value, keyword, clock, roles)) is None:
-        raise InputError(f"{kw(keyword)} must be a {clock.kind}, as the other times are, not {quoted(value)}.")
+        raise InputError(
+            f"{kw(keyword)} must be a {clock.kind}, as the other times are, not {quoted(value)}."
+        )
     return found
 
 
