@@ -159,9 +159,9 @@ def test_rows_come_in_the_users_dates_and_units_within_the_window():
     own = events.filter(
         pl.col("patient") == 1004, pl.col("time").is_between(end - np.timedelta64(12, "h").item(), end)
     )
-    assert sorted(result.to_frame().drop_nulls("time")["id", "time", "variable", "value"].rows()) == sorted(
-        own.rows()
-    )
+    assert sorted(
+        result.to_frame().drop_nulls("time")["patient", "time", "variable", "value"].rows()
+    ) == sorted(own.rows())
     assert result.to_frame().filter(variable="age")["value"][0] == pytest.approx(
         2024 - static["dob"][3], abs=0.6
     )

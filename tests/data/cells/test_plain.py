@@ -46,6 +46,8 @@ def readings(texts, beside, spelling):
 @settings(max_examples=150)
 @given(CELLS, st.sampled_from(["1", "1.5", "1,5"]), SPELLINGS)
 @example(["1.234", "2.500"], "1,5", {"separator": ";"})
+@example(["true"], "1", {})
+@example(["yes", "nan"], "1", {})
 @example(["1,234", "2,5"], "1.5", {})
 def test_a_plain_column_is_read_as_any_other(texts, beside, spelling):
     quick = readings(texts, beside, spelling)

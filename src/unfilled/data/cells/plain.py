@@ -23,7 +23,8 @@ _CELLS = {
     "commas": rf"{_WHOLE}(?:,[0-9]+{_EXPONENT})?",
     "truths": "(?ai:true|false)",
 }
-_COLUMNS = {kind: re.compile(rf"(?:(?:{cell})\n)*+") for kind, cell in _CELLS.items()}
+# Not with a possessive `*+`, which early releases of Python 3.11 match wrongly.
+_COLUMNS = {kind: re.compile(rf"(?:(?:{cell})\n)*") for kind, cell in _CELLS.items()}
 _EITHER = re.compile(decimals.EITHER, re.MULTILINE)
 
 
