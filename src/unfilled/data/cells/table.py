@@ -57,10 +57,15 @@ class Notes:
         if not self._is_silent:
             warn(message)
 
+    def give_warnings(self) -> None:
+        """Warn of each line that is a warning: for notes that were silent, or come from an earlier run."""
+        for line in self.lines:
+            if line not in self.quiet:
+                warn(line)
+
     def begin_with(self, other: "Notes") -> None:
         """Put those of silent notes first, and give their warnings."""
-        for line in (line for line in other.lines if line not in other.quiet):
-            warn(line)
+        other.give_warnings()
         self.lines[:0], self.quiet[:0], self.suspicions[:0] = other.lines, other.quiet, other.suspicions
 
 

@@ -214,6 +214,10 @@ def _column_of(values: Sequence[Any]) -> pl.Series:
     return pl.Series(values, dtype=pl.Float64) if is_numeric else series_of(list(values))
 
 
+def _is_one_select(duckdb_connection: Any, sql: str) -> bool:
+    return [each.type.name for each in duckdb_connection.extract_statements(sql)] == ["SELECT"]
+
+
 class _DuckDB(Database):
     @contextmanager
     def keeping_little(self) -> Iterator[None]:
@@ -224,7 +228,7 @@ class _DuckDB(Database):
             self._connection.execute("reset memory_limit")
 
     def batches(self, sql: str) -> Iterator[pa.Table]:
-        if [each.type.name for each in self._connection.extract_statements(sql)] != ["SELECT"]:
+        if not _is_one_select(self._connection, sql):
             raise InputError(
                 f"{self.name} is only read, by one SELECT at a time. Give each as a source of its own."
             )
@@ -265,12 +269,10 @@ def reads_other_files(path: Path, sql: str | None) -> bool:
         with duckdb.connect(str(path), read_only=True, config={"enable_external_access": False}) as alone:
             if sql is not None:
                 # A relation is bound to its sources, but not run. The reader refuses what is no query.
-                statements = alone.extract_statements(sql)
-                is_query = len(statements) == 1 and statements[0].type == duckdb.StatementType.SELECT
-                return not is_query or alone.sql(sql) is None
+                return not _is_one_select(alone, sql) or alone.sql(sql) is None
             views = "select schema_name, view_name from duckdb_views() where not internal"
             for names in alone.sql(views).fetchall():
-                alone.sql("from " + ".".join('"' + name.replace('"', '""') + '"' for name in names))
+                alone.sql("from " + ".".join(map(in_quotes, names)))
     except duckdb.Error:
         return True
     return False

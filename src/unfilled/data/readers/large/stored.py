@@ -24,7 +24,7 @@ from unfilled.data.formats import databases, paths, sources
 from unfilled.data.formats.atomic import writable_folder
 from unfilled.data.formats.header import FileOptions
 from unfilled.data.readers import keywords
-from unfilled.errors import InputError, kw, printable, warn, without_passwords
+from unfilled.errors import InputError, kw, printable, without_passwords
 from unfilled.version import __version__
 
 _LAYOUT = 1
@@ -61,8 +61,7 @@ def stored(given: dict[str, Any], build: Callable[[Path | None], Samples], **mor
         for folder in earlier:
             if (samples := saving.read(folder, state)) is not None:
                 _tidy(folder)
-                for line in (line for line in samples.notes.lines if line not in samples.notes.quiet):
-                    warn(line)
+                samples.notes.give_warnings()
                 return _in_use(samples)
             if not (folder / saving.MANIFEST).exists():
                 shutil.rmtree(folder, ignore_errors=True)
