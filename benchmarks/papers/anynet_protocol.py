@@ -1,7 +1,6 @@
 """The AnyNets paper's protocol: values from 0 to 1, 5 folds, and 15 random-search runs for every method.
 
-The paper's ranges are not published, so `drawn` has our own. No cells are hidden in training, since the paper hides
-none.
+The paper's ranges are not published, so `drawn` has our own. Every method has the form of `paper()`.
 """
 
 import warnings
@@ -19,12 +18,11 @@ from benchmarks.internals import n_threads, trained
 from benchmarks.papers._clustering import SHARES, matched_accuracy, without_cells
 
 METHODS = {
-    "AnyNet": uf.models.AnyNet,
-    "MLP, zero": partial(uf.models.MLP, impute="zero"),
-    "MLP, mean": partial(uf.models.MLP, impute="mean"),
-    "MLP, k-NN": partial(uf.models.MLP, impute="knn"),
+    "AnyNet": uf.models.AnyNet.paper,
+    "MLP, zero": partial(uf.models.MLP.paper, impute="zero"),
+    "MLP, mean": partial(uf.models.MLP.paper, impute="mean"),
+    "MLP, k-NN": partial(uf.models.MLP.paper, impute="knn"),
 }
-PAPER = {"scaling": "minmax", "hide": 0, "hide_unsupervised": 0, "head_dropout": 0, "weight_decay": 0}
 
 
 def measure(run):
@@ -100,8 +98,6 @@ def drawn(run, method, n_rows):
         rng = np.random.default_rng(seed)
         n_steps, rate, gamma = np.exp(rng.uniform(np.log([60, 2e-3, 0.01]), np.log([300, 3e-2, 1]))).tolist()
         sizes = {name: int(rng.choice(values)) for name, values in ranges.items()}
-        model = METHODS[method](
-            **PAPER, **sizes, learning_rate=rate, n_decoder_layers=1, balance_latent=False
-        )
+        model = METHODS[method](**sizes, learning_rate=rate)
         n_epochs = round(n_steps / max(round(n_rows / sizes["batch_size"]), 1))
         yield {"model": model, "max_epochs": n_epochs, "random_state": seed, "n_jobs": 1}, gamma
