@@ -19,7 +19,11 @@ from benchmarks.papers._clustering import (
 OURS = {
     "AnyNet, default": {"model": "anynet"},
     "AnyNet, one start": {"model": "anynet", "n_init": 1},
-    "AnyNet, the paper's form, one start": {"model": uf.models.AnyNet.paper(), "n_init": 1, "init": "k-means"},
+    "AnyNet, the paper's form, one start": {
+        "model": uf.models.AnyNet.paper(),
+        "n_init": 1,
+        "init": "k-means",
+    },
     "MLP, zero imputation, one start": {"model": uf.models.MLP(impute="zero"), "n_init": 1},
     "MLP, mean imputation, one start": {"model": uf.models.MLP(impute="mean"), "n_init": 1},
     "MLP, k-NN imputation, one start": {"model": uf.models.MLP(impute="knn"), "n_init": 1},

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from unfilled.data.formats.databases import Query as Query
     from unfilled.data.readers.events import read_events as read_events
     from unfilled.data.readers.meds import read_meds as read_meds
-    from unfilled.data.readers.omop import read_omop as read_omop
+    from unfilled.data.readers.omop.reader import read_omop as read_omop
     from unfilled.data.readers.table import read_table as read_table
     from unfilled.estimators.autoencoder import Autoencoder as Autoencoder
     from unfilled.estimators.classifier import Classifier as Classifier
@@ -64,7 +64,7 @@ _HOMES = {
     "predict": "estimators.predictions",
     "read_events": "data.readers.events",
     "read_meds": "data.readers.meds",
-    "read_omop": "data.readers.omop",
+    "read_omop": "data.readers.omop.reader",
     "Event": "data.cells.patterns",
     "Query": "data.formats.databases",
     "read_table": "data.readers.table",

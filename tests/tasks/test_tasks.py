@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import followed
+from unfilled.data.cohort.follow_up import structured
 from unfilled.data.cohort.splits import Split
-from unfilled.data.cohort.survival import structured
 from unfilled.tasks.base import Targets
 from unfilled.tasks.classification import Classification
 from unfilled.tasks.ordered import Ordered

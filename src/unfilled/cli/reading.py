@@ -106,7 +106,8 @@ class Reading:
         from unfilled.data.readers.events import read_events
         from unfilled.data.readers.keywords import remembered
         from unfilled.data.readers.meds import is_meds, read_meds
-        from unfilled.data.readers.omop import is_omop, read_omop
+        from unfilled.data.readers.omop.reader import read_omop
+        from unfilled.data.readers.omop.tables import is_omop
         from unfilled.data.readers.table import read_rows
 
         roles, given = remembered(like)[0], self._keywords()

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from unfilled.data.cells.clock import storable
-from unfilled.data.cohort.survival import follow_up_of
+from unfilled.data.cohort.follow_up import follow_up_of
 from unfilled.errors import InputError, kw
 from unfilled.estimators.base import shared_arguments, trained
 from unfilled.estimators.labelled import Labelled

@@ -10,8 +10,9 @@ import numpy as np
 from unfilled.data.cells.clock import DAY, Clock, microseconds, plain_number
 from unfilled.data.cells.roles import Upcoming
 from unfilled.data.cohort.cohort import outcome_names
+from unfilled.data.cohort.follow_up import checked, with_a_time
 from unfilled.data.cohort.samples import CohortData
-from unfilled.data.cohort.survival import SurvivalReader, checked, with_a_time
+from unfilled.data.cohort.survival import SurvivalReader
 from unfilled.data.readers.keywords import names
 from unfilled.errors import InputError, counted, in_python, kw, listed, quoted, warn
 

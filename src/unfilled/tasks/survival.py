@@ -15,15 +15,9 @@ from scipy.linalg import block_diag
 from unfilled.checks.screening import GuardedOutcome
 from unfilled.data.cells.labels import Known
 from unfilled.data.cohort.cohort import Cohort
+from unfilled.data.cohort.follow_up import checked, competing_causes, field_of, follow_up_of
 from unfilled.data.cohort.samples import CohortData
-from unfilled.data.cohort.survival import (
-    checked,
-    competing_causes,
-    field_of,
-    follow_up_of,
-    needs_end,
-    occasions,
-)
+from unfilled.data.cohort.survival import needs_end, occasions
 from unfilled.errors import InputError, kw, listed, quoted, warn
 from unfilled.metrics.incidence import FollowUp
 from unfilled.metrics.regressions import cloglog

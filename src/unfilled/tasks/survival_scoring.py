@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from unfilled.data.cohort.survival import competing_causes, follow_up_of
+from unfilled.data.cohort.follow_up import competing_causes, follow_up_of
 from unfilled.errors import InputError, kw, quoted
 from unfilled.metrics import curves
 from unfilled.metrics.bootstrap import Estimate

@@ -9,7 +9,7 @@ from sksurv.nonparametric import cumulative_incidence_competing_risks
 
 import unfilled as uf
 from helpers import LONG, followed, linear
-from unfilled.data.cohort.survival import checked
+from unfilled.data.cohort.follow_up import checked
 from unfilled.estimators.labelled import training_data
 from unfilled.tasks.classification import Classification
 

@@ -8,8 +8,9 @@ import numpy as np
 from unfilled.data.cells import times
 from unfilled.data.cells.roles import Upcoming
 from unfilled.data.cohort import splits, upcoming
+from unfilled.data.cohort.follow_up import checked
 from unfilled.data.cohort.samples import CohortData
-from unfilled.data.cohort.survival import SurvivalReader, checked
+from unfilled.data.cohort.survival import SurvivalReader
 from unfilled.errors import InputError, counted, kw, quoted, warn
 
 

@@ -1,12 +1,4 @@
-"""Survival outcomes: how and when follow-up ended, counted from the prediction time.
-
-They are a structured array of `event` and `time`, as scikit-survival takes it. Only where they are needed, it also has
-
-    cause  the name of the kind of event that ended follow-up; empty for censoring
-    entry  the time after which the sample is at risk
-
-A sample without an outcome has NaN as its time.
-"""
+"""Reading survival outcomes from a cohort's columns and events, into the array that `follow_up.py` describes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,93 +13,18 @@ from unfilled.data.cells.column_names import names_censoring
 from unfilled.data.cells.labels import spelled, yes_among
 from unfilled.data.cells.patterns import is_event as names_event
 from unfilled.data.cohort.causes import Causes, causes_among, causes_in
+from unfilled.data.cohort.follow_up import FEW, field_of, structured
 from unfilled.data.cohort.outcomes import numbers_in
 from unfilled.data.cohort.samples import CohortData, outcome_table
 from unfilled.errors import InputError, counted, kw, listed, quoted
-from unfilled.metrics.incidence import FollowUp
 
 _MOST_LACKING = 0.2
 """The share of the samples with an event, or without, that may lack a time. More would bias the rest."""
-_FEW = 2
 
 
 def needs_end() -> InputError:
     """The error for events without a prediction time."""
     return InputError(f"Survival time counts from the prediction time. Read the events with {kw.end}.")
-
-
-def structured(event: np.ndarray, time: np.ndarray, **more: np.ndarray | None) -> np.ndarray:
-    """The array of these fields, with those of `cause` and `entry` that are given."""
-    fields = {"event": event.astype(bool), "time": time.astype(np.float64)}
-    fields |= {name: each for name, each in more.items() if each is not None}
-    outcomes = np.empty(len(event), [(name, each.dtype) for name, each in fields.items()])
-    for name, each in fields.items():
-        outcomes[name] = each
-    return outcomes
-
-
-def field_of(outcomes: np.ndarray, name: str) -> np.ndarray | None:
-    return outcomes[name] if name in (outcomes.dtype.names or ()) else None
-
-
-def competing_causes(outcomes: np.ndarray) -> np.ndarray:
-    """The name of each sample's competing event, and an empty one where it had none."""
-    cause = field_of(outcomes, "cause")
-    return np.full(len(outcomes), "") if cause is None else np.where(outcomes["event"], "", cause)
-
-
-def follow_up_of(outcomes: np.ndarray) -> FollowUp:
-    competing = competing_causes(outcomes) != ""
-    return FollowUp.of(outcomes["time"], outcomes["event"], competing, field_of(outcomes, "entry"))
-
-
-def checked(y: Any) -> np.ndarray:
-    """A user's structured array, in the form that this module describes."""
-    names = getattr(getattr(y, "dtype", None), "names", None) or ()
-    own = [name for name in names if name not in ("cause", "entry")]
-    fields = [y[name] for name in own]
-    if len(fields) != 2 or y.ndim != 1 or any(field.dtype.kind not in "biuf" for field in fields):
-        raise InputError(
-            "y must be a structured array of (event, time), as cohort.survival(...) gives, or name the "
-            'columns: {"time": "followed", "event": "died"}.'
-        )
-    swapped = own == ["time", "event"] or (fields[1].dtype == bool and fields[0].dtype != bool)
-    event, time = reversed(fields) if swapped else fields
-    if not np.isin(event, (0, 1)).all():
-        raise InputError(
-            "The first field of y says whether the event happened, so it must be true or false. For several kinds of "
-            'event, name the columns: {"time": "followed", "event": "status", "event_value": 1}.'
-        )
-    if len(wrong := np.flatnonzero(np.isinf(time) | (time < 0))):
-        raise InputError(
-            f"y has the survival time {time[wrong[0]]:g} at position {wrong[0]} ({len(wrong):,} in all), but it "
-            f"must be 0 or more. Read with {kw.at_risk} to keep only those still followed at the prediction time."
-        )
-    cause, entry = field_of(y, "cause"), field_of(y, "entry")
-    if cause is not None:
-        empty = ("None", "nan", "0") if cause.dtype.kind in "biuf" else ("None", "nan")
-        labels, which = np.unique(cause.astype(str), return_inverse=True)
-        cause = np.array(["" if spelled(each) in empty else spelled(each) for each in labels])[which]
-    if entry is not None:
-        entry = entry.astype(np.float64).clip(0)
-        if len(wrong := np.flatnonzero(~((entry < time) | (entry == 0) | np.isnan(time)))):
-            raise InputError(
-                f"y has an entry that is not before its time at position {wrong[0]}. Correct it."
-            )
-    return structured(event, time, cause=cause, entry=entry)
-
-
-def with_a_time(outcomes: np.ndarray) -> np.ndarray:
-    """The positions of the samples that have an outcome. Refuses times that only one outcome has."""
-    has_time, event = ~np.isnan(outcomes["time"]), outcomes["event"]
-    for word, kind in (("with", event), ("without", ~event)):
-        if (kind & ~has_time).sum() > _FEW and not (kind & has_time).any():
-            raise InputError(
-                f"No sample {word} the event has a survival time. Give each the time at which its follow-up ended."
-            )
-    if not has_time.any():
-        raise InputError("No sample has a survival time. Give each the time at which its follow-up ended.")
-    return np.flatnonzero(has_time)
 
 
 def occasions(cohort: CohortData, outcomes: np.ndarray) -> np.ndarray:
@@ -337,7 +254,7 @@ class SurvivalReader:
         is_flag = (cohort.moments(name, "event")[has_it] == last_row).all() and (followed > when)[
             has_it
         ].all()
-        if (is_flag and has_it.sum() > _FEW) or (when[has_it] <= 0).all():
+        if (is_flag and has_it.sum() > FEW) or (when[has_it] <= 0).all():
             raise InputError(
                 f"{quoted(name)} is yes only on each subject's last row, or before the prediction time, so that is "
                 "not when the event came. Give each subject one yes or no, which is for the end of its follow-up."
@@ -394,7 +311,7 @@ def _refuse(cohort: CohortData, wrong: np.ndarray, cause: str, way_out: str) -> 
 
 def _refuse_many(cohort: CohortData, lacking: np.ndarray, among: np.ndarray, what: str) -> None:
     """Refuse a gap in so many of some samples that leaving them out would change the risk."""
-    if (lacking & among).sum() > max(_MOST_LACKING * among.sum(), _FEW):
+    if (lacking & among).sum() > max(_MOST_LACKING * among.sum(), FEW):
         way_out = "Without so many, the risks could be far off. Fill it in, or leave them out yourself."
         _refuse(cohort, lacking & among, f"has no {what}", way_out)
 
