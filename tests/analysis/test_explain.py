@@ -260,7 +260,7 @@ def test_the_command_writes_pythons_rows_or_a_picture(run, tables, cohort, fitte
     tables.static.write_csv(static := tmp_path / "static.csv")
     command = ["explain", saved, events, "--static", static, "--n-permutations", 2]
     status, out, _ = run(*command, "--subject", 7, "--out", tmp_path / "why.parquet")
-    assert (status, "Attribution for 7" in out) == (0, True)
+    assert (status, "Attribution for row 7" in out) == (0, True)
     assert pl.read_parquet(tmp_path / "why.parquet").equals(
         uf.explain(fitted, cohort[7], n_permutations=2).to_frame()
     )
@@ -279,3 +279,20 @@ def test_the_command_explains_one_of_a_subjects_prediction_times(run, tables, tm
     assert "for 7 at 12" in run(*command, "--at", 15, "--out", tmp_path / "o.csv")[1]
     assert pl.read_csv(tmp_path / "o.csv")["prediction_time"].unique().to_list() == [12]
     assert "Difference" in run("evaluate", *command[1:5], "--against", "at")[1]
+
+
+def test_cells_with_equal_shares_of_attention_have_one_rank():
+    cohort = planted(40).read()
+    model = quick(uf.models.Summit(d_model=8), window=24, step=2, max_epochs=1).fit(cohort, "sick")
+    why = uf.explain(model, cohort[0], method="plain-rollout")
+    ranks = why.plot().axes[0].images[0].get_array().compressed()
+    assert len(np.unique(ranks)) <= why.to_frame()["observed"].sum() + 1 < len(ranks)
+
+
+def test_the_command_maps_the_embeddings_without_data(run, tmp_path):
+    quick(uf.models.Summit(d_model=8), window=24, max_epochs=1).fit(planted(40).read(), "sick").save(
+        tmp_path / "m"
+    )
+    assert run("explain", tmp_path / "m", "--method", "embeddings", "--out", tmp_path / "map.png")[0] == 0
+    assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
+    assert "Give the data" in run("explain", tmp_path / "m")[2]

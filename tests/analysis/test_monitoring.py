@@ -290,3 +290,28 @@ def test_a_survival_model_scores_nobody_who_has_had_the_event(tmp_path):
     rows = score(tmp_path / "m", tmp_path / "log", tables, now)
     assert len(rows) == len(tables[2]) - (tables[2]["died_at"] <= now).sum() < len(tables[2])
     assert uf.monitor(tmp_path / "log", tables[2]).to_frame()["c_index"].count() == 1
+
+
+def test_late_scores_of_those_who_are_left_are_not_judged_by_their_outcomes(saved, tmp_path):
+    """A first run on a year's export skips all who have died, and the others have no events."""
+    tables = admissions("2024-01-01", 200, 10, 1)
+    score(saved / "rule", tmp_path / "left", tables, "2024-09-01")
+    with pytest.warns(uf.DataWarning, match="no fair sample"):
+        result = uf.monitor(tmp_path / "left", tables[2])
+    assert not result.alarms
+    assert result.to_frame()["n_outcomes"].sum() == 0
+    score(saved / "rule", tmp_path / "all", (*tables[:2], tables[2]["patient", "admitted"]), "2024-09-01")
+    assert 0.7 < uf.monitor(tmp_path / "all", tables[2]).to_frame()["observed_over_expected"].mean() < 1.3
+
+
+@pytest.mark.parametrize("n_slips", [1, 2])
+def test_a_mistyped_year_does_not_turn_unknown_outcomes_into_no(n_slips, saved, tmp_path):
+    tables, exported = admissions("2024-01-01", 200, 10, 1), dt.datetime(2024, 6, 1)
+    score(saved / "rule", tmp_path, tables)
+    labels = tables[2].with_columns(pl.when(pl.col("died_at") < exported).then("died_at"))
+    is_slip = pl.col("died_at").is_not_null() & (pl.col("died").cum_sum() <= n_slips)
+    slipped = labels.with_columns(pl.col("died_at") + pl.when(is_slip).then(366 * DAY).otherwise(0 * DAY))
+    with pytest.warns(uf.DataWarning, match="far after its other dates"):
+        result = uf.monitor(tmp_path, slipped)
+    assert result.to_frame()["n_outcomes"].equals(uf.monitor(tmp_path, labels).to_frame()["n_outcomes"])
+    assert list(result.plot().axes[0].lines[0].get_ydata()) == result.to_frame()["n_scores"].to_list()

@@ -124,3 +124,16 @@ def test_the_command_writes_the_same_table(model, result, run, tmp_path):
     written = pl.read_csv(tmp_path / "r.csv")
     np.testing.assert_allclose(written["auroc"], result.to_frame()["auroc"])
     assert "sodium, urea" in written["lost"]
+
+
+def test_under_competing_events_the_needed_feed_is_that_of_the_event_itself():
+    rng = np.random.default_rng(0)
+    own, other = rng.normal(size=(2, 3000))
+    times = np.stack(
+        [np.full(3000, 3.0), rng.exponential(8 * np.exp(-own)), rng.exponential(np.exp(-2 * other))]
+    )
+    table = pl.DataFrame(
+        {"own": own, "other": other, "time": times.min(axis=0), "status": times.argmin(axis=0)}
+    )
+    model = linear(uf.Survival).fit(table[::2], {"time": "time", "event": "status", "event_value": 1})
+    assert uf.robustness(model, table[1::2]).needs == [("own",)]

@@ -132,7 +132,7 @@ def test_sample_sizes_equal_those_of_pmsampsize():
     ]
     result = uf.sample_size(n_parameters=30, r2=0.051, rate=0.065, horizon=2, follow_up=2.07)
     assert (result.n, result.n_events) == (5143, 692)
-    error = 1.96 * (0.065 / (list(result.criteria.values())[-1] * 2.07)) ** 0.5
+    error = 1.96 * (0.065 / (result.to_frame()["n"][-1] * 2.07)) ** 0.5
     assert np.exp(-2 * (0.065 - error)) - np.exp(-2 * 0.065) == pytest.approx(0.05, abs=3e-4)
 
 

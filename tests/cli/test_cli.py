@@ -368,3 +368,21 @@ def test_the_help_has_commands_and_flags_under_headings(run):
     assert [heading_of(name) for name in ("demo", "monitor")] == ["Start here", "Run a silent trial"]
     flags = ("--out", "--ordered", "--labels")
     assert [heading_of(flag, "fit") for flag in flags] == ["Options", "The outcome", "Other tables"]
+
+
+@pytest.mark.parametrize("command", ["tune", "compare"])
+def test_a_search_and_a_comparison_validate_on_the_data_given(command, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame, y = gappy_table(400)
+    table = pl.DataFrame(frame).with_columns(y=y)
+    table[:200].write_csv("train.csv")
+    table[200:].write_csv("val.csv")
+    own = {"tune": "--model linear --n-trials 1 --out m", "compare": "--models linear --test-size 0.2"}[
+        command
+    ]
+    assert (
+        run(command, "train.csv", "--val", "val.csv", "--target", "y", "--resume", "fits", *own.split())[0]
+        == 0
+    )
+    kept = uf.load(next(tmp_path.glob("fits/**/*.unfilled")))
+    assert "in its validation" in " ".join(uf.evaluate(kept, uf.read_table("val.csv")).notes)

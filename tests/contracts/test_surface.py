@@ -9,12 +9,15 @@ import re
 import warnings
 from pathlib import Path
 
+import numpy as np
 import typer
 
 import unfilled as uf
 from helpers import followed, gappy_table, quick, rounds, ward
+from unfilled.analysis.monitoring.result import Alarm
 from unfilled.cli import app
 from unfilled.estimators.kinds import by_task_word
+from unfilled.metrics.pooling import Pooled
 
 LISTED = Path(__file__).parents[1] / "surface.txt"
 
@@ -63,7 +66,7 @@ def flags():
 def keys(value, above=""):
     for key, inner in value.items() if isinstance(value, dict) else ():
         yield f"{above}{key}"
-        yield from () if key == "class_counts" else keys(inner, f"{above}{key}.")
+        yield from () if key in ("class_counts", "centres") else keys(inner, f"{above}{key}.")
 
 
 def outputs():
@@ -86,6 +89,8 @@ def outputs():
         "evaluate, without day": uf.evaluate(over_time, rounds(ward(20), every=6, day=None), threshold=0.5),
         "evaluate, against": uf.evaluate(models["regressor"][0], frame, y, against=y, by=y),
         "cross_validate, survival": uf.cross_validate(uf.Survival(linear.model), frame, times, cv=2),
+        "cross_validate, centres": uf.cross_validate(linear, frame, y, leave_out=np.arange(len(y)) < 30),
+        "robustness": uf.robustness(*models["classifier"][:3]),
         "compare": uf.compare({"MODEL": linear}, frame, y, cv=2),
         "tune": uf.tune(linear, frame, y, n_trials=1, space={"bend": [1]}),
         "inspect": uf.inspect(frame),
@@ -116,8 +121,9 @@ def outputs():
             f"{type(model).__name__}.{name}" for name in vars(model) if re.fullmatch(r"[^_].*_", name)
         )
     evaluation, seconds = results["cross_validate"], results["compare"].seconds["MODEL"]
-    for record in (evaluation.metrics["auroc"], seconds, uf.datasets.simulate(10)):
-        yield f"{type(record).__name__}({', '.join(record._fields)})"
+    for record in (evaluation.metrics["auroc"], seconds, uf.datasets.simulate(10), Alarm, Pooled):
+        kind = record if inspect.isclass(record) else type(record)
+        yield f"{kind.__name__}({', '.join(record._fields)})"
     for name, (model, X, _, more) in models.items():
         rows = uf.predict(model, X, more.get("horizon"))
         tables[f"predict, {name}"], tables["predict, last"] = rows[:, :-2], rows[:, -2:]

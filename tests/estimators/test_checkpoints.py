@@ -12,10 +12,11 @@ from sklearn.base import clone
 
 import unfilled as uf
 from helpers import followed, gappy_table, planted, quick, with_network
+from unfilled.data.cohort.saving import hashed
 from unfilled.estimators import fits, setup
 from unfilled.estimators.labelled import training_data
 from unfilled.estimators.stored import model_file
-from unfilled.estimators.stored.keys import RECIPE, fit_key, hashed
+from unfilled.estimators.stored.keys import RECIPE, fit_key
 from unfilled.models import AnyNet, Boosting, Ensemble, STraTS, Summit
 from unfilled.tasks.classification import Classification
 from unfilled.training import trainer

@@ -247,7 +247,9 @@ def test_an_outlier_sets_no_slope_and_useless_inputs_give_the_base_rate():
     )
     np.testing.assert_allclose(risks(spoilt, table), risks(clean, table), atol=0.06)
     flat = uf.Classifier(ADDITIVE).fit(np.ones((600, 1)), y)
-    assert flat.equation().baseline["risk"] == pytest.approx(y.mean(), abs=0.01)
+    assert list(flat.equation().intercepts.values()) == pytest.approx(
+        [np.log(y.mean() / (1 - y.mean()))], abs=0.05
+    )
     assert "intercept" in str(flat.equation())
 
 

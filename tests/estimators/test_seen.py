@@ -62,7 +62,7 @@ def test_adjusting_on_seen_data_is_refused_unless_it_only_served_validation():
         model.recalibrate(TABLE[600:])
     assert uf.evaluate(model, TABLE[600:]).apparent
     assert model.recalibrate(TABLE[:300], allow="overlap").allow is None
-    with pytest.raises(uf.InputError, match="X_val repeats 100 samples"):
+    with pytest.raises(uf.InputError, match="validation data repeats 100 samples"):
         linear().fit(TABLE[:300], "died", X_val=TABLE[200:400])
 
 

@@ -119,7 +119,7 @@ def test_a_time_limit_that_leaves_little_says_so(name):
 
 def test_validation_data_that_shares_groups_warns():
     frame = FRAME.with_columns(y=Y, patient=pl.int_range(len(Y)) % 60)
-    with pytest.warns(uf.DataWarning, match="X_val shares 60 groups"):
+    with pytest.warns(uf.DataWarning, match="data shares 60 groups"):
         uf.Classifier("linear").fit(frame[:60], "y", groups="patient", X_val=frame[60:])
 
 

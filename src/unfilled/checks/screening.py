@@ -111,9 +111,20 @@ def screen(
         unused = cohort.store.columns.difference(vocabulary.kinds, allowed)
         findings.aside += sorted(filter(column_names.names_a_record, unused))
         findings.notes += [f"{quoted(name)} is an id, so it is no input." for name in findings.aside]
+    stset = column_names.made_by_stset({*cohort.store.columns, *cohort.samples.outcomes})
+    if of_outcome := [name for name in stset if name in cohort.store.columns and name not in allowed]:
+        findings.aside += of_outcome
+        findings.notes.append(
+            f"Stata's stset keeps an outcome in these, so they are no inputs: {listed(of_outcome)}."
+        )
     for each in _inputs(cohort, window, vocabulary):
         name = each.variable.source
-        if name in allowed or name == ELAPSED or _is_set_aside(each, cohort, numbered, findings):
+        if (
+            name in allowed
+            or name in of_outcome
+            or name == ELAPSED
+            or _is_set_aside(each, cohort, numbered, findings)
+        ):
             continue
         if each.variable.kind == "number" and (codes := sentinels.spikes(each.values, each.variable.column)):
             findings.coded.append(name)
@@ -161,7 +172,7 @@ def _mistaken_roles(cohort: CohortData) -> list[Suspicion]:
 def _unread_entries(
     cohort: CohortData, window: Window, outcome: GuardedOutcome, group: np.ndarray
 ) -> list[Suspicion]:
-    """A suspicion if a table's rows are (start, stop, event): a column begins just where censored rows end."""
+    """A suspicion if a table has a delayed entry: by a column's name, or as it begins where censored rows end."""
     assert outcome.quantity is not None
     time, is_censored = outcome.quantity, outcome.classes == 0
     inputs = _inputs(cohort, window, Vocabulary.fit(cohort, window)[0])
@@ -176,6 +187,12 @@ def _unread_entries(
             or (is_late := start > 0).sum() < _FEWEST_ENTRIES
         ):
             continue
+        if column_names.is_plainly_an_entry(name):
+            message = (
+                f"{quoted(name)} looks like the time from which each row is at risk, and the rows would wrongly count "
+                f"from time 0. Name it with {kw.entry(name)}."
+            )
+            return [Suspicion(name, message)]
         # Without groups, any two rows could be one patient's, so the name must say so too.
         whose = 0 * group if column_names.names_an_entry(name) else group
         ends = Counter(zip(whose[is_censored], time[is_censored], strict=True))

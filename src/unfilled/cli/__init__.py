@@ -16,7 +16,7 @@ from typing import Any
 
 import typer
 
-from unfilled.cli import demo, evidence, explain, fit, predict, select, trial
+from unfilled.cli import adjust, demo, evaluate, evidence, explain, fit, live, predict, select
 from unfilled.cli.flags import Command, Commands, as_flag
 from unfilled.errors import KEYWORD_SPELLING, DataWarning, InputError
 from unfilled.fitting.team import place
@@ -30,12 +30,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Start here": [demo.demo, predict.inspect, fit.fit, predict.predict, predict.evaluate],
-    "Choose a model": [select.compare, select.tune, predict.threshold],
+    "Start here": [demo.demo, predict.inspect, fit.fit, predict.predict, evaluate.evaluate],
+    "Choose a model": [select.compare, select.tune, adjust.threshold],
     "Explain": [explain.explain, explain.curve, evidence.effect, evidence.equation, fit.cluster],
-    "Evidence for a paper": [evidence.sample_size, evidence.stability, predict.robustness],
-    "Move to another site": [predict.recalibrate, predict.update],
-    "Run a silent trial": [trial.serve, trial.monitor],
+    "Evidence for a paper": [evidence.sample_size, evidence.stability, evaluate.robustness],
+    "Move to another site": [adjust.recalibrate, adjust.update],
+    "Run a silent trial": [live.serve, live.monitor],
 }
 for _heading, _commands in _COMMANDS.items():
     for _command in _commands:

@@ -7,9 +7,8 @@ import typer
 
 import unfilled as uf
 from unfilled.cli.flags import flag, with_flag_groups
-from unfilled.cli.options import Cause, Horizon, OutcomeFlags, Resume, Threshold
+from unfilled.cli.options import Cause, Horizon, OutcomeFlags, Resume, Threshold, with_outcomes
 from unfilled.cli.output import ResultOut, check_result_out, show, write_result
-from unfilled.cli.predict import with_outcomes
 from unfilled.cli.reading import Data, ModelFile, Reading
 from unfilled.data.formats import kinds
 from unfilled.errors import InputError
@@ -61,7 +60,8 @@ def stability(
 
     check_result_out(out, kinds.STABILITY, reading.sources([*data, *(new or ())]), model)
     estimator, cohort = with_outcomes(model, data, reading, outcome)
-    own = trained(allowing(estimator, reading.allowed))
+    estimator = allowing(estimator, reading.allowed)
+    own = trained(estimator)
     store = data_of(cohort).store
     pairs = zip(store.variables, own.view.vocabulary.sources_in(store), strict=True)
     if unknown := [name for name, source in pairs if source is None]:  # A new fit would use them.
@@ -69,7 +69,7 @@ def stability(
         cohort = with_outcomes(model, data, narrower, outcome)[1]
     record, cohort = own.record, cohort[own.training_rows(cohort, outcome.named())]
     result = uf.stability(
-        allowing(estimator, reading.allowed).set_params(verbose=True),
+        estimator.set_params(verbose=True),
         cohort,
         outcome.named() or record.target,
         n_bootstrap=n_bootstrap,

@@ -2,6 +2,8 @@
 
 from typing import Annotated, Any
 
+from typer import Argument
+
 import unfilled as uf
 from unfilled.cli.flags import flag, name_list, with_flag_groups
 from unfilled.cli.options import Horizon
@@ -14,8 +16,10 @@ from unfilled.errors import InputError, counted
 @with_flag_groups
 def explain(
     model: ModelFile,
-    data: Data,
     reading: Reading,
+    data: Annotated[
+        list[str] | None, Argument(metavar="DATA...", help="As for `predict`. The embeddings need none.")
+    ] = None,
     subject: Annotated[
         list[str] | None, flag("ID", "Whom to explain: an id, or a table's row number.")
     ] = None,
@@ -35,14 +39,16 @@ def explain(
     """Show which observations move one subject's prediction, or which variables matter in a cohort."""
     from unfilled.estimators.base import allowing
 
-    check_result_out(out, kinds.EXPLANATION, reading.sources(data), model)
+    check_result_out(out, kinds.EXPLANATION, reading.sources(data or []), model)
+    if not data and (method != "embeddings" or subject):
+        raise InputError("Give the data to explain, after the model's file.")
     if at is not None and not subject:
         raise InputError("--at chooses among one subject's prediction times. Give --subject too.")
     estimator = allowing(uf.load(model).set_params(verbose=True), reading.allowed)
     if member is not None and not hasattr(estimator, "member"):
         raise InputError(f"{model} has no members. Leave out --member.")
     estimator = estimator if member is None else estimator.member(member)
-    cohort = reading.cohort(data, like=estimator)
+    cohort = reading.cohort(data, like=estimator) if data else None
     is_costly = not isinstance(estimator, uf.Clusterer) and method != "embeddings"
     if subject:
         cohort = _of_subjects(cohort, subject, at)

@@ -50,6 +50,7 @@ Horizon = Annotated[
     str | None,
     flag("H", "For survival, how long after the prediction time: a number or, with dates, days or as 5y."),
 ]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")]
 Cause = Annotated[str | None, flag("V", "Give the risk of this competing event.")]
 Resume = Annotated[Path | None, flag("DIR", "Keep finished fits here, so that a stopped run goes on.")]
 
@@ -87,7 +88,9 @@ class OutcomeFlags:
         list[str] | None, flag("V", "The values that mean no event. Others compete with it.")
     ] = None
     entry: Annotated[str | None, flag("COL", "With --duration, from when a row is at risk.")] = None
-    origin: Annotated[str | None, flag("WHEN", "What --duration counts from: start, end or a column.")] = None
+    origin: Annotated[
+        str | None, flag("WHEN", "What --duration counts from: start, end, or a column of dates.")
+    ] = None
     recurrent: Annotated[bool | None, typer.Option(help="Whether a subject may have the event again.")] = None
     sample_weight: Annotated[str | None, flag("COL", "How many samples each stands for.")] = None
 
@@ -129,13 +132,9 @@ class OutcomeFlags:
 
     def columns(self) -> list[str]:
         """The columns that are named. With --within, --target is only what the outcome is called."""
-        own = (
-            [self.target]
-            if self.within is None
-            else []
-            if self._ends_at_a_moment
-            else column_list(self.until or [])
-        )
+        own: Sequence[str | None] = [self.target]
+        if self.within is not None:
+            own = [] if self._ends_at_a_moment else column_list(self.until or [])
         origin = None if self.origin in ("start", "end") else self.origin
         lists = (
             *(name_list(self.duration) or ()),
@@ -158,6 +157,36 @@ class OutcomeFlags:
         if n_left := len(cohort) - len(kept):
             say(f"{counted(n_left, 'sample')} from the event on, or not followed for long enough, set aside.")
         return kept
+
+    def keywords(self, reading: Reading) -> dict[str, Any]:
+        """The keywords that every call on labelled data takes."""
+        return {"sample_weight": self.sample_weight, "allow": reading.allowed}
+
+
+def with_outcomes(
+    model: Path, data: list[str], reading: Reading, outcome: OutcomeFlags, beside: Sequence[str] = ()
+) -> tuple[Any, Any]:
+    """The model, and the data with the outcome that the flags or else the model name."""
+    from unfilled.estimators.base import trained
+    from unfilled.estimators.supervised import Supervised
+    from unfilled.tasks.outcome import Column, parse_outcome
+
+    estimator = uf.load(model)
+    if not isinstance(estimator, Supervised):
+        raise InputError(
+            f"{model} ({type(estimator).__name__}) predicts no outcome. Give a model that `fit` wrote."
+        )
+    own, named = trained(estimator), outcome.named()
+    if named is None and own.record.target is None:
+        flags = "--target" if own.task.named_by is Column else "--duration and --event"
+        raise InputError(f"The model was fitted on an array of outcomes. Name them here with {flags}.")
+    if named is not None and not isinstance(parse_outcome(named), own.task.named_by):
+        raise InputError(
+            f"{model} is a {type(estimator).__name__}. --duration and --event name the outcome of a survival "
+            "model, and --target that of any other."
+        )
+    kept = [name for name in beside if name not in own.view.vocabulary.kinds]
+    return estimator, outcome.read(reading, data, like=estimator, beside=kept)
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,24 @@
-"""`unfilled inspect`, and the commands that take a model: to predict, to score it and to adjust it."""
+"""`unfilled inspect` and `predict`."""
 
-import json
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 import unfilled as uf
-from unfilled.cli.flags import column_list, flag, name_list, with_flag_groups
+from unfilled.cli.flags import flag, with_flag_groups
 from unfilled.cli.guard import check_outputs, would_read
-from unfilled.cli.options import Cause, Horizon, OutcomeFlags, Scoring, Threshold
+from unfilled.cli.options import Cause, Horizon
 from unfilled.cli.output import (
-    ResultOut,
     TableOut,
-    check_result_out,
     emit,
-    members_text,
-    print_result,
-    save_model,
     say,
     show,
-    stop_with_partial_model,
-    write_result,
 )
 from unfilled.cli.reading import Data, ModelFile, Reading
 from unfilled.data.formats import kinds
-from unfilled.errors import InputError, counted, listed
+from unfilled.errors import InputError, counted
 
 if TYPE_CHECKING:
     from unfilled.analysis.monitoring.scoring import LiveScoring
@@ -100,7 +91,7 @@ def scoring_with(path: Path, folder: Path | None, allow: Any, has_id: bool, **se
     from unfilled.estimators.base import trained
 
     model, log = SavedModel.at(path, **settings), None if folder is None else Log(folder)
-    if type(model.estimator).__name__ == "Autoencoder":
+    if not hasattr(model.estimator, "predict"):
         raise InputError(f"{path} is an Autoencoder, which predicts nothing. Use its transform in Python.")
     own = trained(model.estimator).focused(settings["horizon"], settings["cause"])
     if log is not None:
@@ -110,187 +101,3 @@ def scoring_with(path: Path, folder: Path | None, allow: Any, has_id: bool, **se
             )
         log.begin(model)
     return LiveScoring(model, log, allow)
-
-
-@with_flag_groups
-def evaluate(
-    files: Annotated[
-        list[str],
-        Argument(
-            metavar="MODEL DATA...", help="A file that `fit` wrote, unless --risks is given. Then the data."
-        ),
-    ],
-    reading: Reading,
-    outcome: OutcomeFlags,
-    scoring: Scoring,
-    risks: Annotated[
-        list[str] | None,
-        flag("COLS", "Score this column in place of a model; or one for each class or horizon."),
-    ] = None,
-    pos_label: Annotated[str | None, flag("LABEL", "With --risks, the class that they are of.")] = None,
-    ordered: Annotated[
-        list[str] | None, flag("CLASSES", "With --risks, the classes from the lowest up.")
-    ] = None,
-    against: Annotated[
-        str | None, flag("MODEL", "A second model's file, or a column of scores, to compare with.")
-    ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
-) -> None:
-    """Score a model, or a column of risks, on data with known outcomes, with 95% intervals."""
-    from unfilled.analysis.evaluation.evaluate import OnOwnData
-    from unfilled.estimators.base import allowing, trained
-
-    is_file = against is not None and (Path(against).exists() or against.endswith(".unfilled"))
-    if not risks and len(files) < 2:
-        raise InputError("Give a model's file and then the data, or the data alone with --risks.")
-    models, data = ([], files) if risks else ([Path(files[0])], files[1:])
-    models += [Path(str(against))] if is_file else []
-    check_outputs({"--report": (scoring.report, kinds.REPORT)}, reading.sources(data), models)
-    beside = [*scoring.columns, *([against] if against and not is_file else [])]
-    if risks:
-        outcome.required()
-        estimator: Any = column_list(risks)
-        cohort = outcome.read(reading, data, beside=[*estimator, *beside[len(scoring.columns) :]])
-    else:
-        estimator, cohort = with_outcomes(models[0], data, reading, outcome, beside)
-    other: Any = against
-    if is_file:
-        second = allowing(uf.load(str(against)), reading.allowed)
-        is_alike = not risks and trained(second).layout.roles == trained(estimator).layout.roles
-        own = cohort if is_alike else outcome.read(reading, data, like=second, quiet=True)
-        other = OnOwnData(second, own)
-    keywords: dict[str, Any] = {"pos_label": pos_label, "ordered": name_list(ordered)} | _shared(
-        reading, outcome
-    )
-    result = uf.evaluate(estimator, cohort, outcome.named(), against=other, **keywords, **scoring.keywords())
-    if as_json:
-        print_result(json.dumps(result.to_dict(), indent=2))
-    else:
-        show(result)
-    scoring.write_report(result)
-
-
-@with_flag_groups
-def robustness(
-    model: ModelFile,
-    data: Data,
-    reading: Reading,
-    outcome: OutcomeFlags,
-    without: Annotated[
-        list[str] | None, flag("COLS", "Also lose these variables together. May be repeated.")
-    ] = None,
-    threshold: Threshold = None,
-    horizon: Horizon = None,
-    out: ResultOut = None,
-) -> None:
-    """Score a model when variables are lost, thinned or repeated, and name the feeds that it needs."""
-    check_result_out(out, kinds.ROBUSTNESS, reading.sources(data), model)
-    estimator, cohort = with_outcomes(model, data, reading, outcome)
-    lost = {text: name_list([text]) for text in without or ()}
-    scoring: dict[str, Any] = {"threshold": threshold, "horizon": horizon} | _shared(reading, outcome)
-    estimator.set_params(verbose=True)
-    write_result(uf.robustness(estimator, cohort, outcome.named(), without=lost, **scoring), out)
-
-
-@with_flag_groups
-def update(
-    model: ModelFile,
-    data: Data,
-    reading: Reading,
-    outcome: OutcomeFlags,
-    out: Annotated[Path, flag("MODEL", "Where to save the updated model.")],
-) -> None:
-    """Let a model learn from the labelled data of another site, also from variables that are new."""
-    from unfilled.estimators.base import trained
-
-    check_outputs({"--out": (out, kinds.MODEL)}, reading.sources(data), [model])
-    estimator, cohort = with_outcomes(model, data, reading, outcome)
-    known = set(estimator.variables_)
-    estimator.set_params(verbose=True).update(cohort, outcome.named(), **_shared(reading, outcome))
-    for note in trained(estimator).notes:
-        say(note)
-    if new := [name for name in estimator.variables_ if name not in known]:
-        say(f"New variables: {listed(new)}.")
-    say(f"Updated. {members_text(estimator)}")
-    if trained(estimator).was_interrupted:
-        stop_with_partial_model(estimator, out)
-    save_model(estimator, out)
-
-
-@with_flag_groups
-def recalibrate(
-    model: ModelFile,
-    data: Data,
-    reading: Reading,
-    outcome: OutcomeFlags,
-    out: Annotated[Path, flag("MODEL", "Where to save the recalibrated model.")],
-) -> None:
-    """Fit a model's calibration again, on labelled data from where it is to be used."""
-    check_outputs({"--out": (out, kinds.MODEL)}, reading.sources(data), [model])
-    estimator, cohort = with_outcomes(model, data, reading, outcome)
-    save_model(estimator.recalibrate(cohort, outcome.named(), **_shared(reading, outcome)), out)
-
-
-@with_flag_groups
-def threshold(
-    model: ModelFile,
-    data: Data,
-    reading: Reading,
-    outcome: OutcomeFlags,
-    out: Annotated[Path, flag("MODEL", "Where to save the model with its threshold.")],
-    sensitivity: Annotated[
-        float | None, flag("SHARE", "Alert on this share of the positive samples.")
-    ] = None,
-    specificity: Annotated[
-        float | None, flag("SHARE", "Be silent on this share of the negative ones.")
-    ] = None,
-    events_caught: Annotated[
-        float | None, flag("SHARE", "With --every, catch this share of the events.")
-    ] = None,
-    false_alerts_per_day: Annotated[
-        float | None, flag("N", "With --every, at most this many for a patient.")
-    ] = None,
-) -> None:
-    """Choose a classifier's threshold for one aim, on validation data."""
-    from unfilled.tasks.thresholds import one_aim
-
-    check_outputs({"--out": (out, kinds.MODEL)}, reading.sources(data), [model])
-    aims = {"sensitivity": sensitivity, "specificity": specificity, "events_caught": events_caught}
-    name, aim = one_aim(aims | {"false_alerts_per_day": false_alerts_per_day})
-    estimator, cohort = with_outcomes(model, data, reading, outcome)
-    if not isinstance(estimator, uf.Classifier):
-        raise InputError(f"{model} is a {type(estimator).__name__}, and only a classifier keeps a threshold.")
-    estimator.choose_threshold(cohort, outcome.named(), **_shared(reading, outcome), **{name: aim})
-    print_result(str(estimator.threshold))
-    save_model(estimator, out)
-
-
-def _shared(reading: Reading, outcome: OutcomeFlags) -> dict[str, Any]:
-    """The keywords that every call on labelled data takes."""
-    return {"sample_weight": outcome.sample_weight, "allow": reading.allowed}
-
-
-def with_outcomes(
-    model: Path, data: list[str], reading: Reading, outcome: OutcomeFlags, beside: Sequence[str] = ()
-) -> tuple[Any, Any]:
-    """The model, and the data with the outcome that the flags or else the model name."""
-    from unfilled.estimators.base import trained
-    from unfilled.estimators.supervised import Supervised
-    from unfilled.tasks.outcome import Column, parse_outcome
-
-    estimator = uf.load(model)
-    if not isinstance(estimator, Supervised):
-        raise InputError(
-            f"{model} ({type(estimator).__name__}) predicts no outcome. Give a model that `fit` wrote."
-        )
-    own, named = trained(estimator), outcome.named()
-    if named is None and own.record.target is None:
-        flags = "--target" if own.task.named_by is Column else "--duration and --event"
-        raise InputError(f"The model was fitted on an array of outcomes. Name them here with {flags}.")
-    if named is not None and not isinstance(parse_outcome(named), own.task.named_by):
-        raise InputError(
-            f"{model} is a {type(estimator).__name__}. --duration and --event name the outcome of a survival "
-            "model, and --target that of any other."
-        )
-    kept = [name for name in beside if name not in own.view.vocabulary.kinds]
-    return estimator, outcome.read(reading, data, like=estimator, beside=kept)

@@ -23,6 +23,7 @@ Data = Annotated[
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
 Several = list[str] | None
+Allow = Annotated[Several, flag("WORD", "Overrule the refusal that gives this word. May be repeated.")]
 
 _LISTS = ("outcomes", "include", "exclude", "columns", "at_risk", "split")
 _FOR_EVENTS = [
@@ -60,7 +61,9 @@ class Reading:
     end: Annotated[str | None, flag("WHEN", "The prediction time, in the forms of --start.")] = None
     every: Annotated[str | None, flag("LENGTH", "Predict this often, from --start to --end.")] = None
     day: Annotated[float | None, flag("N", "For numeric times, the length of a day: 24 for hours.")] = None
-    at_risk: Annotated[Several, flag("COLS", "Keep those whom it shows followed past --end.")] = None
+    at_risk: Annotated[Several, flag("COLS", "When follow-up ended. Those gone by --end are left out.")] = (
+        None
+    )
     group: Annotated[Several, flag("COL", "The patient, where the id is a stay or repeats.")] = None
     birth: Annotated[Several, flag("COL", "The date of birth, which becomes an age.")] = None
     outcomes: Annotated[Several, flag("COLS", "Columns that are outcomes, not inputs.")] = None
@@ -85,9 +88,7 @@ class Reading:
     store: Annotated[
         Path | None, flag("FOLDER", "Keep the events there, not in memory, for later runs too.")
     ] = None
-    allow: Annotated[Several, flag("WORD", "Overrule the refusal that gives this word. May be repeated.")] = (
-        None
-    )
+    allow: Allow = None
 
     def sources(self, data: list[str]) -> list[str]:
         """Every file, folder and pattern that is read. Of a MEDS folder, that is its shards."""
@@ -137,8 +138,7 @@ class Reading:
 
     @property
     def allowed(self) -> list[str] | None:
-        """The words of --allow. One may be a name with a comma, so each counts both whole and as a list."""
-        return list(dict.fromkeys([*(self.allow or ()), *(name_list(self.allow) or ())])) or None
+        return words_of(self.allow)
 
     def _keywords(self) -> dict[str, Any]:
         from unfilled.data.cells.roles import FILENAME
@@ -151,6 +151,11 @@ class Reading:
         if given.pop("id_from_filename"):
             given["id"] = [FILENAME, *given.get("id", ())]
         return given | ({"missing": _missing(self.missing)} if self.missing else {})
+
+
+def words_of(allow: Several) -> list[str] | None:
+    """The words of --allow. One may be a name with a comma, so each counts both whole and as a list."""
+    return list(dict.fromkeys([*(allow or ()), *(name_list(allow) or ())])) or None
 
 
 def _anchor(text: str) -> Any:

@@ -11,6 +11,7 @@ from unfilled.cli.flags import flag, name_list, with_flag_groups
 from unfilled.cli.guard import check_outputs
 from unfilled.cli.options import (
     MODEL_NAMES,
+    AsJson,
     Horizon,
     ModelName,
     ModelOut,
@@ -59,7 +60,7 @@ def compare(
     ] = None,
     plot: Annotated[Path | None, flag("FILE", "Draw the models, as .png, .svg or .pdf.")] = None,
     report: Annotated[Path | None, flag("FILE", "Write the comparison as one HTML page.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Score several models on the same splits; by default auto, boosting and linear."""
     from unfilled.analysis.selection.compare import USUAL

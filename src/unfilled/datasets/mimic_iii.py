@@ -14,8 +14,8 @@ import polars as pl
 import pyarrow as pa
 
 from unfilled.data.cells.codes import Codes, converted
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import Notes
 from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.formats.header import FileOptions
 from unfilled.data.readers.events import read_events

@@ -15,6 +15,7 @@ from unfilled.estimators.trained import TrainedSupervised
 from unfilled.features.summaries import Feature, Summaries
 from unfilled.features.variable_types import RARE, Variable
 from unfilled.features.vocabulary import Vocabulary
+from unfilled.metrics.bootstrap import Z_95
 from unfilled.models.additive import FittedAdditive
 from unfilled.models.base import Fitted
 from unfilled.models.ensemble import Blend
@@ -117,13 +118,6 @@ class Equation(Shown):
         """What each score starts from."""
         return dict(zip(self._formula.scores, self._formula.intercepts.tolist(), strict=True))
 
-    @property
-    def baseline(self) -> dict[str, float]:
-        """The prediction where every term adds 0, which is at each median and each commonest level."""
-        return {
-            name: float(each[0]) for name, each in self._predicted(np.zeros((1, len(self._lines)))).items()
-        }
-
     def to_frame(self) -> pl.DataFrame:
         """A row for each knot (`value`), level and "not measured" of each `variable`, in each `score`.
 
@@ -166,7 +160,7 @@ class Equation(Shown):
 
     @cached_property
     def _lines(self) -> list[list[Line]]:
-        """For each score."""
+        """The printed lines of each score."""
         found = []
         for score in range(len(self._formula.scores)):
             terms = [_lines_of(*each, score, self._formula.unit) for each in self._terms]
@@ -334,7 +328,7 @@ def _lines_of(variable: Variable, term: Term, score: int, unit: float) -> list[L
 
     def effect(x: float, reference: float, times: float = 1.0) -> Contrast:
         shrunk, value, error = (float(each[score]) * unit * times for each in term.difference(x, reference))
-        return Contrast(shrunk, value, value - 1.96 * error, value + 1.96 * error)
+        return Contrast(shrunk, value, value - Z_95 * error, value + Z_95 * error)
 
     def line(label: str, x: float, own: Contrast | None, against: str) -> Line:
         value = None if variable.levels or np.isnan(x) else float(x)

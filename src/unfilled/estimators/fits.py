@@ -12,12 +12,13 @@ from typing import Any
 
 from sklearn.base import clone
 
+from unfilled.data.cohort.saving import hashed
 from unfilled.data.formats.atomic import writable_folder
 from unfilled.errors import InputError, printable
 from unfilled.estimators.base import trained
 from unfilled.estimators.kinds import load
 from unfilled.estimators.labelled import Labelled
-from unfilled.estimators.stored.keys import NO_BEARING, RECIPE, check_repeatable, fit_key, hashed
+from unfilled.estimators.stored.keys import NO_BEARING, RECIPE, check_repeatable, fit_key
 from unfilled.estimators.supervised import Supervised
 from unfilled.fitting.run import Run
 from unfilled.fitting.team import place

@@ -148,8 +148,8 @@ def validation_data(
         own, other = (set(each.groups.astype(str).tolist()) for each in (train.cohort, cohort))
         if n_shared := len(own & other):
             warn(
-                f"{names[0]} shares {counted(n_shared, 'group')} with X, so the model looks better on it than it "
-                "is. Split by group, as cohort.split does."
+                f"The held-out data shares {counted(n_shared, 'group')} with the training data, so the model looks "
+                "better on it than it is. Keep all of a patient's samples on one side."
             )
     return with_outcomes(train.layout, cohort, outcome, task, sample_weight, names[1])
 

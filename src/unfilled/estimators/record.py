@@ -165,8 +165,8 @@ def record_of(
     n_shared, n_distinct = int(np.isin(np.unique(own), hashes).sum()), len(np.unique(own))
     if binom.sf(n_shared - 1, n_distinct, share_alike(hashes, data.groups)) < _FALSE_ALARMS:
         message = (
-            f"X_val repeats {n_shared:,} samples of X, so the model would stop late and be too sure. Split by "
-            "group, as cohort.split does, or leave out X_val."
+            f"The validation data repeats {n_shared:,} samples of the training data, so the model would stop late "
+            "and be too sure. Keep all of a patient's samples on one side, or give no validation data."
         )
         refuse([Suspicion(OVERLAP_WORD, message)], allowed)
     return record.with_sketch(VALIDATION, own, validation.groups)

@@ -11,12 +11,13 @@ import numpy as np
 from unfilled.checks.screening import GuardedOutcome, screen
 from unfilled.data.cohort import selection
 from unfilled.data.cohort.samples import CohortData
+from unfilled.data.cohort.saving import hashed
 from unfilled.data.formats.atomic import writable_folder
 from unfilled.data.readers.keywords import names
 from unfilled.errors import InputError, kw, refuse, warn
 from unfilled.estimators.inputs import Layout, allowed_words
 from unfilled.estimators.record import TrainingRecord
-from unfilled.estimators.stored.keys import RECIPE, fit_key, hashed
+from unfilled.estimators.stored.keys import RECIPE, fit_key
 from unfilled.estimators.stored.migrations import settings_of_format_1
 from unfilled.estimators.stored.model_file import CheckpointFolder
 from unfilled.estimators.updating import extended_view

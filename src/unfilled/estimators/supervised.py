@@ -305,3 +305,10 @@ def _validation_words(is_given: bool, n_fits: int, n_held: int) -> str:
         "given apart" if is_given else "held out by group" if n_fits == 1 else f"in {n_fits} folds by group"
     )
     return f"{n_held:,} samples {source}"
+
+
+def check_supervised(model: Any, function: str) -> None:
+    if not isinstance(model, Supervised):
+        raise InputError(
+            f"{function} takes an unfilled Classifier, Regressor or Survival, not {type(model).__name__}."
+        )

@@ -8,7 +8,7 @@ import numpy as np
 
 from unfilled.checks.doubts import OPEN_WORD, Doubts, judge
 from unfilled.data.cells import times
-from unfilled.data.cells.table import Notes
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, Suspicion, counted, kw, refuse, warn
 from unfilled.estimators.inputs import Layout

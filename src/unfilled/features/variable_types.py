@@ -11,6 +11,7 @@ import numpy as np
 
 from unfilled.data.cells import results
 from unfilled.data.cells.cells import Tally, number_text
+from unfilled.data.cells.clock import plain_number
 from unfilled.data.cells.column_names import names_codes
 from unfilled.data.cells.labels import FEWEST_GROUPS
 from unfilled.data.cohort import ragged
@@ -68,7 +69,8 @@ class TypingRules:
     exempt: Collection[str] = ()
     """The variables that are stored whole all the same."""
     as_format_1: bool = False
-    """For finishing a checkpoint of that format: codes are numbers, and words among numbers are gaps."""
+    """For finishing a checkpoint of that format: codes are numbers, words among numbers are gaps, and
+    levels are sorted as text."""
 
 
 @dataclass
@@ -101,7 +103,8 @@ class Remarks:
         said = []
         if self.free_text:
             said.append(
-                f"Not used, for having a different text in nearly every row, like a note: {listed(self.free_text)}."
+                "Not used, for having a different text in nearly every row, like a note or an id: "
+                f"{listed(self.free_text)}."
             )
         if self.lost_words:
             examples = [
@@ -169,7 +172,8 @@ def find_variables(cohort: CohortData, window: Window, rules: TypingRules) -> tu
                 remarks.bounded.append(name)
         else:
             needed = 1 if name in rules.exempt else fewest
-            variables += _category(name, held, column, name in declared, needed, remarks)
+            own = _category(name, held, column, name in declared, needed, remarks)
+            variables += own if rules.as_format_1 else map(_with_numbers_in_order, own)
     if store.clock is not None:
         timing = timings(store)
         timing |= {family: timing[code] for code, family in family_of.items()}
@@ -268,6 +272,13 @@ def _category(
         levels |= {RARE} if held.n_groups(rest) >= fewest else set()
         remarks.with_rare_levels.append(name)
     return [Variable(name, "category", tuple(sorted(levels)), column)] if levels else []
+
+
+def _with_numbers_in_order(category: Variable) -> Variable:
+    """The category with any numbers first among its levels, from the least, so that 9 comes before 10."""
+    numbers = {level: x for level in category.levels if (x := plain_number(level)) is not None}
+    words = [level for level in category.levels if level not in numbers]
+    return replace(category, levels=(*sorted(numbers, key=numbers.__getitem__), *words))
 
 
 def _contents(

@@ -16,7 +16,7 @@ _SECONDS_BETWEEN_LINES = 10
 
 @contextmanager
 def progress(title: str, verbose: bool | None) -> Iterator[Report]:
-    """With `verbose=None`, progress shows only where someone is watching."""
+    """Yield a function that reports progress. With `verbose=None`, that shows only where someone is watching."""
     console = Console(stderr=True)
     watched = console.is_terminal or console.is_jupyter
     if not (watched if verbose is None else verbose):

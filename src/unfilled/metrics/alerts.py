@@ -34,7 +34,7 @@ class Schedule:
         return "false_alerts_per_time" if self.day is None else "false_alerts_per_day"
 
 
-def _run_starts(*keys: np.ndarray) -> np.ndarray:
+def _start_of_own_run(*keys: np.ndarray) -> np.ndarray:
     """For each position, where its run of equal keys begins."""
     is_first = np.append(True, np.logical_or.reduce([key[1:] != key[:-1] for key in keys]))
     return np.maximum.accumulate(np.where(is_first, np.arange(len(is_first)), 0))
@@ -53,11 +53,11 @@ class AlertScores:
         self._schedule, self._is_false = schedule, (alert & ~is_case).astype(np.float64)
         order = np.lexsort((schedule.time, schedule.stay))
         own, is_case, alert = schedule[order], is_case[order], alert[order]
-        run, right = _run_starts(own.stay, is_case), np.flatnonzero(alert & is_case)
+        run, right = _start_of_own_run(own.stay, is_case), np.flatnonzero(alert & is_case)
         caught, first = np.unique(run[right], return_index=True)
         first = right[first]
-        turned = np.where(caught > _run_starts(own.stay)[caught], own.time[caught], np.nan)
-        rung = own.time[_run_starts(own.stay, alert)[first]]
+        turned = np.where(caught > _start_of_own_run(own.stay)[caught], own.time[caught], np.nan)
+        rung = own.time[_start_of_own_run(own.stay, alert)[first]]
         lead = np.where(np.isnan(own.event[first]), turned - rung, own.event[first] - own.time[first])
         by_lead = np.argsort(lead)[: np.count_nonzero(~np.isnan(lead))]
         self.events = order[np.unique(run[is_case])]

@@ -9,12 +9,21 @@ N_RESAMPLES = 1_000
 Name = TypeVar("Name")
 
 
+Z_95 = 1.96
+"""The half width of a normal 95% interval, in standard errors."""
+
+
 class Estimate(NamedTuple):
     """A score with its 95% interval. NaN stands for what the data cannot support."""
 
     value: float
     low: float
     high: float
+
+
+def estimate_columns(name: str, estimate: Estimate) -> dict[str, float]:
+    """An estimate as the columns `name`, `name_low` and `name_high` of a table."""
+    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
 
 
 def intervals(

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from unfilled.metrics.regressions import MeanRegression, newton
+from unfilled.metrics.bootstrap import Z_95
+from unfilled.metrics.calibration_fits import MeanRegression, newton
 
 _FLOOR = 1e-15
 _MOST_DISTINCT, _POOLED_WITHIN = 20_000, 0.002
@@ -46,7 +47,7 @@ def decision_scores(
 
 def wilson(share: float, size: float) -> tuple[float, float]:
     """The 95% interval of a share of this many."""
-    pull = 1.96**2 / size
+    pull = Z_95**2 / size
     half = (pull * share * (1 - share) + pull**2 / 4) ** 0.5
     low, high = ((share + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))
     return max(min(low, share), 0.0), min(max(high, share), 1.0)

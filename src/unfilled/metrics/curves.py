@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unfilled.metrics.bootstrap import Z_95
 from unfilled.metrics.classification import decision_scores, wilson
 from unfilled.metrics.incidence import FollowUp
 
@@ -75,7 +76,7 @@ def calibration(
             _effective_size(groups[rows], weights[rows]),
         )
         half = (
-            1.96 * (np.average((observed[rows] - mean) ** 2, weights=weights[rows]) / max(size - 1, 1)) ** 0.5
+            Z_95 * (np.average((observed[rows] - mean) ** 2, weights=weights[rows]) / max(size - 1, 1)) ** 0.5
         )
         low, high = wilson(min(mean, 1), size) if are_shares else (mean - half, mean + half)
         points.append((np.average(predicted[rows], weights=weights[rows]), mean, low, high))

@@ -23,7 +23,7 @@ class Curves(NamedTuple):
     risk: np.ndarray
 
 
-class Known(NamedTuple):
+class KnownOutcomes(NamedTuple):
     """Each sample's weight as one whose outcome by a horizon is known. Together they stand for all samples."""
 
     case: np.ndarray
@@ -116,7 +116,7 @@ class FollowUp:
     def risk_by(self, horizon: float, weight: np.ndarray) -> float:
         return float(self.curves(weight).risk[self.n_passed(horizon)])
 
-    def known_by(self, horizon: float, weight: np.ndarray) -> Known:
+    def known_by(self, horizon: float, weight: np.ndarray) -> KnownOutcomes:
         """The inverse probability weights. They give each sample the mass that the Aalen-Johansen estimate does."""
         curves, total, passed = self.curves(weight), weight.sum(), self.n_passed(horizon)
         inverse = shares(total * curves.event_free[:-1], curves.at_risk)[self.position]
@@ -126,7 +126,9 @@ class FollowUp:
             total * curves.event_free[passed] / (followed.sum() or 1)
         )
         is_shown = followed.any() or curves.event_free[passed] < 1e-12
-        return Known(ended * self.event, control, inverse, float(curves.risk[passed]) if is_shown else np.nan)
+        return KnownOutcomes(
+            ended * self.event, control, inverse, float(curves.risk[passed]) if is_shown else np.nan
+        )
 
     def pseudo_values(self, horizon: float, weight: np.ndarray) -> np.ndarray:
         """Each sample's share in the risk by the horizon, by the infinitesimal jackknife. None may enter late.

@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit
 
-from unfilled.metrics.bootstrap import Estimate
+from unfilled.metrics.bootstrap import Z_95, Estimate
 
 _AS_IT_IS = (np.asarray, np.asarray)
 SCALES: dict[str, tuple[Callable, Callable]] = {
@@ -57,7 +57,7 @@ def pooled(metric: str, estimates: Sequence[Estimate]) -> Pooled:
         # An interval that ends at a bound of its scale is as wide there as on its other side.
         half = np.where(np.isfinite(high - low), (high - low) / 2, np.minimum(value - low, high - value))
     is_known = np.isfinite(value) & np.isfinite(half) & (half > 0)
-    value, variance, n = value[is_known], (half[is_known] / 1.96) ** 2, int(is_known.sum())
+    value, variance, n = value[is_known], (half[is_known] / Z_95) ** 2, int(is_known.sum())
     if n < 2:
         return Pooled(np.nan, np.nan, np.nan, np.nan, np.nan, n)
 

@@ -11,10 +11,11 @@ import numpy as np
 from scipy.optimize import brentq
 
 from unfilled.errors import counted
+from unfilled.metrics.bootstrap import Z_95
 
 ASSUMED_SHARE = 0.15
 """Of the largest possible R squared, which that paper suggests where nothing is known."""
-_SHRINKAGE, _OPTIMISM, _MARGIN, _Z = 0.9, 0.05, 0.05, 1.96
+_SHRINKAGE, _OPTIMISM, _MARGIN = 0.9, 0.05, 0.05
 _FOR_THE_SPREAD = 234
 """The degrees of freedom that give the spread of the residuals to within 10%."""
 _FEW_EVENTS, _VERY_FEW_EVENTS = 50, 15
@@ -50,14 +51,16 @@ def against_overfitting(n_parameters: int, most_r2: float, r2: float | None = No
 
 
 def for_the_share(prevalence: float) -> dict[str, int]:
-    return {"The overall risk to within 0.05": math.ceil((_Z / _MARGIN) ** 2 * prevalence * (1 - prevalence))}
+    return {
+        "The overall risk to within 0.05": math.ceil((Z_95 / _MARGIN) ** 2 * prevalence * (1 - prevalence))
+    }
 
 
 def for_the_risk_by(horizon: float, rate: float, follow_up: float) -> dict[str, int]:
     """Under a constant `rate` of events, and a mean `follow_up`."""
 
     def excess(log_n: float) -> float:
-        lowest = rate - _Z * math.sqrt(rate / (math.exp(log_n) * follow_up))
+        lowest = rate - Z_95 * math.sqrt(rate / (math.exp(log_n) * follow_up))
         return math.exp(-max(lowest, -rate) * horizon) - math.exp(-rate * horizon) - _MARGIN
 
     n = math.exp(brentq(excess, 0, 60)) if excess(0) > 0 else 1

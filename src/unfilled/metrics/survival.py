@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from unfilled.metrics.calibration_fits import CalibrationRegression, CoxRegression, MeanRegression
 from unfilled.metrics.classification import benefit, decision_scores, ratio
-from unfilled.metrics.incidence import FollowUp, Known
-from unfilled.metrics.regressions import CoxRegression, MeanRegression, Regression
+from unfilled.metrics.incidence import FollowUp, KnownOutcomes
 
 
 class Concordance:
@@ -110,11 +110,11 @@ class SurvivalScores:
         # Pseudo-values do not hold under delayed entry. There, the known outcomes stand in, with their weights.
         outcome = is_case if len(follow_up.late) else follow_up.pseudo_values(horizon, weights)
         self._means = MeanRegression(risk, outcome, weights, "cloglog")
-        self._regression: Regression = self._means
+        self._regression: CalibrationRegression = self._means
         if not (follow_up.competing & (time <= horizon)).any():
             self._regression = CoxRegression(risk, follow_up, horizon, weights)
 
-    def population(self, weight: np.ndarray, known: Known | None = None) -> np.ndarray:
+    def population(self, weight: np.ndarray, known: KnownOutcomes | None = None) -> np.ndarray:
         """The weights under which the samples stand for those at time 0. Late entries have survived until then."""
         if not len(self.follow_up.late):
             return weight

@@ -12,7 +12,7 @@ from unfilled.features.summaries import Summaries
 from unfilled.features.view import View
 from unfilled.fitting.run import History, Run
 from unfilled.models.base import BaggedModel, Problem, Validated
-from unfilled.models.stepwise import USUAL_PENALTY, Inputs, Regression, Stepwise
+from unfilled.models.stepwise import USUAL_PENALTY, Candidates, RidgeFit, Stepwise
 from unfilled.models.terms import Term, candidate
 from unfilled.tasks.base import Targets, Task
 
@@ -34,7 +34,7 @@ class Additive(BaggedModel):
     """A sum of a few terms, in the user's units, which the estimator's `equation()` prints.
 
     A number adds a line or up to four straight pieces, flat beyond their ends. A level adds a constant, and so does
-    "not measured". Inputs are added one at a time, and their coefficients are shrunk by a ridge penalty.
+    "not measured". Candidates are added one at a time, and their coefficients are shrunk by a ridge penalty.
 
     Args:
         max_variables: The most terms; the folds may choose fewer. On events, each summary is a term, such as a
@@ -123,7 +123,7 @@ def at_the_bedside(summaries: Summaries) -> Summaries:
     return replace(summaries, features=tuple(kept))
 
 
-def _inputs(problem: Problem) -> tuple[Summaries, Inputs]:
+def _inputs(problem: Problem) -> tuple[Summaries, Candidates]:
     """The summaries that may become terms, and their columns for the training samples and then any others."""
     view, train = problem.view, problem.train.cohort
     summaries = at_the_bedside(Summaries.fit(train, view.window, view.vocabulary))
@@ -135,13 +135,13 @@ def _inputs(problem: Problem) -> tuple[Summaries, Inputs]:
     if not problem.has_folds:
         table = np.vstack([table, summaries.transform(problem.validation.cohort)])
     summaries = replace(summaries, features=tuple(summaries.features[at] for at in kept))
-    return summaries, Inputs([each for each in found if each is not None], table[:, kept])
+    return summaries, Candidates([each for each in found if each is not None], table[:, kept])
 
 
 class _Folds:
     """The same search on the training part of each split, judged on the held-out parts together."""
 
-    def __init__(self, problem: Problem, inputs: Inputs) -> None:
+    def __init__(self, problem: Problem, inputs: Candidates) -> None:
         # Without folds, all splits are alike.
         self._problem = problem if problem.has_folds else replace(problem, splits=problem.splits[:1])
         self._inputs = inputs
@@ -183,7 +183,7 @@ class _Folds:
         history.best_epoch = best()[0]
         return *best(), tried[best()][1], history
 
-    def _judged(self, fits: list[Regression]) -> tuple[float, np.ndarray]:
+    def _judged(self, fits: list[RidgeFit]) -> tuple[float, np.ndarray]:
         """The held-out loss and outputs of one fit for each split."""
         problem = self._problem
         if problem.task.has_baseline:  # As in the linear model.

@@ -188,7 +188,7 @@ class _Ridge:
         return weights, self._start + shift - np.einsum("c,ckd->kd", self._centre, weights)
 
     def _outputs(self, design: Design, weights: np.ndarray, biases: np.ndarray) -> np.ndarray:
-        """(rows, splits, d_out)."""
+        """The outputs of each split's fit, as (rows, splits, d_out)."""
         return (design @ weights.reshape(len(weights), -1)).reshape(-1, *biases.shape) + biases
 
     def _objective(self, theta: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:

@@ -32,7 +32,7 @@ Choice = tuple[int, list[int]]
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
+class RidgeFit:
     """The fit of some chosen inputs."""
 
     chosen: list[Choice]
@@ -43,7 +43,7 @@ class Regression:
     """See `Task.dispersion`. Penalties are multiplied by it."""
 
 
-class Inputs:
+class Candidates:
     """The columns of all candidates, for all samples."""
 
     def __init__(self, candidates: list[Candidate], table: np.ndarray) -> None:
@@ -67,17 +67,17 @@ class Inputs:
 class Stepwise:
     """Fits on the samples that have a weight among the `targets`."""
 
-    def __init__(self, inputs: Inputs, task: Task, targets: Targets) -> None:
+    def __init__(self, inputs: Candidates, task: Task, targets: Targets) -> None:
         self._inputs, self._task, self._targets, self._effects = inputs, task, targets, task.effects
         self._start = task.intercepts(targets)
 
-    def empty(self) -> Regression:
-        return self.fitted(Regression([], self._start, np.zeros((len(self._effects), 0))), USUAL_PENALTY)
+    def empty(self) -> RidgeFit:
+        return self.fitted(RidgeFit([], self._start, np.zeros((len(self._effects), 0))), USUAL_PENALTY)
 
-    def outputs(self, fit: Regression) -> np.ndarray:
+    def outputs(self, fit: RidgeFit) -> np.ndarray:
         return fit.intercepts + (fit.coefficients @ self._inputs.design(fit.chosen)).T @ self._effects
 
-    def fitted(self, start: Regression, penalty: float, last_step: float = 0.02) -> Regression:
+    def fitted(self, start: RidgeFit, penalty: float, last_step: float = 0.02) -> RidgeFit:
         """The fit of the inputs of `start`. Its error is about the square of the `last_step`."""
         design, d_out = self._inputs.design(start.chosen), self._task.d_out
         centre = np.append(self._start, np.zeros(start.coefficients.size))
@@ -102,11 +102,11 @@ class Stepwise:
             if np.abs(step).max() < last_step:
                 break
         dispersion = max(self._task.dispersion(outputs, self._targets), 1e-6)
-        return Regression(
+        return RidgeFit(
             start.chosen, theta[:d_out], theta[d_out:].reshape(start.coefficients.shape), dispersion
         )
 
-    def _pull(self, fit: Regression, penalty: float) -> np.ndarray:
+    def _pull(self, fit: RidgeFit, penalty: float) -> np.ndarray:
         sizes = [len(fit.intercepts), fit.coefficients.size]
         return fit.dispersion * np.repeat([_INTERCEPT_PULL, penalty], sizes)
 
@@ -129,7 +129,7 @@ class Stepwise:
             ) @ design.T
         return np.block([[corner, side.T], [side, body.reshape(n_scores * width, n_scores * width)]])
 
-    def extended(self, fit: Regression) -> Regression:
+    def extended(self, fit: RidgeFit) -> RidgeFit:
         """The fit with one more input: that, in the shape, for which there is the most evidence."""
         inputs, outputs, penalty = self._inputs, self.outputs(fit), USUAL_PENALTY * fit.dispersion
         residual = self._task.likelihood(outputs, self._targets)[1]
@@ -168,7 +168,7 @@ class Stepwise:
             replace(fit, chosen=[*fit.chosen, choice], coefficients=coefficients), USUAL_PENALTY
         )
 
-    def terms(self, shrunk: Regression, groups: np.ndarray) -> list[Term]:
+    def terms(self, shrunk: RidgeFit, groups: np.ndarray) -> list[Term]:
         """The term of each chosen input.
 
         The covariance is the inverse of the curvature. With weights, or with several samples in a group, it is a

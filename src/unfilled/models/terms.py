@@ -56,7 +56,7 @@ class Term:
     """Whether training had any. If not, "not measured" adds what the measured samples do on average."""
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        """(samples, scores)."""
+        """What each value adds to each score, as (samples, scores)."""
         return rows_at(self.knots, self.basis @ self.coefficients, x)
 
     def difference(self, x: float, reference: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

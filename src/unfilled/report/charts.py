@@ -90,8 +90,10 @@ def calibration(
     smooth = smooth or {}
     every = np.hstack([each[:2] for each in (*points.values(), *smooth.values())])
     caption = "Samples in up to ten equal bins by their prediction, with rough 95% intervals."
-    caption += " The curve is a spline through all of them." * bool(smooth)
-    caption += " The bars show how the model's risks are spread." * (spread is not None)
+    if smooth:
+        caption += " The curve is a spline through all of them."
+    if spread is not None:
+        caption += " The bars show how the model's risks are spread."
     ends = [every.min(), every.max()]
     lines = [Curve(name, each, "points", smooth.get(name)) for name, each in points.items()]
     axes = f"Predicted {predicted}", f"Observed {observed}"

@@ -119,7 +119,8 @@ def _draw_marks(axes: Axes, rows: pl.DataFrame) -> None:
 
 def rank_map(rows: pl.DataFrame, title: str, n_variables: int) -> Figure:
     """The paper's heat map: each cell's rank, with variables by their mean rank. An empty cell is a gap."""
-    rows = rows.with_columns(rank=pl.col("attribution").rank("min", descending=True))
+    # Cells with equal shares differ in their rounding, which is no rank.
+    rows = rows.with_columns(rank=pl.col("attribution").round_sig_figs(5).rank("min", descending=True))
     means = rows.group_by("variable").agg(pl.col("rank").mean()).sort("rank", "variable")
     top, more = _top(means, n_variables)
     shown = _of_top(rows, top)

@@ -19,6 +19,11 @@ class Grid(NamedTuple):
     rows: Sequence[Sequence[str]]
     align: str
 
+    @classmethod
+    def of_numbers(cls, rows: Sequence[Sequence[str]]) -> "Grid":
+        """A table whose first column labels the rows, and whose others are aligned right."""
+        return cls(rows, "<" + ">" * (len(rows[0]) - 1))
+
 
 class Shown:
     """A result that prints, and shows in a notebook, as its paragraphs and tables."""

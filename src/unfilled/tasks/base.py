@@ -192,6 +192,10 @@ class Task(ABC):
         """
         return [(self, slice(None))]
 
+    def own_loss(self, outputs: np.ndarray, targets: Targets) -> float:
+        """That part of `likelihood` which is about what results show: of competing events, the chosen one's."""
+        return self.likelihood(outputs, targets)[0]
+
     def best_constant(self, targets: Targets) -> np.ndarray:
         """The (d_out,) outputs that suit these targets best if all samples get the same: their base rate."""
 

@@ -19,7 +19,7 @@ _EVENT = (
 )
 _NO_EVENT = (
     r"0|no|-|neg|negative|absent|absence|none|normal|benign|control|censored|healthy|alive|living|"
-    r"surviv(?:ed?|or|al)"
+    r"surviv(?:ed?|or|al)|.+[ -]free|(?:in )?remission"
 )
 _PAIRS = {("t", "f"), ("p", "n"), ("m", "b"), ("d", "a"), ("ja", "nein"), ("oui", "non"), ("high", "low")}
 """The event and its absence, in words that mean this only beside each other."""

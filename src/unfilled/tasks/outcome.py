@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from unfilled.data.cells.clock import DAY, Clock, microseconds, plain_number
 from unfilled.data.cells.roles import Upcoming
 from unfilled.data.cohort.cohort import outcome_names
 from unfilled.data.cohort.follow_up import checked, with_a_time
-from unfilled.data.cohort.samples import CohortData
+from unfilled.data.cohort.samples import CohortData, outcome_table
 from unfilled.data.cohort.survival import SurvivalReader
 from unfilled.data.readers.keywords import names
 from unfilled.errors import InputError, counted, in_python, kw, listed, quoted, warn
@@ -74,6 +75,16 @@ class Column(Outcome):
             raise InputError(
                 f"Outcome {self.title} is empty for every sample. Choose another, or fill it in."
             )
+        if values.dtype in (pl.Date, pl.Datetime) or (
+            values.dtype == pl.String
+            and values.n_unique() > 20
+            and outcome_table(values, cohort).holds_dates(self.name)
+        ):
+            raise InputError(
+                f"Outcome {self.title} holds dates. To predict whether that comes soon, make an outcome of it with "
+                f"{kw.event(self.name)} and {kw.within}, which in Python are arguments of cohort.with_outcome. To "
+                "predict when, fit a survival model."
+            )
         if len(kept) < len(cohort) and cohort.rule_for(self.name) is None:
             warn(f"{self.title} is empty for {counted(len(cohort) - len(kept), 'sample')}, left out.")
         return kept, values.drop_nulls()
@@ -102,7 +113,9 @@ class TimeToEvent(Outcome):
 
     @property
     def title(self) -> str:
-        return f"the time to {listed(names(self.keywords['event']))}"
+        title = f"the time to {listed(names(self.keywords['event']))}"
+        value = self.keywords.get("event_value")
+        return title if value is None else f"{title} being {listed(np.ravel(value))}"
 
     def select(self, cohort: CohortData, argument: str) -> tuple[np.ndarray, Any]:
         given: dict[str, Any] = self.keywords | {

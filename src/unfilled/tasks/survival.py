@@ -19,8 +19,8 @@ from unfilled.data.cohort.follow_up import checked, competing_causes, field_of, 
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.survival import needs_end, occasions
 from unfilled.errors import InputError, kw, listed, quoted, warn
+from unfilled.metrics.calibration_fits import cloglog
 from unfilled.metrics.incidence import FollowUp
-from unfilled.metrics.regressions import cloglog
 from unfilled.metrics.sample_size import Sufficiency
 from unfilled.metrics.survival import Concordance
 from unfilled.report.text import Grid
@@ -181,6 +181,10 @@ class Hazards(Task):
         events = targets.values[:, 0]
         expected = targets.values[:, 1] * np.exp(outputs.clip(max=_LARGEST_LOG_HAZARD))
         return float((weights * (expected - events * outputs)).sum()), weights * (expected - events)
+
+    def own_loss(self, outputs: np.ndarray, targets: Targets) -> float:
+        block = self._blocks[self.cause]
+        return self.likelihood(outputs[:, block], Targets(targets.values[..., block], targets.weights))[0]
 
     def loss(self, outputs: "Tensor", targets: "Targets[Tensor]", *, focus: float) -> "Tensor":
         expected = targets.values[:, 1] * outputs.clamp(max=_LARGEST_LOG_HAZARD).exp()

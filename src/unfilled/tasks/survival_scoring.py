@@ -201,11 +201,10 @@ class SurvivalScorer(Scorer):
         )
 
     def heading(self, unit: str) -> list[str]:
-        which = "all" if self.is_stated else "all but Harrell's c-index"
+        which = "metrics" if self.is_stated else "metrics other than Harrell's c-index"
         n_competing = self._n_events(competing_causes(self.truth) != "")
-        return [f"{n_competing:,} competing"] * bool(n_competing) + [
-            f"{which} are by time {self.horizon:g}{unit}"
-        ]
+        competing = [f"{n_competing:,} competing"] if n_competing else []
+        return [*competing, f"{which} are at time {self.horizon:g}{unit}"]
 
     def kinds(self) -> list[np.ndarray]:
         ended = follow_up_of(self.truth)

@@ -192,3 +192,20 @@ def test_numbers_under_another_name_are_refused_until_value_says_what_they_are(t
         uf.read_meds(tmp_path)
     assert seen(uf.read_meds(tmp_path, value="numerical_value")) == [("K", 4.5)]
     assert seen(uf.read_meds(tmp_path, value="text_value")) == [("K", True)]
+
+
+def test_a_split_is_the_validation_data_of_the_command(root, run, tmp_path):
+    flags = [
+        "--labels",
+        root / "task",
+        "--target",
+        "boolean_value",
+        "--model",
+        "linear",
+        "--out",
+        tmp_path / "m",
+    ]
+    assert run("fit", root, "--split", "train", "--val-split", "tuning", *flags)[0] == 0
+    train, tuning = (uf.read_meds(root, labels=root / "task", split=name) for name in ("train", "tuning"))
+    expected = uf.Classifier("linear", random_state=0).fit(train, "boolean_value", X_val=tuning)
+    np.testing.assert_allclose(uf.load(tmp_path / "m").predict_proba(tuning), expected.predict_proba(tuning))

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unfilled.analysis.evaluation.changes import Robustness, measured
 from unfilled.analysis.evaluation.evidence import (
     UNGROUPED,
     Evidence,
@@ -18,9 +17,10 @@ from unfilled.analysis.evaluation.evidence import (
 )
 from unfilled.analysis.evaluation.given import columns_of, numbers_of, with_risks
 from unfilled.analysis.evaluation.result import Evaluation
+from unfilled.analysis.evaluation.robustness import Robustness, measured
 from unfilled.analysis.inspection.subgroups import names_by, subgroups_of
 from unfilled.checks.doubts import SKIPPED
-from unfilled.data.cells.table import Notes
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.selection import check_known
 from unfilled.data.cohort.splits import generator
@@ -28,7 +28,7 @@ from unfilled.data.readers.keywords import names
 from unfilled.errors import DataWarning, InputError, counted, kw, listed, warn
 from unfilled.estimators.base import allowing, trained
 from unfilled.estimators.labelled import Labelled, regrouped, training_data
-from unfilled.estimators.supervised import Supervised, task_for, task_type_of
+from unfilled.estimators.supervised import Supervised, check_supervised, task_for, task_type_of
 from unfilled.tasks.scoring import Other, Scorer
 
 _SHAPING = ("start", "end", "include", "exclude", "codes", "missing", "birth", "copies")
@@ -160,7 +160,12 @@ def robustness(
     losses = {}
     if without is not None:
         given = without if isinstance(without, Mapping) else {listed(names(without), 3): without}
-        losses = {f"Without {title}": names(each) for title, each in given.items()}
+        by_title = {own.view.vocabulary.title_of(name): name for name in own.view.vocabulary.sources}
+        by_title |= {name: name for name in own.view.vocabulary.sources}
+        losses = {
+            f"Without {title}": [by_title.get(name, name) for name in names(each)]
+            for title, each in given.items()
+        }
         check_known(
             {"without": [name for each in losses.values() for name in each]}, own.view.vocabulary.sources
         )
@@ -217,13 +222,6 @@ def check_scoring(
             data = training_data(X, y, None, task_type_of(model), sample_weight)
         scorer_for(model, task_for(model, data), data, horizon, threshold)
         subgroups_of(data, by)
-
-
-def check_supervised(model: Any, function: str) -> None:
-    if not isinstance(model, Supervised):
-        raise InputError(
-            f"{function} takes an unfilled Classifier, Regressor or Survival, not {type(model).__name__}."
-        )
 
 
 def _other_model(

@@ -8,7 +8,7 @@ import numpy as np
 
 from unfilled.analysis.inspection.subgroups import values_of
 from unfilled.data.cells.labels import yes_among
-from unfilled.data.cells.table import Notes
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cohort.outcomes import numbers_in
 from unfilled.errors import InputError, counted, kw, listed, quoted
 from unfilled.estimators.classifier import Classifier

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from unfilled.analysis.evaluation import provenance
-from unfilled.analysis.evaluation.changes import measured
 from unfilled.analysis.evaluation.result import (
     Evaluation,
     brief,
@@ -24,6 +23,7 @@ from unfilled.analysis.evaluation.result import (
     time_unit,
     titled,
 )
+from unfilled.analysis.evaluation.robustness import measured
 from unfilled.analysis.explanation.explain import MOST_FOR_IMPORTANCE, attributed
 from unfilled.analysis.explanation.observed import Observed
 from unfilled.analysis.inspection.variables import describe
@@ -139,7 +139,7 @@ def _equation(evidence: "Evidence", horizon: float | None) -> list[Any]:
         return []
     heading, *parts = parts_of(equation)
     caption = "Read each variable's points off the top scale, and add them up."
-    fitted_on = ", fitted on all these samples" * (evidence.final is not None)
+    fitted_on = "" if evidence.final is None else ", fitted on all these samples"
     return [
         f"{heading}{fitted_on}.",
         *parts,
@@ -234,4 +234,4 @@ def _samples(evidence: "Evidence") -> Grid:
     rows = [
         [number(cell) if isinstance(cell, float) else str(cell) for cell in row] for row in frame.iter_rows()
     ]
-    return Grid([frame.columns, *rows], "<" + ">" * (frame.width - 1))
+    return Grid.of_numbers([frame.columns, *rows])

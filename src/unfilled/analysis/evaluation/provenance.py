@@ -47,7 +47,9 @@ def how_made(result: Evaluation) -> Grid:
     own = trained(model)
     window, record, parts = own.view.window, own.record, parts_of(own.model, own.fitted)
     members, chosen = _members(model), own.chosen_threshold
-    evaluation = "On the data given" + ", which the model has partly seen (apparent)" * evidence.is_apparent
+    evaluation = "On the data given"
+    if evidence.is_apparent:
+        evaluation += ", which the model has partly seen (apparent)"
     rows = {
         "Estimator": f"{type(model).__name__}, with the model {quoted(name_of(own.model))}",
         "Settings": _settings(model),

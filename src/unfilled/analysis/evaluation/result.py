@@ -2,16 +2,16 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from unfilled.data.cells.labels import spelled
-from unfilled.data.formats.atomic import check_writable, replacing
+from unfilled.data.formats.atomic import write_page
 from unfilled.errors import InputError, choices, counted, quoted
-from unfilled.metrics.bootstrap import N_RESAMPLES, Estimate
+from unfilled.metrics.bootstrap import N_RESAMPLES, Estimate, estimate_columns
 from unfilled.metrics.pooling import Pooled
 from unfilled.report.text import Grid, Shown
 from unfilled.tasks.scoring import Scorer, Shortlist
@@ -113,11 +113,11 @@ class Evaluation(Shown):
                 row = keys | ({} if each.horizon is None else {"horizon": each.horizon})
                 rows.append(row | {"metric": name} | estimate._asdict())
                 if name in each.against:
-                    rows[-1] |= {"against": each.against[name].value} | _named(
+                    rows[-1] |= {"against": each.against[name].value} | estimate_columns(
                         "difference", each.differences[name]
                     )
                 if each.reference is not None:
-                    rows[-1] |= {"reference": each.reference} | _named(
+                    rows[-1] |= {"reference": each.reference} | estimate_columns(
                         "from_reference", each.from_reference[name]
                     )
         return pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
@@ -155,7 +155,7 @@ class Evaluation(Shown):
         """
         if self._evidence is None:
             raise InputError("A subgroup has no report of its own. Write that of the whole evaluation.")
-        return written(
+        return write_page(
             path, lambda: self._evidence.report(self, importance=importance, robustness=robustness, rows=rows)
         )
 
@@ -181,10 +181,6 @@ class CrossValidation(Evaluation):
 def with_final_fit(result: Evaluation, model: Any) -> Evaluation:
     """A cross-validation whose report has any equation of `model`, which was fitted on all its samples."""
     return replace(result, _evidence=replace(result._evidence, final=model))
-
-
-def _named(name: str, estimate: Estimate) -> dict[str, float]:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
 
 
 def shortlist(result: Evaluation) -> Shortlist:
@@ -218,7 +214,7 @@ def heading(result: Evaluation) -> str:
 
 
 def method(result: Evaluation) -> str:
-    at = "" if result.threshold is None else f" A risk from {result.threshold:g} counts as positive."
+    at = "" if result.threshold is None else f" A risk from {result.threshold:.3g} counts as positive."
     if "lead_time" in result.metrics:
         at += " The lead is in hours." if time_unit(result) else " The lead is in the unit of the times."
     return f"Intervals are from {N_RESAMPLES:,} bootstrap samples of the groups.{at}"
@@ -248,7 +244,7 @@ def slice_parts(result: Evaluation) -> list[Any]:
         some = list(others.items())[at : at + _SIDE_BY_SIDE]
         names = filter(is_shown, some[0][1].metrics)
         rows = [[titled(result, name), *(brief(each.metrics[name]) for _, each in some)] for name in names]
-        parts.append(Grid([["Metric", *(title for title, _ in some)], *rows], "<" + ">" * len(some)))
+        parts.append(Grid.of_numbers([["Metric", *(title for title, _ in some)], *rows]))
     notes = (
         f"{title}: {note}"
         for title, each in others.items()
@@ -269,7 +265,7 @@ def _table_of(parts: dict[str, Evaluation], noun: str, whole: Evaluation, metric
     for label, each in parts.items():
         cases = [f"{each.n_cases:,}"] if has_cases else []
         rows.append([label, f"{each.n_samples:,}", *cases, *(brief(each.metrics[name]) for name in metrics)])
-    return Grid(rows, "<" + ">" * (len(rows[0]) - 1))
+    return Grid.of_numbers(rows)
 
 
 def difference_parts(result: Evaluation) -> list[Any]:
@@ -284,7 +280,7 @@ def difference_parts(result: Evaluation) -> list[Any]:
         if each.reference is not None
     ]
     heading = ["Difference", *(titled(result, name) for name in metrics)]
-    return [Grid([heading, *rows], "<" + ">" * len(metrics))] if rows else []
+    return [Grid.of_numbers([heading, *rows])] if rows else []
 
 
 def centre_parts(result: Evaluation) -> list[Any]:
@@ -297,7 +293,7 @@ def centre_parts(result: Evaluation) -> list[Any]:
     means = [brief(Estimate(*each[:3])) for each in result.pooled.values()]
     new = [shown(Estimate(each.value, each.new_low, each.new_high))[1] for each in result.pooled.values()]
     n_pooled = min(each.n_centres for each in result.pooled.values())
-    left = f" Only the {n_pooled} with intervals are pooled." * (n_pooled < len(result.centres))
+    left = f" Only the {n_pooled} with intervals are pooled." if n_pooled < len(result.centres) else ""
     return [
         Grid([*table.rows, ["Pooled", *blank, *means], ["A new centre", *blank, *new]], table.align),
         "Each centre is predicted by a fit on the others, and its intervals are over its own patients. They are pooled "
@@ -322,17 +318,6 @@ def forest(result: Evaluation, *, of_centres: bool) -> "Figure":
 def notes_of(parts: dict[str, Evaluation], whole: Evaluation) -> list[str]:
     notes = {name: [note for note in each.notes if note not in whole.notes] for name, each in parts.items()}
     return [f"{quoted(name)}: {' '.join(own)}" for name, own in notes.items() if own]
-
-
-def written(path: str | os.PathLike[str] | None, page: Callable[[], str]) -> str | None:
-    """Write the page to `path`, which is checked first; without one, give it."""
-    if path is None:
-        return page()
-    check_writable(path)
-    text = page()
-    with replacing(path) as file:
-        file.write(text.encode())
-    return None
 
 
 def shown(estimate: Estimate, sign: str = "") -> list[str]:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells.table import Notes
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import generator
 from unfilled.errors import InputError, counted, quoted
 from unfilled.estimators.base import allowing, trained
-from unfilled.estimators.supervised import Supervised
+from unfilled.estimators.supervised import check_supervised
 from unfilled.features.damage import changed
 from unfilled.features.variable_types import Variable
 from unfilled.features.view import View
@@ -58,10 +58,7 @@ def effect(
     >>> effect(model, table.drop("patient"), "sex").to_frame().columns
     ['label', 'value', 'share', 'risk', 'lower_quartile', 'upper_quartile']
     """
-    if not isinstance(model, Supervised):
-        raise InputError(
-            f"effect takes an unfilled Classifier, Regressor or Survival, not {type(model).__name__}."
-        )
+    check_supervised(model, "effect")
     own, notes = trained(allowing(model, allow)).focused(horizon, cause), Notes()
     view, cohort = own.view, own.cohort(X, notes=notes)
     at = view.vocabulary.position(variable)
@@ -200,7 +197,7 @@ class Effect(Shown):
                 columns += [["Mean", *mean], ["Quartiles", *map("{} to {}".format, lower, upper)]]
         return [
             f"{self._scale} of {counted(self.n_samples, 'sample')}, at each value of {quoted(self._variable.name)}",
-            Grid(list(zip(*columns, strict=True)), "<" + ">" * (len(columns) - 1)),
+            Grid.of_numbers(list(zip(*columns, strict=True))),
             "The other variables stay as they are. This is what the model does, not what a treatment would.",
             *self.notes,
         ]

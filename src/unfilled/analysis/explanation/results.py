@@ -82,7 +82,7 @@ class Explanation(Shown):
         if len(self.samples) > 1:
             return f"{self.method.capitalize()} over {counted(len(self.samples), 'sample')}"
         sample = self.samples.row(0, named=True)
-        heading = f"{self.method.capitalize()} for {self.samples[0, 0]}"
+        heading = f"{self.method.capitalize()} for {self.samples.columns[0]} {self.samples[0, 0]}"
         heading += f" at {time_text(sample['prediction_time'])}" if "prediction_time" in sample else ""
         if "output" not in sample:
             return heading

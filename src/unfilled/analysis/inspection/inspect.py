@@ -107,7 +107,9 @@ def _general_notes(
     notes = []
     if window.clock is not None:
         span = "the longest sample spans" if like is None else "the model's window is"
-        notes.append(f"Times are {window.clock.kind}s; {span} {window.clock.spell(window.length)}.")
+        notes.append(
+            f"Times are {window.clock.kind}s; {span} {window.clock.spell(window.length, roughly=like is None)}."
+        )
     if unused := [
         name
         for name, own in zip(cohort.store.variables, vocabulary.sources_in(cohort.store), strict=True)
@@ -135,7 +137,8 @@ def _as_fit_sees(
     cohort: CohortData, window: Window, vocabulary: Vocabulary, variables: pl.DataFrame
 ) -> tuple[list[str], str]:
     """What a fit on the likely outcome would say, and a command."""
-    targets, roles = suggestion.likely_targets(cohort, variables), suggestion.likely_roles(cohort, variables)
+    roles = suggestion.likely_roles(cohort, variables)
+    targets = suggestion.likely_targets(cohort, variables, is_table="time" not in roles)
     notes: list[str] = []
     more: dict[str, Any] = dict(roles)
     follow_up = None if "time" in roles else suggestion.likely_follow_up(cohort, variables)
@@ -143,9 +146,15 @@ def _as_fit_sees(
         notes.append(
             f"{quoted(roles['id'])} repeats, so these look like events. Read them with {kw.id} and {kw.time}."
         )
+        if not targets:
+            notes[-1] += f" Give the table that has the outcome as {kw.labels}."
+            more["labels"] = None
     if follow_up is not None:
         targets = [follow_up.status]
         notes.append(f"{quoted(follow_up.time)} and {quoted(follow_up.status)} look like a time to an event.")
+        if suggestion.event_values(cohort, follow_up.status) is None:
+            statuses = listed(values_of(cohort, follow_up.status).drop_nulls().unique().sort())
+            notes[-1] += f" Say which of {statuses} is the event with {kw.event_value}."
         more |= {"outcomes": follow_up.others} if follow_up.others else {}
     elif targets:
         notes.append(f"Looks like the target: {listed(targets, 5)}.")

@@ -74,7 +74,7 @@ def _side_by_side(variables: pl.DataFrame) -> list[Any]:
         cells = [f"{_typical(row)} [{row['missing']:.0%}]" for row in part.iter_rows(named=True)]
         columns.append([f"{part['group'][0]} (n={part['n_samples'][0]:,})", *cells])
     legend = "Each cell has the median, the commonest level or the count of events, and [the share missing]."
-    return [Grid(list(zip(*columns, strict=True)), "<" + ">" * (len(columns) - 1)), legend]
+    return [Grid.of_numbers(list(zip(*columns, strict=True))), legend]
 
 
 def _typical(row: dict[str, Any]) -> str:

@@ -80,20 +80,20 @@ class SampleSize(Shown):
     n_events: int
     n_parameters: int
     r2: float
-    most_r2: float
-    criteria: dict[str, int]
+    _most_r2: float
+    _criteria: dict[str, int]
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each `criterion`, with its `n`."""
-        return pl.DataFrame({"criterion": list(self.criteria), "n": list(self.criteria.values())})
+        return pl.DataFrame({"criterion": list(self._criteria), "n": list(self._criteria.values())})
 
     def _parts(self) -> list[Any]:
         return [
             f"At least {counted(self.n, 'patient')} with {counted(self.n_events, 'event')}, which is "
             f"{self.n_events / self.n_parameters:.1f} events for each parameter",
             Grid(
-                [["Criterion", "Patients"], *([title, f"{n:,}"] for title, n in self.criteria.items())], "<>"
+                [["Criterion", "Patients"], *([title, f"{n:,}"] for title, n in self._criteria.items())], "<>"
             ),
-            f"This assumes a Cox-Snell R squared of {self.r2:.3f}, of a possible {self.most_r2:.3f}. The criteria "
+            f"This assumes a Cox-Snell R squared of {self.r2:.3f}, of a possible {self._most_r2:.3f}. The criteria "
             "(Riley et al., BMJ 2020) are for regression, and are a floor for other models.",
         ]

@@ -11,10 +11,15 @@ import polars as pl
 
 from unfilled.analysis.inspection.subgroups import values_of
 from unfilled.data.cells.cells import typed_losslessly
-from unfilled.data.cells.column_names import VALUE_WORDS, VARIABLE_WORDS, names_censoring
+from unfilled.data.cells.column_names import (
+    VALUE_WORDS,
+    VARIABLE_WORDS,
+    made_by_stset,
+    names_censoring,
+    words_in,
+)
 from unfilled.data.cells.labels import yes_among
 from unfilled.data.cells.roles import FILENAME
-from unfilled.data.cells.table import name_key
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import printable
 from unfilled.features.windows import Window
@@ -26,20 +31,21 @@ _WORDS = {
     "id": r"(?:record|patient|subject|stay|pat)?id|mrn|patient|subject|stay|case",
     "time": r"\w*time|timestamp|date|day|hour|minute|week|month|visit",
     "follow-up": r"^(?:[a-z]{0,4} ?time|days|weeks|months|years|duration|aval|tte|fu|\w*fol|\w*fup)$|follow ?up|surv\w*"
-    r"|(?:os|pfs|dfs|rfs|efs|fu) (?:days|months|years)|(?:time|days|months|years) to",
-    "status": r"\w*status|\w{0,3}stat|event|died|death|dead|recur\w*|relapse\w*|progress\w*|outcome|cnsr|cens\w*",
+    r"|(?:os|pfs|dfs|rfs|efs|fu) ?(?:days|months|years)|(?:time|days|months|years) to",
+    "status": r"\w*status|\w{0,3}stat|event|died|death|dead|recur\w*|relapse\w*|progress\w*|outcome|cnsr|cens\w*"
+    r"|^(?:os|pfs|dfs|rfs|efs)$",
     "state": r"(?!(?:vital|event|surv\w*|os|pfs|dfs|rfs|efs|death)\b)\w+ status",  # As of smoking: mostly an input.
     "variable": VARIABLE_WORDS,
     "value": VALUE_WORDS,
+    "unit": r"^(?:(?:result|value) ?)?(?:units?|uom)$",
 }
 
 
 def _named_like(role: str, names: list[str]) -> list[str]:
-    spaced = ((name, name_key(re.sub(r"(?<=[a-z])(?=[A-Z])|-", " ", name))) for name in names)
-    return [name for name, words in spaced if re.search(rf"\b(?:{_WORDS[role]})\b", words)]
+    return [name for name in names if re.search(rf"\b(?:{_WORDS[role]})\b", words_in(name))]
 
 
-def likely_targets(cohort: CohortData, variables: pl.DataFrame) -> list[str]:
+def likely_targets(cohort: CohortData, variables: pl.DataFrame, *, is_table: bool) -> list[str]:
     """The likely targets: columns named like one; else the outcomes, or a table's last column, with few values."""
     samples = cohort.samples
     if made := [each.name for each in samples.roles.upcoming if set(each.events) <= set(samples.outcomes)]:
@@ -59,7 +65,7 @@ def likely_targets(cohort: CohortData, variables: pl.DataFrame) -> list[str]:
         return sorted(named, key=lambda name: counts[name] > 20)
     if outcomes:
         return [name for name in counts if counts[name] == 2 or len(counts) == 1]
-    return [name for name in samples.roles.columns[-1:] if counts.get(name, 99) <= 20]
+    return [name for name in samples.roles.columns[-1:] if is_table and counts.get(name, 99) <= 20]
 
 
 class FollowUpColumns(NamedTuple):
@@ -89,8 +95,10 @@ def likely_follow_up(cohort: CohortData, variables: pl.DataFrame) -> FollowUpCol
     statuses = [
         name for name in _named_like("status", names) if 2 <= found[name].n_unique() <= _MOST_STATUSES
     ]
-    if not times or not statuses or samples.roles.upcoming:
+    if samples.roles.upcoming:
         return None
+    if not times or not statuses:
+        return FollowUpColumns("_t", "_d", statuses) if made_by_stset(names) else None
 
     places = {name: at for at, name in enumerate(dict.fromkeys([*samples.roles.columns, *names]))}
     events = [name for name in statuses if name not in _named_like("state", statuses)] or statuses
@@ -123,16 +131,21 @@ def likely_roles(cohort: CohortData, variables: pl.DataFrame) -> dict[str, str]:
     distinct = dict(variables["variable", "distinct"].rows())
     if not (ids := _named_like("id", names)):
         return {}
-    if distinct.get(ids[0], len(cohort)) == len(cohort):
-        return {"id": ids[0]}
-    others = [name for name in names if name not in ids[:1]]
+    long = {role: found[0] for role in ("variable", "value") if (found := _named_like(role, names))}
+    long = long if len(long) == 2 else {}
+    repeating = [name for name in ids if distinct.get(name, len(cohort)) < len(cohort)]
+    # A database's table of events mostly begins with a key of its own rows.
+    id = next((name for name in repeating if long and name not in long.values()), ids[0])
+    if id not in repeating:
+        return {"id": id}
+    others = [name for name in names if name != id]
     dates = [name for name in others if name not in samples.store.variables]
     if not (times := dates or _named_like("time", [name for name in others if distinct.get(name, 0) > 1])):
-        return {"id": ids[0], "group": ids[0]}
+        return {"id": ids[0], "group": ids[0]} if id == ids[0] else {"id": ids[0]}
     # A time that is the same in all rows of a subject, such as the end of follow-up, has few values.
-    roles = {"id": ids[0], "time": max(times, key=lambda name: distinct.get(name, 0))}
-    long = [_named_like(role, others) for role in ("variable", "value")]
-    return roles | ({"variable": long[0][0], "value": long[1][0]} if all(long) else {})
+    roles = {"id": id, "time": max(times, key=lambda name: distinct.get(name, 0))}
+    units = _named_like("unit", others) if long else []
+    return roles | long | ({"unit": units[0]} if units else {})
 
 
 def fit_command(

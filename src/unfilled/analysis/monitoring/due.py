@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from unfilled.data.cells import times
-from unfilled.data.cells.clock import Clock, microseconds
+from unfilled.data.cells.clock import DAY, Clock, microseconds
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cohort.samples import CohortData, outcome_table
 from unfilled.data.readers.keywords import names as listed_names
@@ -46,19 +46,31 @@ class Live:
         return roles, view.vocabulary, view.window.clock
 
 
-def due(model: Trained, cohort: CohortData, now: float) -> CohortData:
-    """The samples to score. Of a series, that is the latest prediction time of each stay. In a table it is all."""
+def due(model: Trained, cohort: CohortData, now: float) -> tuple[CohortData, np.ndarray]:
+    """The samples to score, and which of them are survivors.
+
+    Of a series, the latest prediction time of each stay is due. In a table all are. A survivor's window closed over a
+    day ago, as did that of stays which have ended since and get no score. So survivors are chosen by their outcome.
+    """
     window = model.view.window
     window.check(cohort)
     if window.clock is None:
-        return cohort
+        return cohort, np.zeros(len(cohort), dtype=bool)
     if cohort.every is not None:
         cohort = _latest(cohort, now, cohort.every)
     cohort = cohort[silence.edges(cohort, window) <= now]
+    is_over = np.zeros(len(cohort), dtype=bool)
     if endings := _endings(model, cohort):
-        return cohort[~np.any([each <= now for each in endings], axis=0)]
-    # Where nothing says when a series' stay ended, a whole window of silence does.
-    return cohort if cohort.every is None else cohort[~np.isnan(silence.lengths(cohort, window))]
+        is_over = np.any([each <= now for each in endings], axis=0)
+    elif (
+        cohort.every is not None
+    ):  # Where nothing says when a series' stay ended, a whole window of silence does.
+        is_over = np.isnan(silence.lengths(cohort, window))
+    is_late = np.zeros(len(cohort), dtype=bool)
+    if cohort.every is None and window.clock.has_dates:
+        is_late = silence.edges(cohort, window) < now - DAY
+    is_survivor = is_late & (is_late & is_over).any()
+    return cohort[~is_over], is_survivor[~is_over]
 
 
 def _latest(cohort: CohortData, now: float, every: float) -> CohortData:

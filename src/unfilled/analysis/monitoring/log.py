@@ -26,7 +26,10 @@ from unfilled.estimators.base import trained
 from unfilled.estimators.kinds import load
 from unfilled.features import silence
 
-FILE, VERSION = "scores.sqlite", 1
+FILE = "scores.sqlite"
+VERSION = 1
+SURVIVOR = "survivor"
+"""The key in a score's result which says that its patient was chosen by their outcome."""
 _APPLICATION = int.from_bytes(b"unfl")
 _PATIENCE = 120
 """How many seconds to wait for another writer."""
@@ -94,12 +97,19 @@ class Log:
             database.execute("insert or ignore into models (hash, settings) values (?, ?)", _key_of(model))
 
     def add(
-        self, model: SavedModel, cohort: CohortData, rows: pl.DataFrame, now: float | None = None
+        self,
+        model: SavedModel,
+        cohort: CohortData,
+        rows: pl.DataFrame,
+        now: float | None = None,
+        is_survivor: np.ndarray | None = None,
     ) -> None:
         """Log the `rows` that `predict` gave for these samples, after `begin`. Only a withheld one is ever replaced.
 
-        The samples' windows must have closed. `now` dates the rows of a table.
+        The samples' windows must have closed. `now` dates the rows of a table. For `is_survivor`, see `due`.
         """
+        if is_survivor is not None and is_survivor.any():
+            rows = rows.clone().insert_column(rows.width - 2, pl.Series(SURVIVOR, is_survivor))
         records = _records(model, cohort, rows, now)
         days = records["time"].str.head(10).to_numpy()
         with self._transaction(writes=True) as database:
@@ -118,7 +128,7 @@ class Log:
                 )
 
     def read(self) -> list[Logged]:
-        """Of each model, in the order of their first use."""
+        """Each model's logged scores, in the order of the models' first use."""
         if not (self.folder / FILE).is_file():
             raise InputError(
                 f"{printable(self.folder, 500)} holds no log. Give the folder that --log has filled."

@@ -20,7 +20,7 @@ from unfilled.data.cells.clock import DAY, YEAR, Clock, microseconds
 from unfilled.data.cohort.splits import generator
 from unfilled.errors import InputError, counted, kw, quoted
 from unfilled.estimators.base import trained
-from unfilled.metrics.bootstrap import Estimate, intervals
+from unfilled.metrics.bootstrap import Z_95, Estimate, estimate_columns, intervals
 from unfilled.metrics.catalogue import title_of
 
 _FALSE_ALARMS = 0.05
@@ -96,7 +96,7 @@ def monitor(
 
 @dataclass(eq=False)
 class _Review:
-    """That of one model."""
+    """The review of one model's scores, period by period."""
 
     logged: Logged
     period: str
@@ -208,9 +208,8 @@ class _Review:
         metrics = intervals(scores, patients, generator(0), _RESAMPLES)
         is_scarce = min(len(np.unique(patients[kind])) for kind in scorer.kinds()) < _FEWEST
         for name, each in metrics.items():
-            cells = (each.value, np.nan, np.nan) if is_scarce else each
-            ends = zip((name, f"{name}_low", f"{name}_high"), cells, strict=True)
-            self.periods[-1] |= {column: x if np.isfinite(x) else None for column, x in ends}
+            cells = estimate_columns(name, Estimate(each.value, np.nan, np.nan) if is_scarce else each)
+            self.periods[-1] |= {column: x if np.isfinite(x) else None for column, x in cells.items()}
         if _CALIBRATION in metrics:
             risk = predictions[:, getattr(scorer, "positive", -1)].mean()
             yield from self._miscalibration(metrics[_CALIBRATION], risk, len(np.unique(patients)), chance / 2)
@@ -244,4 +243,4 @@ class _Review:
 
 
 def _error(estimate: Estimate) -> float:
-    return (estimate.high - estimate.low) / (2 * 1.96)
+    return (estimate.high - estimate.low) / (2 * Z_95)

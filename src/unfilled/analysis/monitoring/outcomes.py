@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from unfilled.analysis.evaluation.evidence import scorer_for
-from unfilled.analysis.monitoring.log import Logged
+from unfilled.analysis.monitoring.log import SURVIVOR, Logged
 from unfilled.data.cells import ids, times
 from unfilled.data.cells.clock import DAY, Clock
 from unfilled.data.cells.roles import FILENAME, Roles, Upcoming, unshifted
@@ -20,7 +20,7 @@ from unfilled.data.formats.header import FileOptions
 from unfilled.data.readers.event_inputs import filled
 from unfilled.data.readers.events import read_events
 from unfilled.data.readers.table import read_rows
-from unfilled.errors import DataWarning, InputError, kw, listed, quoted, warn
+from unfilled.errors import DataWarning, InputError, counted, kw, listed, quoted, warn
 from unfilled.estimators.base import trained
 from unfilled.estimators.labelled import with_outcomes
 from unfilled.estimators.trained import TrainedSupervised
@@ -28,6 +28,7 @@ from unfilled.tasks.outcome import Outcome, parse_outcome
 from unfilled.tasks.scoring import Other, Scorer
 
 _ID, _ROW, _START, _END, _AT = "<id>", "<row>", "<start>", "<end>", "<at>"
+_MANY_DATES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +63,20 @@ def matched(logged: Logged, scores: pl.DataFrame, labels: Any, y: Any, as_of: fl
         delay = max(delay, _wait(own, outcome))
         if rule is not None:  # An export cannot tell of events after it was made.
             dates = np.concatenate([times.read_times(table, name)[0] for name in columns])
-            as_of = min(as_of, dates.max(where=dates <= as_of, initial=-np.inf) + DAY)
-    risks = _risks(scores)
-    awaited = np.flatnonzero(
-        (scores["time"].to_numpy().astype(float) + delay <= as_of) & ~np.isnan(risks[:, 0])
-    )
+            as_of = min(as_of, _last_date(dates[dates <= as_of], table.name) + DAY)
+    results = pl.read_ndjson("\n".join(scores["result"]).encode(), infer_schema_length=None)
+    risks = _risks(results)
+    is_awaited = (scores["time"].to_numpy().astype(float) + delay <= as_of) & ~np.isnan(risks[:, 0])
+    if (
+        SURVIVOR in results
+        and (survivors := is_awaited & results[SURVIVOR].fill_null(False).to_numpy()).any()
+    ):
+        warn(
+            f"Not judged by their outcomes: {counted(int(survivors.sum()), 'score')} that came over a day late, when "
+            "stays that had ended in the meantime got none. Those who were left are no fair sample."
+        )
+        is_awaited &= ~survivors
+    awaited = np.flatnonzero(is_awaited)
     if not (found := _rows_in(table, scores, roles, clock)).count():
         warn(
             f"{table.name} has a row for none of the logged scores. Check that its ids and times are spelled alike."
@@ -95,6 +105,22 @@ def matched(logged: Logged, scores: pl.DataFrame, labels: Any, y: Any, as_of: fl
     return Matched(awaited, answered, rows, scorer, scorer.given(risks[rows]))
 
 
+def _last_date(dates: np.ndarray, source: str) -> float:
+    """The last of an export's dates, but for one or two that lie far beyond the rest, as a slip of typing does."""
+    dates = np.unique(dates)
+    if len(dates) >= _MANY_DATES:
+        gaps = np.diff(dates)
+        is_far = gaps[-2:] > max(2 * gaps[len(gaps) // 2 : -2].max(), 14 * DAY)
+        if is_far.any():
+            last, lone = dates[is_far.argmax() - 3 :][:2]
+            days = Clock("date").to_series(np.array([last, lone])).dt.date()
+            warn(
+                f"Follow-up is taken to end on {days[0]}. {source} also has {days[1]}, far after its other dates."
+            )
+            return last
+    return dates.max(initial=-np.inf)
+
+
 def _wait(model: TrainedSupervised, outcome: Outcome) -> float:
     """How long after a score the model's own outcome shows, where it says so and has dates."""
     clock, rules = model.view.window.clock, model.layout.roles.upcoming
@@ -106,9 +132,8 @@ def _wait(model: TrainedSupervised, outcome: Outcome) -> float:
     )
 
 
-def _risks(scores: pl.DataFrame) -> np.ndarray:
+def _risks(results: pl.DataFrame) -> np.ndarray:
     """As `evaluate` takes them: the classes' probabilities, or else the risk or the prediction. NaN if withheld."""
-    results = pl.read_ndjson("\n".join(scores["result"]).encode(), infer_schema_length=None)
     wanted = [name for name in results.columns if name.startswith("p_")]
     return (
         results.select(wanted or ["risk" if "risk" in results else "prediction"]).cast(pl.Float64).to_numpy()

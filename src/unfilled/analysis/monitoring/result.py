@@ -5,14 +5,17 @@ import json
 import os
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
-from unfilled.data.formats.atomic import replacing
+from unfilled.data.formats.atomic import write_page
 from unfilled.errors import counted
 from unfilled.metrics.catalogue import title_of
 from unfilled.report.text import Grid, Picture, Section, Shown, html_page
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _ADVICE = {
     "volume": "Check that the job runs, and that its export is whole.",
@@ -74,15 +77,19 @@ class Monitoring(Shown):
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
         """Write the report, one page that needs no network and names no patient; without a `path`, return it."""
+        return write_page(path, self._page)
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+        """The counts and any metrics by period, of the newest model. With a `path`, it is also saved."""
+        from unfilled.report import style
+
+        return style.save(self._course(self._models[-1]), path)
+
+    def _page(self) -> str:
         sections = [
             Section(f"Model {name}", [*self._of_model(name), *self._pictures(name)]) for name in self._models
         ]
-        page = html_page("Monitoring", self._verdict, [*sections, Section("Method", [_METHOD])])
-        if path is None:
-            return page
-        with replacing(path) as file:
-            file.write(page.encode())
-        return None
+        return html_page("Monitoring", self._verdict, [*sections, Section("Method", [_METHOD])])
 
     @property
     def _models(self) -> list[str]:
@@ -111,7 +118,7 @@ class Monitoring(Shown):
             for row in periods.iter_rows(named=True)
         ]
         heading = ["From", *map(_COUNTS.__getitem__, counts), *map(title_of, metrics)]
-        parts: list[Any] = [Grid([heading, *rows], "<" + ">" * (len(heading) - 1))]
+        parts: list[Any] = [Grid.of_numbers([heading, *rows])]
         if "n_outcomes" in periods and not metrics:
             parts.append("No period has enough of its outcomes yet.")
         return self._changes(name) + parts
@@ -127,20 +134,23 @@ class Monitoring(Shown):
             for first, *later in changes[:_MOST_LISTED]:
                 again = f" The last period with this alarm is from {later[-1].period}." if later else ""
                 lines.append(f"From {first.period}: {first.text}.{again}")
-            more = f"So do {len(changes) - _MOST_LISTED:,} more variables. " * (len(changes) > _MOST_LISTED)
+            n_more = len(changes) - _MOST_LISTED
+            more = f"So do {n_more:,} more variables. " if n_more > 0 else ""
             lines[-1] += f" {more}{changes[0][0].advice}"
         return lines
+
+    def _course(self, name: str) -> "Figure":
+        from unfilled.report import monitor_plot
+
+        periods = self._of(self._periods, name)
+        counts = {each: _COUNTS[each] for each in ("n_scores", "n_alerts", "n_marked") if each in periods}
+        return monitor_plot.course(periods, counts, {each: title_of(each) for each in _metrics_in(periods)})
 
     def _pictures(self, name: str) -> list[Any]:
         from unfilled.report import monitor_plot, style
 
         periods, drift = self._of(self._periods, name), self._of(self.drift, name)
-        titles = {
-            each: _COUNTS[each]
-            for each in _COUNTS
-            if each in periods and each not in ("n_patients", "n_outcomes")
-        }
-        course = monitor_plot.course(periods, titles, {each: title_of(each) for each in _metrics_in(periods)})
+        course = self._course(name)
         pictures = [
             Picture("By period", "Counts, and any metrics with their intervals.", style.data_uri(course))
         ]

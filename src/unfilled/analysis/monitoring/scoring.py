@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from unfilled.analysis.monitoring.due import Live, due, moment_of
@@ -27,13 +28,16 @@ class LiveScoring:
         """The samples, which with a moment `when` are those that are due, and their rows of `predict`."""
         estimator, cohort, now = allowing(self.model.estimator, self.allow), data_of(data), None
         own = trained(estimator)
+        is_survivor = np.zeros(len(cohort), dtype=bool)
         if when is not None:
-            cohort = due(own, cohort, now := moment_of(when, own.view.window.clock, cohort.roles))
+            now = moment_of(when, own.view.window.clock, cohort.roles)
+            cohort, is_survivor = due(own, cohort, now)
         if not len(cohort):  # The columns are still of use.
             rows, _ = judged_predictions(estimator, data_of(data)[:1], None, **self.model.settings)
             return cohort, rows.clear()
         on_clock = None if own.view.window.clock is None else now
         rows, doubts = judged_predictions(estimator, cohort, on_clock, **self.model.settings)
         if self.log is not None and not doubts.is_open.all():
-            self.log.add(self.model, cohort[~doubts.is_open], rows.filter(~doubts.is_open), now)
+            closed = ~doubts.is_open
+            self.log.add(self.model, cohort[closed], rows.filter(closed), now, is_survivor[closed])
         return cohort, rows

@@ -15,10 +15,10 @@ from unfilled.analysis.evaluation.result import (
     metric_table,
     shortlist,
     shown,
-    written,
 )
+from unfilled.data.formats.atomic import write_page
 from unfilled.errors import choices, quoted
-from unfilled.metrics.bootstrap import Estimate
+from unfilled.metrics.bootstrap import Estimate, estimate_columns
 from unfilled.metrics.catalogue import title_of
 from unfilled.report.text import Grid, Picture, Section, Shown, html_page, number
 
@@ -65,10 +65,9 @@ class Comparison(Shown):
                 self.metric: each.metrics[self.metric],
                 "difference": self._difference(label),
             } | each.metrics
-            ends = ("", "_low", "_high")
-            cells = {
-                name + end: x for name, own in estimates.items() for end, x in zip(ends, own, strict=True)
-            }
+            cells: dict[str, float] = {}
+            for name, estimate in estimates.items():
+                cells |= estimate_columns(name, estimate)
             seconds = dict(zip(("fit_seconds", "predict_seconds"), self.seconds[label], strict=True))
             rows.append({"model": label} | cells | seconds | {"error": None})
         rows += [{"model": label, "error": cause} for label, cause in self.failures.items()]
@@ -96,7 +95,7 @@ class Comparison(Shown):
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
         """Write one page that needs no network and holds no ids or rows; without a `path`, return it."""
-        return written(path, self._page)
+        return write_page(path, self._page)
 
     def _page(self) -> str:
         from unfilled.report import style

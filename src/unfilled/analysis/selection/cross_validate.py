@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import LeaveOneGroupOut, LeavePGroupsOut, check_cv
 
-from unfilled.analysis.evaluation.evaluate import check_supervised
 from unfilled.analysis.evaluation.evidence import Evidence, evaluation_of, predictions_of, scorer_for
 from unfilled.analysis.evaluation.result import CrossValidation
 from unfilled.analysis.inspection.subgroups import Subgroup, names_by, subgroups_of
@@ -20,7 +19,7 @@ from unfilled.errors import InputError, counted, kw, listed, quoted
 from unfilled.estimators.fits import Fits
 from unfilled.estimators.labelled import Labelled, training_data
 from unfilled.estimators.predictions import per_sample
-from unfilled.estimators.supervised import Supervised, task_for, task_type_of
+from unfilled.estimators.supervised import Supervised, check_supervised, task_for, task_type_of
 from unfilled.fitting.workers import Shared
 from unfilled.tasks.base import Task
 from unfilled.tasks.scoring import Scorer

@@ -12,7 +12,6 @@ import polars as pl
 from sklearn.base import clone
 
 from unfilled import rules
-from unfilled.analysis.evaluation.evaluate import check_supervised
 from unfilled.analysis.evaluation.evidence import scorer_for
 from unfilled.data.cohort.samples import CohortData
 from unfilled.data.cohort.splits import generator
@@ -21,7 +20,7 @@ from unfilled.estimators.base import trained
 from unfilled.estimators.fits import Fits, cause_of, folder_for
 from unfilled.estimators.labelled import training_data
 from unfilled.estimators.predictions import per_sample
-from unfilled.estimators.supervised import Supervised, task_for, task_type_of
+from unfilled.estimators.supervised import Supervised, check_supervised, task_for, task_type_of
 from unfilled.fitting.progress import progress
 from unfilled.fitting.workers import Shared, n_workers
 from unfilled.metrics.catalogue import title_of
@@ -300,4 +299,4 @@ class Stability(Shown):
             ]
             for each in rows
         ]
-        return Grid(list(zip(*columns, strict=True)), "<" + ">" * (len(columns) - 1))
+        return Grid.of_numbers(list(zip(*columns, strict=True)))

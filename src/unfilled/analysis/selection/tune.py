@@ -14,7 +14,6 @@ from typing import Any, cast
 from sklearn.base import clone
 
 from unfilled import rules
-from unfilled.analysis.evaluation.evaluate import check_supervised
 from unfilled.analysis.selection.trials import (
     OutOfTime,
     Trial,
@@ -29,7 +28,7 @@ from unfilled.errors import require, warn
 from unfilled.estimators.base import trained
 from unfilled.estimators.fits import Fits, folder_for
 from unfilled.estimators.labelled import training_data, validation_data
-from unfilled.estimators.supervised import Supervised, task_type_of
+from unfilled.estimators.supervised import Supervised, check_supervised, task_type_of
 from unfilled.fitting.workers import Deadline, Shared
 from unfilled.models import registry
 from unfilled.models.spaces import Space, space_for, with_members

@@ -39,6 +39,10 @@ class Tuning(Shown):
     """In order: `trial`, validation `loss`, `seconds`, `status`, and each setting."""
     notes: tuple[str, ...] = ()
 
+    def to_frame(self) -> pl.DataFrame:
+        """The `trials`."""
+        return self.trials.clone()
+
     def _parts(self) -> list[Any]:
         trials, status = self.trials, self.trials["status"]
         failed = status.filter(status.str.starts_with("failed"))

@@ -6,6 +6,7 @@ import string
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -285,3 +286,8 @@ class Tally:
         n_steps = len(self.numbers)
         varied = n_steps > 2 * len(words) and (n_words < n_numbers or n_steps > most_steps)
         return self.has_plain_number and (4 * n_words <= n_numbers or varied)
+
+
+def is_in(column: pl.Series, values: list[Any]) -> np.ndarray:
+    """Which cells hold one of `values`. An empty one does not."""
+    return column.is_in(pl.Series(values, dtype=column.dtype).implode()).fill_null(False).to_numpy()

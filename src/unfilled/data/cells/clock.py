@@ -138,13 +138,14 @@ class Clock:
             way_out += _excel_advice()
         raise InputError(f"{what} gives a {other.kind}, but the events' times are {self.kind}s. {way_out}")
 
-    def spell(self, length: float) -> str:
-        """A length of time as the user would write it."""
+    def spell(self, length: float, *, roughly: bool = False) -> str:
+        """A length of time as the user would write it; if `roughly`, to a tenth of its unit."""
         if self.numeric:
             return f"{length:g}"
         fitting = (unit for unit in ("d", "h", "min") if length >= _SECONDS[unit] * 1e6)
         unit = next(fitting, "s")
-        return f"{length / _SECONDS[unit] / 1e6:g}{unit}"
+        count = length / _SECONDS[unit] / 1e6
+        return f"{round(count, 1) if roughly else count:g}{unit}"
 
     def to_array(self, times: np.ndarray) -> np.ndarray:
         """Held times in the user's form: numbers, `datetime64` or `timedelta64`."""

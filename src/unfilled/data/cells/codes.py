@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells.cells import distinct, distinct_pairs
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.patterns import matches
 from unfilled.data.cells.results import unit_key, units
 from unfilled.data.cells.roles import Code, Roles
-from unfilled.data.cells.table import Notes
 from unfilled.errors import counted, listed
 
 

@@ -1,7 +1,7 @@
 """What a column's name says that it holds: the id of a patient or a record, codes, or a role of long form."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 VARIABLE_WORDS = "test|variable|parameter|code|item(?:id)?|analyte|measurement"
 VALUE_WORDS = "value|valuenum|result"
@@ -68,7 +68,7 @@ def names_codes(name: str) -> bool:
     [True, True, True, True, False, False]
     """
     last_word = r"\b(?:id|code|itemid|icd ?\d*|zip|zipcode|postcode|drg|cpt|snomed)$"
-    return re.search(last_word, _words(name)) is not None and not names_a_record(name)
+    return re.search(last_word, words_in(name)) is not None and not names_a_record(name)
 
 
 def names_censoring(name: str) -> bool:
@@ -77,16 +77,27 @@ def names_censoring(name: str) -> bool:
     >>> [names_censoring(name) for name in ("CNSR", "is_censored", "OS cens", "uncensored", "census", "status")]
     [True, True, True, False, False, False]
     """
-    return re.search(r"\b(?:\w*cnsr|cens|censor(?:ed|ing)?|censure)\d*\b", _words(name)) is not None
+    return re.search(r"\b(?:\w*cnsr|cens|censor(?:ed|ing)?|censure)\d*\b", words_in(name)) is not None
 
 
 def names_an_entry(name: str) -> bool:
     """Whether a column of this name may say from when a row is at risk."""
-    return re.search(r"\b(?:t?start|begin|entry|enter|from|t ?0|time ?[01])\b", _words(name)) is not None
+    return re.search(r"\b(?:t?start|begin|entry|enter|from|t ?0|time ?[01])\b", words_in(name)) is not None
+
+
+def is_plainly_an_entry(name: str) -> bool:
+    """Whether this name is one that survival software gives to the time of a delayed entry."""
+    return words_in(name) in ("t0", "t 0", "tstart", "entry", "entry time", "time entry")
+
+
+def made_by_stset(columns: Collection[str]) -> list[str]:
+    """The columns in which Stata's `stset` keeps a survival outcome."""
+    own = [name for name in ("_t", "_d", "_t0", "_st", "_origin") if name in columns]
+    return own if own[:2] == ["_t", "_d"] else []
 
 
 def names_a_date(name: str) -> bool:
-    return re.search(r"\b(?:date|datum|dob|dod)$|^date\b", _words(name)) is not None
+    return re.search(r"\b(?:date|datum|dob|dod)$|^date\b", words_in(name)) is not None
 
 
 def is_id(name: str, n_distinct: int, n_filled: int) -> bool:
@@ -100,14 +111,14 @@ def is_id(name: str, n_distinct: int, n_filled: int) -> bool:
     # A hospital's number is the patient's, unless it has as many rows as a centre.
     if re.fullmatch(r"(?:hosp|hospital|study|registry)(?:no|nr|num|number)|rid", _squeezed(name)):
         return n_distinct > max(20, n_filled / 10)
-    return n_distinct > max(20, n_filled / 2) and bool(re.search(r"(?<!concept) (?:id|key)$", _words(name)))
+    return n_distinct > max(20, n_filled / 2) and bool(re.search(r"(?<!concept) (?:id|key)$", words_in(name)))
 
 
 def named(words: str, names: Iterable[str | None]) -> list[str]:
     """Those of `names` that are one of `words`, alone or as in `test_name`."""
-    return [name for name in names if name and re.fullmatch(f"(?:{words})(?: ?(?:id|name))?", _words(name))]
+    return [name for name in names if name and re.fullmatch(f"(?:{words})(?: ?(?:id|name))?", words_in(name))]
 
 
-def _words(name: str) -> str:
+def words_in(name: str) -> str:
     """The name in lower case, with a space between its words however they were joined."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()

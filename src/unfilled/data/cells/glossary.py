@@ -10,7 +10,7 @@ from unfilled.data.cells.patterns import matches, matching
 FAMILY = " (family)"
 """After a code, the name of the variable that takes all rare codes under it."""
 _ENDING = re.compile(r"(.+?)((?: \[[^\]]*\]| \([^()]*\)|\*)*)", re.DOTALL)
-_JOINT = "//"
+JOINT = "//"
 
 
 def told_apart(names: Sequence[str], titles: Iterable[str | None]) -> list[str]:
@@ -32,15 +32,20 @@ class Glossary:
     names: Mapping[str, str] = field(default_factory=dict)
     ancestors: Mapping[str, tuple[str, ...]] | None = None
     """Those of each code, from the nearest. Without them, a code's parents are its beginnings."""
+    value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For a column of a statistics package, the label that is read in place of each of its codes."""
 
     @classmethod
     def merged(cls, parts: Iterable["Glossary"]) -> "Glossary":
         """One with the entries of all. Later ones win."""
-        names, ancestors = dict[str, str](), None
+        names: dict[str, str] = {}
+        value_labels: dict[str, Mapping[str, str]] = {}
+        ancestors = None
         for each in parts:
             names |= each.names
+            value_labels |= each.value_labels
             ancestors = ancestors if each.ancestors is None else each.ancestors
-        return cls(names, ancestors)
+        return cls(names, ancestors, value_labels)
 
     def title_of(self, name: str) -> str | None:
         """What results call a variable, if the glossary has its code or one part of that.
@@ -54,7 +59,7 @@ class Glossary:
         code, ending = found[1], found[2].replace("*", FAMILY)
         if (whole := self.names.get(code.rstrip(".") if "*" in found[2] else code)) is not None:
             return whole + ending
-        parts = code.split(_JOINT)
+        parts = code.split(JOINT)
         if (known := max((part for part in parts if part in self.names), key=len, default=None)) is None:
             return None
         return " ".join(self.names[part] if part == known else part for part in parts if part) + ending

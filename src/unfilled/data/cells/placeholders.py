@@ -10,8 +10,9 @@ import polars as pl
 
 from unfilled.data.cells import cells, sentinels, times
 from unfilled.data.cells.clock import DAY, HOUR, YEAR
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import Notes, Table, name_key
+from unfilled.data.cells.table import Table, name_key
 from unfilled.errors import InputError, Suspicion, counted, kw, listed, quoted
 
 BIRTH = re.compile(r"birth|born|\bdob\b|brth")

@@ -8,8 +8,9 @@ import polars as pl
 
 from unfilled.data.cells import cells
 from unfilled.data.cells.clock import plain_number
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import Notes, Table
+from unfilled.data.cells.table import Table
 from unfilled.errors import counted, kw, listed
 
 _USUAL = {0.0, -1.0, -2.0, -8.0, 99.9, 999.9} | {

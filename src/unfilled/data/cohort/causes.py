@@ -1,7 +1,7 @@
 """Which of the ways in which follow-up can end are the event, which compete with it, and which are censoring."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +72,17 @@ def causes_in(
             f"{kw.censored}, or pass {kw.censored('')} if none does. The rest then compete with the event."
         )
     return _checked(Causes(event, [value for value in others if value not in censoring]), censoring)
+
+
+def as_labelled(values: Any, known: Sequence[Any], labels: Mapping[str, str]) -> Any:
+    """The user's `event_value` or `censored`, with its label in place of each code of a column that has labels.
+
+    >>> as_labelled([1, "died"], ["alive", "relapse", "died"], {"0": "alive", "1": "relapse", "2": "died"})
+    ['relapse', 'died']
+    """
+    if values is None or not labels:
+        return values
+    return [each if _alike(known, each) else labels.get(spelled(each), each) for each in _listed(values)]
 
 
 def causes_among(columns: Sequence[str], event_value: Any, censored: Any) -> Causes:

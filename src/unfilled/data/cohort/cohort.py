@@ -135,6 +135,7 @@ class Cohort:
                 and words such as "censored", "alive" and "lost".
             entry: The outcome that says from when a sample is at risk, in the form of `time`.
             origin: Where `time` holds lengths, from when they count: `"start"`, `"end"`, or an outcome of moments.
+                In a table whose `time` holds dates, the column of the dates from which follow-up counts, in days.
             recurrent: Whether the samples of one subject may each have an event of their own.
         """
         return SurvivalReader(

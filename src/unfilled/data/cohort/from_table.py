@@ -13,8 +13,9 @@ from unfilled.data.cells import ids, sentinels
 from unfilled.data.cells.clock import Clock
 from unfilled.data.cells.column_names import is_id
 from unfilled.data.cells.frames import series_of
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import Notes, Table, check_width, one_file_each
+from unfilled.data.cells.table import Table, check_width, notes_on, one_file_each
 from unfilled.data.cohort.samples import CohortData, Samples
 from unfilled.data.cohort.selection import add_columns
 from unfilled.data.cohort.store import Store, StoreBuilder
@@ -35,7 +36,7 @@ def table_cohort(
     index: dict[str, np.ndarray] | None = None,
 ) -> CohortData:
     """One sample for each row. Roles whose columns `table` lacks are passed over."""
-    notes, builder, rows = Notes.of([table]), StoreBuilder(), np.arange(len(table))
+    notes, builder, rows = notes_on([table]), StoreBuilder(), np.arange(len(table))
     if roles.columns and (unused := table.repeated.difference(roles.columns, roles.named)):
         table = replace(table, frame=table.frame.drop(unused))  # A model was fitted without them.
     table = sentinels.blanked(table, roles, notes)

@@ -26,7 +26,7 @@ class Onsets(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class History(HoldsMapped):
+class EventHistory(HoldsMapped):
     """Rows of events, at the times that were written. Variables with values are left to the store."""
 
     subject: np.ndarray
@@ -36,7 +36,7 @@ class History(HoldsMapped):
     """For each kind, its code and any other name."""
 
     @classmethod
-    def empty(cls) -> "History":
+    def empty(cls) -> "EventHistory":
         return cls(np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0, dtype=np.int64), [])
 
     def known(self, store: Store) -> set[str]:

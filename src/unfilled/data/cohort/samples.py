@@ -10,11 +10,12 @@ import polars as pl
 from unfilled.data.cells import times
 from unfilled.data.cells.clock import Clock
 from unfilled.data.cells.labels import yes_among
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.patterns import is_event
 from unfilled.data.cells.roles import Roles, Upcoming
-from unfilled.data.cells.table import Notes, Table
+from unfilled.data.cells.table import Table
 from unfilled.data.cohort import ragged, splits, timing
-from unfilled.data.cohort.history import History, Onsets
+from unfilled.data.cohort.history import EventHistory, Onsets
 from unfilled.data.cohort.store import Store
 from unfilled.errors import InputError, choices, kw, quoted
 from unfilled.metrics.incidence import FollowUp
@@ -70,7 +71,7 @@ class Samples:
     """Of each timed outcome that is yes or no."""
     applied: dict[str, Applied] = field(default_factory=dict)
     """By the names of the outcomes that `with_outcome` made."""
-    history: History = field(default_factory=History.empty)
+    history: EventHistory = field(default_factory=EventHistory.empty)
     endings: UsualEndings = field(default_factory=UsualEndings)
 
     def onsets_of(self, name: str) -> Onsets | None:

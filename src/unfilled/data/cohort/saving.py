@@ -1,5 +1,6 @@
 """A reader's samples as files in a folder. Nothing in them is run, and the large arrays are mapped and not read."""
 
+import hashlib
 import json
 import os
 from dataclasses import asdict
@@ -11,11 +12,11 @@ import polars as pl
 
 from unfilled.data.cells.clock import Clock
 from unfilled.data.cells.glossary import Glossary
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.patterns import Event
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import Notes
 from unfilled.data.cohort import mapped
-from unfilled.data.cohort.history import History, Onsets
+from unfilled.data.cohort.history import EventHistory, Onsets
 from unfilled.data.cohort.samples import Samples, UsualEndings
 from unfilled.data.cohort.store import Store
 from unfilled.errors import Suspicion
@@ -94,6 +95,7 @@ def _samples(manifest: dict[str, Any], folder: Path) -> Samples:
         glossary=Glossary(
             manifest["glossary"]["names"],
             ancestors and {code: tuple(each) for code, each in ancestors.items()},
+            manifest["glossary"]["value_labels"],
         ),
         folder=folder,
     )
@@ -114,9 +116,14 @@ def _samples(manifest: dict[str, Any], folder: Path) -> Samples:
             name: Onsets(*(arrays[f"onsets-{at}-{part}"] for part in Onsets._fields))
             for at, name in enumerate(manifest["onsets"])
         },
-        history=History(
+        history=EventHistory(
             **{name: arrays[f"history-{name}"] for name in _OF_HISTORY},
             names=list(map(tuple, manifest["history"])),
         ),
         endings=UsualEndings(*(each and Event(each) for each in manifest["endings"])),
     )
+
+
+def hashed(facts: Any) -> str:
+    """A short name for plain values, by which a folder or a file of stored results is found again."""
+    return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:20]

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 
 from unfilled.data.cells.codes import Codes, converted
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.patterns import is_event, matching
 from unfilled.data.cells.roles import Code, Roles
-from unfilled.data.cells.table import Notes, Table
+from unfilled.data.cells.table import Table
 from unfilled.data.cohort.store import StoreBuilder
 from unfilled.errors import InputError, choices, kw, listed, quoted
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from unfilled.data.cells import cells, times
 from unfilled.data.cells.clock import DAY
 from unfilled.data.cells.column_names import names_censoring
 from unfilled.data.cells.labels import spelled, yes_among
 from unfilled.data.cells.patterns import is_event as names_event
-from unfilled.data.cohort.causes import Causes, causes_among, causes_in
+from unfilled.data.cohort.causes import Causes, as_labelled, causes_among, causes_in
 from unfilled.data.cohort.follow_up import FEW, field_of, structured
 from unfilled.data.cohort.outcomes import numbers_in
 from unfilled.data.cohort.samples import CohortData, outcome_table
@@ -149,8 +148,10 @@ class SurvivalReader:
         column = cohort.outcome(name)
         if clock is None:
             if self.origin is not None:
-                raise InputError(f"{kw.origin} applies to events, but this is a table. Leave it out.")
-            way_out = "A table needs the length of follow-up; for dates, read it as events."
+                return (self._dates(name) - self._dates(self.origin)) / DAY
+            way_out = (
+                f"If it holds dates, name the column of those that follow-up counts from with {kw.origin}."
+            )
             return numbers_in(column, cohort, way_out).copy()
         values, own = times.read_times(outcome_table(column, cohort), name)
         if own is None or (own == clock and (clock.has_dates or self.origin is None)):
@@ -163,6 +164,16 @@ class SurvivalReader:
         return (values if own.numeric else values / DAY) + (self._origin(name) - cohort.anchor) / _unit(
             cohort
         )
+
+    def _dates(self, name: str) -> np.ndarray:
+        """The dates in a column of a table."""
+        values, clock = times.read_times(outcome_table(self.cohort.outcome(name), self.cohort), name)
+        if clock is not None and not clock.has_dates:
+            raise InputError(
+                f"In a table, {kw.origin} is the date from which other dates count, but {quoted(name)} holds "
+                f"{clock.kind}s. For lengths of follow-up, leave it out."
+            )
+        return values
 
     def _origin(self, name: str) -> np.ndarray:
         """The moment from which the lengths in the outcome `name` count."""
@@ -192,9 +203,14 @@ class SurvivalReader:
         name, unknown = self.event[0], np.zeros(len(self.cohort), dtype=bool)
         if len(self.event) == 1 and not self._is_timed(name):
             column = self.cohort.outcome(name)
-            causes = causes_in(name, self._known(name), self.event_value, self.censored, self.competing)
+            known = self._known(name)
+            labels = self.cohort.store.glossary.value_labels.get(name, {})
+            event_value, censored = (
+                as_labelled(each, known, labels) for each in (self.event_value, self.censored)
+            )
+            causes = causes_in(name, known, event_value, censored, self.competing)
             kinds = (*causes.event, *causes.competing)
-            found = {kind: _at(lengths[0], _is_in(column, [kind])) for kind in kinds}
+            found = {kind: _at(lengths[0], cells.is_in(column, [kind])) for kind in kinds}
             return _Endings(causes, found, self._lacks_status(name))
         causes, found = Causes([name], []), {}
         if len(self.event) > 1:
@@ -207,8 +223,11 @@ class SurvivalReader:
                         f"Outcome {quoted(name)} holds {listed(self._known(name))}. Of several columns of events, "
                         "each must be yes or no, or hold the event's time and be listed among the times too."
                     )
-                found[name], unknown = _at(length, _is_in(column, yes)), unknown | self._lacks_status(name)
-            elif self.cohort.end is None and name not in self.time:
+                found[name], unknown = (
+                    _at(length, cells.is_in(column, yes)),
+                    unknown | self._lacks_status(name),
+                )
+            elif self.cohort.end is None and self.origin is None and name not in self.time:
                 found[name] = _at(length, cells.is_filled(column).to_numpy())
             else:
                 found[name] = self._lengths(name)
@@ -292,10 +311,6 @@ def _first_filled(columns: Sequence[np.ndarray]) -> np.ndarray:
     for column in columns:
         first = np.where(np.isnan(first), column, first)
     return first
-
-
-def _is_in(column: pl.Series, values: list[Any]) -> np.ndarray:
-    return column.is_in(pl.Series(values, dtype=column.dtype).implode()).fill_null(False).to_numpy()
 
 
 def _at(length: np.ndarray, has_happened: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from unfilled.data.cells import times
 from unfilled.data.cells.clock import DAY, storable
 from unfilled.data.cells.patterns import is_event
-from unfilled.data.cells.roles import Upcoming
+from unfilled.data.cells.roles import Upcoming, unshifted
 from unfilled.data.cohort import timing
 from unfilled.data.cohort.samples import Applied, CohortData
 from unfilled.errors import InputError, counted, kw, listed, quoted, warn
@@ -43,6 +43,15 @@ def with_rule(cohort: CohortData, rule: Upcoming) -> CohortData:
     samples = replace(samples, roles=replace(roles, upcoming=(*others, rule)), applied=applied)
     cohort = CohortData(samples, cohort.rows)
     if not (kept := cohort.outcome(rule.name).is_not_null().to_numpy()).any():
+        if (
+            unshifted(roles.start) in rule.events
+            or (cohort.ahead(rule.events, "event", recurrent=rule.recurrent) <= 0).all()
+        ):
+            raise InputError(
+                f"{listed(rule.events)} is before the prediction time of every sample. For a readmission, the event is "
+                "a column with the start of the patient's next stay, as SQL's lead() gives. Otherwise, check that "
+                f"{kw.event} holds times on the events' clock."
+            )
         raise InputError(
             f"No sample is before {listed(rule.events)} and followed for long enough. Check that {kw.event} holds "
             f"times on the events' clock, and {kw.within} and {kw.until}.{_export(cohort, rule)}"

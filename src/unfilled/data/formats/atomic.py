@@ -3,7 +3,7 @@
 import io
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -83,3 +83,14 @@ def _replace(target: Path, content: bytes) -> None:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_page(path: str | os.PathLike[str] | None, page: Callable[[], str]) -> str | None:
+    """Write the page to `path`, which is checked first; without one, give it."""
+    if path is None:
+        return page()
+    check_writable(path)
+    text = page()
+    with replacing(path) as file:
+        file.write(text.encode())
+    return None

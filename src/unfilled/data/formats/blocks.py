@@ -144,7 +144,7 @@ def _head_of(stream: BinaryIO, parsed: Callable[[bytes], Table]) -> bytes:
 
 
 def _n_lines(data: bytes) -> int:
-    """As they are counted in the decoded text."""
+    """The number of lines, as they are counted in the decoded text."""
     n_returns = data.count(b"\r")
     return data.count(b"\n") + (n_returns and n_returns - data.count(b"\r\n"))
 

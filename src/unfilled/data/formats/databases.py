@@ -321,7 +321,7 @@ def opened(place: str | os.PathLike[str]) -> Iterator[Database]:
 
 
 def _cause_of(error: Exception) -> str:
-    """In our own words, since a driver's may quote the URL or the query."""
+    """Why a query failed, in our own words, since a driver's may quote the URL or the query."""
     said = " ".join(str(each) for each in (error, error.__context__) if each)
     words = re.split(r"LINE \d|Query was:", said)[0].lower()
     unknown = f"the driver raised {type(error).__name__}. Try the query in the database's own client"

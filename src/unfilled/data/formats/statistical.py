@@ -10,6 +10,7 @@ import polars as pl
 from unfilled.data.cells import cells
 from unfilled.data.cells.frames import table_of
 from unfilled.data.cells.glossary import Glossary
+from unfilled.data.cells.labels import spelled
 from unfilled.data.cells.table import Origin, Table
 from unfilled.data.formats.files import Content
 from unfilled.errors import InputError, kw, printable, require
@@ -50,11 +51,15 @@ def read(content: Content) -> Table | None:
         name: label.strip() for name, label in about.column_names_to_labels.items() if label and label.strip()
     }
     origin = Origin(0, file.name, "row", file.stem)
-    return replace(table, origins=(origin,), glossary=Glossary(titles), has_typed_numbers=True)
+    by_code = {
+        name: {spelled(code): text.strip() for code, text in own.items()} for name, own in labels.items()
+    }
+    glossary = Glossary(titles, value_labels=by_code)
+    return replace(table, origins=(origin,), glossary=glossary, has_typed_numbers=True)
 
 
 def _whole(column: pl.Series) -> pl.Series:
-    """These programs keep all numbers as floats."""
+    """The column as integers, if all are whole. These programs keep all numbers as floats."""
     if (
         column.dtype.is_float()
         and ((column := column.fill_nan(None)) % 1 == 0).all()

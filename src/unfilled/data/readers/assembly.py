@@ -9,8 +9,9 @@ import polars as pl
 
 from unfilled.data.cells import ids, times
 from unfilled.data.cells.clock import microseconds
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import FIRST_EVENT, Roles, unshifted
-from unfilled.data.cells.table import Notes, Table
+from unfilled.data.cells.table import Table, notes_on
 from unfilled.data.cohort import ragged, selection
 from unfilled.data.cohort.samples import Samples
 from unfilled.data.cohort.store import AGE, ELAPSED, Store, StoreBuilder
@@ -37,7 +38,7 @@ class Assembly:
         """
         self._is_for_model, self._pieces = fitted.clock is not None, pieces
         self._tables: list[Table] = [table for table in tables if table is not None]
-        self.notes = Notes.of(self._tables if pieces is None else self._tables[1:])
+        self.notes = notes_on(self._tables if pieces is None else self._tables[1:])
         self.events = TimedEvents(
             tables[0], roles, fitted, self.notes if pieces is None else Notes(is_silent=True)
         )

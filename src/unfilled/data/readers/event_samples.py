@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells import ids, times
+from unfilled.data.cells import cells, ids, times
 from unfilled.data.cells.clock import DAY, Clock
 from unfilled.data.cells.glossary import Glossary
 from unfilled.data.cells.labels import yes_among
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.patterns import is_event, pattern_of
 from unfilled.data.cells.roles import Roles, unshifted
-from unfilled.data.cells.table import Notes, Table
+from unfilled.data.cells.table import Table
 from unfilled.data.cohort.history import no_such_event
 from unfilled.data.readers.event_inputs import filled
 from unfilled.data.readers.long_form import LongForm
@@ -163,4 +164,4 @@ def happened(table: Table, column: str) -> np.ndarray:
     values = table.typed(table.column(column))
     if (yes := yes_among(values.drop_nulls().unique().head(7))) is None:
         return filled(table.frame[column])
-    return values.is_in(pl.Series(yes, dtype=values.dtype).implode()).fill_null(False).to_numpy()
+    return cells.is_in(values, yes)

@@ -163,11 +163,14 @@ def read_samples(given: dict[str, Any], folder: Path | None) -> Samples:
         kept = partial(kept_marks, load, roles, fitted) if roles.on_error == "drop" else None
         source = spill.outline(Glossary.merged([spill.glossary, *own_names]), kept)
     events = load(source, suspicions=suspicions)
-    sides = [
-        None if table is None else role_columns.load_side(table, kind, roles, options, fitted.kinds, events)
-        for kind, table in (("static", static), ("labels", labels))
-    ]
-    tables = [each for each in (events, *sides) if each is not None]
+    tables = [events]
+    if labels is not None:
+        labels = role_columns.load_side(labels, "labels", roles, options, fitted.kinds, tables)
+        tables.append(labels)
+    if static is not None:
+        static = role_columns.load_side(static, "static", roles, options, fitted.kinds, tables)
+        tables.insert(1, static)
+    side_tables.check_one_kind_of_id(tables, roles)
     glossary = Glossary.merged([*(each.glossary for each in tables), *own_names])
     roles = keywords.with_codes_of(roles, given, _names_in(tables, roles), glossary)
     if roles.value is not None:
@@ -176,7 +179,7 @@ def read_samples(given: dict[str, Any], folder: Path | None) -> Samples:
     pieces = None
     if spill is not None:
         pieces = Pieces(spill, lambda parts: replace(load(parts), glossary=glossary), roles, fitted)
-    assembly = Assembly([replace(events, glossary=glossary), *sides], roles, fitted, pieces)
+    assembly = Assembly([replace(events, glossary=glossary), static, labels], roles, fitted, pieces)
     assembly.notes.suspicions.extend({each.word: each for each in suspicions}.values())
     keywords.check_given(given, roles, fitted.roles, assembly.known_names())
     samples = assembly.samples(given, folder)

@@ -11,11 +11,12 @@ import polars as pl
 
 from unfilled.data.cells import codes, ids, results, sentinels
 from unfilled.data.cells.cells import distinct_pairs, emptied
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.patterns import with_matches
 from unfilled.data.cells.roles import Code, Roles
-from unfilled.data.cells.table import Notes, Table, name_key, respellings
+from unfilled.data.cells.table import Table, name_key, respellings
 from unfilled.data.cohort import selection
-from unfilled.data.cohort.history import History
+from unfilled.data.cohort.history import EventHistory
 from unfilled.data.cohort.store import HAPPENED, Store, StoreBuilder, check_variable_count
 from unfilled.data.readers.subjects import SubjectRows
 from unfilled.errors import InputError, Suspicion, counted, kw, listed, quoted
@@ -169,7 +170,7 @@ class LongForm:
             self.which
         ]
 
-    def history(self, events: SubjectRows, time: np.ndarray) -> History:
+    def history(self, events: SubjectRows, time: np.ndarray) -> EventHistory:
         """The timed rows of the codes that never have a value."""
         valued = np.zeros(len(self.rows), dtype=bool)
         if self.roles.value in events.table.columns:
@@ -181,7 +182,7 @@ class LongForm:
         )
         rows = np.flatnonzero(is_kept[self.which] & (events.subject >= 0) & np.isfinite(time))
         names = [(row.code, row.name) if kept else () for row, kept in zip(self.rows, is_kept, strict=True)]
-        return History(events.subject[rows], time[rows], self.which[rows], names)
+        return EventHistory(events.subject[rows], time[rows], self.which[rows], names)
 
     def add(self, builder: StoreBuilder, events: SubjectRows, time: np.ndarray) -> None:
         """Add the inputs to `builder`.

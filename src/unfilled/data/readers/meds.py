@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from unfilled.data.cells import cells
+from unfilled.data.cells.glossary import JOINT
 from unfilled.data.cells.roles import Roles
 from unfilled.data.cells.table import Table
 from unfilled.data.cohort.cohort import Cohort
@@ -37,7 +38,6 @@ _SPLITS = Path("metadata", "subject_splits.parquet")
 _METADATA = Path("metadata", "dataset.json")
 MEDS_DEATH = "MEDS_DEATH"
 _CODE = "code"
-_JOINT = "//"
 """Between the parts of a code. A model remembers its modifiers as the name of a role's column: `code//unit`."""
 _NAMING = ("variable", "unit", "birth", "outcomes", "include", "exclude", "missing")
 
@@ -121,7 +121,7 @@ def _samples(
     if folder is None:
         shards = [_of_subjects(sources.load(file.path, file.name, FileOptions()), subjects) for file in found]
     else:
-        shards = _specimens(in_blocks(), {_CODE, *modifiers, *(fitted.variable or "").split(_JOINT)})
+        shards = _specimens(in_blocks(), {_CODE, *modifiers, *(fitted.variable or "").split(JOINT)})
     if "value" in defaults and "value" not in stated:
         _check_values(shards, metadata)
     shards = [_with_values(shard) for shard in shards]
@@ -241,7 +241,7 @@ def _as_variables(
     named = {*roles.named, *(row.code for row in roles.codes)}
     own = {*named, *fitted_kinds}
     # A model that has a longer form of birth as an event was trained without the age that it gives.
-    if not any(name.startswith(MEDS_BIRTH + _JOINT) for name in own):
+    if not any(name.startswith(MEDS_BIRTH + JOINT) for name in own):
         shards = [_shortened(shard, MEDS_BIRTH, ()) for shard in shards]
     if MEDS_DEATH in named:
         shards = [_shortened(shard, MEDS_DEATH, own) for shard in shards]
@@ -249,16 +249,16 @@ def _as_variables(
         present = [name for name in modifiers if any(name in shard.columns for shard in shards)]
         roles = _with_modifiers(roles, [name for name in present if name != roles.unit])
         given = {"variable": roles.variable or _CODE, "unit": roles.unit} | given
-    if _JOINT in (roles.unit or ""):
+    if JOINT in (roles.unit or ""):
         shards = _with_joined(shards, str(roles.unit), named, ())
-    if (roles.variable or "").startswith(_CODE + _JOINT):
+    if (roles.variable or "").startswith(_CODE + JOINT):
         return _modified(shards, roles, given)
     return shards, given
 
 
 def _shortened(shard: Table, prefix: str, kept: Collection[str]) -> Table:
     """The shard with `prefix` in place of each longer form of it. A form among `kept` also stays as it is."""
-    is_longer = shard.frame[_CODE].str.starts_with(prefix + _JOINT).fill_null(False)
+    is_longer = shard.frame[_CODE].str.starts_with(prefix + JOINT).fill_null(False)
     if not is_longer.any():
         return shard
     # A value, such as a cause of death, belongs to the longer form. The prefix only says that it happened.
@@ -270,7 +270,7 @@ def _shortened(shard: Table, prefix: str, kept: Collection[str]) -> Table:
     lines = np.append(shard.line_numbers, again.line_numbers)
     both = replace(shard, frame=pl.concat([bare, again.frame]), lines=lines)
     count = counted(int(is_longer.sum()), "row")
-    return both.noting(f"{shard.name}: {prefix}{_JOINT}... counts as {prefix} ({count}).")
+    return both.noting(f"{shard.name}: {prefix}{JOINT}... counts as {prefix} ({count}).")
 
 
 def _with_modifiers(roles: Roles, modifiers: list[str]) -> Roles:
@@ -278,8 +278,8 @@ def _with_modifiers(roles: Roles, modifiers: list[str]) -> Roles:
     if not modifiers:
         return roles
     if roles.codes:
-        return replace(roles, unit=roles.unit or _JOINT.join(modifiers))
-    return replace(roles, variable=_JOINT.join([_CODE, *modifiers]))
+        return replace(roles, unit=roles.unit or JOINT.join(modifiers))
+    return replace(roles, variable=JOINT.join([_CODE, *modifiers]))
 
 
 def _modified(shards: list[Table], roles: Roles, given: dict[str, Any]) -> tuple[list[Table], dict[str, Any]]:
@@ -302,7 +302,7 @@ def _modified(shards: list[Table], roles: Roles, given: dict[str, Any]) -> tuple
             for name in sorted(forms[code]) or [code]:
                 missing[name].append(value)
         given = given | {"missing": dict(missing)}
-    note = f"Codes are kept apart by their modifiers, {listed(variable.split(_JOINT)[1:])}."
+    note = f"Codes are kept apart by their modifiers, {listed(variable.split(JOINT)[1:])}."
     shards = [replace(shard, frame=shard.frame.drop(_CODE)) for shard in shards]
     return [shards[0].noting(note), *shards[1:]], given
 
@@ -311,9 +311,9 @@ def _joined(shard: Table, name: str) -> pl.Expr:
     """The columns that `name` lists, as one text. Empty modifiers at the end leave no trace."""
     parts = [
         pl.col(column).cast(pl.String).fill_null("") if column in shard.columns else pl.lit("")
-        for column in name.split(_JOINT)
+        for column in name.split(JOINT)
     ]
-    return pl.concat_str(parts, separator=_JOINT).str.replace(f"(?:{_JOINT})+$", "")
+    return pl.concat_str(parts, separator=JOINT).str.replace(f"(?:{JOINT})+$", "")
 
 
 def _with_joined(
@@ -323,7 +323,7 @@ def _with_joined(
 
     The codes in `whole` stay as they are.
     """
-    parts = name.split(_JOINT)
+    parts = name.split(JOINT)
     if absent := [part for part in parts if not any(part in shard.columns for shard in shards)]:
         raise InputError(
             f"The model tells codes apart by {quoted(absent[0])}, but {shards[0].name} has no such column. Add it."

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells.table import Notes
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cohort import selection
 from unfilled.data.cohort.store import StoreBuilder
 from unfilled.data.cohort.timing import Timing

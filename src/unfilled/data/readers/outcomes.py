@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells import times
+from unfilled.data.cells import cells, times
 from unfilled.data.cells.column_names import named
 from unfilled.data.cells.labels import yes_among
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.patterns import is_event
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import Notes, Table
+from unfilled.data.cells.table import Table
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.history import Onsets
 from unfilled.data.readers.hours import Calendar
@@ -136,7 +137,7 @@ class Outcomes:
         """
         if (yes := yes_among(column.drop_nulls().unique().head(7))) is None:
             return
-        is_yes = column.is_in(pl.Series(yes, dtype=column.dtype).implode()).fill_null(False).to_numpy()
+        is_yes = cells.is_in(column, yes)
         rows = np.flatnonzero(is_yes & (subject >= 0))
         if np.isinf(time[rows]).any() or not (may_repeat or len(np.unique(subject[rows])) == len(rows)):
             return

@@ -7,8 +7,8 @@ import numpy as np
 
 from unfilled.data.cells import times
 from unfilled.data.cells.clock import DURATIONS, microseconds
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import FIRST_EVENT, Anchor, Roles, unshifted
-from unfilled.data.cells.table import Notes
 from unfilled.data.cohort import ragged, timing
 from unfilled.data.cohort.selection import in_labels
 from unfilled.data.cohort.store import Store

@@ -16,7 +16,7 @@ from unfilled.data.formats import sources
 from unfilled.data.formats.header import FileOptions
 from unfilled.data.formats.registry import endings
 from unfilled.data.formats.stacking import of_one_type
-from unfilled.data.readers import event_checks, hours, long_form
+from unfilled.data.readers import event_checks, hours, long_form, side_tables
 from unfilled.data.readers.event_inputs import filled
 from unfilled.data.readers.side_tables import UNDATED, WITNESS
 from unfilled.errors import InputError, Suspicion, counted, kw, listed, quoted
@@ -39,10 +39,11 @@ def load_main(
     is_long = roles.variable is not None
 
     def prepare(part: Table) -> Table:
+        as_read = part
         part = _merged(part, roles)
         for role in ("id", "time", "variable") if roles.time else ():
             if (name := getattr(roles, role)) is not None and name not in part.columns:
-                part.column(roles.columns_of(name)[0], role)
+                as_read.column(roles.columns_of(name)[0], role)
         part = _in_long_form(part, roles, suspicions) if is_long else _without_excluded(part, roles)
         return part if roles.time is None else hours.marked(part, roles.time, roles.columns_of(roles.time))
 
@@ -92,9 +93,12 @@ def _may_date_rows(part: Table, names: Collection[str], roles: Roles) -> list[st
 
 
 def load_side(
-    source: Any, kind: str, roles: Roles, options: FileOptions, known: Collection[str], events: Table
+    source: Any, kind: str, roles: Roles, options: FileOptions, known: Collection[str], earlier: list[Table]
 ) -> Table:
-    """The static or the labels table. The roles that only events have do not apply."""
+    """The static or the labels table. The roles that only events have do not apply.
+
+    `earlier` are the tables that are loaded already, the first of which is the events.
+    """
     own = {roles.time, roles.variable, roles.value, roles.unit}
     merges = tuple((name, columns) for name, columns in roles.alternatives if name not in own)
     roles = replace(roles, time=None, variable=None, value=None, unit=None, alternatives=merges)
@@ -105,9 +109,11 @@ def load_side(
 
     def prepare(part: Table) -> Table:
         if FILENAME in id_columns and id_columns.isdisjoint(part.columns):
-            part = _with_id_of_files(part, str(roles.id), events)
+            part = _with_id_of_files(part, str(roles.id), earlier[0])
         else:
             part = _merged(part, replace(roles, alternatives=of_columns))
+        if kind == "static" and roles.id not in part.columns:
+            part = side_tables.for_each_stay(part, roles, earlier)
         part.column(str(roles.id), "id")
         return _without_excluded(part, roles, is_side=True) if kind == "static" else part
 
@@ -165,7 +171,7 @@ def _merged(table: Table, roles: Roles) -> Table:
         if is_time and len(columns) == 2 and (both := times.joined(table, *columns)) is not None:
             columns = [both]
         if len(columns) > 1:
-            columns = [_filled(table, column, is_code=name == roles.variable) for column in columns]
+            columns = [_filled(column, is_code=name == roles.variable) for column in columns]
         if name == roles.variable:
             places = (pl.when(each.is_not_null()).then(listed_columns.index(each.name)) for each in columns)
             table = table.with_columns(pl.coalesce(places).cast(pl.Int16).alias(long_form.CODE_COLUMN))
@@ -229,7 +235,7 @@ def _no_dates(table: Table, columns: list[pl.Series], roles: Roles, *, births: b
     return np.split(placeholders.find(joint, None, stated, births=births).absent, len(columns))
 
 
-def _filled(table: Table, column: pl.Series, *, is_code: bool) -> pl.Series:
+def _filled(column: pl.Series, *, is_code: bool) -> pl.Series:
     if column.dtype != pl.String:
         return column
     texts, which = cells.distinct(column)

@@ -1,4 +1,4 @@
-"""Static and labels tables that are not simply stacked: undated codes, and labels that are spread over tables."""
+"""Static and labels tables that are not simply stacked: undated codes, patients, and labels in several tables."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from unfilled.data.cells import ids
-from unfilled.data.cells.column_names import names_a_record
-from unfilled.data.cells.roles import Roles, unshifted
+from unfilled.data.cells import cells, ids
+from unfilled.data.cells.column_names import names_a_patient, names_a_record
+from unfilled.data.cells.roles import FILENAME, Roles, unshifted
 from unfilled.data.cells.table import Table, name_key
 from unfilled.data.formats import sources, stacking
 from unfilled.data.formats.header import FileOptions
 from unfilled.data.readers.event_inputs import filled
-from unfilled.errors import InputError, counted, listed
+from unfilled.errors import InputError, counted, kw, listed, quoted
 
 UNDATED = "<known from the start>"
 """A column of the events that marks the rows which the user gave as static."""
@@ -49,6 +49,53 @@ def undated_codes(static: Any, roles: Roles, options: FileOptions) -> tuple[list
         else:
             others.append(table)
     return coded, others
+
+
+def for_each_stay(patients: Table, roles: Roles, others: list[Table]) -> Table:
+    """A static table that has patients and no id, with a patient's row for each of their ids.
+
+    One of the `others` must say whose each id is. Otherwise the table stays as it is.
+    """
+    id = str(roles.id)
+    candidates = filter(names_a_patient, patients.columns) if roles.group is None else [roles.group]
+    shared = ((name, other) for name in candidates for other in reversed(others) if name in other.columns)
+    name, other = next(shared, (None, None))
+    if name is None or other is None or name not in patients.columns:
+        return patients
+    keys, of_stay = ids.keys_of(other, name, "group", needed=False)
+    own_keys, of_row = ids.keys_of(patients, name, "group", needed=False)
+    position = np.append(cells.positions(ids.respelled(own_keys, keys), keys), -1)
+    stays = other.frame.select(id).with_columns(pl.Series("<patient>", of_stay, pl.Int64))
+    stays = stays.filter(of_stay >= 0).unique(maintain_order=True)
+    rows = pl.DataFrame({"<patient>": position[of_row].astype(np.int64)}).with_row_index("<row>")
+    pairs = stays.drop_nulls().join(rows, on="<patient>", maintain_order="left")
+    if pairs.is_empty():
+        raise InputError(
+            f"{patients.name} and {other.name} have no {quoted(name)} in common. Give both the same ids."
+        )
+    joined = patients.take(pairs["<row>"].to_numpy()).with_columns(pairs[id])
+    return joined.noting(
+        f"{patients.name}: joined by {quoted(name)}, so a patient's row serves each {quoted(id)}."
+    )
+
+
+def check_one_kind_of_id(tables: list[Table], roles: Roles) -> None:
+    """Refuse a table whose only id is a later one of several, where another table shows that to be of another kind."""
+    first = str(roles.id)  # This column is now merged, so in a table that lacked it, it equals the later one.
+    for name in () if FILENAME in roles.columns_of(first) else roles.columns_of(first)[1:]:
+        relying: list[Table] = []
+        differing: list[Table] = []
+        for table in (each for each in tables if name in each.columns):
+            one, other = (
+                cells.as_names(table.frame[each]).str.strip_chars_start("0") for each in (first, name)
+            )
+            (differing if (one != other).any() else relying).append(table)
+        if relying and differing:
+            raise InputError(
+                f"{quoted(first)} and {quoted(name)} differ in {differing[0].name}, so they are not two names of one "
+                f"id, and {relying[0].name} has only the second. Pass {kw.id(first)} alone. If {quoted(name)} is the "
+                f"patient, pass {kw.group(name)}, by which a static table is then joined."
+            )
 
 
 def joined_labels(labels: Any, roles: Roles, options: FileOptions, known: set[str]) -> list[Table]:
@@ -119,7 +166,7 @@ def _joined(one: Table, other: Table, keys: list[str], anchors: set[str], *, kee
             f"{one.name} and {other.name} have no {listed(keys)} in common. Give both the same ids."
         )
     added = other.frame.drop(one.columns, strict=False).select(pl.all().gather(row))
-    lacking = f", which has no row for {counted(row.null_count(), 'sample')}" * row.has_nulls()
+    lacking = f", which has no row for {counted(row.null_count(), 'sample')}" if row.has_nulls() else ""
     whole = replace(
         one,
         frame=one.frame.hstack(added),

@@ -10,8 +10,9 @@ import polars as pl
 from unfilled.data.cells import cells, ids
 from unfilled.data.cells.column_names import names_a_patient
 from unfilled.data.cells.labels import yes_among
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import Notes, Table
+from unfilled.data.cells.table import Table
 from unfilled.errors import InputError, Suspicion, choices, counted, kw, listed, quoted
 
 

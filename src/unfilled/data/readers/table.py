@@ -11,8 +11,9 @@ import polars as pl
 from unfilled.data.cells import cells, results, sentinels
 from unfilled.data.cells.glossary import Glossary, told_apart
 from unfilled.data.cells.labels import FEWEST_GROUPS
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import Notes, Table
+from unfilled.data.cells.table import Table, notes_on
 from unfilled.data.cohort import selection
 from unfilled.data.cohort.cohort import Cohort
 from unfilled.data.cohort.from_table import table_cohort
@@ -64,7 +65,7 @@ def read_table(
     table = sources.load(source, "The table", keywords.file_options(inherited, given), wanted)
     selection.check_known({"categorical": declared}, table.columns)
     keywords.check_given(given, roles, inherited, table.columns)
-    notes = Notes.of([replace(table, read=())])
+    notes = notes_on([replace(table, read=())])
     table = sentinels.blanked(table, replace(roles, id=inherited.id, group=inherited.group), notes)
     kinds = fitted_kinds | dict.fromkeys([*table.categorical, *declared], "category")
     unused = () if like is None else table.repeated.difference(fitted_kinds, inherited.outcomes)

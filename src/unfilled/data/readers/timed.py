@@ -11,11 +11,12 @@ from unfilled.data.cells import sentinels, times
 from unfilled.data.cells.clock import Clock
 from unfilled.data.cells.column_names import names_a_patient
 from unfilled.data.cells.glossary import FAMILY, Glossary
+from unfilled.data.cells.notes import Notes
 from unfilled.data.cells.placeholders import Placeholders
 from unfilled.data.cells.roles import Roles, unshifted
-from unfilled.data.cells.table import Notes, Table
+from unfilled.data.cells.table import Table
 from unfilled.data.cohort import ragged
-from unfilled.data.cohort.history import History
+from unfilled.data.cohort.history import EventHistory
 from unfilled.data.cohort.store import STATIC, StoreBuilder
 from unfilled.data.readers import births, event_checks
 from unfilled.data.readers.event_inputs import EventInputs
@@ -109,9 +110,9 @@ class TimedEvents:
         rules = ObservationRules(inputs, subject, self.time, self.fitted.timings, self.notes, is_undated)
         rules.add_to(builder, dated)
 
-    def history(self, subject: np.ndarray) -> History:
+    def history(self, subject: np.ndarray) -> EventHistory:
         return (
-            History.empty()
+            EventHistory.empty()
             if self.long is None
             else self.long.history(SubjectRows(self.table, subject), self.time)
         )

@@ -1,12 +1,11 @@
 """The name under which a fit is kept: a hash of its settings and its data. Stored work is found by it."""
 
-import hashlib
-import json
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
+from unfilled.data.cohort.saving import hashed
 from unfilled.errors import InputError, kw
 from unfilled.models import registry
 from unfilled.models.base import as_json
@@ -32,7 +31,3 @@ def fit_key(estimator: Any, data: str, *more: Any) -> str:
     name, changed = as_json(settings)
     bearing = {argument: value for argument, value in changed.items() if argument not in NO_BEARING}
     return hashed([[name, bearing], data, *more])
-
-
-def hashed(facts: Any) -> str:
-    return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:20]

@@ -8,6 +8,7 @@ import numpy as np
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, quoted
+from unfilled.features.sequences.batches import RaggedSamples
 from unfilled.features.sequences.channels import Channels
 from unfilled.features.vocabulary import Observations
 from unfilled.features.windows import Window
@@ -16,7 +17,7 @@ MAX_POINTS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Points(ragged.RaggedSamples):
+class Points(RaggedSamples):
     """The observations of many samples, end to end."""
 
     time: np.ndarray

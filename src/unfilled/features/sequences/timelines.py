@@ -7,6 +7,7 @@ import numpy as np
 
 from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
+from unfilled.features.sequences.batches import RaggedSamples
 from unfilled.features.sequences.bins import Bins
 from unfilled.features.sequences.channels import Channels
 from unfilled.features.vocabulary import Observations, Vocabulary
@@ -14,7 +15,7 @@ from unfilled.features.windows import Window
 
 
 @dataclass(frozen=True, eq=False)
-class Timelines(ragged.RaggedSamples):
+class Timelines(RaggedSamples):
     """The observed cells of many samples, end to end, in order of sample, channel and bin."""
 
     channel: np.ndarray

@@ -9,6 +9,7 @@ from unfilled.data.cohort import ragged
 from unfilled.data.cohort.samples import CohortData
 from unfilled.errors import InputError, quoted
 from unfilled.features.scaling import Scaling
+from unfilled.features.sequences.batches import RaggedSamples
 from unfilled.features.sequences.bins import Bins, Cells
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.features.windows import Window
@@ -18,7 +19,7 @@ MAX_TOKENS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Tokens(ragged.RaggedSamples):
+class Tokens(RaggedSamples):
     """The tokens of many samples, end to end. Each is `value` times the embedding `row`, in a `bin`."""
 
     bin: np.ndarray

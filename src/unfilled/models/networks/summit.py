@@ -47,7 +47,7 @@ class Summit(NetworkModel):
         scaling: `"zscore"` ignores far outliers; `"quantile"` maps ranks to normal quantiles;
             `"minmax"` maps to 0 and 1.
         category_embedding: `"level"` gives each level its own vector; `"code"` multiplies one vector by
-            the level's number, as in the paper.
+            the level's position from 1, as in the paper. Numbers are in their order, and words by the alphabet.
         category_summary: A bin holds a category's `"mode"` or its `"last"` level.
         dropout: Dropout inside the feed-forward block.
         head_dropout: Dropout inside the head.

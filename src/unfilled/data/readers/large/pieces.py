@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from unfilled.data.cells import cells, ids
+from unfilled.data.cells.notes import Notes, summed_notes
 from unfilled.data.cells.roles import Roles
-from unfilled.data.cells.table import Notes, Table, summed_notes
+from unfilled.data.cells.table import Table, notes_on
 from unfilled.data.cohort import mapped, ragged, timing
-from unfilled.data.cohort.history import History
+from unfilled.data.cohort.history import EventHistory
 from unfilled.data.cohort.store import StoreBuilder
 from unfilled.data.readers.event_inputs import EventInputs
 from unfilled.data.readers.hours import Calendar, Hours
@@ -104,7 +105,7 @@ class Pieces:
 
     def _timed(self, parts: list[Table], subjects: Subjects) -> _Piece:
         table = self._load(parts)
-        events = TimedEvents(table, self._roles, self._fitted, Notes.of([table], is_silent=True))
+        events = TimedEvents(table, self._roles, self._fitted, notes_on([table], is_silent=True))
         keys, which = ids.keys_of(events.table, str(self._roles.id), "id")
         subject, is_own = (
             cells.positions(keys, subjects.keys)[which],
@@ -115,7 +116,7 @@ class Pieces:
         )
 
 
-def _joined(histories: mapped.Shelf, kinds: list[Any], folder: Path | None) -> History:
+def _joined(histories: mapped.Shelf, kinds: list[Any], folder: Path | None) -> EventHistory:
     """Those of all the pieces, each of which numbers its own `kinds`."""
     kind_of = {names: at for at, names in enumerate(dict.fromkeys(chain.from_iterable(kinds)))}
     size, done = sum(len(time) for _, time, _ in histories), 0
@@ -127,7 +128,7 @@ def _joined(histories: mapped.Shelf, kinds: list[Any], folder: Path | None) -> H
         own = slice(done, done := done + len(when))
         subject[own], time[own] = whose, when
         kind[own] = np.array([kind_of[each] for each in names], np.int32)[which]
-    return History(subject, time, kind, list(kind_of))
+    return EventHistory(subject, time, kind, list(kind_of))
 
 
 def kept_marks(
@@ -135,7 +136,7 @@ def kept_marks(
 ) -> pl.Series:
     """What the column `WITNESS` holds in the rows that `on_error="drop"` leaves in."""
     table = load(parts)
-    return TimedEvents(table, roles, fitted, Notes.of([table], is_silent=True)).marks[WITNESS]
+    return TimedEvents(table, roles, fitted, notes_on([table], is_silent=True)).marks[WITNESS]
 
 
 def _summed(pieces: list[Notes], witnesses: Notes) -> Notes:

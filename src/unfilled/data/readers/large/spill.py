@@ -22,9 +22,10 @@ import polars as pl
 
 from unfilled.data.cells import cells, ids
 from unfilled.data.cells.glossary import Glossary
+from unfilled.data.cells.notes import summed_notes
 from unfilled.data.cells.patterns import is_event, matches, pattern_of
 from unfilled.data.cells.roles import Roles, unshifted
-from unfilled.data.cells.table import Origin, Table, name_key, summed_notes
+from unfilled.data.cells.table import Origin, Table, name_key
 from unfilled.data.cohort import ragged
 from unfilled.data.formats import blocks
 from unfilled.data.formats.header import FileOptions

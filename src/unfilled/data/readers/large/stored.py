@@ -1,7 +1,6 @@
 """`store=`: a cohort that is built in a folder once, and opened from there until its sources change."""
 
 import hashlib
-import json
 import os
 import secrets
 import shutil
@@ -19,6 +18,7 @@ from filelock import FileLock
 from unfilled.data.cells.frames import are_records, is_pandas
 from unfilled.data.cohort import mapped, saving
 from unfilled.data.cohort.samples import Samples
+from unfilled.data.cohort.saving import hashed
 from unfilled.data.cohort.store import Store
 from unfilled.data.formats import databases, paths, sources
 from unfilled.data.formats.atomic import writable_folder
@@ -27,7 +27,7 @@ from unfilled.data.readers import keywords
 from unfilled.errors import InputError, kw, printable, without_passwords
 from unfilled.version import __version__
 
-_LAYOUT = 1
+_LAYOUT = 2
 """It rises when the same sources would give other files, within one release."""
 _ABANDONED = 7 * 24 * 3600
 """After so many seconds, a scratch file is taken for that of a process that was killed."""
@@ -54,8 +54,8 @@ def stored(given: dict[str, Any], build: Callable[[Path | None], Samples], **mor
         keywords.roles_from(fitted.roles, stated).state(),
         asdict(keywords.file_options(fitted.roles, stated)),
     ]
-    name = _hashed([[identity for identity, _ in parts], *facts, fitted[1:], more])[:16]
-    state = _hashed([[state for _, state in parts], __version__, _LAYOUT])
+    name = hashed([[identity for identity, _ in parts], *facts, fitted[1:], more])
+    state = hashed([[state for _, state in parts], __version__, _LAYOUT])
     with FileLock(root / f"{name}.lock"):  # Of processes that start together, one builds and the others wait.
         earlier = sorted(root.glob(f"{name}-*"))
         for folder in earlier:
@@ -148,7 +148,3 @@ def _content_of(frame: Any) -> Any:
 def _unknown() -> str:
     """A state that equals no other, so that the store is built again."""
     return secrets.token_hex(16)
-
-
-def _hashed(facts: Any) -> str:
-    return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()

@@ -20,7 +20,7 @@ from unfilled.features.feeds import Feeds
 from unfilled.features.view import View
 from unfilled.features.vocabulary import Vocabulary
 from unfilled.fitting.progress import progress
-from unfilled.metrics.bootstrap import Estimate, intervals
+from unfilled.metrics.bootstrap import Estimate, estimate_columns, intervals
 from unfilled.metrics.catalogue import title_of
 from unfilled.report.text import Grid, Shown
 from unfilled.tasks.base import Targets, Task
@@ -38,7 +38,7 @@ _LEAST_KEPT = 0.8
 """A change is harmful if it keeps less of the gain than this, and less than all of it beyond chance."""
 
 
-class Row(NamedTuple):
+class ChangeScore(NamedTuple):
     change: str
     lost: tuple[str, ...]
     """The variables that it loses whole."""
@@ -58,7 +58,7 @@ class Robustness(Shown):
 
     n_samples: int
     notes: tuple[str, ...]
-    _rows: list[Row]
+    _rows: list[ChangeScore]
     _shown: tuple[str, ...]
     """The metrics that are printed."""
     _vocabulary: Vocabulary
@@ -76,9 +76,7 @@ class Robustness(Shown):
     def to_frame(self) -> pl.DataFrame:
         """A row for each `change`: the variables `lost`, the gain `kept` with `_low` and `_high`, and each metric."""
         rows = [
-            {"change": row.change, "lost": list(row.lost)}
-            | dict(zip(("kept", "kept_low", "kept_high"), row.kept, strict=True))
-            | row.metrics
+            {"change": row.change, "lost": list(row.lost)} | estimate_columns("kept", row.kept) | row.metrics
             for row in self._rows
         ]
         return pl.DataFrame(rows, schema_overrides={"lost": pl.List(pl.String)}).fill_nan(None)
@@ -94,7 +92,7 @@ class Robustness(Shown):
             robustness_plot.draw(changes, kept, [row.is_harmful for row in rows], metrics), path
         )
 
-    def _listed(self) -> list[Row]:
+    def _listed(self) -> list[ChangeScore]:
         """All changes of frequency, the user's own losses, and those others that cost the most."""
         losses = sorted(
             (row for row in self._rows if row.lost and not row.is_asked), key=lambda row: row.kept.value
@@ -111,7 +109,7 @@ class Robustness(Shown):
         more = [f"The loss of {counted(n_more, 'further feed')} costs less."] if n_more else []
         return [
             f"{counted(self.n_samples, 'sample')}, predicted again after each change",
-            Grid(rows, "<" + ">" * (len(rows[0]) - 1)),
+            Grid.of_numbers(rows),
             *more,
             self._verdict(),
             "The gain is in log likelihood, over giving everyone the base rate, so worse ranking and worse calibration "
@@ -173,7 +171,7 @@ def measured(
         )
         metrics = scorer.scores(predictions)(scorer.weights)
         rows.append(
-            Row(
+            ChangeScore(
                 name,
                 losses.get(name, ()),
                 kept[name],
@@ -213,7 +211,7 @@ def _kept(
         ]
 
         def loss(parts: list[np.ndarray]) -> float:
-            return sum(task.likelihood(x, y)[0] for task, x, y in zip(tasks, parts, weighted, strict=True))
+            return sum(task.own_loss(x, y) for task, x, y in zip(tasks, parts, weighted, strict=True))
 
         base = loss(constant)
         gains = {name: base - loss(parts) for name, parts in outputs.items()}

@@ -59,7 +59,7 @@ def newton(objective: Objective, theta: np.ndarray, last_step: float = 1e-4) -> 
     return np.full(len(theta), np.nan)
 
 
-class Regression(ABC):
+class CalibrationRegression(ABC):
     """A model of the outcomes given `x`, which is the link of each predicted risk."""
 
     def __init__(self, risk: np.ndarray, weight: np.ndarray, link: Link, n_knots: int) -> None:
@@ -131,7 +131,7 @@ class Regression(ABC):
         return float(np.average(distance, weights=self._of_rows(weight if among is None else among)))
 
 
-class MeanRegression(Regression):
+class MeanRegression(CalibrationRegression):
     """Of outcomes that are 0 or 1, logistic regression. Of pseudo-values, least squares with the cloglog link."""
 
     def __init__(
@@ -175,7 +175,7 @@ class MeanRegression(Regression):
         return objective
 
 
-class CoxRegression(Regression):
+class CoxRegression(CalibrationRegression):
     """Cox's model of one kind of event, with follow-up cut at the horizon, and Efron's treatment of ties."""
 
     def __init__(self, risk: np.ndarray, follow_up: FollowUp, horizon: float, weight: np.ndarray) -> None:

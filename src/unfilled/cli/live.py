@@ -1,4 +1,4 @@
-"""`unfilled monitor` and `serve`."""
+"""The commands for a model in live use: `monitor` and `serve`."""
 
 import json
 import os
@@ -11,10 +11,10 @@ from typer import Argument, Exit, Option
 import unfilled as uf
 from unfilled.cli.flags import flag, name_list
 from unfilled.cli.guard import check_outputs
-from unfilled.cli.options import Cause, Horizon
+from unfilled.cli.options import AsJson, Cause, Horizon
 from unfilled.cli.output import print_result, say, show
 from unfilled.cli.predict import LogFolder, scoring_with
-from unfilled.cli.reading import ModelFile, Several
+from unfilled.cli.reading import Allow, ModelFile, Several, words_of
 from unfilled.data.formats import kinds
 from unfilled.errors import InputError, printable, require
 
@@ -32,7 +32,7 @@ def monitor(
     ] = None,
     delay: Annotated[str | None, flag("LENGTH", "How long an outcome takes to be known.")] = None,
     report: Annotated[Path | None, flag("FILE", "Write an HTML report.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Say what changed in a log of scores, when, and what to do. Exits with 3 on an alarm."""
     check_outputs({"--report": (report, kinds.REPORT)}, labels or ())
@@ -59,7 +59,7 @@ def serve(
     ] = None,
     horizon: Horizon = None,
     cause: Cause = None,
-    allow: Annotated[Several, flag("WORD", "Overrule the refusal that gives this word.")] = None,
+    allow: Allow = None,
 ) -> None:
     """Answer POST /predict and /explain with a model's results, for research and silent trials."""
     for module in ("fastapi", "uvicorn"):
@@ -73,7 +73,7 @@ def serve(
             f"On {printable(host)}, other machines could ask for scores. Set {_TOKEN} to a long secret, which clients "
             "then send as a bearer token."
         )
-    scoring = scoring_with(model, log, name_list(allow), id is not None, horizon=horizon, cause=cause)
+    scoring = scoring_with(model, log, words_of(allow), id is not None, horizon=horizon, cause=cause)
     app = service(scoring, id, token, [each.lower() for each in (host, *(name_list(allow_host) or ()))])
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, port), family=family) as listener:
