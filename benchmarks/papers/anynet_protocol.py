@@ -88,7 +88,17 @@ def clustered(run, X, y, method, train, test):
         for settings, gamma in drawn(run, method, len(train))
     ]
     with warnings.catch_warnings(action="ignore", category=uf.DataWarning):
-        return [matched_accuracy(y[test], model.fit(X[train]).predict(X[test])) for model in models]
+        return [matched_accuracy(y[test], clusters_of(model, X[train], X[test])) for model in models]
+
+
+def clusters_of(model, train, test):
+    """The clusters of the test rows. A network that collapses, as some of the search's do, has them all in one."""
+    try:
+        return model.fit(train).predict(test)
+    except uf.InputError as error:
+        if "collapsed" not in str(error):
+            raise
+        return np.zeros(len(test), dtype=int)
 
 
 def drawn(run, method, n_rows):

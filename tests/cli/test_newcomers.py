@@ -155,8 +155,10 @@ def test_two_kinds_of_id_are_not_taken_for_one(hospital):
 
 
 def test_inspect_finds_events_behind_the_key_of_their_rows(hospital):
-    command = uf.inspect(hospital[0]).command
-    assert "--id encounter_id --time taken --variable test --value result --unit unit" in command
+    command = uf.inspect(
+        hospital[0].with_columns(resulted_at=pl.col("taken").dt.truncate("1d").dt.offset_by("1d"))
+    ).command
+    assert "--id encounter_id --time resulted_at --variable test --value result --unit unit" in command
     assert "--labels LABELS" in command
     assert "--target COLUMN" in command
 

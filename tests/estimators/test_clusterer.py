@@ -3,6 +3,7 @@ import warnings
 import numpy as np
 import polars as pl
 import pytest
+import torch
 from scipy.stats import norm
 from sklearn.metrics import adjusted_rand_score
 
@@ -149,3 +150,12 @@ def test_the_mixture_gives_a_scattered_group_its_milder_members_back():
     odds = np.log(150 / 600) + np.nansum(norm.logpdf(X, 5, 4) - norm.logpdf(X), axis=1)
     found = responsibilities(X, np.zeros(4, int), start, 2, Mixture()).argmax(axis=1)
     assert (found == (odds > 0)).mean() > 0.985 > 0.96 > (start == (odds > 0)).mean()
+
+
+def test_a_collapsed_network_is_not_blamed_on_the_data(monkeypatch):
+    monkeypatch.setattr(
+        "unfilled.models.networks.clustering.axes_of",
+        lambda model, *_: torch.zeros(model.d_latent, model.d_latent),
+    )
+    with pytest.raises(uf.InputError, match=r"collapsed.*learning_rate"):
+        uf.Clusterer(2, max_epochs=1).fit(np.random.default_rng(0).normal(size=(40, 3)))

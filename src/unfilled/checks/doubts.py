@@ -76,7 +76,8 @@ class Doubts:
         text = pl.repeat(None, len(self.n_observed), dtype=pl.String, eager=True)
         marks = self._marks()
         if frames := [pl.DataFrame({"row": rows, "cause": c, "name": printable(n)}) for c, n, rows in marks]:
-            names, n_more = pl.col("name").head(_MOST_NAMED).str.join(", "), pl.len().cast(int) - _MOST_NAMED
+            names = pl.col("name").head(_MOST_NAMED).str.join(", ")
+            n_more = pl.len().cast(int) - _MOST_NAMED
             more = pl.when(n_more > 0).then(pl.format(" and {} more", n_more)).otherwise(pl.lit(""))
             causes = pl.concat(frames).group_by("row", "cause", maintain_order=True).agg(names=names + more)
             said = pl.format("{}: {}", "names", "cause").str.join("; ")
@@ -88,7 +89,9 @@ class Doubts:
 
     def summary(self) -> str | None:
         """One message on all that is doubtful, or `None` if nothing is."""
-        is_doubtful, names, marked = self.is_withheld, defaultdict(list), defaultdict(list)
+        is_doubtful = self.is_withheld
+        names = defaultdict(list)
+        marked = defaultdict(list)
         for cause, name, rows in self._marks():
             is_doubtful[rows] = True
             names[cause].append(name)
@@ -153,7 +156,8 @@ def judge(
         now: The present on the events' clock; by default the real one, if they have dates.
         may_be_open: False to take every window as closed.
     """
-    store, norms = cohort.store, profile.norms
+    store = cohort.store
+    norms = profile.norms
     window.check(cohort)
     # One patient may well have only tests that the model does not know.
     is_telling = len(store.columns) > 0 or (len(store.variables) > 0 and len(store.offsets) > 2)
@@ -243,7 +247,8 @@ class _Judging:
         self, variable: np.ndarray, value: np.ndarray, is_timed: np.ndarray
     ) -> Iterator[tuple[str, np.ndarray]]:
         """Each cause, with the observations that have it."""
-        vocabulary, norms = self.vocabulary, self.profile.norms
+        vocabulary = self.vocabulary
+        norms = self.profile.norms
         is_unknown = (np.isnan(value) | (value == vocabulary.rare_level[variable])) & (variable >= 0)
         is_unknown &= self._is_always_known()[variable]
         yield _UNREAD, is_unknown & (vocabulary.n_levels[variable] == 0)
@@ -261,7 +266,8 @@ class _Judging:
 
     def _shows_shift(self, index: int, counts: np.ndarray) -> np.ndarray:
         """Which samples take part in a variable's shift in frequency, by how often each has it."""
-        kind, norms = self.shifts[index].kind, self.profile.norms
+        kind = self.shifts[index].kind
+        norms = self.profile.norms
         usual = 1.0 if norms is None else np.exp(norms.log_count[index])
         return {
             "absent": counts == 0,
@@ -288,7 +294,8 @@ class _Judging:
         return np.asarray(share) >= max(_USUAL, 1.5 / self.profile.n_samples)
 
     def find_empty(self) -> None:
-        doubts, profile = self.doubts, self.profile
+        doubts = self.doubts
+        profile = self.profile
         if profile.norms is not None:
             share_empty = profile.norms.empty
             needs_times = len(profile.norms.silences) > 0

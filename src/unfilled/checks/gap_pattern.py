@@ -24,7 +24,8 @@ def warn_of_gap_clusters(
         has[seen.cohort_sample, seen.variable] = True
     # For an event without a value, being absent is the information itself.
     has[:, [variable.kind == "event" for variable in vocabulary.variables]] = False
-    clusters, guess = clusters[chosen], np.empty(len(chosen), dtype=int)
+    clusters = clusters[chosen]
+    guess = np.empty(len(chosen), dtype=int)
     if len(chosen) < 20 or clusters.max() == clusters.min():
         return
     tree = DecisionTreeClassifier(max_leaf_nodes=4 * (clusters.max() + 1), min_samples_leaf=2, random_state=0)

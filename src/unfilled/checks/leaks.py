@@ -137,7 +137,8 @@ def is_in_the_order_of(values: np.ndarray, quantities: np.ndarray) -> bool:
 def differs_by_class(flags: np.ndarray, classes: np.ndarray) -> bool:
     """Whether a yes-or-no trait is clearly commoner in some class than in the rest."""
     classes = np.unique(classes, return_inverse=True)[1]
-    n_all, n_flagged = np.bincount(classes), np.bincount(classes, flags)
+    n_all = np.bincount(classes)
+    n_flagged = np.bincount(classes, flags)
     if len(n_all) < 2 or not 0 < flags.sum() < len(flags):
         return False
     difference = np.abs(n_flagged / n_all - (flags.sum() - n_flagged) / (len(flags) - n_all))

@@ -101,7 +101,9 @@ def screen(
     if outcome.is_from_0 and window.clock is None:
         findings.suspicions += _unread_entries(cohort, window, outcome, group)
     rows = _drawn(cohort, window, outcome, group)
-    cohort, outcome, group = cohort[rows], outcome.at(rows), group[rows]
+    cohort = cohort[rows]
+    outcome = outcome.at(rows)
+    group = group[rows]
     vocabulary = Vocabulary.fit(cohort, window, TypingRules(categorical))[0]
     # A user who gives one input alone means it.
     numbered = set(vocabulary.kinds).difference(categorical) if len(vocabulary) > 1 else set()
@@ -153,13 +155,15 @@ def _leave_out() -> str:
 
 def _mistaken_roles(cohort: CohortData) -> list[Suspicion]:
     """A suspicion if the names of the columns show that long form was read as wide, or the wrong way round."""
-    store, roles = cohort.store, cohort.roles
+    store = cohort.store
+    roles = cohort.roles
     if named(VALUE_WORDS, [roles.variable]) and named(VARIABLE_WORDS, [roles.value]):
         swapped = f"{kw.variable(str(roles.value))} and {kw.value(str(roles.variable))}"
         message = f"The columns of events look swapped. If so, read them with {swapped}."
         return [Suspicion(str(roles.variable), message)]
     inputs = [name for name in roles.columns if name in store.columns and store.clock is not None]
-    variables, values = named(VARIABLE_WORDS, inputs), named(VALUE_WORDS, inputs)
+    variables = named(VARIABLE_WORDS, inputs)
+    values = named(VALUE_WORDS, inputs)
     if not (variables and values) or roles.variable is not None:
         return []
     message = (
@@ -174,7 +178,8 @@ def _unread_entries(
 ) -> list[Suspicion]:
     """A suspicion if a table has a delayed entry: by a column's name, or as it begins where censored rows end."""
     assert outcome.quantity is not None
-    time, is_censored = outcome.quantity, outcome.classes == 0
+    time = outcome.quantity
+    is_censored = outcome.classes == 0
     inputs = _inputs(cohort, window, Vocabulary.fit(cohort, window)[0])
     columns = {each.variable.source: each.last for each in inputs if each.variable.kind == "number"}
     columns |= {
@@ -240,7 +245,8 @@ def _is_set_aside(each: _Input, cohort: CohortData, numbered: Collection[str], f
 
     `numbered` are the inputs that could be row numbers.
     """
-    name, variable = each.variable.source, each.variable
+    name = each.variable.source
+    variable = each.variable
     if not variable.column or not cohort.samples.has_names:
         return False
     n_distinct = len(variable.levels) or len(np.unique(each.last))
@@ -278,7 +284,8 @@ def _sentinel(name: str, codes: Sequence[float], values: np.ndarray) -> Suspicio
 def _leak(each: _Input, outcome: GuardedOutcome, group: np.ndarray) -> str | None:
     """How the variable gives the outcome away, with the ways out; `None` if it does not."""
     if_later = f"If it is known only once the outcome is, {_leave_out()}"
-    is_number, is_common = each.variable.kind == "number", len(each.samples) >= 0.3 * len(group)
+    is_number = each.variable.kind == "number"
+    is_common = len(each.samples) >= 0.3 * len(group)
     if outcome.classes is not None and leaks.is_filled_for_one_class(each.samples, outcome.classes):
         return f"is filled for one outcome only, so it gives the outcome away. {if_later}"
     is_filled = np.bincount(each.samples, minlength=len(group))
@@ -287,7 +294,8 @@ def _leak(each: _Input, outcome: GuardedOutcome, group: np.ndarray) -> str | Non
     # Among thousands of rare codes, some tell the outcome of their few samples.
     if not (is_common or (each.variable.column and len(each.samples) >= 30)):
         return None
-    values, is_few = each.last, len(np.unique(each.last)) <= leaks.FEW_VALUES
+    values = each.last
+    is_few = len(np.unique(each.last)) <= leaks.FEW_VALUES
     if outcome.quantity is not None:
         quantities = outcome.quantity[each.samples]
         if is_number and leaks.is_in_the_order_of(values, quantities):
@@ -310,7 +318,8 @@ def _leak(each: _Input, outcome: GuardedOutcome, group: np.ndarray) -> str | Non
         return is_recoding if leaks.has_a_constant_class(values, classes) else None
     # What one group repeats is no evidence, since a split keeps the group together.
     once = np.unique(np.column_stack([values, group[each.samples], classes]), axis=0, return_index=True)[1]
-    values, classes = values[once], classes[once]
+    values = values[once]
+    classes = classes[once]
     if leaks.tells_the_class(values, classes) and (not is_number or leaks.is_scattered(values, classes)):
         return (
             f"has many values, and each has one outcome. {if_later}. If rows with one value are one patient's, "
@@ -331,7 +340,8 @@ def _early_ends(
     cohort: CohortData, window: Window, vocabulary: Vocabulary, outcome: GuardedOutcome
 ) -> list[Suspicion]:
     """A suspicion if records that stop within the window tell the outcome, and nothing says who was still there."""
-    roles, clock = cohort.roles, window.clock
+    roles = cohort.roles
+    clock = window.clock
     classes = outcome.quarters if outcome.classes is None else outcome.classes
     is_survival = outcome.classes is not None and outcome.quantity is not None
     is_followed = (

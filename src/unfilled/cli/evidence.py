@@ -67,7 +67,8 @@ def stability(
     if unknown := [name for name, source in pairs if source is None]:  # A new fit would use them.
         narrower = replace(reading, exclude=[*own.layout.roles.exclude, *sorted(unknown)])
         cohort = with_outcomes(model, data, narrower, outcome)[1]
-    record, cohort = own.record, cohort[own.training_rows(cohort, outcome.named())]
+    record = own.record
+    cohort = cohort[own.training_rows(cohort, outcome.named())]
     result = uf.stability(
         estimator.set_params(verbose=True),
         cohort,

@@ -49,7 +49,8 @@ def fit(
     scoring.check_has_data(splitting.is_scored(cv, leave_out), "--cv, --leave-out, --test-size or --after")
     outputs = {"--out": (out, kinds.MODEL), "--report": (scoring.report, kinds.REPORT)}
     check_outputs(outputs, [*reading.sources(data), *validation.sources()])
-    y, cohort = outcome.required(), outcome.read(reading, data, beside=[leave_out] if leave_out else [])
+    y = outcome.required()
+    cohort = outcome.read(reading, data, beside=[leave_out] if leave_out else [])
     estimator = kind.estimator(cohort, y, training.arguments(model, reading))
     weights = outcome.sample_weight
     scoring.prepare(estimator, cohort, y, weights)

@@ -144,7 +144,8 @@ class OutcomeFlags:
 
     def read(self, reading: Reading, data: list[str], *, beside: Sequence[str] = (), **keywords: Any) -> Any:
         """A cohort that has the outcome."""
-        name, cohort = self.named(), reading.cohort(data, outcomes=[*self.columns(), *beside], **keywords)
+        name = self.named()
+        cohort = reading.cohort(data, outcomes=[*self.columns(), *beside], **keywords)
         if self.within is None:
             return cohort
         rule = {
@@ -176,7 +177,8 @@ def with_outcomes(
         raise InputError(
             f"{model} ({type(estimator).__name__}) predicts no outcome. Give a model that `fit` wrote."
         )
-    own, named = trained(estimator), outcome.named()
+    own = trained(estimator)
+    named = outcome.named()
     if named is None and own.record.target is None:
         flags = "--target" if own.task.named_by is Column else "--duration and --event"
         raise InputError(f"The model was fitted on an array of outcomes. Name them here with {flags}.")

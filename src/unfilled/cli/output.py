@@ -60,7 +60,8 @@ def emit(frame: Any, out: Path | None) -> None:
 
 def show(result: Any) -> None:
     """Print a result, with escapes for what the terminal's encoding lacks."""
-    text, encoding = str(result), sys.stdout.encoding or "utf-8"
+    text = str(result)
+    encoding = sys.stdout.encoding or "utf-8"
     print_result(text.encode(encoding, "backslashreplace").decode(encoding))
 
 

@@ -90,7 +90,8 @@ def scoring_with(path: Path, folder: Path | None, allow: Any, has_id: bool, **se
     from unfilled.analysis.monitoring.scoring import LiveScoring
     from unfilled.estimators.base import trained
 
-    model, log = SavedModel.at(path, **settings), None if folder is None else Log(folder)
+    model = SavedModel.at(path, **settings)
+    log = None if folder is None else Log(folder)
     if not hasattr(model.estimator, "predict"):
         raise InputError(f"{path} is an Autoencoder, which predicts nothing. Use its transform in Python.")
     own = trained(model.estimator).focused(settings["horizon"], settings["cause"])

@@ -111,7 +111,8 @@ class Reading:
         from unfilled.data.readers.omop.tables import is_omop
         from unfilled.data.readers.table import read_rows
 
-        roles, given = remembered(like)[0], self._keywords()
+        roles = remembered(like)[0]
+        given = self._keywords()
         if outcomes:
             given["outcomes"] = list(dict.fromkeys([*given.get("outcomes", roles.outcomes), *outcomes]))
         if len(data) == 1 and is_meds(data[0]):

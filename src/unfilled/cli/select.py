@@ -75,7 +75,8 @@ def compare(
     check_outputs(outputs, [*reading.sources(data), *validation.sources()])
     if plot is not None:
         picture_kind(plot)
-    y, cohort = outcome.required(), outcome.read(reading, data)
+    y = outcome.required()
+    cohort = outcome.read(reading, data)
     estimator = kind.estimator(cohort, y, training.arguments("auto", reading))
     train, test = splitting.apply(cohort, estimator, y)
     estimators = [
@@ -137,7 +138,8 @@ def tune(
         "--report": (scoring.report, kinds.REPORT),
     }
     check_outputs(outputs, [*reading.sources(data), *validation.sources()])
-    y, cohort = outcome.required(), outcome.read(reading, data)
+    y = outcome.required()
+    cohort = outcome.read(reading, data)
     estimator = kind.estimator(cohort, y, training.arguments(model, reading) | {"time_limit": None})
     scoring.prepare(estimator, cohort, y, outcome.sample_weight)
     train, test = splitting.apply(cohort, estimator, y)

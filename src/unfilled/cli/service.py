@@ -122,7 +122,9 @@ class _Answers:
     """From a request's body to its answer, one at a time."""
 
     def __init__(self, scoring: LiveScoring, id: str | None) -> None:
-        self._scoring, self._id, self._turn = scoring, id, threading.Lock()
+        self._scoring = scoring
+        self._id = id
+        self._turn = threading.Lock()
         self._model = trained(scoring.model.estimator)
         self._tables = ("rows",) if self._model.view.window.clock is None else ("events", "static", "labels")
 
@@ -154,7 +156,8 @@ class _Answers:
         if "now" in body:
             raise InputError('/explain takes no "now". Leave it out.')
         model = self._scoring.model
-        estimator, cohort = allowing(model.estimator, self._scoring.allow), self._cohort(body)
+        estimator = allowing(model.estimator, self._scoring.allow)
+        cohort = self._cohort(body)
         if len(cohort) > 1 and self._model.layout.roles.every is not None:
             cohort = cohort[[*(cohort.ids[1:] != cohort.ids[:-1]), True]]
         _check_size(cohort, "explain")
@@ -167,7 +170,8 @@ class _Answers:
             json.dumps(body, ensure_ascii=False).encode()  # Refuses half a character.
         except (ValueError, RecursionError) as error:
             raise HTTPException(400, f"The body is no JSON: {error}.") from None
-        main, known = self._tables[0], (*self._tables, "now")
+        main = self._tables[0]
+        known = (*self._tables, "now")
         if not isinstance(body, dict) or not body.get(main) or not set(body) <= set(known):
             raise InputError(f"Send an object with some {quoted(main)}, and with no key but {listed(known)}.")
         if not isinstance(body.get("now"), str | int | float | None):
@@ -193,7 +197,8 @@ class _Answers:
         return cohort
 
     def description(self) -> dict[str, Any]:
-        model, window = self._scoring.model, self._model.view.window
+        model = self._scoring.model
+        window = self._model.view.window
         roles = {
             name: each for name, each in self._model.layout.roles.state().items() if name in _ROLES and each
         }
@@ -208,7 +213,8 @@ class _Answers:
 
     def schema(self) -> dict[str, Any]:
         """That of a request, with the model's own columns."""
-        roles, variables = self._model.layout.roles, self._model.view.vocabulary.variables
+        roles = self._model.layout.roles
+        variables = self._model.view.vocabulary.variables
         cell = {"type": ["number", "string", "boolean", "null"]}
 
         def columns(*names: Any) -> dict[str, Any]:

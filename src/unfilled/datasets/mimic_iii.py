@@ -24,10 +24,14 @@ from unfilled.datasets.files import batches
 from unfilled.errors import InputError
 
 CODES = Path(__file__).with_name("mimic3-codes.csv")
-_LABEL, _DAY = "hospital_expire_flag", pl.duration(hours=24)
+_LABEL = "hospital_expire_flag"
+_DAY = pl.duration(hours=24)
 _KEYS = ["icustay_id", "minute", "variable"]
 
-WHOLE, NUMBER, TEXT, TIME = pa.int64(), pa.float64(), pa.string(), pa.timestamp("us")
+WHOLE = pa.int64()
+NUMBER = pa.float64()
+TEXT = pa.string()
+TIME = pa.timestamp("us")
 _ITEM = {"icustay_id": WHOLE, "itemid": TEXT}
 _RESULT = {"charttime": TIME, "value": TEXT, "valuenum": NUMBER}
 _AMOUNT = {"amount": NUMBER, "amountuom": TEXT}
@@ -61,8 +65,10 @@ def mimic3(folder: str | os.PathLike[str], *, hours: int = 24) -> Cohort:
     """
     if not isinstance(hours, int) or hours < 1:
         raise InputError(f"hours must be a whole number from 1, not {hours!r}.")
-    folder, table = Path(folder).expanduser(), read_codes(CODES, FileOptions())
-    stays, lookup = _stays(folder), Codes(table)
+    folder = Path(folder).expanduser()
+    table = read_codes(CODES, FileOptions())
+    stays = _stays(folder)
+    lookup = Codes(table)
     variables = pl.Enum(sorted({row.name for row in table}))
     parts = events(folder, stays, sorted({row.code for row in table}))
     rows = pl.concat(_variables(_within(part, stays, max(hours, 24)), lookup, variables) for part in parts)
@@ -97,7 +103,8 @@ def _stays(folder: Path) -> pl.DataFrame:
         .join(whole("PATIENTS", subject_id=WHOLE, gender=TEXT, dob=TIME), on="subject_id")
         .join(whole("ADMISSIONS", hadm_id=WHOLE, deathtime=TIME, **{_LABEL: WHOLE}), on="hadm_id")
     )
-    age, day = pl.col("intime").dt.year() - pl.col("dob").dt.year(), pl.col("intime") + _DAY
+    age = pl.col("intime").dt.year() - pl.col("dob").dt.year()
+    day = pl.col("intime") + _DAY
     stays = stays.filter(age >= 18, pl.col("outtime") >= day, (pl.col("deathtime") >= day).fill_null(True))
     # The database hides an age above 89 as one of 300. Their true median is 91.4.
     return stays.with_columns(
@@ -117,7 +124,8 @@ def _variables(rows: pl.DataFrame, codes: Codes, variables: pl.Enum) -> pl.DataF
     found = [codes.find(*pair) for pair in pairs.iter_rows()]
     pairs = pairs.with_columns(variable=pl.Series([code and code.name for code in found], dtype=variables))
     rows = rows.join(pairs.drop_nulls().with_row_index("which"), on=["code", "unit"])
-    name, value = pl.col("variable").cast(pl.String), pl.col("value")
+    name = pl.col("variable").cast(pl.String)
+    value = pl.col("value")
     number = (
         pl.when((name == "FiO2") & (value > 1))
         .then(value / 100)

@@ -16,7 +16,8 @@ from unfilled.errors import InputError, kw
 from unfilled.metrics.alerts import utility
 
 _STATIC = ["Age", "Gender", "Unit1", "Unit2", "HospAdmTime"]
-_CLOCK, _LABEL = "ICULOS", "SepsisLabel"
+_CLOCK = "ICULOS"
+_LABEL = "SepsisLabel"
 
 
 def physionet2019(
@@ -39,7 +40,8 @@ def physionet2019(
             raise InputError(f"{name} must be a whole number from 1, not {value!r}.")
     if hours and every:
         raise InputError(f"{kw.hours} makes one sample for each stay, and {kw.every} a series. Give one.")
-    rows, clock = _rows(Path(folder).expanduser()), pl.col(_CLOCK)
+    rows = _rows(Path(folder).expanduser())
+    clock = pl.col(_CLOCK)
     stays = rows.group_by("id").agg(
         pl.col(_STATIC).first(),
         pl.col(_LABEL).max().cast(pl.Int64),
@@ -69,13 +71,15 @@ def sepsis_utility(cohort: Cohort, alerts: Any) -> float:
 
     `cohort` holds every hour of its stays, with the outcome `"SepsisLabel"`, which turns 1 six hours before onset.
     """
-    alerts, label = np.asarray(alerts), cohort.labels(_LABEL)
+    alerts = np.asarray(alerts)
+    label = cohort.labels(_LABEL)
     data = data_of(cohort)
     if data.every != 1 or alerts.shape != cohort.shape or not np.isin(alerts, (0, 1)).all():
         raise InputError(
             f"The utility needs a cohort that was read with {kw.every(1)}, and a 0 or 1 for each of its samples."
         )
-    stay, onset = data.stay_rows, np.full(data.stay_rows.max() + 1, np.inf)
+    stay = data.stay_rows
+    onset = np.full(data.stay_rows.max() + 1, np.inf)
     np.minimum.at(onset, stay[label == 1], data.anchor[label == 1] + 6)
     return utility(data.anchor - onset[stay], alerts.astype(bool))
 

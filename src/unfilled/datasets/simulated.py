@@ -38,8 +38,10 @@ def simulate(n_patients: int = 2000, *, random_state: Any = 0) -> Tables:
     """
     if n_patients < 1:
         raise InputError(f"n_patients must be at least 1, not {n_patients}.")
-    rng, patient = generator(random_state), np.arange(1001, 1001 + n_patients)
-    first, drift = rng.normal(0, 0.7, n_patients), rng.normal(0, 0.8, n_patients)
+    rng = generator(random_state)
+    patient = np.arange(1001, 1001 + n_patients)
+    first = rng.normal(0, 0.7, n_patients)
+    drift = rng.normal(0, 0.8, n_patients)
     age = rng.normal(66, 14, n_patients).clip(18, 99).round()
     admitted = np.datetime64("2024-01-01", "ms") + rng.integers(365 * 1440, size=n_patients).astype("m8[m]")
     parts = []

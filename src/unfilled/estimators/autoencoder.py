@@ -47,7 +47,8 @@ class Autoencoder(TransformerMixin, Estimator[Trained]):
         """Fit on all of `X`, stopping early by `X_val` if it is given. A column that `y` names is no input."""
         from unfilled.models.networks.autoencoding import fit_autoencoder
 
-        run, model = self._begin(), registry.resolve_unsupervised(self.model, "Autoencoder")
+        run = self._begin()
+        model = registry.resolve_unsupervised(self.model, "Autoencoder")
         layout, cohort, groups = unlabelled_data(X, y, groups)
         validation = None if X_val is None else layout.cohort(X_val, "Autoencoder")
         given = [each for each in (cohort, validation) if each is not None]
@@ -75,7 +76,8 @@ class Autoencoder(TransformerMixin, Estimator[Trained]):
         """
         own = trained(self)
         cohort = own.cohort(X)
-        scaled, preparation = own.outputs(cohort).astype(np.float64), cast(Any, own.fitted).preparation
+        scaled = own.outputs(cohort).astype(np.float64)
+        preparation = cast(Any, own.fitted).preparation
         decoded = {
             column.name: _in_units(column, preparation.scaling.apply(index, scaled[:, index], inverse=True))
             for index, column in enumerate(preparation.summaries.columns)

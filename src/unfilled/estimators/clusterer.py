@@ -90,7 +90,8 @@ class Clusterer(ClusterMixin, Estimator[TrainedClusters]):
         """Cluster all of `X`. A column that `y` names is no input; resamples keep each of `groups` together."""
         from unfilled.models.networks.clustering import fit_clusters
 
-        run, model = self._begin(), registry.resolve_unsupervised(self.model, "Clusterer")
+        run = self._begin()
+        model = registry.resolve_unsupervised(self.model, "Clusterer")
         layout, cohort, groups = unlabelled_data(X, y, groups)
         setup = FitSetup(self, layout, lambda: [layout.facts(), digest(cohort), groups.tolist()])
         view, record = setup.without_outcome(cohort, groups)

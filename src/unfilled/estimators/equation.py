@@ -130,10 +130,8 @@ class Equation(Shown):
             for name, lines in zip(self._formula.scores, self._lines, strict=True)
             for line in lines
         ]
-        texts, numbers = (
-            ("score", "variable", "label"),
-            ("value", "adds", "points", "effect", "unshrunk", "low", "high"),
-        )
+        texts = ("score", "variable", "label")
+        numbers = ("value", "adds", "points", "effect", "unshrunk", "low", "high")
         schema = dict.fromkeys(texts, pl.String) | dict.fromkeys(numbers, pl.Float64) | {"against": pl.String}
         return pl.DataFrame(rows, schema, orient="row")
 
@@ -191,7 +189,8 @@ class Equation(Shown):
         """Round totals of points, and the predictions at them. With several scores, one total does not give any."""
         if len(self._lines) > 1:
             return np.zeros(0), {}
-        (floor, point), reach = self._scale(0), _CHARTED_REACH * self._formula.unit
+        (floor, point) = self._scale(0)
+        reach = _CHARTED_REACH * self._formula.unit
         most: dict[str, float] = {}
         for line in self._lines[0]:
             most[line.variable] = max(line.points, most.get(line.variable, 0))
@@ -219,7 +218,8 @@ class Equation(Shown):
         return f"{prediction:.1%}" if self._formula.ratio else number(prediction)
 
     def _parts(self) -> list[Any]:
-        model, formula = self._model, self._formula
+        model = self._model
+        formula = self._formula
         parts: list[Any] = [
             f"An additive model of {model.record.outcome.title}",
             "A score is its intercept plus what each variable adds. Between two values of a number, that follows a "
@@ -243,17 +243,20 @@ class Equation(Shown):
 
     def _of_score(self, score: int, name: str) -> list[Any]:
         title = (self._formula.ratio or "difference").capitalize()
-        rows, last = [["Variable", "Value", "Adds", "Points", title, "Unshrunk (95% interval)", "For"]], None
+        rows = [["Variable", "Value", "Adds", "Points", title, "Unshrunk (95% interval)", "For"]]
+        last = None
         for line in self._lines[score]:
             effects = ["", ""]
             if line.effect is not None:
                 shrunk, *interval = map(number, self._effect(line))
                 effects = [shrunk, "{} ({} to {})".format(*interval)]
-            variable, last = "" if line.variable == last else line.variable, line.variable
+            variable = "" if line.variable == last else line.variable
+            last = line.variable
             rows.append(
                 [variable, line.label, self._amount(line.adds), f"{line.points:.0f}", *effects, line.against]
             )
-        intercept, (floor, point) = self._formula.intercepts[score], self._scale(score)
+        intercept = self._formula.intercepts[score]
+        (floor, point) = self._scale(score)
         return [
             *([f"The terms of {name}:"] if len(self._lines) > 1 else []),
             Grid(rows, "<<>>>><"),
@@ -272,7 +275,8 @@ class Equation(Shown):
 
     def _example(self) -> list[Any]:
         """A made-up sample. Its last variable is not measured, and each other one once, so its summaries agree."""
-        rows, total = [], np.zeros(len(self._lines))
+        rows = []
+        total = np.zeros(len(self._lines))
         sources = list(dict.fromkeys(self._sources))
         values = dict.fromkeys(sources[1:][-1:], np.nan)
         for at, (variable, term) in enumerate(self._terms):
@@ -343,7 +347,8 @@ def _lines_of(variable: Variable, term: Term, score: int, unit: float) -> list[L
                 line(label, at, *((None, "") if is_typical else (effect(at, term.typical), reference)))
             )
     else:
-        reference, knots = f"against {term.typical:.12g}", term.knots
+        reference = f"against {term.typical:.12g}"
+        knots = term.knots
         lines.append(line(f"{knots[0]:.12g}" if len(knots) > 1 else "measured", knots[0], None, ""))
         for low, high in pairwise(knots):
             if high - low == 1 and not low % 1:

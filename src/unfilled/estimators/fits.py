@@ -69,7 +69,8 @@ class Fits:
                 model = load(path).set_params(**{name: given[name] for name in NO_BEARING if name in given})
                 if (seconds := trained(model).record.seconds) is not None:
                     return model, seconds
-        model, began = self.seeded(estimator), time.perf_counter()
+        model = self.seeded(estimator)
+        began = time.perf_counter()
         run = model._begin()
         steered = steer(run)
         if is_hurried := steered.deadline != run.deadline:  # Its progress is not that of its settings.

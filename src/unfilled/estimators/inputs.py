@@ -101,7 +101,8 @@ class Layout:
 
     def keeping_units_of(self, vocabulary: Vocabulary) -> "Layout":
         """The layout without the codes and units of variables that a model lacks, which may be too rare to store."""
-        roles, known = self.roles, vocabulary.kinds
+        roles = self.roles
+        known = vocabulary.kinds
         name_of = {row.code: row.name for row in roles.codes}
         units = []
         for code, unit in roles.units:

@@ -87,7 +87,8 @@ def with_outcomes(
     """The samples that have the outcome, which the user gave as `argument`."""
     check_kind(outcome, task.named_by, argument)
     kept, written = outcome.select(cohort, argument)
-    values, weights = task.values(written, cohort), weights_of(cohort, kept, outcome, sample_weight)
+    values = task.values(written, cohort)
+    weights = weights_of(cohort, kept, outcome, sample_weight)
     return Labelled(layout, cohort[kept], outcome, values, *weights, cohort.groups[kept], kept, len(cohort))
 
 
@@ -103,7 +104,8 @@ def training_data(
     X: Any, y: Any, groups: Any, task: type[Task], sample_weight: Any = None, beside: Sequence[str] = ()
 ) -> Labelled:
     """The data of a fit, from its arguments. The columns of a frame `beside` the outcome are no inputs either."""
-    outcome, column = parse_outcome(y), weight_column(X, sample_weight)
+    outcome = parse_outcome(y)
+    column = weight_column(X, sample_weight)
     named = tuple(dict.fromkeys([*outcome.columns, *([column] if column else []), *beside]))
     layout, cohort = Layout.fit(X, outcomes=named, group=group_column(X, groups))
     roles = replace(layout.roles, outcomes=tuple(dict.fromkeys([*layout.roles.outcomes, *named])))

@@ -162,7 +162,8 @@ def record_of(
     if validation is None:
         return record
     own = view.hashes(validation.cohort)
-    n_shared, n_distinct = int(np.isin(np.unique(own), hashes).sum()), len(np.unique(own))
+    n_shared = int(np.isin(np.unique(own), hashes).sum())
+    n_distinct = len(np.unique(own))
     if binom.sf(n_shared - 1, n_distinct, share_alike(hashes, data.groups)) < _FALSE_ALARMS:
         message = (
             f"The validation data repeats {n_shared:,} samples of the training data, so the model would stop late "

@@ -21,12 +21,14 @@ from unfilled.features.feeds import Feeds
 from unfilled.features.view import View
 from unfilled.models.base import Part
 
-_MOST_STRATA, _FEWEST_IN_EACH = 3, 150
+_MOST_STRATA = 3
+_FEWEST_IN_EACH = 150
 _FEWEST_DAMAGED = 40
 _MOST_QUANTILES = 1_000
 _MOST_VARIABLES = 100
 """Only the commonest have a variance of their own."""
-_MOST_SAMPLES, _MOST_COPIES = 30_000, 2_000
+_MOST_SAMPLES = 30_000
+_MOST_COPIES = 2_000
 _N_FOLDS = 5
 _LEAST_VARIANCE = 0.1
 """As a share of that of the real samples."""
@@ -52,11 +54,14 @@ class HeldOutErrors:
         """
         known = np.flatnonzero(~np.isnan(outputs[:, 0]))
         known = known[spaced(len(known), _MOST_SAMPLES)]
-        own, errors = part[known], part.targets.values[known] - outputs[known, 0]
+        own = part[known]
+        errors = part.targets.values[known] - outputs[known, 0]
         if part.n_copies:
             return cls(own.cohort, errors, own.targets.weights, own.groups, part.is_copy[known])
-        n, copied = len(own), spaced(len(own), _MOST_COPIES)
-        feeds, rng = Feeds.fit(own.cohort, view), np.random.default_rng(0)
+        n = len(own)
+        copied = spaced(len(own), _MOST_COPIES)
+        feeds = Feeds.fit(own.cohort, view)
+        rng = np.random.default_rng(0)
         both = with_copies(own.cohort, view, feeds, copied, 0 * copied, rng)
         moved = (predict(both[n:]) - predict(both[copied]))[:, 0]
         origin = np.append(np.arange(n), copied)
@@ -79,7 +84,8 @@ class Residuals:
     @classmethod
     def fit(cls, held: HeldOutErrors, view: View) -> "Residuals":
         variables = np.argsort(-view.profile.share, kind="stable")[:_MOST_VARIABLES]
-        design, is_real = _design(held.cohort, view, variables), ~held.is_copy
+        design = _design(held.cohort, view, variables)
+        is_real = ~held.is_copy
         least = _LEAST_VARIANCE * np.average(held.errors[is_real] ** 2, weights=held.weights[is_real]) + 1e-24
 
         def variances(rows: np.ndarray) -> np.ndarray:
@@ -90,7 +96,8 @@ class Residuals:
             return found + least * (np.arange(len(found)) == 0)
 
         # A sample's own residual must have no part in its spread.
-        fold, scores = np.unique(held.groups, return_inverse=True)[1] % _N_FOLDS, np.abs(held.errors)
+        fold = np.unique(held.groups, return_inverse=True)[1] % _N_FOLDS
+        scores = np.abs(held.errors)
         for own in (fold == each for each in np.unique(fold)):
             scores[own] /= np.sqrt(design[own] @ variances(~own if fold.any() else own))
         lack = design[:, 1:].sum(axis=1)
@@ -107,9 +114,11 @@ class Residuals:
     def half_widths(self, cohort: CohortData, view: View, coverage: float) -> np.ndarray:
         """How far each sample's interval reaches to either side, in the unit of the errors."""
         design = _design(cohort, view, self.variables)
-        stratum, bounds = np.searchsorted(self.cuts, design[:, 1:].sum(axis=1)), np.zeros(len(self.sizes))
+        stratum = np.searchsorted(self.cuts, design[:, 1:].sum(axis=1))
+        bounds = np.zeros(len(self.sizes))
         for at in np.unique(stratum):
-            size, quantiles = self.sizes[at], self.quantiles[at]
+            size = self.sizes[at]
+            quantiles = self.quantiles[at]
             if (rank := math.ceil(coverage * (size + 1) - 1e-9)) > size:
                 raise InputError(
                     f"The model has the residuals of {counted(size, 'held-out patient')} with such gaps, which give a "
@@ -123,17 +132,13 @@ class Residuals:
 
     @classmethod
     def from_state(cls, state: dict[str, Any], n_variables: int) -> "Residuals":
-        sizes, variables = (
-            [int(each) for each in state["sizes"]],
-            state["variables"].reshape(min(n_variables, _MOST_VARIABLES)),
-        )
+        sizes = [int(each) for each in state["sizes"]]
+        variables = state["variables"].reshape(min(n_variables, _MOST_VARIABLES))
         quantiles = [
             each.reshape(min(n, _MOST_QUANTILES)) for each, n in zip(state["quantiles"], sizes, strict=True)
         ]
-        variances, cuts = (
-            state["variances"].reshape(len(variables) + 1),
-            state["cuts"].reshape(len(sizes) - 1),
-        )
+        variances = state["variances"].reshape(len(variables) + 1)
+        cuts = state["cuts"].reshape(len(sizes) - 1)
         return cls(variables, variances, cuts, quantiles, sizes)
 
 
@@ -152,7 +157,8 @@ def _design(cohort: CohortData, view: View, variables: np.ndarray) -> np.ndarray
 def _strata(lack: np.ndarray, held: HeldOutErrors) -> tuple[np.ndarray, list[np.ndarray]]:
     """The cuts between strata that each have enough groups, and a mask of the samples that each rests on."""
     is_real = ~held.is_copy
-    most, cuts = np.quantile(lack[is_real], 0.98, method="higher"), [-1.0]
+    most = np.quantile(lack[is_real], 0.98, method="higher")
+    cuts = [-1.0]
 
     def between(low: float, high: float) -> np.ndarray:
         return is_real & (lack > low) & (lack <= high)

@@ -51,7 +51,8 @@ class FitSetup:
 
     def screen(self, cohort: CohortData, outcome: GuardedOutcome, groups: np.ndarray) -> TypingRules:
         """Refuse inputs that would make the model wrong, and give the rules by which the others are typed."""
-        window, categorical = self._window(cohort)[0], self._categorical(cohort)
+        window = self._window(cohort)[0]
+        categorical = self._categorical(cohort)
         allowed = allowed_words(self.estimator.allow)
         findings = screen(
             cohort,
@@ -138,7 +139,8 @@ class FitSetup:
 
     def _window(self, cohort: CohortData) -> tuple[Window, Any]:
         """The window of a fit on `cohort`, and the step."""
-        length, step = self.estimator.window, self.estimator.step
+        length = self.estimator.window
+        step = self.estimator.step
         if self.layout.n_steps is not None:
             length = self.layout.n_steps if length in (None, "all") else length
             step = 1 if step is None else step

@@ -58,7 +58,8 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         how many samples one stands for. Validation data serves stopping, blending and calibration, and is never
         trained on. Without it, the fit holds out its own, by group.
         """
-        run, kind = self._begin(), self._task_type
+        run = self._begin()
+        kind = self._task_type
         data = training_data(X, y, groups, kind, sample_weight)
         given = validation_data(
             data, X_val, y_val, type(self).__name__, kind, sample_weight=sample_weight_val
@@ -111,7 +112,8 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
             allow: Words that overrule a refusal, for this call.
         """
         fitter = copy.copy(allowing(self, allow)).set_params(checkpoint=None)
-        earlier, run = trained(fitter), fitter._begin()
+        earlier = trained(fitter)
+        run = fitter._begin()
         beside = [] if (column := group_column(X, groups)) is None else [column]
         data = regrouped(earlier.unseen(X, y, sample_weight, "update a model", beside), groups)
         data = replace(data, layout=earlier.layout.for_update(X, data.cohort, data.outcome.columns))
@@ -151,13 +153,15 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
         if name not in blend.names:
             raise InputError(f"The ensemble has no member {quoted(name)}. {choices(name, blend.names)}")
         member = blend.members[blend.names.index(name)]
-        model, fitted = member.model, member.fitted
+        model = member.model
+        fitted = member.fitted
         if member.vocabulary not in (None, own.view.vocabulary):
             # Only a blend can keep a member's variables apart from the view's.
             model = Ensemble(members=[model])
             fitted = Blend([replace(member, weight=1.0, damaged_weight=1.0)], fitted.history)
         alone = copy.copy(self)
-        alone.model, alone.model_ = copy.deepcopy(member.model), model
+        alone.model = copy.deepcopy(member.model)
+        alone.model_ = model
         calibration = member.calibration.shifted(own.record.shift or 0)
         empty = None if own.record.n_recalibrated or own.record.n_updated else own.empty
         alone._trained = replace(
@@ -214,7 +218,8 @@ class Supervised(Estimator[TrainedSupervised[Kind]]):
             self, data.layout, lambda: [each.facts() for each in (data, given) if each is not None]
         )
         setup.earlier = None if earlier is None else earlier.view
-        run, model = setup.shared(run), setup.as_begun(model, data.on_events)
+        run = setup.shared(run)
+        model = setup.as_begun(model, data.on_events)
         whole = Part(data.cohort, task.targets(data.values, data.weights), data.groups)
         thinning = Thinning.fit(data.cohort, task.thinned_by(whole.targets), self.window)
         rows = thinning.kept(task.thinned_by(whole.targets))

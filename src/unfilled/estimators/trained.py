@@ -222,19 +222,22 @@ class TrainedSupervised(Trained, Generic[Kind]):
 
     def to_score(self, data: Labelled, notes: Notes) -> tuple[Labelled, list[str]]:
         """The samples to score and their `uses_of`. Of the data of a fit that held out a part, that part alone."""
-        hashings, held_out = self._hashings(data.cohort), self.record.held_out
+        hashings = self._hashings(data.cohort)
+        held_out = self.record.held_out
         if held_out is not None and (rows := held_out.rows_among(hashings[0])) is not None:
             notes.warn(
                 f"This is the data that the model was fitted on, so only the {counted(len(rows), 'sample')} that "
                 f"were held out of its {len(data.cohort):,} are used."
             )
-            data, hashings = data[rows], [hashes[rows] for hashes in hashings]
+            data = data[rows]
+            hashings = [hashes[rows] for hashes in hashings]
         return data, self.record.uses_of(hashings)
 
     def training_rows(self, X: Any, y: Any) -> np.ndarray:
         """The positions of the samples to fit again on: of the fit's own data, those that it did not hold out."""
         data = self.labelled(X, y)
-        rows, hashes = np.arange(data.n_given)[data.kept], self.view.hashes(data.cohort)
+        rows = np.arange(data.n_given)[data.kept]
+        hashes = self.view.hashes(data.cohort)
         if self.record.held_out is not None and (held := self.record.held_out.rows_among(hashes)) is not None:
             return np.delete(rows, held)
         if fingerprint(hashes) != self.record.fingerprint:

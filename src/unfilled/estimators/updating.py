@@ -60,12 +60,14 @@ def joined(
         validation: The samples that it was validated on.
         outputs: Its outputs for those before calibration, with NaN for any that were not held out.
     """
-    task, shift = local.task, np.asarray(local.record.shift or 0)
+    task = local.task
+    shift = np.asarray(local.record.shift or 0)
     is_held = ~np.isnan(outputs[:, 0])
     held = validation[np.flatnonzero(is_held)]
     n_earlier = earlier.record.n_samples + (earlier.record.n_updated or 0)
     share = min(local.record.n_samples / (local.record.n_samples + n_earlier), _MOST_EXPECTED)
-    weights, change = np.array([1.0, 0.0]), Calibration(1.0, np.zeros(task.d_out))
+    weights = np.array([1.0, 0.0])
+    change = Calibration(1.0, np.zeros(task.d_out))
     blended = np.full(outputs.shape, np.nan)
     if len(held):
         # The held-out samples may be a draw, among which the outputs are less by `shift`.

@@ -18,7 +18,8 @@ UNBOUNDED = 1e200
 _NEAR, _FAR = 3, 12
 """The ranks of the two distances that show a tail. The first two are passed over, since they may be errors."""
 
-_LEAST_FACTOR, _RARITY = 2.5, 10_000
+_LEAST_FACTOR = 2.5
+_RARITY = 10_000
 _OUT_OF_BOUNDS = 0.002
 """The share of the training groups that may be."""
 
@@ -53,7 +54,8 @@ class _Side(NamedTuple):
     def reach(self, least_heaviness: float, without: int | None = None) -> float:
         """The bound, as a distance; with `without`, that which the groups give but for the one of that rank."""
         distances = self.distances if without is None else np.delete(self.distances, without)
-        near, far = distances[_NEAR - 1], distances[_FAR - 1]
+        near = distances[_NEAR - 1]
+        far = distances[_FAR - 1]
         heaviness = min(np.log(near / far) / np.log(_FAR / _NEAR), _HEAVIEST) if far else 0.0
         by_law = (near or distances[0]) * max(_LEAST_FACTOR, self._stretch ** max(heaviness, least_heaviness))
         return min(by_law, distances[0] * 2 * max(1.0, _MANY / self.n_groups) ** 2)
@@ -85,12 +87,15 @@ def fit_bounds(
                 needed[side.groups[rank]] = max(needed[side.groups[rank]], heaviness)
     heaviness = float(np.quantile(needed, 1 - _OUT_OF_BOUNDS, method="higher"))
     heaviness += _UNSEEN / n_groups
-    low, high = np.full(size, -UNBOUNDED), np.full(size, UNBOUNDED)
+    low = np.full(size, -UNBOUNDED)
+    high = np.full(size, UNBOUNDED)
     for index, own in sides.items():
         values = variables[index][0]
-        median, (below, above, *as_ratio) = np.median(values), (side.reach(heaviness) for side in own)
+        median = np.median(values)
+        (below, above, *as_ratio) = (side.reach(heaviness) for side in own)
         # A side on which nothing lies, as below a count that is mostly 0, takes its scale from the other.
-        low[index], high[index] = median - (below or above), median + (above or below)
+        low[index] = median - (below or above)
+        high[index] = median + (above or below)
         if values.min() >= 0:
             least = median / (1 + as_ratio[0]) if as_ratio and as_ratio[0] else 0.0
             low[index] = max(low[index], least if least > _half_step(values) else 0.0)

@@ -72,7 +72,8 @@ def changed(cohort: CohortData, view: View, change: Change, record: np.ndarray |
     )
     sources = sources[store.code_variable]
     begin, lengths = _runs(cohort, view.window, record)
-    parts, repeats = list(ragged.chunks(lengths.sum(axis=1) + 1, CHUNK)), mapped.Shelf(store.folder)
+    parts = list(ragged.chunks(lengths.sum(axis=1) + 1, CHUNK))
+    repeats = mapped.Shelf(store.folder)
     counts = np.zeros(len(begin), dtype=np.int64)
     for part in parts:
         position = ragged.spans(begin[part].ravel(), lengths[part].ravel())
@@ -85,10 +86,8 @@ def changed(cohort: CohortData, view: View, change: Change, record: np.ndarray |
         n_times[is_data] = change(Entries(own[is_data], sources[code[is_data]], time, is_measured))
         counts[part] = np.bincount(own - part.start, n_times, part.stop - part.start)
         repeats.put(n_times)
-    offsets, given = (
-        ragged.offsets_of(counts),
-        {name: getattr(store, name) for name in ("time", "code", "number")},
-    )
+    offsets = ragged.offsets_of(counts)
+    given = {name: getattr(store, name) for name in ("time", "code", "number")}
     arrays: dict[str, Any] = {
         name: mapped.empty(store.folder, offsets[-1], x.dtype) for name, x in given.items()
     }

@@ -19,7 +19,8 @@ MOST_SAMPLES = 2_000
 NEARLY_ALL = 0.9
 
 LEVELS = np.array([0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99])
-_FEWEST_GROUPS, _MOST_SILENCES = 20, 200
+_FEWEST_GROUPS = 20
+_MOST_SILENCES = 200
 _USUAL_DISTANCE = 0.35
 """Between two distribution functions. Sites and wards differ by less, and most changes of unit by more."""
 
@@ -100,9 +101,11 @@ class Norms:
             if vocabulary.variables[index].kind == "number" and each.n_groups >= _FEWEST_GROUPS
         }
         low, high = fit_bounds(bounded, size, len(np.unique(cohort.groups)))
-        log_count, spread = np.zeros(size), np.zeros(size)
+        log_count = np.zeros(size)
+        spread = np.zeros(size)
         for index, each in measured.items():
-            log_count[index], spread[index] = np.log(each.counts).mean(), np.log(each.counts).std()
+            log_count[index] = np.log(each.counts).mean()
+            spread[index] = np.log(each.counts).std()
         surprise = float(np.quantile(_surprises(measured, len(cohort)), 0.998, method="higher"))
         unknown, is_timed, empty = _gaps(cohort, window, vocabulary)
         silent = np.zeros(0) if window.clock is None else silence.lengths(cohort, window)
@@ -124,12 +127,14 @@ def _surprises(measured: dict[int, _Measured], n_samples: int) -> np.ndarray:
 
 def _gaps(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray, float]:
     """`Norms.unknown`, `Norms.is_timed` and `Norms.empty`."""
-    translate, size = Translation(vocabulary, cohort.store), len(vocabulary)
+    translate = Translation(vocabulary, cohort.store)
+    size = len(vocabulary)
     n_unknown, n_timed, n_static = np.zeros((3, size))
     n_with_timed = n_with_any = 0
     for seen in window.visible(cohort):
         variable, value = translate(seen)
-        is_known, is_timed = ~np.isnan(value), ~np.isnan(seen.time)
+        is_known = ~np.isnan(value)
+        is_timed = ~np.isnan(seen.time)
         is_unknown = (variable >= 0) & (~is_known | (value == vocabulary.rare_level[variable]))
         pairs = np.unique(seen.sample[is_unknown] * np.int64(size) + variable[is_unknown])
         n_unknown += np.bincount(pairs % size, minlength=size)
@@ -167,9 +172,12 @@ class Profile:
 
     @classmethod
     def fit(cls, cohort: CohortData, window: Window, vocabulary: Vocabulary) -> "Profile":
-        cohort, size = _drawn(cohort, window), len(vocabulary)
+        cohort = _drawn(cohort, window)
+        size = len(vocabulary)
         measured = _measured(cohort, window, vocabulary)
-        share, quantiles, described = np.zeros(size), np.zeros((size, len(LEVELS))), np.zeros(size, bool)
+        share = np.zeros(size)
+        quantiles = np.zeros((size, len(LEVELS)))
+        described = np.zeros(size, bool)
         for index, each in measured.items():
             share[index] = len(each.counts) / len(cohort)
             if vocabulary.variables[index].kind == "number" and each.n_groups >= _FEWEST_GROUPS:
@@ -221,7 +229,8 @@ class Profile:
     def shifts(self, cohort: CohortData, window: Window, vocabulary: Vocabulary) -> dict[int, Shift]:
         """The variables in which `cohort` differs beyond doubt, by their positions."""
         cohort = _drawn(cohort, window)
-        measured, n_groups = _measured(cohort, window, vocabulary), len(np.unique(cohort.groups))
+        measured = _measured(cohort, window, vocabulary)
+        n_groups = len(np.unique(cohort.groups))
         is_unlikely = (1 - self.share.clip(max=0.9)) ** n_groups < 1e-4 / len(vocabulary)
         has_no_column = [
             each.column and each.source not in cohort.store.columns for each in vocabulary.variables
@@ -254,10 +263,13 @@ class Profile:
         """If the values as a whole have moved, or a part lies far outside. Few groups need more proof."""
         if not self.described[index]:
             return None
-        values, quantiles = np.sort(measured.values), self.quantiles[index]
+        values = np.sort(measured.values)
+        quantiles = self.quantiles[index]
         below, up_to = (np.searchsorted(values, quantiles, side) / len(values) for side in ("left", "right"))
-        distance, chance = max((below - LEVELS).max(), (LEVELS - up_to).max()), measured.n_groups**-0.5
-        low, high = quantiles[0], quantiles[-1]
+        distance = max((below - LEVELS).max(), (LEVELS - up_to).max())
+        chance = measured.n_groups**-0.5
+        low = quantiles[0]
+        high = quantiles[-1]
         floor = max(2 * low - high, low / 3) if low > 0 else 2 * low - high
         far = np.mean((values < floor) | (values > 2 * high - low)) if high > low else 0.0
         if distance > _USUAL_DISTANCE + 1.4 * chance:
@@ -282,7 +294,8 @@ class Profile:
         n_fitted = self.share[index] * self.n_samples
         if self.norms is None or min(n_fitted, measured.n_groups) < _FEWEST_GROUPS / 2:
             return None
-        logs, was = np.log(measured.counts), self.norms.log_count[index]
+        logs = np.log(measured.counts)
+        was = self.norms.log_count[index]
         error = np.sqrt(logs.var() / measured.n_groups + self.norms.log_count_spread[index] ** 2 / n_fitted)
         if abs(logs.mean() - was) < max(np.log(_USUAL_RATIO), _SURE * error):
             return None
@@ -294,7 +307,8 @@ class Profile:
 
     @classmethod
     def from_state(cls, state: dict[str, Any], size: int) -> "Profile":
-        share, described = state["share"].reshape(size), state["described"].reshape(size)
+        share = state["share"].reshape(size)
+        described = state["described"].reshape(size)
         quantiles = state["quantiles"].reshape(size, len(LEVELS))
         levels = [list(map(float, state["levels"][index])) for index in range(size)]
         if (norms := state["norms"]) is not None:

@@ -8,7 +8,8 @@ import numpy as np
 
 from unfilled.data.cells.glossary import FAMILY, Glossary
 
-_FEW_CODES, _MOST_VARIABLES = 100, 300
+_FEW_CODES = 100
+_MOST_VARIABLES = 300
 _COMMON_SHARE, _COMMON = 0.02, 50
 """Among many codes, one stays apart if this share of the groups has it, or this many."""
 _CATEGORY = 3
@@ -37,7 +38,8 @@ def rolled_up(groups: Mapping[str, np.ndarray], glossary: Glossary, fewest: int)
     enough = fewest if len(groups) <= _FEW_CODES else max(fewest, min(_COMMON_SHARE * n_groups, _COMMON))
     members = _members(list(groups), glossary)
     while True:
-        left, families = {code for code, each in groups.items() if len(each) < enough}, dict[str, str]()
+        left = {code for code, each in groups.items() if len(each) < enough}
+        families = dict[str, str]()
         n_variables = len(groups) - len(left)
         for family, codes in members.items():
             own = [code for code in codes if code in left]
@@ -54,7 +56,8 @@ def rolled_up(groups: Mapping[str, np.ndarray], glossary: Glossary, fewest: int)
 def _members(codes: list[str], glossary: Glossary) -> dict[str, list[str]]:
     """The codes in each family that makes sense, from the narrowest family on."""
     n_under = Counter(code[:length] for code in codes for length in range(len(code) + 1))
-    members, depth = defaultdict(list), dict[str, int]()
+    members = defaultdict(list)
+    depth = dict[str, int]()
     for code in codes:
         lengths = set()
         for part in _PART.finditer(code):

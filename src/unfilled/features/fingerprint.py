@@ -89,7 +89,8 @@ def share_alike(hashes: np.ndarray, groups: np.ndarray) -> float:
 
 def digest(cohort: CohortData) -> str:
     """It covers all that any model could see, as it was written, in the order of the samples."""
-    store, window = cohort.store, Window.fit(cohort, "all")
+    store = cohort.store
+    window = Window.fit(cohort, "all")
     codes = zip(store.code_variable.tolist(), store.code_word, strict=True)
     texts = (json.dumps([store.variables[variable], word]).encode() for variable, word in codes)
     names = np.frombuffer(b"".join(hashlib.sha256(text).digest()[:8] for text in texts), dtype="<u8")
@@ -102,6 +103,7 @@ def digest(cohort: CohortData) -> str:
         )
     for seen in window.visible(cohort, once=cohort.stay is not None):
         # The bits of a NaN may vary, so none is hashed.
-        static, number = np.isnan(seen.time).astype(np.uint64), np.nan_to_num(seen.number, nan=-1e300)
+        static = np.isnan(seen.time).astype(np.uint64)
+        number = np.nan_to_num(seen.number, nan=-1e300)
         result.update(_hashes(seen, names[seen.code] + static, number).astype("<u8").tobytes())
     return result.hexdigest()

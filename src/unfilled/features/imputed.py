@@ -33,7 +33,8 @@ class Filler:
 
     @classmethod
     def fit(cls, tokenizer: Tokenizer, tokens: Tokens) -> Self:
-        row, value = tokenizer.first_rows[:-1].copy(), np.zeros(tokenizer.n_variables, dtype=np.float32)
+        row = tokenizer.first_rows[:-1].copy()
+        value = np.zeros(tokenizer.n_variables, dtype=np.float32)
         is_category = np.append(tokenizer.vocabulary.n_levels > 0, False)
         for variable, where in ragged.by_key(tokenizer.variable_of_row[tokens.row]):
             value[variable] = tokens.value[where].mean(dtype=np.float64)
@@ -41,7 +42,8 @@ class Filler:
                 # A level is told by its row or by its value, and the other is constant.
                 level = tokens.row[where] + tokens.value[where].astype(np.int64)
                 mode = where[np.argmax(level == np.bincount(level).argmax())]
-                row[variable], value[variable] = tokens.row[mode], tokens.value[mode]
+                row[variable] = tokens.row[mode]
+                value[variable] = tokens.value[mode]
         return cls(tokenizer, row, value)
 
     def state(self) -> dict[str, Any]:
@@ -59,9 +61,12 @@ class Filler:
 
     def filled(self, batch: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Tokens, with one more for each empty cell of a category. A number's mean is 0, which is no token."""
-        tokenizer, categories = self.tokenizer, np.flatnonzero(self.tokenizer.vocabulary.n_levels)
-        n_samples, variable = len(batch["lengths"]), tokenizer.variable_of_row[batch["row"]]
-        sample, own = np.arange(n_samples).repeat(batch["lengths"]), np.isin(variable, categories)
+        tokenizer = self.tokenizer
+        categories = np.flatnonzero(self.tokenizer.vocabulary.n_levels)
+        n_samples = len(batch["lengths"])
+        variable = tokenizer.variable_of_row[batch["row"]]
+        sample = np.arange(n_samples).repeat(batch["lengths"])
+        own = np.isin(variable, categories)
         empty = np.ones((n_samples, tokenizer.bins.count, len(categories)), dtype=bool)
         empty[sample[own], batch["bin"][own], np.searchsorted(categories, variable[own])] = False
         more, bin, which = np.nonzero(empty)
@@ -92,8 +97,10 @@ class GridMaker(Filler):
 
     def filled(self, batch: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """`value` and `observed`, each (samples, bins, columns)."""
-        n_samples, variable = len(batch["lengths"]), self.tokenizer.variable_of_row
-        sample, fill = np.arange(n_samples).repeat(batch["lengths"]), np.zeros(self.n_columns, np.float32)
+        n_samples = len(batch["lengths"])
+        variable = self.tokenizer.variable_of_row
+        sample = np.arange(n_samples).repeat(batch["lengths"])
+        fill = np.zeros(self.n_columns, np.float32)
         fill[self.row] = self.value
         observed = np.zeros((n_samples, self.n_bins, self.tokenizer.n_variables), np.float32)
         observed[sample, batch["bin"], variable[batch["row"]]] = 1

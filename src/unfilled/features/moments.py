@@ -12,7 +12,8 @@ import numpy as np
 from unfilled.data.cohort import ragged
 from unfilled.features.windows import CHUNK
 
-_LONG, _SMALLEST_BLOCK = 128, 64
+_LONG = 128
+_SMALLEST_BLOCK = 64
 COUNT, MEAN, MIN, MAX, LATEST, LAG, XX, XT, TT = range(9)
 """The rows of a result. `LATEST` is the last time, and `LAG` the mean time from that. The last three are the sums of
 products of the values (x) and times (t), each less its mean."""
@@ -60,10 +61,8 @@ class Moments:
             return self._of_short(begin[None], (end - begin)[None])[:, which]
         middle = begin - (begin - origin) % size + size // 2
         is_cut = (begin < middle) & (middle < end)
-        firsts, seconds = (
-            [origin, begin, np.where(is_cut, middle, end)],
-            np.stack([origin, middle, end])[:, is_cut],
-        )
+        firsts = [origin, begin, np.where(is_cut, middle, end)]
+        seconds = np.stack([origin, middle, end])[:, is_cut]
         parts = self._of_blocks(np.hstack([firsts, seconds]), size // 2)
         result = parts[:, : len(origin)]
         result[:, is_cut] = self._joined(result[:, is_cut], parts[:, len(origin) :])
@@ -73,15 +72,19 @@ class Moments:
         counts = lengths.sum(axis=0)
         result = np.empty((TT + 1 if self.with_trend else MAX + 1, len(counts)))
         for part in ragged.chunks(counts, CHUNK):
-            at, count = ragged.spans(begin[:, part].T.ravel(), lengths[:, part].T.ravel()), counts[part]
-            value, starts = self.value[at], ragged.offsets_of(count)[:-1]
-            low, high = np.minimum.reduceat(value, starts), np.maximum.reduceat(value, starts)
+            at = ragged.spans(begin[:, part].T.ravel(), lengths[:, part].T.ravel())
+            count = counts[part]
+            value = self.value[at]
+            starts = ragged.offsets_of(count)[:-1]
+            low = np.minimum.reduceat(value, starts)
+            high = np.maximum.reduceat(value, starts)
             mean = (np.add.reduceat(value, starts) / count).clip(low, high)
             result[: MAX + 1, part] = count, mean, low, high
             if self.with_trend:
                 time = self.time[at]
                 latest = time[starts + count - 1]
-                dx, dt = value - mean.repeat(count), (time - latest.repeat(count)) / self.unit
+                dx = value - mean.repeat(count)
+                dt = (time - latest.repeat(count)) / self.unit
                 lag = np.add.reduceat(dt, starts) / count
                 dt -= lag.repeat(count)
                 products = (np.add.reduceat(a * b, starts) for a, b in ((dx, dx), (dx, dt), (dt, dt)))
@@ -90,8 +93,10 @@ class Moments:
 
     def _joined(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """The result of two runs that follow each other (Chan et al. 1979)."""
-        count, dx = first[COUNT] + second[COUNT], second[MEAN] - first[MEAN]
-        low, high = np.minimum(first[MIN], second[MIN]), np.maximum(first[MAX], second[MAX])
+        count = first[COUNT] + second[COUNT]
+        dx = second[MEAN] - first[MEAN]
+        low = np.minimum(first[MIN], second[MIN])
+        high = np.maximum(first[MAX], second[MAX])
         share = first[COUNT] / count
         rows = [count, (second[MEAN] - share * dx).clip(low, high), low, high]
         if self.with_trend:

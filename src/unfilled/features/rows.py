@@ -93,7 +93,8 @@ class Design:
         self, table: np.ndarray, n_levels: np.ndarray, bend: float, cohort: CohortData | None = None
     ) -> None:
         """The `cohort` of the table's rows says where a large matrix may lie."""
-        is_number, self._blocks = n_levels == 0, _blocks(len(table))
+        is_number = n_levels == 0
+        self._blocks = _blocks(len(table))
         width = int(is_number.sum()) * (3 if bend else 2)
         self._dense = (
             np.empty((len(table), width), table.dtype)
@@ -107,7 +108,8 @@ class Design:
             np.concatenate(
                 [value, is_observed, *([bend * np.abs(value)] if bend else [])], 1, self._dense[rows]
             )
-        categories, first = table[:, ~is_number], ragged.offsets_of(n_levels[~is_number])
+        categories = table[:, ~is_number]
+        first = ragged.offsets_of(n_levels[~is_number])
         row, column = np.nonzero(~np.isnan(categories))
         level = first[column] + categories[row, column].astype(np.int64)
         self._sparse = csr_array((np.ones(len(row)), (row, level)), shape=(len(table), first[-1]))

@@ -20,7 +20,8 @@ Knots = tuple[np.ndarray, np.ndarray]
 
 def _quantile(values: np.ndarray) -> Knots:
     """To the normal quantile of each value's rank. Tied values take the middle of their ranks."""
-    ordered, grid = np.sort(values), np.linspace(-3, 3, _N_QUANTILES)
+    ordered = np.sort(values)
+    grid = np.linspace(-3, 3, _N_QUANTILES)
     edges = ndtri((np.arange(len(values)) + 0.5) / len(values))
     x = np.unique(ordered[np.searchsorted(edges, grid).clip(max=len(values) - 1)])
     x = x if len(x) > 1 else ordered[[0, -1]]
@@ -32,10 +33,14 @@ def _zscore(values: np.ndarray) -> Knots:
     """Z-scores whose mean and spread leave out far outliers, flattened beyond 3 and bounded by 6."""
     low, high = np.quantile(values, [0.05, 0.95], method="nearest")
     near = values[(values >= low - 3 * (high - low)) & (values <= high + 3 * (high - low))]
-    centre, spread, shift = near.mean(), near.std(), 0.0
+    centre = near.mean()
+    spread = near.std()
+    shift = 0.0
     if low == high:
         # Nearly all values are equal: the others set the scale, and they do not move a lone value to 0.
-        centre, spread, shift = low, np.median(np.abs(values[values != low] - low)) / 3, float(low != 0)
+        centre = low
+        spread = np.median(np.abs(values[values != low] - low)) / 3
+        shift = float(low != 0)
     return centre + max(spread, abs(centre) * 1e-12) * _Z_KNOTS[0], _Z_KNOTS[1] + shift
 
 

@@ -31,7 +31,8 @@ def lengths(cohort: CohortData, window: Window) -> np.ndarray:
 
 def _goes_on(cohort: CohortData, window: Window) -> np.ndarray:
     """Whether each subject is observed again within one more window after the sample's."""
-    store, edge = cohort.store, edges(cohort, window)
+    store = cohort.store
+    edge = edges(cohort, window)
     first, following = (store.locate(cohort.subject, edge + x, after=True) for x in (0, window.length))
     return following > first
 
@@ -62,11 +63,13 @@ def holding(cohort: CohortData, window: Window, now: float | None) -> np.ndarray
 
 def cut_short(cohort: CohortData, window: Window, usual: np.ndarray) -> np.ndarray:
     """Which windows reach well past where the export stops, given the sorted silences of the training data."""
-    store, is_open = cohort.store, np.zeros(len(cohort), dtype=bool)
+    store = cohort.store
+    is_open = np.zeros(len(cohort), dtype=bool)
     if not len(usual) or cohort.stay is not None or len(store.offsets) <= _FEWEST_SUBJECTS:
         return is_open
     silent = np.where(_goes_on(cohort, window), 0.0, lengths(cohort, window))
-    known, slack = silent[~np.isnan(silent)], _WELL_SHORT * window.length
+    known = silent[~np.isnan(silent)]
+    slack = _WELL_SHORT * window.length
     # Each record was cut at the same time after its own start.
     limit = max(np.quantile(usual, 0.75), np.median(usual) + slack)
     if len(np.unique(cohort.subject[silent >= 0])) >= _FEWEST_SUBJECTS and np.quantile(known, 0.05) > limit:

@@ -75,16 +75,19 @@ class Stretches:
         cls, cohort: CohortData, window: Window, vocabulary: Vocabulary, width: int
     ) -> Iterator["Stretches"]:
         """Those of a cohort, a chunk at a time. `width` is how many results the caller keeps for each sample."""
-        store, translate = cohort.store, Translation(vocabulary, cohort.store)
+        store = cohort.store
+        translate = Translation(vocabulary, cohort.store)
         begin, lengths = window.runs(cohort)
         n_gathered = lengths[:, 0] + ragged.beyond_previous(begin[:, 1], lengths[:, 1])
         for part in ragged.chunks(n_gathered + width, CHUNK):
-            own, (low, count) = cohort[part], (begin[part, 1], lengths[part, 1])
+            own = cohort[part]
+            (low, count) = (begin[part, 1], lengths[part, 1])
             edge = np.nan_to_num(own.anchor) + (0 if window.backward else window.length)
             static = window.gather(own, begin[part, :1], lengths[part, :1])
             order = np.argsort(low, kind="stable")
             timed = window.gather(own[order], *ragged.unshared(low[order, None], count[order, None]))
-            (variable, value), (timed_variable, timed_value) = translate(static), translate(timed)
+            (variable, value) = translate(static)
+            (timed_variable, timed_value) = translate(timed)
             row = np.concatenate([variable, timed_variable + len(vocabulary)])
             value = np.concatenate([value, timed_value])
             kept = np.flatnonzero(~np.isnan(value))
@@ -98,7 +101,9 @@ class Stretches:
 
         With `latest`, only what is timed and at most that long before the window's end.
         """
-        rows, cohort, (low, high) = variables.astype(np.int64)[:, None], self.cohort, self.bounds
+        rows = variables.astype(np.int64)[:, None]
+        cohort = self.cohort
+        (low, high) = self.bounds
         if latest is None:
             static = np.searchsorted(self.key, (rows << 40) + np.arange(len(cohort) + 1))
         else:
@@ -115,14 +120,16 @@ class Stretches:
         new = ragged.run_starts(*begin[:, filled], *end[:, filled], origin)
         which = np.full(begin.shape[1], -1)
         which[filled] = np.arange(len(new)).repeat(np.diff(new, append=len(filled)))
-        begin, end = begin[:, filled[new]], end[:, filled[new]]
+        begin = begin[:, filled[new]]
+        end = end[:, filled[new]]
         return Distinct(begin, end - begin, origin[new], which.reshape(len(variables), len(self.cohort)))
 
     def counts(self, variables: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """(levels, samples): how often each of `variables` has the level beside it."""
         categories, which = np.unique(variables, return_inverse=True)
         own = np.flatnonzero(np.isin((self.key >> 40) % self.n_variables, categories))
-        keys, wanted = np.sort((self.value[own].astype(np.int64) << 40) + own), levels[:, None] << 40
+        keys = np.sort((self.value[own].astype(np.int64) << 40) + own)
+        wanted = levels[:, None] << 40
         begin, end = (np.searchsorted(keys, wanted + x[:, which]) for x in self.ranges(categories))
         return (end - begin).sum(axis=0)
 
@@ -146,7 +153,8 @@ class Summaries:
     def fit(cls, cohort: CohortData, window: Window, vocabulary: Vocabulary) -> "Summaries":
         if window.clock is None:
             return cls(window, vocabulary, tuple(Feature(index, "value") for index in range(len(vocabulary))))
-        n_having, timed = np.zeros(len(vocabulary), dtype=int), np.zeros(len(vocabulary), dtype=bool)
+        n_having = np.zeros(len(vocabulary), dtype=int)
+        timed = np.zeros(len(vocabulary), dtype=bool)
         for seen in vocabulary.observations(cohort, window, once=cohort.stay is not None):
             pairs = np.unique(seen.sample.astype(np.int64) * len(vocabulary) + seen.variable)
             n_having += np.bincount(pairs % len(vocabulary), minlength=len(vocabulary))
@@ -158,7 +166,8 @@ class Summaries:
     @cached_property
     def columns(self) -> list[Variable]:
         """The name and type of each column."""
-        variables, names = self.vocabulary.variables, self.vocabulary.names
+        variables = self.vocabulary.variables
+        names = self.vocabulary.names
         return [
             _column(each, replace(variables[each.variable], name=names[each.variable]))
             for each in self.features
@@ -171,7 +180,8 @@ class Summaries:
     def transform(self, cohort: CohortData, dtype: type = np.float64) -> np.ndarray:
         """(samples, columns), with a level as its position and NaN for what was not observed."""
         table = table_for(cohort, len(self.features), dtype)
-        done, largest = 0, np.finfo(dtype).max / 4
+        done = 0
+        largest = np.finfo(dtype).max / 4
         for seen in Stretches.of(cohort, self.window, self.vocabulary, len(self.features)):
             block = np.empty((len(self.features), len(seen.cohort)))
             for statistic, values in self._statistics(seen):
@@ -217,7 +227,8 @@ class Summaries:
 
     def _statistics(self, seen: Stretches) -> Iterator[tuple[str, np.ndarray]]:
         """Each statistic in use, as (its columns, samples)."""
-        used, clock = self._columns_of, self.window.clock
+        used = self._columns_of
+        clock = self.window.clock
         if "level" in used:
             yield "level", seen.counts(*used["level"][1:])
         for part, share in {"": None, **_RECENT}.items():

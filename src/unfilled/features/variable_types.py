@@ -135,7 +135,8 @@ class _Held:
 
 def find_variables(cohort: CohortData, window: Window, rules: TypingRules) -> tuple[list[Variable], Remarks]:
     """Type every variable that the windows of `cohort` hold, in order of name."""
-    store, roles = cohort.store, cohort.roles
+    store = cohort.store
+    roles = cohort.roles
     declared = store.categorical | set(rules.categorical)
     own_names = {*store.columns, *rules.exempt, *(roles.include or ()), *(row.name for row in roles.codes)}
     groups = cohort.groups if rules.groups is None else rules.groups[cohort.rows]
@@ -143,10 +144,12 @@ def find_variables(cohort: CohortData, window: Window, rules: TypingRules) -> tu
     # Groups that are this few are centres and not patients, and what all of them have names nobody.
     fewest = min(FEWEST_GROUPS, int(group.max(initial=0)) + 1) if rules.is_private else 1
     fewest_for_words = math.inf if rules.as_format_1 else fewest if rules.is_private else FEWEST_GROUPS
-    variables, remarks = list[Variable](), Remarks()
+    variables = list[Variable]()
+    remarks = Remarks()
     n_units = Counter(code for code, _ in roles.units)
     stated_units = {code: unit for code, unit in roles.units if n_units[code] == 1}
-    contents, family_of = _contents(cohort, window, declared, group), dict[str, str]()
+    contents = _contents(cohort, window, declared, group)
+    family_of = dict[str, str]()
     codes = [
         name for name, held in contents.items() if name not in own_names and set(held.texts) == {HAPPENED}
     ]
@@ -160,7 +163,8 @@ def find_variables(cohort: CohortData, window: Window, rules: TypingRules) -> tu
         if name not in own_names and held.n_groups(list(held.texts)) < fewest:
             remarks.rare.append(name)
             continue
-        tally, column = held.tally, name in store.columns
+        tally = held.tally
+        column = name in store.columns
         is_coded = not rules.as_format_1 and _holds_codes(name, tally)
         if not tally.numbers and set(tally.words) <= {results.DASH}:
             variables += [] if column else [Variable(name, "event")]
@@ -191,7 +195,10 @@ def _groups_having(
     codes: list[str], cohort: CohortData, window: Window, group: np.ndarray
 ) -> dict[str, np.ndarray]:
     """The distinct groups that have each of these variables in a window."""
-    store, n_groups, done, pairs = cohort.store, int(group.max()) + 1, 0, []
+    store = cohort.store
+    n_groups = int(group.max()) + 1
+    done = 0
+    pairs = []
     for seen in window.visible(cohort, once=True):
         pairs.append(
             np.unique(store.code_variable[seen.code].astype(np.int64) * n_groups + group[done + seen.sample])
@@ -292,7 +299,8 @@ def _contents(
     done = 0
     for seen in window.visible(cohort, once=True):
         for code, number, count, groups in _values(seen, group[done + seen.sample], in_doubt, store):
-            held, word = found[store.variables[store.code_variable[code]]], store.code_word[code]
+            held = found[store.variables[store.code_variable[code]]]
+            word = store.code_word[code]
             if word != results.SECOND_WORD:
                 held.tally.add(word, number, count)
             if not np.isnan(number):
@@ -316,8 +324,10 @@ def _values(
     position[apart] = which[3:]
     key = seen.code * np.int64(len(numbers)) + position
     order = np.lexsort((group, key)) if (np.diff(group) < 0).any() else ragged.stable_order(key)
-    key, group = key[order], group[order]
-    starts, new_groups = ragged.run_starts(key), ragged.run_starts(key, group)
+    key = key[order]
+    group = group[order]
+    starts = ragged.run_starts(key)
+    new_groups = ragged.run_starts(key, group)
     bounds = np.append(np.searchsorted(new_groups, starts), len(new_groups)).tolist()
     codes, positions = np.divmod(key[starts], len(numbers))
     rows = zip(codes.tolist(), numbers[positions].tolist(), np.diff(starts, append=len(key)), strict=True)

@@ -183,15 +183,18 @@ class Translation:
         if key == results.PLAIN or (results.is_unit(key) and has_no_unit):
             fitting += whole
         if fitting and key != results.TEXT:
-            self._variable[code], self._is_number[code] = fitting[0], True
+            self._variable[code] = fitting[0]
+            self._is_number[code] = True
         elif fitting and (position := self._levels[fitting[0]].position(word)) >= 0:
-            self._variable[code], self._constant[code] = fitting[0], position
+            self._variable[code] = fitting[0]
+            self._constant[code] = position
         elif (
             whole
             and self._vocabulary.variables[whole[0]].is_binary
             and (answer := _ANSWERS.position(word)) >= 0
         ):
-            self._variable[code], self._constant[code] = whole[0], answer
+            self._variable[code] = whole[0]
+            self._constant[code] = answer
         elif word is None or (word != HAPPENED and not results.is_no_result(word)):
             self._variable[code] = (whole or list(by_form.values()))[0]
 
@@ -200,9 +203,11 @@ class Translation:
         if word == results.SECOND_WORD:
             return
         if at not in self._levels:
-            self._variable[code], self._constant[code] = at, 1.0
+            self._variable[code] = at
+            self._constant[code] = 1.0
         elif word is None:
-            self._variable[code], self._is_numbered_level[code] = at, True
+            self._variable[code] = at
+            self._is_numbered_level[code] = True
         elif word not in (HAPPENED, results.DASH) or self._levels[at].position(word) >= 0:
             self._variable[code], self._constant[code] = at, self._level(at, word)
 
@@ -211,7 +216,8 @@ class Translation:
         return self._vocabulary.rare_level[variable] if position < 0 else position
 
     def __call__(self, seen: Visible) -> tuple[np.ndarray, np.ndarray]:
-        variable, number = self._variable[seen.code], seen.number.clip(-_LARGEST, _LARGEST)
+        variable = self._variable[seen.code]
+        number = seen.number.clip(-_LARGEST, _LARGEST)
         value = np.where(self._is_number[seen.code], number, self._constant[seen.code])
         if (numbered := self._is_numbered_level[seen.code]).any():
             numbers, which = np.unique(seen.number[numbered], return_inverse=True)

@@ -43,7 +43,8 @@ class Window:
     @classmethod
     def fit(cls, cohort: CohortData, window: Any) -> "Window":
         """The window that the user asked for; with `None` or `"all"`, the longest span in `cohort`."""
-        clock, backward = cohort.store.clock, cohort.end is not None
+        clock = cohort.store.clock
+        backward = cohort.end is not None
         if clock is None:
             return cls(None)
         if window is None or (isinstance(window, str) and window == "all"):
@@ -91,10 +92,14 @@ class Window:
 
     def runs(self, cohort: CohortData) -> tuple[np.ndarray, np.ndarray]:
         """Where each sample's static and timed runs begin in the store, and their lengths, as (samples, 2)."""
-        store, subject, start, end = cohort.store, cohort.subject, cohort.start, cohort.end
+        store = cohort.store
+        subject = cohort.subject
+        start = cohort.start
+        end = cohort.end
         timed = store.first_timed(subject)
         if self.clock is None or start is None:
-            low, high = timed, timed
+            low = timed
+            high = timed
         else:
             reach = self.length * (1 + self.clock.tolerance)
             earliest, latest = (start, start + reach) if end is None else (np.fmax(start, end - reach), end)
@@ -110,7 +115,8 @@ class Window:
 
     def gather(self, cohort: CohortData, begin: np.ndarray, lengths: np.ndarray) -> Visible:
         """Some of the `runs` of these samples, as they see them."""
-        store, anchor = cohort.store, cohort.anchor
+        store = cohort.store
+        anchor = cohort.anchor
         position = ragged.spans(begin.ravel(), lengths.ravel())
         sample = np.repeat(np.arange(len(cohort), dtype=np.int32), lengths.sum(axis=1))
         time = store.time[position] - anchor[sample]
@@ -139,7 +145,9 @@ class Window:
 
 
 def _longest_span(cohort: CohortData) -> float:
-    store, start, end = cohort.store, cohort.start, cohort.end
+    store = cohort.store
+    start = cohort.start
+    end = cohort.end
     if end is None:
         following = store.offsets[cohort.subject + 1]
         timed = store.first_timed(cohort.subject) < following

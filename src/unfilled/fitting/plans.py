@@ -50,7 +50,8 @@ def carried_out(
     in_turn = in_turn or run.team.size > 1
     cluster = Shared(problem) if n_workers() and not in_turn else None
     n_at_once = 1 if in_turn else n_workers() or n_threads()
-    states, is_interrupted = [_PlanState(plan) for plan in plans], False
+    states = [_PlanState(plan) for plan in plans]
+    is_interrupted = False
     with run.progress() as report:
         timetable = _Timetable(states, n_at_once, problem, cluster, run, report)
         try:
@@ -117,7 +118,8 @@ class _Timetable:
 
     def turns(self) -> Iterator[Callable[[], None]]:
         """The pieces for which there is time. Each is to be taken only when it can begin."""
-        run, costs = self.run, [state.plan.cost for state in self.states]
+        run = self.run
+        costs = [state.plan.cost for state in self.states]
         for number, state in enumerate(self.states):
             if number and run.team.agreed(run.out_of_time):
                 return
@@ -133,7 +135,9 @@ class _Timetable:
                 yield partial(self._work, state, at, replace(piece.run, deadline=deadline, watch=watch))
 
     def _work(self, state: _PlanState, at: int, run: Run) -> None:
-        work, began, report = state.plan.pieces[at].work, time.monotonic(), self._reporter(state, run.title)
+        work = state.plan.pieces[at].work
+        began = time.monotonic()
+        report = self._reporter(state, run.title)
         if self.cluster is None:
             result = work(self.problem, replace(run, report=report))
         else:
@@ -150,11 +154,13 @@ class _Timetable:
     def _reporter(self, state: _PlanState, title: str) -> Report:
         """What a piece reports to. Ctrl-C reaches one thread only, so this raises it in the others, once in each."""
         name = title.removeprefix(self.run.title).strip(", ")
-        before, is_told = 0.0, False
+        before = 0.0
+        is_told = False
 
         def report(done: float, status: str) -> None:
             nonlocal before, is_told
-            state.done, before = state.done + done - before, done
+            state.done = state.done + done - before
+            before = done
             shares = (each.plan.cost * each.done / len(each.plan.pieces) for each in self.states)
             total = sum(shares) / sum(each.plan.cost for each in self.states)
             self.report(total, f"{name}, {status}" if name else status)

@@ -50,10 +50,14 @@ class AlertScores:
     """
 
     def __init__(self, schedule: Schedule, is_case: np.ndarray, alert: np.ndarray) -> None:
-        self._schedule, self._is_false = schedule, (alert & ~is_case).astype(np.float64)
+        self._schedule = schedule
+        self._is_false = (alert & ~is_case).astype(np.float64)
         order = np.lexsort((schedule.time, schedule.stay))
-        own, is_case, alert = schedule[order], is_case[order], alert[order]
-        run, right = _start_of_own_run(own.stay, is_case), np.flatnonzero(alert & is_case)
+        own = schedule[order]
+        is_case = is_case[order]
+        alert = alert[order]
+        run = _start_of_own_run(own.stay, is_case)
+        right = np.flatnonzero(alert & is_case)
         caught, first = np.unique(run[right], return_index=True)
         first = right[first]
         turned = np.where(caught > _start_of_own_run(own.stay)[caught], own.time[caught], np.nan)
@@ -62,7 +66,9 @@ class AlertScores:
         by_lead = np.argsort(lead)[: np.count_nonzero(~np.isnan(lead))]
         self.events = order[np.unique(run[is_case])]
         """The first sample of each."""
-        self._caught, self._timed, self._lead = order[caught], order[caught][by_lead], lead[by_lead]
+        self._caught = order[caught]
+        self._timed = order[caught][by_lead]
+        self._lead = lead[by_lead]
 
     def __call__(self, weight: np.ndarray) -> dict[str, float]:
         """The scores under `weight`, in which an event has that of its first sample."""

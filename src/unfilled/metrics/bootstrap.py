@@ -50,6 +50,7 @@ def intervals(
         if len(defined) >= 0.9 * len(draws):
             low, high = np.quantile(defined, [0.025, 0.975])
             # Resampling adds to a mean distance such as the ICI, so a small one may lie below all its draws.
-            low, high = min(low, value), max(high, value)
+            low = min(low, value)
+            high = max(high, value)
         estimates[name] = Estimate(float(value), float(low), float(high))
     return estimates

@@ -55,7 +55,8 @@ def newton(objective: Objective, theta: np.ndarray, last_step: float = 1e-4) -> 
             return theta + step
         while not (trial := objective(theta + step))[0] <= loss and np.abs(step).max() > 1e-10:
             step /= 2
-        theta, (loss, gradient, curvature) = theta + step, trial
+        theta = theta + step
+        (loss, gradient, curvature) = trial
     return np.full(len(theta), np.nan)
 
 
@@ -138,7 +139,8 @@ class MeanRegression(CalibrationRegression):
         self, risk: np.ndarray, outcome: np.ndarray, weight: np.ndarray, link: Link, n_knots: int = 3
     ) -> None:
         super().__init__(risk, weight, link, n_knots)
-        self._outcome, self._is_logistic = outcome, link == "logit"
+        self._outcome = outcome
+        self._is_logistic = link == "logit"
         pooled = self._x.round(2) if len(np.unique(self._x)) > _MOST_DISTINCT else self._x
         self._row = np.unique(pooled, return_inverse=True)[1]
         self._x = np.bincount(self._row, self._x) / np.bincount(self._row)
@@ -165,11 +167,13 @@ class MeanRegression(CalibrationRegression):
             risk = self._inverse(links)
             if self._is_logistic:
                 loss = total @ np.logaddexp(0, links) - hits @ links
-                residual, spread = total * risk - hits, total * risk * (1 - risk)
+                residual = total * risk - hits
+                spread = total * risk * (1 - risk)
             else:
                 rise = np.exp(links.clip(max=30)) * (1 - risk)
                 loss = total @ risk**2 / 2 - hits @ risk
-                residual, spread = (total * risk - hits) * rise, total * rise**2
+                residual = (total * risk - hits) * rise
+                spread = total * rise**2
             return float(loss), residual @ design, (design.T * spread) @ design
 
         return objective

@@ -32,8 +32,10 @@ def decision_scores(
     alert: np.ndarray, case: np.ndarray, control: np.ndarray, threshold: float
 ) -> dict[str, float]:
     """Scores of the decision to act on each `alert`. `case` and `control` are each sample's weight as one."""
-    caught, false = case[alert].sum(), control[alert].sum()
-    missed, spared = case[~alert].sum(), control[~alert].sum()
+    caught = case[alert].sum()
+    false = control[alert].sum()
+    missed = case[~alert].sum()
+    spared = control[~alert].sum()
     size = caught + false + missed + spared
     return {
         "sensitivity": ratio(caught, caught + missed),
@@ -71,12 +73,15 @@ class _OneClass:
         total = np.bincount(self._rank, weight)
         drawn = (total > 0).nonzero()[0]
         hits = np.bincount(self._rank[self._cases], weight[self._cases], len(total))[drawn]
-        x, total = self._log_odds[drawn], total[drawn]
+        x = self._log_odds[drawn]
+        total = total[drawn]
         misses = total - hits
-        with_hits, with_misses = (hits > 0).nonzero()[0], (misses > 0).nonzero()[0]
+        with_hits = (hits > 0).nonzero()[0]
+        with_misses = (misses > 0).nonzero()[0]
         if not len(with_hits) or not len(with_misses):
             return np.nan, np.nan, np.nan, np.nan
-        above, n_above = hits.cumsum(), total.cumsum()
+        above = hits.cumsum()
+        n_above = total.cumsum()
         auprc = hits @ (above / n_above) / above[-1]
         auroc = misses @ (above - hits / 2) / (above[-1] * (n_above[-1] - above[-1]))
         # The log odds fall. There is no slope if they separate the classes.
@@ -120,8 +125,10 @@ def _line_near(
     start: tuple[float, float], x: np.ndarray, hits: np.ndarray, total: np.ndarray
 ) -> tuple[float, float] | None:
     """`_line` by a few plain Newton steps, in a tenth of its time; `None` if they do not settle."""
-    (level, slope), powers = start, np.array([total, total * x, total * x * x])
-    n_hits, of_hits = hits.sum(), hits @ x
+    (level, slope) = start
+    powers = np.array([total, total * x, total * x * x])
+    n_hits = hits.sum()
+    of_hits = hits @ x
     for _ in range(_MOST_PLAIN_STEPS):
         # With t the tanh of half the log odds, the risk is (1 + t) / 2.
         t = np.tanh(x * (slope / 2) + level / 2)
@@ -129,9 +136,11 @@ def _line_near(
         a, b, c = (powers @ (1 - t * t) / 4).tolist()
         if not (determinant := a * c - b * b) > 1e-9 * a * c:
             return None
-        by_level, by_slope = n_hits - n_expected, of_hits - expected
+        by_level = n_hits - n_expected
+        by_slope = of_hits - expected
         step = (c * by_level - b * by_slope) / determinant, (a * by_slope - b * by_level) / determinant
-        level, slope = level + step[0], slope + step[1]
+        level = level + step[0]
+        slope = slope + step[1]
         if max(map(abs, step)) < _SETTLED:
             return level, slope
     return None
@@ -164,10 +173,12 @@ class ClassScores:
             _OneClass(truth[:, number], probabilities[:, number], with_intercept=positive is not None)
             for number in scored
         ]
-        self._threshold, self._alert = threshold, decisions == positive
+        self._threshold = threshold
+        self._alert = decisions == positive
         self._binary = None
         if positive is not None:
-            is_case, risk = truth[:, positive], probabilities[:, positive]
+            is_case = truth[:, positive]
+            risk = probabilities[:, positive]
             self._binary = is_case, risk, logistic_spline(risk, is_case, weights)
         squared = ((probabilities - truth) ** 2).sum(axis=1)
         self._per_sample = np.stack(

@@ -11,7 +11,9 @@ from unfilled.metrics.bootstrap import Z_95
 from unfilled.metrics.classification import decision_scores, wilson
 from unfilled.metrics.incidence import FollowUp
 
-_MOST_POINTS, _MOST_BINS, _IN_EACH_BIN = 400, 10, 20
+_MOST_POINTS = 400
+_MOST_BINS = 10
+_IN_EACH_BIN = 20
 
 
 class Risks(NamedTuple):
@@ -71,10 +73,8 @@ def calibration(
     """For each bin: the mean prediction, the mean outcome, and its 95% interval, as (4, bins)."""
     points = []
     for rows in bins_by(predicted, weights):
-        mean, size = (
-            np.average(observed[rows], weights=weights[rows]),
-            _effective_size(groups[rows], weights[rows]),
-        )
+        mean = np.average(observed[rows], weights=weights[rows])
+        size = _effective_size(groups[rows], weights[rows])
         half = (
             Z_95 * (np.average((observed[rows] - mean) ** 2, weights=weights[rows]) / max(size - 1, 1)) ** 0.5
         )

@@ -102,12 +102,11 @@ class FollowUp:
         return leaving[::-1].cumsum()[::-1]
 
     def curves(self, weight: np.ndarray) -> Curves:
-        events, endings = (
-            self.sum_at(weight * self.event),
-            self.sum_at(weight * (self.event | self.competing)),
-        )
+        events = self.sum_at(weight * self.event)
+        endings = self.sum_at(weight * (self.event | self.competing))
         at_risk = np.maximum(self.sum_at_risk(weight), endings)
-        hazard, any_hazard = shares(events, at_risk), shares(endings, at_risk)
+        hazard = shares(events, at_risk)
+        any_hazard = shares(endings, at_risk)
         event_free = np.append(1.0, (1 - any_hazard).cumprod())
         return Curves(
             at_risk, hazard, any_hazard, event_free, np.append(0.0, (event_free[:-1] * hazard).cumsum())
@@ -118,7 +117,9 @@ class FollowUp:
 
     def known_by(self, horizon: float, weight: np.ndarray) -> KnownOutcomes:
         """The inverse probability weights. They give each sample the mass that the Aalen-Johansen estimate does."""
-        curves, total, passed = self.curves(weight), weight.sum(), self.n_passed(horizon)
+        curves = self.curves(weight)
+        total = weight.sum()
+        passed = self.n_passed(horizon)
         inverse = shares(total * curves.event_free[:-1], curves.at_risk)[self.position]
         ended = weight * inverse * (self.time <= horizon)
         followed = weight * ((self.entry <= horizon) & (self.time > horizon))
@@ -135,7 +136,8 @@ class FollowUp:
 
         Without censoring they are 1 for a case and 0 for a control.
         """
-        curves, passed = self.curves(weight), self.n_passed(horizon)
+        curves = self.curves(weight)
+        passed = self.n_passed(horizon)
         is_counted = np.arange(len(self.times)) < passed
         # What one more event does to the risk: it adds its own mass, and any ending takes from all that comes later.
         adds = shares(curves.event_free[:-1], curves.at_risk) * is_counted

@@ -5,7 +5,8 @@ import numpy as np
 
 class NumberScores:
     def __init__(self, truth: np.ndarray, predicted: np.ndarray) -> None:
-        self._truth, self._predicted = truth, predicted
+        self._truth = truth
+        self._predicted = predicted
 
     def __call__(self, weight: np.ndarray) -> dict[str, float]:
         def mean(values: np.ndarray) -> float:
@@ -16,7 +17,9 @@ class NumberScores:
             values = values - values[weight.argmax()]
             return values - mean(values)
 
-        error, y, p = self._predicted - self._truth, centred(self._truth), centred(self._predicted)
+        error = self._predicted - self._truth
+        y = centred(self._truth)
+        p = centred(self._predicted)
         return {
             "rmse": mean(error**2) ** 0.5,
             "mae": mean(np.abs(error)),

@@ -15,10 +15,13 @@ from unfilled.metrics.bootstrap import Z_95
 
 ASSUMED_SHARE = 0.15
 """Of the largest possible R squared, which that paper suggests where nothing is known."""
-_SHRINKAGE, _OPTIMISM, _MARGIN = 0.9, 0.05, 0.05
+_SHRINKAGE = 0.9
+_OPTIMISM = 0.05
+_MARGIN = 0.05
 _FOR_THE_SPREAD = 234
 """The degrees of freedom that give the spread of the residuals to within 10%."""
-_FEW_EVENTS, _VERY_FEW_EVENTS = 50, 15
+_FEW_EVENTS = 50
+_VERY_FEW_EVENTS = 15
 
 
 def most_r2_of_share(prevalence: float) -> float:
@@ -85,7 +88,8 @@ class Sufficiency(NamedTuple):
         """
         counts = np.bincount(classes)
         rarest, commonest = np.flatnonzero(counts)[np.argsort(counts[counts > 0], kind="stable")][[0, -1]]
-        rows, n_groups = np.isin(classes, [rarest, commonest]), len(np.unique(groups))
+        rows = np.isin(classes, [rarest, commonest])
+        n_groups = len(np.unique(groups))
         pair = cls.of_events(groups[rows], classes[rows] != commonest, n_parameters, most_r2_of_share)
         return cls(
             n_groups, pair.n_events, n_parameters, math.ceil(pair.n_needed * n_groups / pair.n_groups), True
@@ -99,7 +103,8 @@ class Sufficiency(NamedTuple):
         n_parameters: int,
         most_r2: Callable[[float], float] = most_r2_of_events,
     ) -> "Sufficiency":
-        n_groups, n_events = len(np.unique(groups)), len(np.unique(groups[is_event]))
+        n_groups = len(np.unique(groups))
+        n_events = len(np.unique(groups[is_event]))
         share = float(np.clip(n_events, 0.5, n_groups - 0.5)) / n_groups
         sizes = against_overfitting(n_parameters, most_r2(share)) | for_the_share(share)
         return cls(n_groups, n_events, n_parameters, max(sizes.values()))

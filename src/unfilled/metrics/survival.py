@@ -23,12 +23,14 @@ class Concordance:
     """
 
     def __init__(self, follow_up: FollowUp, risk: np.ndarray) -> None:
-        self._late, self._competing = follow_up.late, follow_up.competing
+        self._late = follow_up.late
+        self._competing = follow_up.competing
         self._events = np.flatnonzero(follow_up.event)
         self._rank = np.unique(risk, return_inverse=True)[1]
         time = np.append(follow_up.time, follow_up.entry[self._late])
         event = np.append(follow_up.event, np.zeros(len(self._late), dtype=bool))
-        rank, n = np.append(self._rank, self._rank[self._late]), len(time)
+        rank = np.append(self._rank, self._rank[self._late])
+        n = len(time)
         self._order = np.lexsort((event, -time))
         place = 2 * np.unique(-time, return_inverse=True)[1] + event
         self._prefix = np.searchsorted(place[self._order], place[self._events])
@@ -44,7 +46,8 @@ class Concordance:
 
     def _outlasting(self, weight: np.ndarray, at_entry: np.ndarray) -> np.ndarray:
         """(2, events): the weight of those who outlast each event with a lower risk, and with any."""
-        weight, right = np.append(weight, at_entry), np.zeros(len(self._events))
+        weight = np.append(weight, at_entry)
+        right = np.zeros(len(self._events))
         for order, using, begin, below, through in self._levels:
             total = np.append(0, weight[order].cumsum())
             right[using] += (total[below] + total[through]) / 2 - total[begin]
@@ -67,7 +70,8 @@ class Concordance:
         self, weight: np.ndarray, inverse: np.ndarray | None = None, counts: np.ndarray | None = None
     ) -> list[float]:
         """Harrell's index and, given the `inverse` chances of being followed, Uno's of the events that it `counts`."""
-        outlasting, own = self._outlasting(weight, -weight[self._late]), weight[self._events]
+        outlasting = self._outlasting(weight, -weight[self._late])
+        own = weight[self._events]
         sums = [(outlasting + self._competed(weight)) @ own]
         if inverse is not None:
             pairs = outlasting * inverse[self._events] + self._competed(weight * inverse)
@@ -99,12 +103,16 @@ class SurvivalScores:
         *,
         is_cut: bool = False,
     ) -> None:
-        time, has_ended = follow_up.time, follow_up.event | follow_up.competing
+        time = follow_up.time
+        has_ended = follow_up.event | follow_up.competing
         if time.max() <= horizon:
             # Follow-up that ends for everyone at the horizon leaves their outcomes known.
             follow_up = replace(follow_up, time=np.where(~has_ended & (time == horizon), np.inf, time))
         is_case = follow_up.event & (time <= horizon)
-        self.follow_up, self.horizon, self.risk, self._threshold = follow_up, horizon, risk, threshold
+        self.follow_up = follow_up
+        self.horizon = horizon
+        self.risk = risk
+        self._threshold = threshold
         self._concordance = Concordance(replace(follow_up, event=is_case) if is_cut else follow_up, score)
         self._rank = np.unique(risk, return_inverse=True)[1]
         # Pseudo-values do not hold under delayed entry. There, the known outcomes stand in, with their weights.
@@ -136,10 +144,13 @@ class SurvivalScores:
 
     def __call__(self, weight: np.ndarray) -> dict[str, float]:
         known = self.follow_up.known_by(self.horizon, weight)
-        case, control, observed = known.case, known.control, known.risk
+        case = known.case
+        control = known.control
+        observed = known.risk
         population = self.population(weight, known)
         harrell, uno = self._concordance.indices(weight, known.inverse, self.follow_up.time < self.horizon)
-        cases, controls = np.bincount(self._rank, case), np.bincount(self._rank, control)
+        cases = np.bincount(self._rank, case)
+        controls = np.bincount(self._rank, control)
         ranking = {
             "c_index": harrell,
             "uno_c_index": uno,

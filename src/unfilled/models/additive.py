@@ -53,7 +53,8 @@ class Additive(BaggedModel):
     _cost: ClassVar[int] = 1
 
     def _fit(self, problem: Problem, run: Run) -> Validated:
-        task, train = problem.task, problem.train
+        task = problem.task
+        train = problem.train
         if len(task.effects) >= _MOST_SCORES:
             raise InputError(
                 f"An additive model takes up to {_MOST_SCORES} classes. Join some, or pass {kw.model('linear')}."
@@ -125,7 +126,8 @@ def at_the_bedside(summaries: Summaries) -> Summaries:
 
 def _inputs(problem: Problem) -> tuple[Summaries, Candidates]:
     """The summaries that may become terms, and their columns for the training samples and then any others."""
-    view, train = problem.view, problem.train.cohort
+    view = problem.view
+    train = problem.train.cohort
     summaries = at_the_bedside(Summaries.fit(train, view.window, view.vocabulary))
     table = summaries.transform(train)
     found = [
@@ -158,13 +160,15 @@ class _Folds:
 
     def search(self, most: int, keeps_all: bool, run: Run) -> tuple[int, float, np.ndarray, History]:
         """The size and the penalty with the least held-out loss, their held-out outputs, and how the search went."""
-        path, history = [[each.empty() for each in self._each]], History(n_planned=most)
+        path = [[each.empty() for each in self._each]]
+        history = History(n_planned=most)
         with run.progress() as report:
             while len(path) <= most and (len(path) == 1 or keeps_all or not run.out_of_time):
                 path.append([each.extended(fit) for each, fit in zip(self._each, path[-1], strict=True)])
                 history.n_epochs += 1
                 report(history.n_epochs / most, f"{history.n_epochs} of up to {most} variables")
-        largest, dispersion = len(path) - 1, path[-1][0].dispersion
+        largest = len(path) - 1
+        dispersion = path[-1][0].dispersion
         sizes = range(largest if keeps_all else min(largest, 1), largest + 1)
         tried = {(size, USUAL_PENALTY): self._judged(path[size]) for size in sizes}
 

@@ -86,7 +86,10 @@ class Boosting(ByPart):
         }
 
     def _fit_part(self, problem: Problem, run: Run) -> Validated:
-        task, view, train, splits = problem.task, problem.view, problem.train, problem.splits
+        task = problem.task
+        view = problem.view
+        train = problem.train
+        splits = problem.splits
         summaries = Summaries.fit(train.real, view.window, view.vocabulary)
         table = held_table = _table(summaries, train.cohort)
         given = None
@@ -96,7 +99,8 @@ class Boosting(ByPart):
         objective = task.objective(task.intercepts(train.targets))
         parameters = self._parameters(train.n_real, table.shape[1], len(objective.grown_start))
         parameters["seed"] = int(run.rng.integers(2**30))
-        rows, seconds = task.tree_rows(train.targets), run.deadline - time.monotonic()
+        rows = task.tree_rows(train.targets)
+        seconds = run.deadline - time.monotonic()
         job = Job(table, summaries.n_levels, objective, rows, given, splits, parameters, seconds)
         grown, history = grown_by("lightgbm", job, run)
         outputs = (

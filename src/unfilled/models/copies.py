@@ -25,7 +25,8 @@ def with_damage(problem: Problem, n_each: int, rng: np.random.Generator) -> Prob
     """The problem with about `n_each` damaged copies of every sample, which together weigh as much as it does."""
     feeds = Feeds.fit(problem.train.cohort, problem.view)
     train, trained_from = _extended(problem.train, problem, feeds, n_each, rng)
-    validation, held_from = train, trained_from
+    validation = train
+    held_from = trained_from
     if not problem.has_folds:
         validation, held_from = _extended(problem.validation, problem, feeds, n_each, rng)
     splits = [
@@ -54,7 +55,8 @@ def _extended(
 
 def without_copies(problem: Problem) -> Problem:
     """The problem of a model that neither learns from the copies nor stops by them, but predicts those held out."""
-    train, validation = problem.train, problem.validation
+    train = problem.train
+    validation = problem.validation
     if not train.n_copies:
         return problem
     targets = Targets(validation.targets.values, validation.targets.weights * ~validation.is_copy)

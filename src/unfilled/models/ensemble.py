@@ -171,7 +171,8 @@ def _weights(results: list[Validated], damaged: np.ndarray | None, problem: Prob
     if held.any():
         held_out = problem.task.held_out(outputs, problem.validation.targets[held])
         weights = fit_blend(outputs, held_out, weights / weights.sum())[0]
-    ordinary, if_damaged = weights[: len(results)], weights[-len(results) :]
+    ordinary = weights[: len(results)]
+    if_damaged = weights[-len(results) :]
     if ordinary.sum() < _LEAST_ORDINARY:  # On few samples, the gate may take nearly all for damaged.
         ordinary = if_damaged
     return np.column_stack([ordinary, if_damaged]) / ordinary.sum()
@@ -215,7 +216,8 @@ class Member:
         fitted = model._restore(
             state["fitted"], replace(view, vocabulary=vocabulary or view.vocabulary), task
         )
-        weight, damaged_weight = float(state["weight"]), float(state["damaged_weight"])
+        weight = float(state["weight"])
+        damaged_weight = float(state["damaged_weight"])
         return cls(model, fitted, weight, damaged_weight, calibration, dict(state["scores"]), vocabulary)
 
 

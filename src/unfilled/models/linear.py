@@ -60,11 +60,13 @@ class Linear(ByPart):
     _cost: ClassVar[int] = 1
 
     def _fit_part(self, problem: Problem, run: Run) -> Validated:
-        view, scaling = problem.view, self.scaling or problem.task.linear_scaling
+        view = problem.view
+        scaling = self.scaling or problem.task.linear_scaling
         maker, rows = RowMaker.fit_transform(
             problem.train.cohort, view.window, view.vocabulary, scaling=scaling
         )
-        n_levels, validation = maker.summaries.n_levels, problem.validation.cohort
+        n_levels = maker.summaries.n_levels
+        validation = problem.validation.cohort
         design = held = Design(rows.table, n_levels, self.bend, problem.train.cohort)
         if not problem.has_folds:
             held = Design(maker.transform(validation).table, n_levels, self.bend, validation)
@@ -80,7 +82,8 @@ class Linear(ByPart):
         maker = RowMaker.from_state(state["preparation"], view.window, view.vocabulary)
         n_levels = maker.summaries.n_levels
         width = Design(np.zeros((0, len(n_levels))), n_levels, self.bend).width
-        weights, biases = state["weights"].reshape(width, task.d_out), state["biases"].reshape(task.d_out)
+        weights = state["weights"].reshape(width, task.d_out)
+        biases = state["biases"].reshape(task.d_out)
         return FittedLinear(maker, self.bend, weights, biases, History(**state["history"]))
 
 
@@ -136,7 +139,8 @@ def ridge_path(
                 report(history.n_epochs / len(penalties), f"penalty {each:.3g}")
                 if best is not None and solution.loss > best.loss - 1e-4 * abs(best.loss) - 1e-5:
                     break
-                best, history.best_epoch = solution, history.n_epochs
+                best = solution
+                history.best_epoch = history.n_epochs
                 if run.out_of_time:
                     history.stopped = "time limit"
                     break
@@ -151,8 +155,13 @@ class _Ridge:
     """Columns are centred while solving, which leaves the solution as it is and finds it far sooner."""
 
     def __init__(self, design: Design, held: Design, problem: Problem, run: Run) -> None:
-        self._design, self._held, self._problem, self._run = design, held, problem, run
-        task, self._n_splits, n_rows = problem.task, len(problem.splits), len(problem.train)
+        self._design = design
+        self._held = held
+        self._problem = problem
+        self._run = run
+        task = problem.task
+        self._n_splits = len(problem.splits)
+        n_rows = len(problem.train)
         self._centre = design.transposed(np.full((n_rows, 1), 1 / n_rows))[:, 0]
         self._shape = (design.width, self._n_splits, len(task.directions))
         self._start = task.intercepts(problem.train.targets)
@@ -167,7 +176,8 @@ class _Ridge:
         self._theta = minimize(
             self._objective, self._theta, (penalty,), "L-BFGS-B", True, callback=stop_in_time, options=options
         ).x
-        problem, (free, shift) = self._problem, self._unpack(self._theta)
+        problem = self._problem
+        (free, shift) = self._unpack(self._theta)
         if problem.task.has_baseline:
             # Trees take the baseline as it is. Intercepts of each fold's own would make this model look worse than
             # them out of fold, by about one nat for each output. Their mean, which it predicts by, stays the same.
@@ -192,10 +202,13 @@ class _Ridge:
         return (design @ weights.reshape(len(weights), -1)).reshape(-1, *biases.shape) + biases
 
     def _objective(self, theta: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:
-        problem, task, (free, shift) = self._problem, self._problem.task, self._unpack(theta)
+        problem = self._problem
+        task = self._problem.task
+        (free, shift) = self._unpack(theta)
         outputs = self._outputs(self._design, *self._affine(free, shift))
         # The slight pull on the intercepts keeps them finite where a fold lacks a class or an event.
-        loss, residual = (penalty * (free**2).sum() + 0.01 * (shift**2).sum()) / 2, np.zeros(outputs.shape)
+        loss = (penalty * (free**2).sum() + 0.01 * (shift**2).sum()) / 2
+        residual = np.zeros(outputs.shape)
         for k, (rows, _) in enumerate(problem.splits):
             part, residual[rows, k] = task.likelihood(outputs[rows, k], problem.train.targets[rows])
             loss += part

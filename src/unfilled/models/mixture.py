@@ -40,13 +40,15 @@ def responsibilities(
 
 def _of_numbers(values: np.ndarray, weights: np.ndarray, floor: float) -> np.ndarray:
     """Normal log densities. Each cluster has one extra row's worth of the whole column."""
-    centred, counts = (values - values.mean()) / (values.std() or 1.0), weights.sum(axis=0) + 1
+    centred = (values - values.mean()) / (values.std() or 1.0)
+    counts = weights.sum(axis=0) + 1
     squared = (centred[:, None] - centred @ weights / counts) ** 2
     variance = ((squared * weights).sum(axis=0) + 1) / counts + floor
     return -(squared / variance + np.log(variance)) / 2
 
 
 def _of_levels(values: np.ndarray, n_levels: int, weights: np.ndarray) -> np.ndarray:
-    levels, counts = values.astype(int), np.ones((n_levels, weights.shape[1]))
+    levels = values.astype(int)
+    counts = np.ones((n_levels, weights.shape[1]))
     np.add.at(counts, levels, weights)
     return np.log(counts / counts.sum(axis=0))[levels]

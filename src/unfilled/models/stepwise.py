@@ -68,7 +68,10 @@ class Stepwise:
     """Fits on the samples that have a weight among the `targets`."""
 
     def __init__(self, inputs: Candidates, task: Task, targets: Targets) -> None:
-        self._inputs, self._task, self._targets, self._effects = inputs, task, targets, task.effects
+        self._inputs = inputs
+        self._task = task
+        self._targets = targets
+        self._effects = task.effects
         self._start = task.intercepts(targets)
 
     def empty(self) -> RidgeFit:
@@ -79,7 +82,8 @@ class Stepwise:
 
     def fitted(self, start: RidgeFit, penalty: float, last_step: float = 0.02) -> RidgeFit:
         """The fit of the inputs of `start`. Its error is about the square of the `last_step`."""
-        design, d_out = self._inputs.design(start.chosen), self._task.d_out
+        design = self._inputs.design(start.chosen)
+        d_out = self._task.d_out
         centre = np.append(self._start, np.zeros(start.coefficients.size))
         pull = self._pull(start, penalty)
 
@@ -98,7 +102,8 @@ class Stepwise:
             step = -np.linalg.solve(curvature, gradient + pull * (theta - centre))
             while not (trial := at(theta + step))[0] <= loss and np.abs(step).max() > 1e-9:
                 step /= 2
-            theta, (loss, outputs, residual) = theta + step, trial
+            theta = theta + step
+            (loss, outputs, residual) = trial
             if np.abs(step).max() < last_step:
                 break
         dispersion = max(self._task.dispersion(outputs, self._targets), 1e-6)
@@ -116,7 +121,8 @@ class Stepwise:
 
     def _curvature(self, design: np.ndarray, outputs: np.ndarray, residual: np.ndarray) -> np.ndarray:
         """The second derivatives of the likelihood in `theta`."""
-        n_scores, width = len(self._effects), len(design)
+        n_scores = len(self._effects)
+        width = len(design)
         rises = [self._rises(outputs, residual, each) for each in self._effects]
         corner = np.array(
             [self._rises(outputs, residual, each).sum(axis=0) for each in np.eye(self._task.d_out)]
@@ -146,7 +152,8 @@ class Stepwise:
 
         def evidence(at: int) -> tuple[float, Choice]:
             """The log Bayes factor of a candidate's best shape, by Laplace's approximation."""
-            span, own = slice(inputs.offsets[at], inputs.offsets[at + 1]), inputs.candidates[at]
+            span = slice(inputs.offsets[at], inputs.offsets[at + 1])
+            own = inputs.candidates[at]
             columns = inputs.columns[span].astype(np.float64)
             shared = weighted @ columns.T
             information = (weights[:, None] * columns) @ columns.T - shared.swapaxes(1, 2) @ inverse @ shared
@@ -175,11 +182,13 @@ class Stepwise:
         sandwich of that around the groups' gradients.
         """
         fit = self.fitted(shrunk, _SLIGHT_PENALTY, last_step=1e-3)
-        design, outputs = self._inputs.design(fit.chosen), self.outputs(fit)
+        design = self._inputs.design(fit.chosen)
+        outputs = self.outputs(fit)
         pull = self._pull(fit, _SLIGHT_PENALTY)
         residual = self._task.likelihood(outputs, self._targets)[1]
         inverse = np.linalg.inv(self._curvature(design, outputs, residual) + np.diag(pull))
-        covariance, counted = fit.dispersion * inverse, self._targets.weights > 0
+        covariance = fit.dispersion * inverse
+        counted = self._targets.weights > 0
         group = np.unique(groups[counted], return_inverse=True)[1]
         if group.max() + 1 < len(group) or (self._targets.weights[counted] != 1).any():
             gradients = (*residual.T, *(row * each for each in self._effects @ residual.T for row in design))
@@ -189,7 +198,9 @@ class Stepwise:
         body = covariance[len(fit.intercepts) :, len(fit.intercepts) :].reshape(
             n_scores, width, n_scores, width
         )
-        by_score, terms, first = np.einsum("kikj->kij", body), [], 0
+        by_score = np.einsum("kikj->kij", body)
+        terms = []
+        first = 0
         for at, shape in fit.chosen:
             own = slice(first, first := first + len(shape))
             both = shrunk.coefficients[:, own].T, fit.coefficients[:, own].T

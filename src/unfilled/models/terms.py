@@ -101,7 +101,8 @@ class Term:
 
     @classmethod
     def from_state(cls, state: dict[str, Any], n_levels: int, n_scores: int) -> "Term":
-        knots, coefficients = state["knots"].ravel(), state["coefficients"].reshape(-1, n_scores)
+        knots = state["knots"].ravel()
+        coefficients = state["coefficients"].reshape(-1, n_scores)
         if (np.diff(knots) <= 0).any() or bool(len(knots)) == bool(n_levels):
             raise ValueError("its knots are not in order")
         width = len(coefficients)
@@ -132,10 +133,12 @@ class Candidate(NamedTuple):
         self, shape: list[int], coefficients: np.ndarray, unshrunk: np.ndarray, covariance: np.ndarray
     ) -> Term:
         """The fitted term of one of the `shapes`, without the knots at which it does not bend."""
-        knots, basis = self.knots, self.basis[:, shape]
+        knots = self.knots
+        basis = self.basis[:, shape]
         first_bend = self.basis.shape[1] - self.n_bends
         straight = [1 + bend for bend in range(self.n_bends) if first_bend + bend not in shape]
-        knots, basis = np.delete(knots, straight), np.delete(basis, straight, axis=0)
+        knots = np.delete(knots, straight)
+        basis = np.delete(basis, straight, axis=0)
         return Term(knots, basis, coefficients, unshrunk, covariance, self.typical, self.has_gaps)
 
 
@@ -170,7 +173,8 @@ def _of_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     # The line, and then how far the value is past each inner knot.
     basis = (knots[:, None] - knots[:-1]).clip(0) / (knots[-1] - knots[0])
     design = rows_at(knots, basis, values)
-    basis, design = basis - design.mean(axis=0), design - design.mean(axis=0)
+    basis = basis - design.mean(axis=0)
+    design = design - design.mean(axis=0)
     if len(np.unique(values)) == 2:
         return knots, _STEP * basis, typical
     along = design[:, 0] @ design[:, 1:] / (design[:, 0] @ design[:, 0])

@@ -53,16 +53,19 @@ class FlatBaseline(Model):
         return n_samples <= 2_000
 
     def _fit(self, problem: Problem, run: Run) -> Validated:
-        task, train = problem.task, problem.train
+        task = problem.task
+        train = problem.train
         maker, inputs = fit_grid(train.cohort, problem.view, problem.step, "zscore")
         if (n_cells := len(inputs) * _width(maker)) > MAX_TABLE:
             raise InputError(
                 f"The flattened bins would have {n_cells:,} cells, and the limit is {MAX_TABLE:,}. Use a longer "
                 'step, fewer variables, or the model "boosting".'
             )
-        table, objective = _flattened(maker, inputs), task.objective(task.intercepts(train.targets))
+        table = _flattened(maker, inputs)
+        objective = task.objective(task.intercepts(train.targets))
         shared = {"n_trees": self.n_trees, "seed": int(run.rng.integers(2**30)), "n_jobs": n_threads()}
-        parameters, seconds = self._parameters() | shared, run.deadline - time.monotonic()
+        parameters = self._parameters() | shared
+        seconds = run.deadline - time.monotonic()
         rows = task.tree_rows(train.targets)
         job = Job(table, np.zeros(table.shape[1]), objective, rows, None, problem.splits, parameters, seconds)
         trees, history = grown_by(self._grower, job, run)

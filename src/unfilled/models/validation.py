@@ -35,8 +35,10 @@ def problem_with_own(
     model: Model, task: Task, data: Part, fit_view: FitView, rng: np.random.Generator
 ) -> Problem:
     """The problem that holds out a fifth of the groups or, for a model that is bagged or quick, each fold in turn."""
-    groups, strata = data.groups, task.strata(data.targets)
-    n_bagged, n_groups = model._n_bagged(len(data)), len(np.unique(groups))
+    groups = data.groups
+    strata = task.strata(data.targets)
+    n_bagged = model._n_bagged(len(data))
+    n_groups = len(np.unique(groups))
     train = validation = data
     if (n_bagged or model._is_quick(len(data))) and n_groups > 1 and len(data) >= 2 * _FEWEST_HELD_OUT:
         splits = folds(groups, min(n_bagged or _N_FOLDS, n_groups), strata, rng)
@@ -48,7 +50,9 @@ def problem_with_own(
             )
             splits = [_split(len(data), 0)]
         else:
-            train, validation, splits = data[kept], data[held], [_split(len(kept), len(held))]
+            train = data[kept]
+            validation = data[held]
+            splits = [_split(len(kept), len(held))]
     return Problem(task, *fit_view(train.cohort), train, validation, splits)
 
 

@@ -52,7 +52,8 @@ class ClusterNet(nn.Module):
 
     def __init__(self, autoencoder: AutoencoderNet, axes: Tensor, centres: Tensor) -> None:
         super().__init__()
-        self.autoencoder, self.centres = autoencoder, nn.Parameter(centres)
+        self.autoencoder = autoencoder
+        self.centres = nn.Parameter(centres)
         self.register_buffer("axes", axes)
 
     def embed(self, batch: Batch) -> Tensor:

@@ -34,7 +34,9 @@ class Standardise(nn.Module):
 
     def forward(self, vectors: Tensor, batch: Tensor | None = None) -> Tensor:
         """The standardised vectors. `batch` is all the vectors of a batch, where these are only a part."""
-        variance, mean, batch = self.variance, self.mean, vectors if batch is None else batch
+        variance = self.variance
+        mean = self.mean
+        batch = vectors if batch is None else batch
         if self.training and len(batch) > 1:
             variance, mean = torch.var_mean(batch, dim=0, correction=0)
         return (vectors - mean) * (variance + _EPSILON).rsqrt()

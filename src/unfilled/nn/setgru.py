@@ -12,7 +12,8 @@ from torch.nn import functional as F
 
 from unfilled.nn.layers import Batch, dropout, uniform
 
-_N_NOW, _N_HELD = 4, 5
+_N_NOW = 4
+_N_HELD = 5
 _MOST_FORECAST = 64
 """Only this many of the commonest channels are forecast."""
 _SPARSEST_GRID = 30
@@ -59,14 +60,16 @@ class SetGRUEncoder(nn.Module):
         """Each bin's sum: of what was observed in it, and of each channel's last value by then, if it has one."""
         shown = batch["shown"].nonzero()[:, 0]
         sample, channel, bin, values = (batch[name][shown] for name in ("sample", "channel", "bin", "values"))
-        shape, (mean, low, high, last) = (len(batch["lengths"]), len(self.position), -1), values.T
+        shape = (len(batch["lengths"]), len(self.position), -1)
+        (mean, low, high, last) = values.T
         flag = torch.ones_like(last)
         now = torch.stack([flag, mean, low, high], dim=1)
         held = _held(flag, last)
         # A value holds until the next one, so a running sum of the changes gives it at every bin.
         follows = (sample[1:] == sample[:-1]) & (channel[1:] == channel[:-1])
         change = torch.cat([held[:1], held[1:] - held[:-1] * follows[:, None]])
-        place, n_places = sample * shape[1] + bin, shape[0] * shape[1]
+        place = sample * shape[1] + bin
+        n_places = shape[0] * shape[1]
         own = summed(place, channel, now, self.now, n_places).view(shape)
         return own + summed(place, channel, change, self.held, n_places).view(shape).cumsum(dim=1)
 
@@ -88,7 +91,8 @@ class SetGRUEncoder(nn.Module):
         An explanation asks for thousands of samples that each differ from the last in one observation. `is_new`
         marks those bins, as (bins, samples), and `distinct` has a row for each. No weight has a part in them.
         """
-        shape, values = (len(self.position), len(batch["lengths"]), len(self.now)), batch["values"]
+        shape = (len(self.position), len(batch["lengths"]), len(self.now))
+        values = batch["values"]
         is_dense = shape[0] * shape[1] * shape[2] <= _SPARSEST_GRID * len(values)
         is_predicting = not (self.training or torch.is_grad_enabled()) and values.device.type == "cpu"
         if "distinct" in batch or not (is_dense and is_predicting and batch["shown"].all()):
@@ -98,11 +102,13 @@ class SetGRUEncoder(nn.Module):
         flag = torch.ones_like(values[:, :1])
         place = (batch["bin"] * shape[1] + batch["sample"]) * shape[2] + batch["channel"]
         grid.view(-1, 6).index_copy_(0, place, torch.cat([flag, values[:, :3], flag, values[:, 3:]], dim=1))
-        flags, lasts = grid[..., 4].clone(), grid[..., 5].clone()
+        flags = grid[..., 4].clone()
+        lasts = grid[..., 5].clone()
         for at in range(1, len(grid)):
             lasts[at].addcmul_(lasts[at - 1], 1 - flags[at])
             torch.maximum(flags[at], flags[at - 1], out=flags[at])
-        grid[..., 4], grid[..., 5] = flags, lasts
+        grid[..., 4] = flags
+        grid[..., 5] = lasts
         is_new = torch.ones(shape[:2], dtype=torch.bool)
         is_new[:, 1:] = (grid[:, 1:] - grid[:, :-1]).abs_().flatten(2).amax(dim=2) > 0
         own = grid.flatten(0, 1).index_select(0, is_new.flatten().nonzero()[:, 0])
@@ -111,20 +117,26 @@ class SetGRUEncoder(nn.Module):
 
     def _of_distinct(self, batch: Batch) -> Tensor:
         """`forward` of a `prepared` batch. A sample takes the states of the one before it, up to its first new bin."""
-        gru, is_new, width = self.gru, batch["is_new"], len(self.bias)
+        gru = self.gru
+        is_new = batch["is_new"]
+        width = len(self.bias)
         weight = torch.cat([self.now.flatten(0, 1), self.held.flatten(0, 1)])
         start = (self.position + self.bias).repeat_interleave(is_new.sum(dim=1), dim=0)
         vectors = F.gelu(self.norm(start.addmm_(batch["distinct"], weight)))
-        inputs, has_own = _sources(is_new), is_new.cummax(dim=0).values
+        inputs = _sources(is_new)
+        has_own = is_new.cummax(dim=0).values
         from_inputs = F.linear(vectors, gru.weight_ih_l0, gru.bias_ih_l0)  # type: ignore[arg-type]
         # Each row has a state, and the sum and the maximum of the states so far.
-        carried, row = vectors.new_zeros(3, 1, width), torch.zeros_like(inputs[0])
+        carried = vectors.new_zeros(3, 1, width)
+        row = torch.zeros_like(inputs[0])
         carried[2] = -torch.inf
         for own, input in zip(has_own, inputs, strict=True):
             from_state = F.linear(carried[0], gru.weight_hh_l0, gru.bias_hh_l0)  # type: ignore[arg-type]
             if len(earlier := row[own]) > len(from_state):
-                carried, from_state = carried.index_select(1, earlier), from_state.index_select(0, earlier)
-            given, (state, total, peak) = from_inputs.index_select(0, input[own]), carried
+                carried = carried.index_select(1, earlier)
+                from_state = from_state.index_select(0, earlier)
+            given = from_inputs.index_select(0, input[own])
+            (state, total, peak) = carried
             reset, update = (given[:, : 2 * width] + from_state[:, : 2 * width]).sigmoid_().chunk(2, dim=1)
             candidate = torch.addcmul(given[:, 2 * width :], reset, from_state[:, 2 * width :])
             candidate.mul_(2).sigmoid_().mul_(2).sub_(1)  # The tanh, in a third of its time.
@@ -142,7 +154,9 @@ class SetGRUEncoder(nn.Module):
         logits, means = self.forecast(states[:, :-1]).chunk(2, dim=2)
         cells = ((batch["bin"] > 0) & (batch["channel"] < logits.shape[2])).nonzero()[:, 0]
         at = (batch["sample"][cells], batch["bin"][cells] - 1, batch["channel"][cells])
-        observed, truth = torch.zeros_like(logits), torch.zeros_like(means)
-        observed[at], truth[at] = 1.0, batch["values"][cells, 0]
+        observed = torch.zeros_like(logits)
+        truth = torch.zeros_like(means)
+        observed[at] = 1.0
+        truth[at] = batch["values"][cells, 0]
         squared = ((means - truth).square() * observed).sum() / max(len(cells), 1)
         return F.binary_cross_entropy_with_logits(logits, observed) + squared

@@ -22,7 +22,8 @@ class Slots(nn.Module):
         super().__init__()
         # Not weights: they follow from the vocabulary, even while a network is being restored.
         sizes = torch.tensor([max(n, 1) for n in n_levels], device="cpu")
-        self.n_features, self.n_slots = len(sizes), int(sizes.sum())
+        self.n_features = len(sizes)
+        self.n_slots = int(sizes.sum())
         self.register_buffer("is_category", torch.tensor(n_levels, device="cpu") > 0, persistent=False)
         self.register_buffer("first", sizes.cumsum(0) - sizes, persistent=False)
         self.register_buffer("feature", torch.repeat_interleave(sizes), persistent=False)
@@ -45,7 +46,8 @@ class Slots(nn.Module):
     def errors(self, outputs: Tensor, value: Tensor, observed: Tensor) -> Tensor:
         """Each cell's loss under `outputs` (samples, slots): squared error, cross-entropy, or 0 if missing."""
         slot, amount = self(value, observed)
-        chosen, largest = outputs.gather(1, slot), self._largest(outputs)
+        chosen = outputs.gather(1, slot)
+        largest = self._largest(outputs)
         total = torch.zeros_like(largest).index_add(
             1, self.feature, (outputs - largest[:, self.feature]).exp()
         )

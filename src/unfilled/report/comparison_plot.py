@@ -25,7 +25,8 @@ def draw(metric: str, rows: list[Row]) -> Figure:
     plot = style.figure(9.0, 1.0 + 0.3 * len(rows))
     own, paired, time = plot.subplots(1, 3, sharey=True, width_ratios=[3, 3, 2])
     labels, estimates, differences, seconds = zip(*rows, strict=True)
-    place, colours = np.arange(len(rows)), [style.ORANGE] + [style.BLUE] * (len(rows) - 1)
+    place = np.arange(len(rows))
+    colours = [style.ORANGE] + [style.BLUE] * (len(rows) - 1)
     for axes, title, each in ((own, metric, estimates), (paired, "Difference to the best", differences)):
         value, low, high = np.array(each).T
         style.tidy(axes, title).hlines(place, low, high, colours, linewidth=1.5)

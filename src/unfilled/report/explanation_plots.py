@@ -61,7 +61,8 @@ def timeline(rows: pl.DataFrame, scale: str, title: str, n_variables: int, *, ti
         n_timed=pl.col("time").count(),
     )
     totals = totals.sort(-pl.max_horizontal(pl.col("total").abs(), pl.col("weight") / 3), "variable")
-    top, timed = _top(totals, n_variables)[0], timed and rows["time"].count() > 0
+    top = _top(totals, n_variables)[0]
+    timed = timed and rows["time"].count() > 0
     names = [
         row["variable"]
         if (timed and row["n_timed"]) or not label_of(row)
@@ -93,7 +94,9 @@ def _draw_marks(axes: Axes, rows: pl.DataFrame) -> None:
     if rows.is_empty():
         return
     rows = rows.sort(pl.col("attribution").abs())
-    x, y, amount = style.time_positions(rows["time"]), rows["y"].to_numpy(), rows["attribution"].to_numpy()
+    x = style.time_positions(rows["time"])
+    y = rows["y"].to_numpy()
+    amount = rows["attribution"].to_numpy()
     area = 6 + 150 * np.abs(amount) / (np.abs(amount).max() or 1)
     for side, marker, colour, label in (
         (amount > 0, "^", style.ORANGE, "raised it"),

@@ -24,7 +24,8 @@ def draw(labels: Sequence[str], metrics: Mapping[str, Sequence[Estimate]], n_sum
         axes.axvline(value[n_parts], color=style.GREY, linewidth=1, linestyle=":")
         if len(ends := np.sort(np.array(estimates)[:n_parts].ravel())) and np.isfinite(ends[0]):
             # With few centres, the interval for a new one is vast.
-            least, most = ends[0], np.nanmax(ends)
+            least = ends[0]
+            most = np.nanmax(ends)
             axes.set_xlim(np.clip(axes.get_xlim(), 2 * least - most - 0.01, 2 * most - least + 0.01))
         axes.locator_params("x", nbins=4)
         axes.grid(axis="y", color="#EEEEEE")

@@ -11,7 +11,8 @@ from unfilled.report import style
 
 def course(periods: pl.DataFrame, counts: Mapping[str, str], metrics: Mapping[str, str]) -> Figure:
     """A panel of `counts`, and one for each of the `metrics`. Both are titles by their columns."""
-    plot, time = style.figure(8, 2.2 + 1.4 * len(metrics)), periods["period"].cast(pl.Datetime)
+    plot = style.figure(8, 2.2 + 1.4 * len(metrics))
+    time = periods["period"].cast(pl.Datetime)
     first, *others = panels = plot.subplots(1 + len(metrics), sharex=True, squeeze=False)[:, 0]
     x = style.time_positions(time)
     for (name, title), colour, marker in zip(counts.items(), style.COLOURS, style.MARKERS, strict=False):
@@ -37,7 +38,8 @@ def drift(rows: pl.DataFrame, periods: pl.Series, variables: Sequence[str]) -> F
         "Distance of the values": (pl.coalesce(pl.col("^distance$"), np.nan), "Oranges", 0),
         "Change in the share that has it": (pl.col("share") - pl.col("fitted_share"), style.SIGNED, -1),
     }
-    rows, days = rows.filter(pl.col("variable").is_in(variables)), periods.to_list()
+    rows = rows.filter(pl.col("variable").is_in(variables))
+    days = periods.to_list()
     places = (
         [variables.index(each) for each in rows["variable"]],
         [days.index(each) for each in rows["period"]],

@@ -58,11 +58,13 @@ def draw(
 def _runs(ticks: Sequence[Tick]) -> list[list[Tick]]:
     """The ticks of one variable. A number gets round ones between its knots, and a new line wherever it turns."""
     knots = [tick for tick in ticks if tick.value is not None]
-    runs, was_rising = [[tick for tick in ticks if tick.value is None] + knots[:1]], None
+    runs = [[tick for tick in ticks if tick.value is None] + knots[:1]]
+    was_rising = None
     for low, high in pairwise(knots):
         if (is_rising := high.points > low.points) != was_rising and was_rising is not None:
             runs.append([low])
-        ends, n_steps = [low.value or 0, high.value or 0], int(abs(high.points - low.points) / _BETWEEN_TICKS)
+        ends = [low.value or 0, high.value or 0]
+        n_steps = int(abs(high.points - low.points) / _BETWEEN_TICKS)
         values = MaxNLocator(
             max(n_steps, 1), steps=[1, 2, 5, 10], integer=not any(x % 1 for x in ends)
         ).tick_values(*ends)

@@ -48,8 +48,10 @@ def draw(series: RiskLines, observed: pl.DataFrame, variables: list[str], title:
 
 def _draw_predictions(axes: Axes, series: RiskLines) -> None:
     order = np.argsort(series.stay, kind="stable")
-    x, breaks = style.time_positions(series.time), np.flatnonzero(np.diff(series.stay[order])) + 1
-    handles, labels = [], list(series.lines)
+    x = style.time_positions(series.time)
+    breaks = np.flatnonzero(np.diff(series.stay[order])) + 1
+    handles = []
+    labels = list(series.lines)
     for values, colour, dashes in zip(series.lines.values(), cycle(style.COLOURS), cycle(style.DASHES)):
         broken = (np.insert(each[order].astype(float), breaks, np.nan) for each in (x, values))
         marker = "." if len(x) <= 200 else ""

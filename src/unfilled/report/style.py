@@ -23,7 +23,8 @@ from unfilled.errors import InputError, printable
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#666666"
 COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 """Okabe and Ito's, which stay apart under every common colour blindness. Lines and markers differ in form too."""
-DASHES, MARKERS = ("-", "--", "-.", ":"), "os^DvPX"
+DASHES = ("-", "--", "-.", ":")
+MARKERS = "os^DvPX"
 SIGNED = mpl.colors.LinearSegmentedColormap.from_list("signed", [BLUE, "#F2F2F2", ORANGE])
 
 

@@ -7,8 +7,10 @@ import numpy as np
 
 from unfilled.metrics.incidence import FollowUp, shares
 
-_MOST_INTERVALS, _EVENTS_IN_EACH = 10, 20
-_MOST_KNOTS, _EVENTS_BY_KNOT = 40, 5
+_MOST_INTERVALS = 10
+_EVENTS_IN_EACH = 20
+_MOST_KNOTS = 40
+_EVENTS_BY_KNOT = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,9 @@ class Baseline:
     @classmethod
     def fit(cls, cause: str, follow_up: FollowUp, weights: np.ndarray, step: float) -> Self:
         """The baseline of the `follow_up`'s event, whose times are at least `step` apart."""
-        event, time, entry = follow_up.event, follow_up.time, follow_up.entry
+        event = follow_up.event
+        time = follow_up.time
+        entry = follow_up.entry
         ends, n_events = np.where(time[event] > 0, time[event], step / 2), round(weights[event].sum())
 
         def quantiles(in_each: int, most: int) -> np.ndarray:
@@ -53,12 +57,14 @@ class Baseline:
         """Where these are followed for longer, the last interval goes on, with the shape of their own baseline."""
         if (longest := follow_up.time.max()) <= self.cuts[-1]:
             return self
-        knots, hazards = np.array([longest]), self.hazards[-1:]
+        knots = np.array([longest])
+        hazards = self.hazards[-1:]
         if follow_up.event.any():
             local = self.fit(self.cause, follow_up, weights, step)
             observed, expected, _ = weights @ self.encode(follow_up, step).sum(axis=2) + 1
             is_later = local.knots > self.cuts[-1]
-            knots, hazards = local.knots[is_later], local.hazards[is_later] * expected / observed
+            knots = local.knots[is_later]
+            hazards = local.hazards[is_later] * expected / observed
         cuts = np.append(self.cuts[:-1], longest)
         return replace(
             self, cuts=cuts, knots=np.append(self.knots, knots), hazards=np.append(self.hazards, hazards)
@@ -83,7 +89,8 @@ class Baseline:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        cuts, knots = state["cuts"].ravel(), state["knots"].ravel()
+        cuts = state["cuts"].ravel()
+        knots = state["knots"].ravel()
         hazards = state["hazards"].reshape(len(knots))
         if (
             any(not len(ends) or (np.diff(ends, prepend=0) <= 0).any() for ends in (cuts, knots))

@@ -19,7 +19,8 @@ from unfilled.tasks.scoring import NO_PROBABILITIES, Other, Scorer, Scores, Shor
 if TYPE_CHECKING:
     from unfilled.tasks.classification import Classification
 
-_MOST_CHARTED, _MOST_LISTED = 6, 50
+_MOST_CHARTED = 6
+_MOST_LISTED = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,9 +194,11 @@ class BinaryScorer(ClassScorer):
 
 def _calibration_chart(risks: dict[str, Risks], groups: np.ndarray) -> Chart:
     """The chart of several classes, or of the model and any other. Only the model's risks are shown underneath."""
-    points, smooth = {}, {}
+    points = {}
+    smooth = {}
     for name, (risk, case, control) in risks.items():
-        weights, is_case = case + control, case > 0
+        weights = case + control
+        is_case = case > 0
         points[name] = curves.calibration(risk, is_case, weights, groups, are_shares=True)
         if case.any() and control.any():
             smooth[name] = charts.smooth_curve(

@@ -112,7 +112,8 @@ class Classification(Task):
         return np.eye(self.d_out)[slice(1, None) if self.positive is None else [self.positive]]
 
     def scores(self, outputs: np.ndarray, targets: Targets) -> dict[str, float]:
-        probabilities, decisions = self.probabilities(outputs), outputs.argmax(axis=1)
+        probabilities = self.probabilities(outputs)
+        decisions = outputs.argmax(axis=1)
         return ClassScores(targets.values, probabilities, decisions, self.positive, targets.weights)(
             targets.weights
         )

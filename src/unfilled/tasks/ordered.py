@@ -70,7 +70,8 @@ class Ordered(Classification):
     has_baseline = True
 
     # These are as for a task without classes.
-    intercepts, thinned_by = Task.intercepts, Task.thinned_by
+    intercepts = Task.intercepts
+    thinned_by = Task.thinned_by
 
     @classmethod
     def of(cls, plain: Classification, order: np.ndarray, targets: Targets) -> Self:
@@ -88,8 +89,10 @@ class Ordered(Classification):
         return len(self.odds)
 
     def likelihood(self, outputs: np.ndarray, targets: Targets) -> tuple[float, np.ndarray]:
-        ahead, log_odds = targets.values[:, None] - np.arange(self.d_out), outputs + self.odds
-        weights, passes = targets.weights[:, None] * (ahead >= 0), ahead > 0
+        ahead = targets.values[:, None] - np.arange(self.d_out)
+        log_odds = outputs + self.odds
+        weights = targets.weights[:, None] * (ahead >= 0)
+        passes = ahead > 0
         loss = (weights * (np.logaddexp(0, log_odds) - passes * log_odds)).sum()
         return float(loss), weights * (expit(log_odds) - passes)
 
@@ -164,7 +167,8 @@ class Ordered(Classification):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        classes, order = Classification.from_state(state).classes, np.array(state["order"], dtype=np.int64)
+        classes = Classification.from_state(state).classes
+        order = np.array(state["order"], dtype=np.int64)
         if sorted(order) != list(range(len(classes))):
             raise ValueError("its classes are not in order")
         odds = state["odds"].reshape(len(classes) - 1)
@@ -185,8 +189,10 @@ class OrderedScorer(ClassScorer):
         """One score for each sample ranks it at every cut."""
         if scores.size != len(scores):
             return super().given(scores)
-        rows, ranks = np.zeros((len(scores), self.width)), as_ranks(scores.ravel())
-        rows[:, self.order[0]], rows[:, self.order[-1]] = 1 - ranks, ranks
+        rows = np.zeros((len(scores), self.width))
+        ranks = as_ranks(scores.ravel())
+        rows[:, self.order[0]] = 1 - ranks
+        rows[:, self.order[-1]] = ranks
         return Other(rows, ("auprc", "auroc"), "only rank, since there is no probability for each class.")
 
     def scores(self, predictions: np.ndarray) -> Scores:

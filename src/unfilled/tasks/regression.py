@@ -206,10 +206,8 @@ class NumberScorer(Scorer):
     def _sizes(self, predicted: dict[str, np.ndarray]) -> Chart:
         lines = []
         for name, each in predicted.items():
-            pairs, bins = (
-                np.column_stack([each, np.abs(each - self.truth)]),
-                curves.bins_by(each, self.weights),
-            )
+            pairs = np.column_stack([each, np.abs(each - self.truth)])
+            bins = curves.bins_by(each, self.weights)
             means = [np.average(pairs[rows], axis=0, weights=self.weights[rows]) for rows in bins]
             lines.append(Curve(name, np.array(means).T[[0, 1, 1, 1]], "points"))
         limits = (0, 1.15 * max(line.points[1].max() for line in lines) or 1)

@@ -71,7 +71,8 @@ class Hazards(Task):
     @classmethod
     def fit(cls, values: np.ndarray, weights: np.ndarray) -> Self:
         follow_up = follow_up_of(values)
-        event, time = follow_up.event, follow_up.time
+        event = follow_up.event
+        time = follow_up.time
         if not event.any():
             raise InputError(
                 f"y has no event, so there is no hazard to learn. Check {kw.event} and {kw.event_value}."
@@ -79,7 +80,8 @@ class Hazards(Task):
         if not time.any():
             raise InputError("Every survival time is 0, so there is no hazard to learn. Check the times.")
         step = float(np.diff(np.unique(np.concatenate([[0], time, follow_up.entry]))).min())
-        cause, others = field_of(values, "cause"), competing_causes(values)
+        cause = field_of(values, "cause")
+        others = competing_causes(values)
         causes = ["" if cause is None else str(cause[event][0]), *np.unique(others[others != ""]).tolist()]
         baselines = (
             Baseline.fit(name, each, weights, step)
@@ -285,7 +287,8 @@ class Hazards(Task):
 
     def formula(self, outputs: np.ndarray) -> Formula:
         horizon = self.focus
-        result, intercepts = f"Risk{self.by_when}", np.zeros(len(self.baselines))
+        result = f"Risk{self.by_when}"
+        intercepts = np.zeros(len(self.baselines))
         if len(self.baselines) == 1:
             hazard = self.cumulative(outputs[None], np.array([horizon])).item()
             rule = (
@@ -341,7 +344,8 @@ class Hazards(Task):
         return f"log cumulative {hazard} by {self.focus:g}"
 
     def scorer(self, values: np.ndarray, options: ScoringOptions) -> Scorer:
-        event, time = values["event"], values["time"]
+        event = values["event"]
+        time = values["time"]
         horizons = options.horizons or (
             float(min(np.median(time[event] if event.any() else time), self.longest)),
         )
@@ -372,7 +376,8 @@ class Hazards(Task):
 
 def _by_cause(values: np.ndarray, competing: list[str]) -> list[FollowUp]:
     """The follow-up for the event and for each of the `competing` causes, to each of which all the others compete."""
-    whole, cause = follow_up_of(values), competing_causes(values)
+    whole = follow_up_of(values)
+    cause = competing_causes(values)
     has_ended = whole.event | whole.competing
     return [
         whole,

@@ -83,7 +83,8 @@ class SurvivalScorer(Scorer):
         )
 
     def given(self, scores: np.ndarray) -> Other:
-        n_horizons, risks = len(self.horizons), scores.reshape(len(scores), -1)
+        n_horizons = len(self.horizons)
+        risks = scores.reshape(len(scores), -1)
         is_risk = risks.min() >= 0 and risks.max() <= 1
         if is_risk and self.is_stated and risks.shape[1] == n_horizons:
             if (np.diff(risks.mean(axis=0)) < 0).any():
@@ -115,8 +116,10 @@ class SurvivalScorer(Scorer):
         sound = {
             name: self.scores(each) for name, each in by_name(predictions, other, calibrated=True).items()
         }
-        own, weights = sound["Model"], self.weights
-        known, population = own.follow_up.known_by(self.horizon, weights), own.population(weights)
+        own = sound["Model"]
+        weights = self.weights
+        known = own.follow_up.known_by(self.horizon, weights)
+        population = own.population(weights)
         risks = {name: Risks(each[:, -1], *known[:2]) for name, each in by_name(predictions, other).items()}
         points = {
             name: curves.censored_calibration(each.risk, each.follow_up, self.horizon, weights, groups)
@@ -140,11 +143,14 @@ class SurvivalScorer(Scorer):
         return found + charts.decision(risks["Model"], dict(benefits))
 
     def _by_thirds(self, score: np.ndarray) -> Chart:
-        whole, weights = follow_up_of(self.truth), self.weights
+        whole = follow_up_of(self.truth)
+        weights = self.weights
         third = np.searchsorted(
             np.quantile(score, [1 / 3, 2 / 3], weights=weights, method="inverted_cdf"), score
         )
-        ticks, lines, at_risk = _round_times(whole.time.max()), [], []
+        ticks = _round_times(whole.time.max())
+        lines = []
+        at_risk = []
         for at in np.unique(third):
             own = whole[third == at]
             grid = np.linspace(0, own.times[-1], 120)
@@ -176,7 +182,8 @@ class SurvivalScorer(Scorer):
         return len(np.unique(self.occasions[has_it, 1]))
 
     def summary(self, unit: str) -> list[list[str]]:
-        cause, subject = competing_causes(self.truth), self.occasions[:, 0]
+        cause = competing_causes(self.truth)
+        subject = self.occasions[:, 0]
         competing = [
             [f"Competing events, {quoted(name)}", f"{self._n_events(cause == name):,}"]
             for name in np.unique(cause[cause != ""])

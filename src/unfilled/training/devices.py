@@ -70,7 +70,8 @@ def on_torch(run: Run) -> Iterator[Run]:
 @contextmanager
 def seeded(rng: np.random.Generator, name: str) -> Iterator[None]:
     """Draw from a generator that `rng` seeds. A GPU has only one, whose state the caller afterwards gets back."""
-    seed, device = int(rng.integers(2**62)), torch.device(name)
+    seed = int(rng.integers(2**62))
+    device = torch.device(name)
     with ExitStack() as stack:
         stack.callback(GENERATOR.reset, GENERATOR.set(torch.Generator().manual_seed(seed)))
         if device.type != "cpu":

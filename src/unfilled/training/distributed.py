@@ -94,7 +94,11 @@ class _Share(nn.Module):
         self, network: nn.Module, loss: Loss, team: Team, rng: np.random.Generator, device: str
     ) -> None:
         super().__init__()
-        self.network, self.loss, self.team, self.rng, self.device = network, loss, team, rng, device
+        self.network = network
+        self.loss = loss
+        self.team = team
+        self.rng = rng
+        self.device = device
         self.others = (0, 0)
         """How many samples of the batch come before and after this process's own."""
 
@@ -103,11 +107,14 @@ class _Share(nn.Module):
         return self._own(samples) + sum(x.flatten()[:0].sum() for x in self.network.parameters())
 
     def _own(self, samples: np.ndarray) -> Tensor:
-        rank, size, n = self.team.rank, self.team.size, len(samples)
+        rank = self.team.rank
+        size = self.team.size
+        n = len(samples)
         if n < size:
             self.others = (0, 0)
             return self.loss(self.network, samples)
-        begin, end = n * rank // size, n * (rank + 1) // size
+        begin = n * rank // size
+        end = n * (rank + 1) // size
         self.others = (begin, n - end)
         # Each process hides and drops by chances of its own, and leaves the generators as all others do.
         common = self.rng.bit_generator.state

@@ -15,13 +15,16 @@ class Resident:
     def __init__(
         self, offsets: np.ndarray, arrays: Mapping[str, np.ndarray], fixed: np.ndarray, device: str
     ) -> None:
-        self._offsets, self._arrays, self._device = offsets, on_device(arrays, device), device
+        self._offsets = offsets
+        self._arrays = on_device(arrays, device)
+        self._device = device
         self._fixed = torch.from_numpy(fixed).to(device)
 
     def batch(self, samples: np.ndarray, hide: float, rng: np.random.Generator) -> Batch:
         """The entries of `samples`, less a random share `hide`, which the device's own generator draws."""
         lengths = self._offsets[samples + 1] - self._offsets[samples]
-        shifts, total = self._offsets[samples + 1] - lengths.cumsum(), int(lengths.sum())
+        shifts = self._offsets[samples + 1] - lengths.cumsum()
+        total = int(lengths.sum())
         sent = torch.from_numpy(np.stack([lengths, shifts])).to(self._device)
         sample = torch.repeat_interleave(sent[0], output_size=total)
         position = torch.arange(total, device=self._device) + sent[1][sample]

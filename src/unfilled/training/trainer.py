@@ -35,7 +35,8 @@ class Check(NamedTuple):
     def rewind(self, network: nn.Module, history: History) -> None:
         network.load_state_dict(self.weights)
         network.eval().zero_grad()
-        history.best_epoch, history.best_share = self.epoch, self.share
+        history.best_epoch = self.epoch
+        history.best_share = self.share
 
 
 class Trainer(Generic[Net]):
@@ -59,8 +60,12 @@ class Trainer(Generic[Net]):
         keep_checks: bool = False,
         carried: dict[str, Tensor] | None = None,
     ) -> None:
-        self.network, self.n_samples, self.loss, self.validate = network, n_samples, loss, validate
-        self.schedule, self.run = schedule, run
+        self.network = network
+        self.n_samples = n_samples
+        self.loss = loss
+        self.validate = validate
+        self.schedule = schedule
+        self.run = run
         self.n_batches = schedule.n_batches(n_samples)
         self.n_epochs = run.max_epochs or schedule.n_epochs
         self.history = History(n_planned=self.n_epochs)
@@ -68,14 +73,17 @@ class Trainer(Generic[Net]):
         self._optimiser = _adamw(network, schedule)
         self.checks: list[Check] = []
         """The best check, or with `keep_checks` each one, so that a caller can choose among them."""
-        self._keep_checks, self._carried = keep_checks, carried or {}
+        self._keep_checks = keep_checks
+        self._carried = carried or {}
         self._best_loss = math.inf
         self._n_steps = 0
         self._done = 0.0
         self._check_seconds = self._checkpoint_due = 0.0
 
     def fit(self, title: str | None = None) -> History:
-        history, run, title = self.history, self.run, title or self.run.title
+        history = self.history
+        run = self.run
+        title = title or self.run.title
         try:
             if not self._resume(title):
                 with (
@@ -94,7 +102,9 @@ class Trainer(Generic[Net]):
         return history
 
     def _epochs(self, report: Report) -> None:
-        history, began, n_before = self.history, time.monotonic(), self.history.n_epochs
+        history = self.history
+        began = time.monotonic()
+        n_before = self.history.n_epochs
         while history.n_epochs < self.n_epochs:
             history.n_epochs += 1
             in_time = self.epoch(report)
@@ -170,7 +180,8 @@ class Trainer(Generic[Net]):
             check = Check(self.history.n_epochs, self._done, copy.deepcopy(state))
             self.checks = [*self.checks, check] if self._keep_checks else [check]
             self._best_loss = math.inf if loss is None else loss
-            self.history.best_epoch, self.history.best_share = check.epoch, check.share
+            self.history.best_epoch = check.epoch
+            self.history.best_share = check.share
 
     def _checkpoint(self, *, is_finished: bool) -> None:
         if self.run.checkpoints is None or (
@@ -196,7 +207,8 @@ class Trainer(Generic[Net]):
 
     def _resume(self, title: str) -> bool:
         """Go on from a checkpoint, if there is one. Gives whether training had finished."""
-        run, history = self.run, self.history
+        run = self.run
+        history = self.history
         with run.kept() as own:
             if (state := run.team.agreed(own)) is None:
                 return False

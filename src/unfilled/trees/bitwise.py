@@ -38,8 +38,10 @@ class _Grove:
     def sums(self, ways: np.ndarray) -> np.ndarray:
         """The summed values of the rows, which are padded to whole words."""
         n_nodes = 1 + self.n_trees + sum(len(parents) for parents, _ in self.levels)
-        reach, done = np.empty((n_nodes, ways.shape[1]), np.uint64), 1 + self.n_trees
-        reach[0], reach[1:done] = 0, np.iinfo(np.uint64).max
+        reach = np.empty((n_nodes, ways.shape[1]), np.uint64)
+        done = 1 + self.n_trees
+        reach[0] = 0
+        reach[1:done] = np.iinfo(np.uint64).max
         for parents, way in self.levels:
             own = reach[done : (done := done + len(parents))]
             np.bitwise_and(reach.take(parents, axis=0), ways.take(way, axis=0), out=own)
@@ -68,7 +70,8 @@ class BitwiseTrees:
     @classmethod
     def of(cls, trees: "Trees") -> "BitwiseTrees | None":
         """The same trees in this form, or `None` if any is too large for it."""
-        sizes, levels = np.zeros(len(trees.roots), dtype=np.int64), _by_depth(trees)
+        sizes = np.zeros(len(trees.roots), dtype=np.int64)
+        levels = _by_depth(trees)
         for nodes, tree, _ in levels:
             sizes += np.bincount(tree[trees.column[nodes] < 0], minlength=len(sizes))
         if not len(sizes) or sizes.max() > MOST_LEAVES:
@@ -76,7 +79,8 @@ class BitwiseTrees:
         column, threshold, goes_left, test = _tests(trees)
         way = np.zeros(len(trees.column), dtype=np.int64)
         inner = np.flatnonzero(trees.column >= 0)
-        (left, right, gap), own = trees.children[inner].T, test[inner]
+        (left, right, gap) = trees.children[inner].T
+        own = test[inner]
         way[gap] = _GAP * len(column) + own
         way[left] = np.where(left == gap, _LEFT_OR_GAP, _LEFT) * len(column) + own
         way[right] = np.where(right == gap, _RIGHT_OR_GAP, _RIGHT) * len(column) + own
@@ -125,10 +129,8 @@ def _by_depth(trees: "Trees", chosen: np.ndarray | None = None) -> list[tuple[np
     while len(inner := np.flatnonzero(trees.column[nodes] >= 0)):
         left, right, gap = trees.children[nodes[inner]].T
         has_own = (gap != left) & (gap != right)
-        nodes, parent = (
-            np.concatenate([left, right, gap[has_own]]),
-            np.concatenate([inner, inner, inner[has_own]]),
-        )
+        nodes = np.concatenate([left, right, gap[has_own]])
+        parent = np.concatenate([inner, inner, inner[has_own]])
         levels.append((nodes, levels[-1][1][parent], parent))
     return levels
 
@@ -160,6 +162,8 @@ def _grove(trees: "Trees", chosen: np.ndarray, way: np.ndarray) -> _Grove:
     tree = tree[leaf]
     number = np.arange(len(leaf)) - np.searchsorted(tree, tree)
     width = 1 << int(number.max()).bit_length()
-    leaves, values = np.zeros((width, len(chosen)), dtype=np.int64), np.zeros((len(chosen), width))
-    leaves[number, tree], values[tree, number] = 1 + leaf, trees.value[nodes[leaf]]
+    leaves = np.zeros((width, len(chosen)), dtype=np.int64)
+    values = np.zeros((len(chosen), width))
+    leaves[number, tree] = 1 + leaf
+    values[tree, number] = trees.value[nodes[leaf]]
     return _Grove(int(trees.output[chosen[0]]), len(chosen), levels, leaves, values)

@@ -14,7 +14,8 @@ _N_ROUNDS = 5
 
 
 def grow(job: Job, report: Report) -> Grown:
-    parameters, objective = dict(job.parameters), job.objective
+    parameters = dict(job.parameters)
+    objective = job.objective
     n_trees, seed = parameters.pop("n_trees"), parameters.pop("seed")
     kind = RandomForestRegressor if objective.loss == "squares" else RandomForestClassifier
     forests = [

@@ -114,7 +114,8 @@ def grow_rounds(
     job: Job, n_planned: int, grow_one: Callable[[], None], report: Report
 ) -> tuple[int, Stopped]:
     """Grow the planned rounds while time lasts. Gives how many were finished, at least one, and why they ended."""
-    deadline, n_done = time.monotonic() + job.seconds, 0
+    deadline = time.monotonic() + job.seconds
+    n_done = 0
     try:
         while n_done < n_planned:
             if n_done and time.monotonic() >= deadline:

@@ -12,7 +12,10 @@ from unfilled.trees.job import Grown, Job, Report, Stopped, TreeRows, with_outpu
 from unfilled.trees.nodes import TreeBuilder, Trees
 
 # Lengths of boosting are sums of learning rates, so that they hold at any rate.
-_LONGEST, _USUAL, _UNVALIDATED, _PATIENCE = 100.0, 16.0, 4.0, 2.0
+_LONGEST = 100.0
+_USUAL = 16.0
+_UNVALIDATED = 4.0
+_PATIENCE = 2.0
 _FASTEST_RATE = 0.2
 _MOST_SAMPLED_CELLS, _MOST_SAMPLED_ROWS = 30_000_000, 200_000
 """LightGBM finds its bins from a draw of the rows, which it copies at over 12 bytes a cell."""
@@ -21,20 +24,29 @@ _MOST_SAMPLED_CELLS, _MOST_SAMPLED_ROWS = 30_000_000, 200_000
 def grow(job: Job, report: Report) -> Grown:
     deadline = time.monotonic() + job.seconds
     boosters, n_held = _boosters(job)
-    rate, began = job.parameters["learning_rate"], time.monotonic()
-    length, longest = 0.0, _LONGEST if sum(n_held) else _UNVALIDATED
-    n_rounds, best_round, best_length, best_loss = 0, 0, 0.0, math.inf
+    rate = job.parameters["learning_rate"]
+    began = time.monotonic()
+    length = 0.0
+    longest = _LONGEST if sum(n_held) else _UNVALIDATED
+    n_rounds = 0
+    best_round = 0
+    best_length = 0.0
+    best_loss = math.inf
     # A round that finds no split adds no tree, so a booster can have fewer iterations than there were rounds.
     best_iterations = [0] * len(boosters)
     stopped: Stopped = "finished"
     try:
         while length < longest and stopped == "finished":
             loss = sum(side_by_side(_one_more_round, list(zip(boosters, n_held, strict=True))))
-            n_rounds, length, now = n_rounds + 1, length + rate, time.monotonic()
+            n_rounds = n_rounds + 1
+            length = length + rate
+            now = time.monotonic()
             # A tiny gain does not count, or classes that separate would be boosted to the end.
             if loss < best_loss - 1e-5 * sum(n_held) or not sum(n_held):
                 best_iterations = [booster.current_iteration() for booster in boosters]
-                best_round, best_length, best_loss = n_rounds, length, loss
+                best_round = n_rounds
+                best_length = length
+                best_loss = loss
             report(length / max(_USUAL, best_length + _PATIENCE), f"round {n_rounds}")
             if length > best_length + _PATIENCE:
                 stopped = "no progress"
@@ -78,7 +90,8 @@ def _boosters(job: Job) -> tuple[list[lightgbm.Booster], list[float]]:
     parameters["bin_construct_sample_cnt"] = min(n_sampled, _MOST_SAMPLED_ROWS)
     train = _Binned(job, job.table, job.rows, parameters)
     validation = train if job.validation is None else _Binned(job, *job.validation, parameters, train.data)
-    boosters, n_held = [], []
+    boosters = []
+    n_held = []
     for number, split in enumerate(job.splits):
         # Sampling from a handful of rows can leave none.
         own = {"bagging_freq": int(len(split.train) >= 30), "seed": parameters["seed"] + 7 * number}
@@ -126,7 +139,8 @@ class _Binned:
 
 def _trees(job: Job, booster: lightgbm.Booster, n_iterations: int) -> Trees:
     """The trees of the booster's first `n_iterations`."""
-    builder, objective = TreeBuilder(), job.objective
+    builder = TreeBuilder()
+    objective = job.objective
     if not n_iterations:  # To dump_model, 0 means all.
         return builder.build()
     for tree in booster.dump_model(n_iterations)["tree_info"]:

@@ -86,7 +86,8 @@ class Trees:
 
     def walked(self, table: np.ndarray, d_out: int) -> np.ndarray:
         """The same by following each row down each tree, which is quicker for few rows or large trees."""
-        result, to_outputs = np.zeros((len(table), d_out)), np.eye(d_out)[self.output]
+        result = np.zeros((len(table), d_out))
+        to_outputs = np.eye(d_out)[self.output]
         n_trees = _PATHS_AT_ONCE // max(min(len(table), _ROWS_AT_ONCE), 1)
         for rows in (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(table), _ROWS_AT_ONCE)):
             for trees in (slice(at, at + n_trees) for at in range(0, len(self.roots), n_trees)):
@@ -96,7 +97,8 @@ class Trees:
 
     def _leaves(self, table: np.ndarray, roots: np.ndarray) -> np.ndarray:
         """The leaf at which each row ends, as (trees, rows)."""
-        cells, children = table.ravel(), self.children.ravel()
+        cells = table.ravel()
+        children = self.children.ravel()
         reached = np.repeat(roots, len(table))
         first_cell = np.tile(np.arange(len(table)) * table.shape[1], len(roots))
         moving = np.flatnonzero(self.column.take(reached) >= 0)
@@ -126,7 +128,8 @@ class Trees:
 
     @classmethod
     def from_state(cls, state: dict[str, Any], n_columns: int, d_out: int) -> "Trees":
-        trees, n_nodes = cls(**state), len(state["column"])
+        trees = cls(**state)
+        n_nodes = len(state["column"])
         inner = np.flatnonzero(trees.column >= 0)
         shapes = [trees.column.shape, trees.value.shape, trees.by_level.shape, trees.children.shape]
         whole = (trees.roots, trees.output, trees.column, trees.children, trees.levels)
@@ -166,14 +169,17 @@ class TreeBuilder:
     def _add(self, node: dict[str, Any], scale: float) -> tuple[int, float, int]:
         """The node's position, the sum of the values that its training rows ended at, and their count."""
         if "leaf_value" in node:
-            value, count = scale * node["leaf_value"], node.get("leaf_count", 0)
+            value = scale * node["leaf_value"]
+            count = node.get("leaf_count", 0)
             return self._node(-1, value), value * count, count
         by_level = node["decision_type"] == "=="
         at = self._node(node["split_feature"], 0.0 if by_level else node["threshold"], by_level)
         if by_level:
             self._levels += [(at, int(level)) for level in str(node["threshold"]).split("||")]
-        left, right = self._add(node["left_child"], scale), self._add(node["right_child"], scale)
-        total, count = left[1] + right[1], left[2] + right[2]
+        left = self._add(node["left_child"], scale)
+        right = self._add(node["right_child"], scale)
+        total = left[1] + right[1]
+        count = left[2] + right[2]
         if node["missing_type"] == "NaN":
             gap = left[0] if node["default_left"] and not by_level else right[0]
         else:
@@ -183,7 +189,8 @@ class TreeBuilder:
         return at, total, count
 
     def build(self) -> Trees:
-        trees, tests = np.array(self._trees, np.int32).reshape(-1, 2), np.array(self._tests).reshape(-1, 3)
+        trees = np.array(self._trees, np.int32).reshape(-1, 2)
+        tests = np.array(self._tests).reshape(-1, 3)
         return Trees(
             roots=trees[:, 0].copy(),
             output=trees[:, 1].copy(),

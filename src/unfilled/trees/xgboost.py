@@ -38,7 +38,8 @@ def grow(job: Job, report: Report) -> Grown:
 
 
 def _trees(job: Job, booster: xgboost.Booster) -> Trees:
-    model, parts = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"], []
+    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+    parts = []
     for tree, output in zip(model["trees"], model["tree_info"], strict=True):
         left, right, column = (
             np.array(tree[key]) for key in ("left_children", "right_children", "split_indices")

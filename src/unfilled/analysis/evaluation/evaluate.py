@@ -102,10 +102,8 @@ def evaluate(
             model, X, y, sample_weight, groups, allow, "evaluate", named
         )
         scorer = scorer_for(model, trained(model).task, data, horizon, threshold)
-        fits, predictions = (
-            [(copy.copy(model), np.arange(len(data.cohort)))],
-            predictions_of(model, data.cohort, scorer),
-        )
+        fits = [(copy.copy(model), np.arange(len(data.cohort)))]
+        predictions = predictions_of(model, data.cohort, scorer)
         evidence = Evidence(fits, data, scorer, predictions, random_state, is_apparent=is_apparent)
     else:
         model, data, risks = with_risks(model, X, y, sample_weight, groups, classes, notes := Notes())
@@ -169,7 +167,8 @@ def robustness(
         check_known(
             {"without": [name for each in losses.values() for name in each]}, own.view.vocabulary.sources
         )
-    fits, rng = [(model, np.arange(len(data.cohort)))], generator(random_state)
+    fits = [(model, np.arange(len(data.cohort)))]
+    rng = generator(random_state)
     return measured(
         fits,
         data,
@@ -193,7 +192,8 @@ def _to_score(
 ) -> tuple[Supervised, Labelled, Notes, bool]:
     """The model for one call of `function`, the samples to score, notes on them, and whether it has seen them."""
     check_supervised(model, function)
-    model, notes = allowing(model, allow), Notes()
+    model = allowing(model, allow)
+    notes = Notes()
     own = trained(model)
     beside = [*named, *([groups] if isinstance(groups, str) else [])]
     data, uses = own.to_score(own.labelled(X, y, sample_weight, beside, notes), notes)

@@ -116,7 +116,8 @@ def evaluation_of(evidence: Evidence, notes: list[str]) -> Evaluation:
         )
         return replace(result, apparent=evidence.is_apparent)
 
-    scorer, data = evidence.scorer, evidence.data
+    scorer = evidence.scorer
+    data = evidence.data
     whole = of(scorer, np.asarray, data.groups, is_part=False)
     at = {
         each.key: whole
@@ -171,7 +172,8 @@ def scored(
     def scores(weight: np.ndarray) -> dict[tuple[str, str], float]:
         # A resample may draw only samples without a weight. It then counts as the data itself.
         weight = weight * scorer.weights if (weight * scorer.weights).any() else scorer.weights
-        ours, against = own(weight), theirs(weight) if theirs else {}
+        ours = own(weight)
+        against = theirs(weight) if theirs else {}
         ours = {name: x for name, x in ours.items() if name in (only or ours)}
         against = {k: x for k, x in against.items() if k in ours and other and k in (other.only or against)}
         parts = {
@@ -181,7 +183,8 @@ def scored(
         }
         return {(part, name): value for part, values in parts.items() for name, value in values.items()}
 
-    fewest, notes = min(len(np.unique(groups[rows])) for rows in scorer.kinds()), []
+    fewest = min(len(np.unique(groups[rows])) for rows in scorer.kinds())
+    notes = []
     if fewest < _FEWEST:
         outcome = "there are no intervals" if withhold else "any intervals are too narrow"
         kind = "have the rarest outcome" if len(scorer.kinds()) > 1 else "are scored"
@@ -216,6 +219,7 @@ def scored(
 def _widen(metrics: dict[str, Estimate], among: dict[str, np.ndarray], groups: np.ndarray) -> None:
     """Give Wilson's interval to a share of 0 or 1, or of a few groups, whose doubt resampling cannot show."""
     for name, rows in among.items():
-        (value, low, high), size = metrics[name], len(np.unique(groups[rows]))
+        (value, low, high) = metrics[name]
+        size = len(np.unique(groups[rows]))
         if size and not np.isnan(low) and (low == high or size < _FEWEST):
             metrics[name] = Estimate(value, *wilson(value, size))

@@ -84,7 +84,8 @@ def with_risks(
     given = numbers_of(risks, data, "The risks", way_out)
     if isinstance(kind, Classifier) and not _has_two_classes(data.values):
         if given.size == len(given) and kind.ordered is None:
-            kind, data = Regressor(), _as_quantity(data, given)
+            kind = Regressor()
+            data = _as_quantity(data, given)
         elif (
             given.size > len(given)
             and kind.ordered is not None

@@ -157,7 +157,8 @@ def _robustness(evidence: "Evidence") -> list[Any]:
 
 def _importance(evidence: "Evidence", horizon: float | None) -> list[Any]:
     """The variables' importance. Each sample is explained by the fit that predicted it, and by any horizon."""
-    rng, cohort = generator(evidence.random_state), evidence.data.cohort
+    rng = generator(evidence.random_state)
+    cohort = evidence.data.cohort
     chosen = rng.permutation(len(cohort))[:MOST_FOR_IMPORTANCE]
     observed = Observed.of(cohort[chosen], trained(evidence.fits[0][0]).view).frame()
     n_players = max(observed.n_unique(["sample", "variable"]), 1)
@@ -199,7 +200,8 @@ def _variables(evidence: "Evidence") -> list[Any]:
         n_groups=n_groups, fitted_missing=1 - view.profile.share, fitted=view.profile.medians
     )
     size = (len(cohort), "sample") if cohort.stay is None else (len(np.unique(cohort.stay)), "stay")
-    is_external, rows = len(evidence.fits) == 1, []
+    is_external = len(evidence.fits) == 1
+    rows = []
     for row in found.sort("missing", "variable").head(_MOST_VARIABLES).sort("variable").iter_rows(named=True):
         cells = [row["variable"], f"{row['missing']:.0%}", _typical(row, *size)]
         fitted = [f"{row['fitted_missing']:.0%}", "" if np.isnan(row["fitted"]) else number(row["fitted"])]

@@ -43,10 +43,14 @@ def outcome_title(result: Evaluation) -> str:
 def how_made(result: Evaluation) -> Grid:
     """The table of the model, its training and its evaluation."""
     evidence: Evidence = result._evidence
-    model, n_fits = evidence.fits[0][0], len(evidence.fits)
+    model = evidence.fits[0][0]
+    n_fits = len(evidence.fits)
     own = trained(model)
-    window, record, parts = own.view.window, own.record, parts_of(own.model, own.fitted)
-    members, chosen = _members(model), own.chosen_threshold
+    window = own.view.window
+    record = own.record
+    parts = parts_of(own.model, own.fitted)
+    members = _members(model)
+    chosen = own.chosen_threshold
     evaluation = "On the data given"
     if evidence.is_apparent:
         evaluation += ", which the model has partly seen (apparent)"

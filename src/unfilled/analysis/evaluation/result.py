@@ -304,7 +304,8 @@ def centre_parts(result: Evaluation) -> list[Any]:
 def forest(result: Evaluation, *, of_centres: bool) -> "Figure":
     from unfilled.report import forest_plot
 
-    parts, metrics = result.centres if of_centres else result.subgroups, {}
+    parts = result.centres if of_centres else result.subgroups
+    metrics = {}
     for name in result.pooled if of_centres else leading(result):
         summaries = [result.metrics[name]]
         if of_centres:

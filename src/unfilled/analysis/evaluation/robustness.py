@@ -87,7 +87,8 @@ class Robustness(Shown):
 
         rows = self._listed()
         metrics = {title_of(name): [row.metrics[name] for row in rows] for name in self._shown}
-        changes, kept = [row.change for row in rows], [row.kept for row in rows]
+        changes = [row.change for row in rows]
+        kept = [row.kept for row in rows]
         return style.save(
             robustness_plot.draw(changes, kept, [row.is_harmful for row in rows], metrics), path
         )
@@ -153,7 +154,8 @@ def measured(
         notes = [*notes, f"The samples are drawn from all {len(data.cohort):,}."]
     parts = [(trained(model), own) for model, rows in fits if len(own := np.intersect1d(rows, chosen))]
     order = np.concatenate([rows for _, rows in parts])
-    scorer, groups = scorer[order], data.groups[order]
+    scorer = scorer[order]
+    groups = data.groups[order]
     targets = [own.task.targets(data.values[rows], data.weights[rows]) for own, rows in parts]
     outputs = {}
     with progress("Changing the data", parts[0][0].usage.verbose) as report:
@@ -241,13 +243,15 @@ def _frequencies(view: View, rng: np.random.Generator) -> dict[str, Change]:
 
 def _usual_losses(cohort: CohortData, view: View) -> list[tuple[str, tuple[str, ...]]]:
     """The variables of each of the commonest feeds, and of all that is measured often or seldom, after a title."""
-    feeds, names = Feeds.fit(cohort, view), np.array(view.vocabulary.sources, dtype=object)
+    feeds = Feeds.fit(cohort, view)
+    names = np.array(view.vocabulary.sources, dtype=object)
     is_seen = (feeds.share > 0) & (names != ELAPSED)
     share = np.bincount(feeds.feed, feeds.share * is_seen) / np.bincount(feeds.feed)
     common = [feed for feed in np.argsort(-share, kind="stable")[:_MOST_FEEDS] if share[feed] >= _RAREST_FEED]
     singly = [tuple(names[is_seen & (feeds.feed == feed)]) for feed in common]
     losses = [(f"Without {listed(map(view.vocabulary.title_of, lost), 3)}", lost) for lost in singly]
-    is_measured, is_rare = is_seen & (feeds.frequency > 0), feeds.frequency < feeds.natural_cut()
+    is_measured = is_seen & (feeds.frequency > 0)
+    is_rare = feeds.frequency < feeds.natural_cut()
     groups = {"rarer": tuple(names[is_measured & is_rare]), "commoner": tuple(names[is_measured & ~is_rare])}
     for word, lost in groups.items():
         if all(groups.values()) and lost not in singly:

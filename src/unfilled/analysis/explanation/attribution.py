@@ -23,10 +23,12 @@ from unfilled.threads import side_by_side, threads
 
 _MOST_PLAYERS = 1_000
 """The cost grows with the square of their number. Past this, neighbouring observations of a variable play as one."""
-_FEWEST_ORDERS, _MOST_ORDERS = 2, 200
+_FEWEST_ORDERS = 2
+_MOST_ORDERS = 200
 _PREDICTIONS = 4_000
 """By default, as many orders are drawn as take about this many predictions."""
-_OBSERVATIONS_AT_ONCE, _SUBSETS_AT_ONCE = 500_000, 1_024
+_OBSERVATIONS_AT_ONCE = 500_000
+_SUBSETS_AT_ONCE = 1_024
 
 
 def attribute(
@@ -51,12 +53,15 @@ def attribute(
         for order in own
         for size in range(1, len(order))
     )
-    whole, empty = model.outputs(cohort), model.outputs(seen.cohort_of([np.zeros(0, dtype=int)]))
+    whole = model.outputs(cohort)
+    empty = model.outputs(seen.cohort_of([np.zeros(0, dtype=int)]))
     counts = [len(own) * max(own.shape[1] - 1, 0) for own in places]
     outputs = np.split(_outputs(model, seen, subsets, sum(counts)), np.cumsum(counts)[:-1])
-    attribution, totals = np.zeros(len(seen.sample)), []
+    attribution = np.zeros(len(seen.sample))
+    totals = []
     for at, rows in enumerate(seen.by_sample()):
-        player, scale = players[at][0], partial(model.task.explained, own=whole[at])
+        player = players[at][0]
+        scale = partial(model.task.explained, own=whole[at])
         baseline, output = scale(np.stack([empty[0], whole[at]]))
         totals.append((output, baseline))
         if len(rows):
@@ -101,13 +106,15 @@ def _outputs(
 
 
 def _batches(subsets: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
-    batch, size = [], 0
+    batch = []
+    size = 0
     for subset in subsets:
         batch.append(subset)
         size += len(subset)
         if size >= _OBSERVATIONS_AT_ONCE or len(batch) == _SUBSETS_AT_ONCE:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         yield batch
 

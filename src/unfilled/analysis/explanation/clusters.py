@@ -25,7 +25,8 @@ def contrasts(view: View, cohort: CohortData, cluster: pl.Series) -> pl.DataFram
     That is in standard deviations of all samples. A sample counts with the mean of its numbers, the share of
     its levels, or the number of its events. `missing` is the share of the cluster without the variable.
     """
-    rows, keys = Observed.of(cohort, view).frame(), ["variable", "level"]
+    rows = Observed.of(cohort, view).frame()
+    keys = ["variable", "level"]
     having = rows.group_by("sample", "variable").agg(
         pl.col("value").mean(), n=pl.len(), is_level=pl.col("level").is_not_null().any()
     )
@@ -53,15 +54,18 @@ def contrasts(view: View, cohort: CohortData, cluster: pl.Series) -> pl.DataFram
         ],
         how="diagonal",
     ).with_columns(cluster=pl.lit(cluster).gather("sample"))
-    value, whole = pl.col("value"), ("variable", "level")
+    value = pl.col("value")
+    whole = ("variable", "level")
     totals = values.group_by(whole).agg(all_n=pl.len(), all_sum=value.sum(), spread=value.std())
     found = (
         values.group_by("cluster", *whole)
         .agg(n=pl.len(), sum=value.sum())
         .join(totals, on=keys, nulls_equal=True)
     )
-    n, n_others = pl.col("n"), pl.col("all_n") - pl.col("n")
-    inside, outside = pl.col("sum") / n, (pl.col("all_sum") - pl.col("sum")) / n_others
+    n = pl.col("n")
+    n_others = pl.col("all_n") - pl.col("n")
+    inside = pl.col("sum") / n
+    outside = (pl.col("all_sum") - pl.col("sum")) / n_others
     sizes = pl.lit(pl.Series(np.bincount(cluster.to_numpy()))).gather("cluster")
     return (
         found.filter(n >= _FEWEST, n_others >= _FEWEST, pl.col("spread") > 0)

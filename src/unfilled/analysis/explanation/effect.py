@@ -24,8 +24,10 @@ from unfilled.report.text import Grid, Shown, aligned
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_SAMPLES, _MOST_SEARCHED = 500, 20_000
-_MOST_VALUES, _MOST_LINES = 25, 6
+_MOST_SAMPLES = 500
+_MOST_SEARCHED = 20_000
+_MOST_VALUES = 25
+_MOST_LINES = 6
 
 
 def effect(
@@ -59,8 +61,10 @@ def effect(
     ['label', 'value', 'share', 'risk', 'lower_quartile', 'upper_quartile']
     """
     check_supervised(model, "effect")
-    own, notes = trained(allowing(model, allow)).focused(horizon, cause), Notes()
-    view, cohort = own.view, own.cohort(X, notes=notes)
+    own = trained(allowing(model, allow)).focused(horizon, cause)
+    notes = Notes()
+    view = own.view
+    cohort = own.cohort(X, notes=notes)
     at = view.vocabulary.position(variable)
     cohort = cohort[generator(random_state).permutation(len(cohort))[:_MOST_SEARCHED]]
     having, last = _last_values(cohort, view, at)
@@ -122,7 +126,8 @@ def _grid(variable: Variable, found: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 def _set_to(cohort: CohortData, donor: CohortData, view: View, variable: int, value: float) -> CohortData:
     """The samples with every observation of a variable at `value`. A level is written as the sample `donor` has it."""
-    store, translate = cohort.store, Translation(view.vocabulary, cohort.store)
+    store = cohort.store
+    translate = Translation(view.vocabulary, cohort.store)
     everything = np.arange(len(store.code))
     is_own = (
         translate(Visible(1, 0 * everything, store.time, store.code, store.number, everything))[0] == variable
@@ -131,7 +136,8 @@ def _set_to(cohort: CohortData, donor: CohortData, view: View, variable: int, va
     given, number = translate(seen)
     last = np.flatnonzero((given == variable) & ~np.isnan(number))[-1]
     is_level = view.vocabulary.variables[variable].kind != "number" or np.isnan(seen.number[last])
-    code, numbers = np.where(is_own, seen.code[last], store.code), store.number.copy()
+    code = np.where(is_own, seen.code[last], store.code)
+    numbers = store.number.copy()
     numbers[is_own] = seen.number[last] if is_level else value
     # An age, or a time since the start, is otherwise worked out anew for each sample.
     computed: dict[str, Any] = {

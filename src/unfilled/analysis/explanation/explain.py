@@ -55,7 +55,8 @@ def explain(
         random_state: The seed of the orders, or of the map.
     """
     _check(model, X, method, per, n_permutations, n_layers)
-    own, rng = trained(model).focused(horizon), generator(random_state)
+    own = trained(model).focused(horizon)
+    rng = generator(random_state)
     if method != "attribution":
         from unfilled.analysis.explanation import networks
 
@@ -105,7 +106,8 @@ def _check(model: Any, X: Any, method: str, per: str, n_permutations: Any, n_lay
         raise InputError("explain takes a fitted unfilled estimator. Fit one first, or load it.")
     if method not in _MODEL_FOR:
         raise InputError(f"There is no method {quoted(method)}. {choices(method, _MODEL_FOR)}")
-    needed, own = _MODEL_FOR[method], name_of(model.model_)
+    needed = _MODEL_FOR[method]
+    own = name_of(model.model_)
     if needed not in (None, own):
         way_out = (
             "Take that member with .member(name), fit such a model," if own == "auto" else "Fit such a model,"

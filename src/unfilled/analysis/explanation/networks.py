@@ -20,7 +20,8 @@ from unfilled.nn.summit.packing import pack
 from unfilled.training.devices import on_device
 
 ENTRY_COUNT = "(entries in the bin)"
-_MOST_CELLS, _MOST_MAPPED = 20_000_000, 2_000
+_MOST_CELLS = 20_000_000
+_MOST_MAPPED = 2_000
 
 
 def _network(model: Trained) -> Any:
@@ -35,8 +36,11 @@ def _encoders(model: Trained) -> list[SummitEncoder]:
 
 def rolled_out(model: Trained, cohort: CohortData, *, n_layers: int | None, revised: bool) -> pl.DataFrame:
     """A row for each observed cell, or unless `revised` for each cell, with its `bin` and its share of attention."""
-    tokenizer, encoders = _network(model).preparation, _encoders(model)
-    bins, width, depth = tokenizer.bins, tokenizer.n_variables, len(encoders[0].layers)
+    tokenizer = _network(model).preparation
+    encoders = _encoders(model)
+    bins = tokenizer.bins
+    width = tokenizer.n_variables
+    depth = len(encoders[0].layers)
     if n_layers is not None and (not isinstance(n_layers, int) or not 1 <= n_layers <= depth):
         raise InputError(f"n_layers must be from 1 to the model's {depth}, not {n_layers!r}.")
     if not revised and len(cohort) * bins.count * width > _MOST_CELLS:
@@ -44,19 +48,22 @@ def rolled_out(model: Trained, cohort: CohortData, *, n_layers: int | None, revi
             f"Plain rollout has a row for every cell, and the limit is {_MOST_CELLS:,}. Explain fewer samples."
         )
     cells = tokenizer.cells(cohort)
-    tokens, parts = tokenizer.tokens(cells), []
+    tokens = tokenizer.tokens(cells)
+    parts = []
     for sample in range(len(cohort)):
         batch = on_device(tokens.batch(np.array([sample])), "cpu")
         part = pack(batch, n_bins=bins.count, n_variables=width, budget=1)[0][0]
         shares = [rollout(each, part, n_layers=n_layers or depth, revised=revised) for each in encoders]
         empty, share = np.split(torch.stack(shares).mean(dim=0).double().numpy(), [bins.count])
         own = slice(*tokens.offsets[sample : sample + 2])
-        cell, value = cells.bin[own].astype(np.int64) * width + cells.variable[own], cells.value[own]
+        cell = cells.bin[own].astype(np.int64) * width + cells.variable[own]
+        value = cells.value[own]
         if not revised:
             of_empty = (empty / part.weight[0, : bins.count].clamp(1).numpy()).repeat(width)
             grid = np.stack([np.full(len(of_empty), np.nan), of_empty])
             grid[:, cell] = value, share
-            cell, (value, share) = np.arange(bins.count * width), grid
+            cell = np.arange(bins.count * width)
+            (value, share) = grid
         parts.append((np.full(len(cell), sample), cell, value, share))
     samples, cell, value, share = map(np.concatenate, zip(*parts, strict=True))
     bin, variable = np.divmod(cell, width)
@@ -70,7 +77,8 @@ def rolled_out(model: Trained, cohort: CohortData, *, n_layers: int | None, revi
 
 def embedding_map(model: Trained, rng: np.random.Generator) -> pl.DataFrame:
     """`variable`, `level`, `x` and `y`: a t-SNE map of SCANE's vectors, before any value scales them."""
-    tokenizer, vectors = _network(model).preparation, _encoders(model)[0].scane.weight.detach().numpy()
+    tokenizer = _network(model).preparation
+    vectors = _encoders(model)[0].scane.weight.detach().numpy()
     names = [
         (each.title or each.name, level)
         for each in (*tokenizer.vocabulary.variables, Variable(ENTRY_COUNT, "number"))
@@ -100,7 +108,8 @@ def influences(model: Trained, cohort: CohortData) -> tuple[pl.DataFrame, pl.Dat
     rows = maker.transform(cohort)
     added = run_on(lambda batch: encoder.each(batch).transpose(0, 1)[batch["shown"]], rows, "cpu").numpy()
     whole = run_on(encoder, rows, "cpu").numpy()
-    columns, no_time = Vocabulary(tuple(maker.summaries.columns)), np.full(len(sample), np.nan)
+    columns = Vocabulary(tuple(maker.summaries.columns))
+    no_time = np.full(len(sample), np.nan)
     found = user_rows(cohort, columns, sample, no_time, feature, table[sample, feature])
     distance = np.linalg.norm(added, axis=1).astype(np.float64)
     return found.with_columns(attribution=distance, without=pl.Series(whole[sample] - added)), pl.DataFrame(

@@ -30,7 +30,9 @@ class Observed:
 
     @classmethod
     def of(cls, cohort: CohortData, view: View, *, once: bool = False) -> "Observed":
-        translate, parts, done = Translation(view.vocabulary, cohort.store), [], 0
+        translate = Translation(view.vocabulary, cohort.store)
+        parts = []
+        done = 0
         for seen in view.window.visible(cohort, once=once):
             variable, value = translate(seen)
             arrays = (seen.sample + done, seen.time, seen.position, seen.number, variable, value)
@@ -44,7 +46,9 @@ class Observed:
 
     def cohort_of(self, subsets: Sequence[np.ndarray]) -> CohortData:
         """A sample for each subset of one sample's observations. Their anchor is at time 0."""
-        rows, subject, window = np.concatenate(subsets), np.arange(len(subsets)), self.view.window
+        rows = np.concatenate(subsets)
+        subject = np.arange(len(subsets))
+        window = self.view.window
         store = replace(
             self.cohort.store,
             offsets=ragged.offsets_of(np.array([len(subset) for subset in subsets])),

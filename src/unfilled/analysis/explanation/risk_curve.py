@@ -25,7 +25,9 @@ from unfilled.report.text import Grid, Shown, aligned
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_LISTED, _MOST_LINES, _RANKED_AT = 30, 6, 12
+_MOST_LISTED = 30
+_MOST_LINES = 6
+_RANKED_AT = 12
 
 
 def risk_curve(model: Any, X: Any, *, subject: Any = None, horizon: Any = None) -> "RiskCurve":
@@ -80,7 +82,8 @@ class RiskCurve(Shown):
 
         if not isinstance(n_variables, int) or not 0 <= n_variables <= 50:
             raise InputError(f"n_variables must be a whole number from 0 to 50, not {n_variables!r}.")
-        cohort, model = self._cohort, trained(self._model)
+        cohort = self._cohort
+        model = trained(self._model)
         observed = Observed.of(cohort, model.view, once=True).frame().drop_nulls("time")
         lines = dict(sorted(self._lines.items(), key=lambda line: -line[1].max())[:_MOST_LINES])
         series = risk_plot.RiskLines(
@@ -98,7 +101,8 @@ class RiskCurve(Shown):
         """The variables, by how much their attribution varies along the curve."""
         some = self._cohort[spaced(len(self._cohort), _RANKED_AT)]
         rows = attributed(trained(self._model), some, True, 4, generator(0))._rows
-        size, share = pl.col("attribution"), pl.len() / len(some)
+        size = pl.col("attribution")
+        share = pl.len() / len(some)
         spread = (size**2).mean() * share - (size.mean() * share) ** 2
         ranked = rows.group_by("variable").agg(spread=spread.round(12), size=size.abs().sum())
         return ranked.sort(-pl.col("spread"), -pl.col("size"), "variable")["variable"]
@@ -118,7 +122,8 @@ class RiskCurve(Shown):
         about = f" of {quoted(target)}" if isinstance(target, str) else ""
         if (positive := own.task.pos_label) is not None:
             about += f" {'being' if about else 'of'} {quoted(positive)}"
-        what, size = self._scale.removesuffix(" of each class"), counted(len(self._cohort), "prediction")
+        what = self._scale.removesuffix(" of each class")
+        size = counted(len(self._cohort), "prediction")
         return f"{what}{about} for subject {self._cohort.ids[0]} ({size})"
 
     def _parts(self) -> list[Any]:
@@ -143,7 +148,8 @@ def of_subject(cohort: CohortData, subject: Any) -> np.ndarray:
 
 def sample_at(cohort: CohortData, at: Any) -> int:
     """The position of the last prediction time by `at`, or without it of the very last."""
-    clock, end = cohort.store.clock, cohort.end
+    clock = cohort.store.clock
+    end = cohort.end
     if clock is None or end is None:
         raise InputError(
             f"{kw.at} is for data with prediction times. Leave it out, or read the events with {kw.every}."

@@ -51,7 +51,8 @@ def inspect(X: Any, *, by: Any = None, like: Any = None) -> Inspection:
     variables, n_empty = describe(cohort, window, vocabulary)
     notes = [*cohort.notes.lines, *typing_notes]
     notes += _general_notes(cohort, window, vocabulary, n_empty, like)
-    command, changes = None, dict[str, str]()
+    command = None
+    changes = dict[str, str]()
     if model is None:
         by_code = variables.with_columns(variable=variables.get_column("code", default=variables["variable"]))
         verdict, command = _as_fit_sees(cohort, window, vocabulary, by_code)
@@ -180,7 +181,8 @@ def _with_target(cohort: CohortData, window: Window, target: str | None) -> tupl
     if target is None or (window.clock is not None and target in cohort.store.variables):
         return cohort, GuardedOutcome()
     values = cells.typed_losslessly(values_of(cohort, target))
-    cohort, values = cohort[values.is_not_null().to_numpy()], values.drop_nulls()
+    cohort = cohort[values.is_not_null().to_numpy()]
+    values = values.drop_nulls()
     if values.n_unique() <= 20:
         return cohort, GuardedOutcome(classes=values.rank("dense").to_numpy().astype(np.int64) - 1)
     return cohort, GuardedOutcome(
@@ -223,7 +225,8 @@ def _as_predict_sees(cohort: CohortData, like: Trained) -> tuple[list[str], dict
 
 
 def _with_changes(variables: pl.DataFrame, like: Trained, changes: dict[str, str]) -> pl.DataFrame:
-    names, name = like.view.vocabulary.names, pl.col("variable")
+    names = like.view.vocabulary.names
+    name = pl.col("variable")
     medians = dict(zip(names, like.view.profile.medians.tolist(), strict=True))
     changes = changes | dict.fromkeys(set(variables["variable"]) - set(names), "new")
     return variables.with_columns(

@@ -41,7 +41,8 @@ class Inspection(Shown):
 
     def _table(self) -> list[Any]:
         """The table of variables. Of very many, it has those that changed and the commonest."""
-        variables, changed = self._variables, pl.col("^change$").is_not_null().any()
+        variables = self._variables
+        changed = pl.col("^change$").is_not_null().any()
         ranks = variables.group_by("variable", maintain_order=True).agg(changed, pl.col("count").sum())
         ranks = ranks.sort(sorted(ranks.columns[1:]), descending=True, maintain_order=True)
         shown = variables.filter(pl.col("variable").is_in(ranks["variable"].head(_MOST_SHOWN).implode()))

@@ -44,7 +44,8 @@ def sample_size(
     """
     rules.check(SimpleNamespace(**locals()), _RULES)
     if prevalence is not None and (rate, horizon, follow_up) == (None, None, None):
-        events_each, most_r2 = prevalence, criteria.most_r2_of_share(prevalence)
+        events_each = prevalence
+        most_r2 = criteria.most_r2_of_share(prevalence)
         precision = criteria.for_the_share(prevalence)
     elif prevalence is None and rate and horizon and follow_up:
         if (events_each := rate * follow_up) > 1:
@@ -52,10 +53,8 @@ def sample_size(
                 f"{kw.rate} times {kw.follow_up} is {events_each:g} events for each patient, who can have one at "
                 "most. Give both in the same unit of time, and the rate for one patient."
             )
-        most_r2, precision = (
-            criteria.most_r2_of_events(events_each),
-            criteria.for_the_risk_by(horizon, rate, follow_up),
-        )
+        most_r2 = criteria.most_r2_of_events(events_each)
+        precision = criteria.for_the_risk_by(horizon, rate, follow_up)
     else:
         raise InputError(
             f"Give {kw.prevalence} for a yes-or-no outcome, or else {kw.rate}, {kw.horizon} and {kw.follow_up} for a "

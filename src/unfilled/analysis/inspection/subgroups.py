@@ -13,7 +13,8 @@ from unfilled.errors import InputError, counted, kw, quoted
 from unfilled.estimators.labelled import Labelled
 from unfilled.features.windows import Window
 
-MAX_SUBGROUPS, _MOST_COLUMNS = 50, 10
+MAX_SUBGROUPS = 50
+_MOST_COLUMNS = 10
 
 
 def names_by(by: Any) -> list[str]:
@@ -92,7 +93,8 @@ def values_of(cohort: CohortData, name: str) -> pl.Series:
     is_own &= np.array([word not in passed_over for word in store.code_word], dtype=bool)
     values: list[str | None] = []
     for seen in Window.fit(cohort, "all").visible(cohort):
-        done, own = len(values), is_own[seen.code]
+        done = len(values)
+        own = is_own[seen.code]
         values += [None] * seen.n_samples
         for sample, code, number in zip(
             seen.sample[own], seen.code[own], seen.number[own].tolist(), strict=True

@@ -37,6 +37,7 @@ _WORDS = {
     "state": r"(?!(?:vital|event|surv\w*|os|pfs|dfs|rfs|efs|death)\b)\w+ status",  # As of smoking: mostly an input.
     "variable": VARIABLE_WORDS,
     "value": VALUE_WORDS,
+    "reported": r"result(?:ed)?|report(?:ed)?|verified|released|store ?time",
     "unit": r"^(?:(?:result|value) ?)?(?:units?|uom)$",
 }
 
@@ -142,6 +143,7 @@ def likely_roles(cohort: CohortData, variables: pl.DataFrame) -> dict[str, str]:
     dates = [name for name in others if name not in samples.store.variables]
     if not (times := dates or _named_like("time", [name for name in others if distinct.get(name, 0) > 1])):
         return {"id": ids[0], "group": ids[0]} if id == ids[0] else {"id": ids[0]}
+    times = _named_like("reported", times) or times  # A result is not known when its sample is drawn.
     # A time that is the same in all rows of a subject, such as the end of follow-up, has few values.
     roles = {"id": id, "time": max(times, key=lambda name: distinct.get(name, 0))}
     units = _named_like("unit", others) if long else []

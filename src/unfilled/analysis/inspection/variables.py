@@ -52,11 +52,14 @@ def describe(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> tupl
     Under `every=`, an observation counts once, and the gaps, the age and the time since start are those of a draw
     of the samples. Past 20 million observations, so are the quartiles, levels and distinct values.
     """
-    offsets, subjects = cohort.store.offsets, np.unique(cohort.subject)
+    offsets = cohort.store.offsets
+    subjects = np.unique(cohort.subject)
     step = int((offsets[subjects + 1] - offsets[subjects]).sum()) // _MOST_VALUES + 1
     values = [_Values(step) for _ in vocabulary.variables]
-    n_having, n_empty = np.zeros(len(vocabulary), dtype=int), 0
-    store, shared = cohort.store, np.full(len(vocabulary), cohort.stay is not None)
+    n_having = np.zeros(len(vocabulary), dtype=int)
+    n_empty = 0
+    store = cohort.store
+    shared = np.full(len(vocabulary), cohort.stay is not None)
     codes = {AGE: store.birth_code, ELAPSED: store.elapsed_code}
     shared &= np.array([codes.get(name) is None for name in vocabulary.names], dtype=bool)
     for seen in vocabulary.observations(cohort, window, once=True) if shared.any() else ():
@@ -75,7 +78,8 @@ def describe(cohort: CohortData, window: Window, vocabulary: Vocabulary) -> tupl
             vocabulary.names, vocabulary.variables, values, n_having, strict=True
         )
     ]
-    frame, own = pl.DataFrame(rows, schema=_SCHEMA), [each.name for each in vocabulary.variables]
+    frame = pl.DataFrame(rows, schema=_SCHEMA)
+    own = [each.name for each in vocabulary.variables]
     return frame if own == vocabulary.names else frame.with_columns(code=pl.Series(own)), n_empty
 
 

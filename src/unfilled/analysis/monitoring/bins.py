@@ -22,7 +22,9 @@ from unfilled.features.view import View
 COLUMNS = {"variable": pl.Int64, "kind": pl.String, "bin": pl.Int64, "n": pl.Int64}
 
 # Smaller changes than these raise no alarm, however sure they are.
-_DISTANCE, _SHARE, _RATIO = 0.15, 0.1, 1.5
+_DISTANCE = 0.15
+_SHARE = 0.1
+_RATIO = 1.5
 
 
 def counts_of(cohort: CohortData, view: View) -> pl.DataFrame:
@@ -31,7 +33,8 @@ def counts_of(cohort: CohortData, view: View) -> pl.DataFrame:
     for seen in view.vocabulary.observations(cohort, view.window):
         bins = np.full(len(seen.value), -1)
         for index, where in ragged.by_key(seen.variable):
-            values, quantiles = seen.value[where], view.profile.quantiles[index]
+            values = seen.value[where]
+            quantiles = view.profile.quantiles[index]
             if view.vocabulary.n_levels[index]:
                 bins[where] = values
             elif view.profile.described[index]:
@@ -75,11 +78,16 @@ def drifts(
 
     `n_fitted` is the number of patients that the training profile rests on.
     """
-    parts, profile = counts.partition_by("variable", "kind", as_dict=True), view.profile
+    parts = counts.partition_by("variable", "kind", as_dict=True)
+    profile = view.profile
     for index, was in enumerate(profile.share.tolist()):
         bins, n = parts.get((index, "count"), counts[:0])["bin", "n"].to_numpy().T
-        share, ratio, distance, changes = float(n.sum() / n_samples), None, None, []
-        having, had = round(share * n_patients), round(was * n_fitted)
+        share = float(n.sum() / n_samples)
+        ratio = None
+        distance = None
+        changes = []
+        having = round(share * n_patients)
+        had = round(was * n_fitted)
         if abs(share - was) > _SHARE or max(share, was) > _RATIO * min(share, was):
             chance = fisher_exact([[having, n_patients - having], [had, n_fitted - had]]).pvalue
             changes.append(
@@ -108,7 +116,8 @@ def drifts(
 
 def _distance(counts: pl.DataFrame | None, view: View, index: int) -> tuple[float | None, str]:
     """`Drift.distance`, and words on where it is largest."""
-    variable, profile = view.vocabulary.variables[index], view.profile
+    variable = view.vocabulary.variables[index]
+    profile = view.profile
     if counts is None or (variable.levels and not profile.levels[index]):
         return None, ""
     size = len(variable.levels) or 2 * len(LEVELS) + 1
@@ -120,7 +129,8 @@ def _distance(counts: pl.DataFrame | None, view: View, index: int) -> tuple[floa
         return float(abs(shares[at] - fitted[at])), text
     quantiles = profile.quantiles[index]
     first = 2 * np.searchsorted(quantiles, quantiles)  # Equal quantiles share their bins.
-    below, above = shares.cumsum()[first], 1 - shares.cumsum()[first + 1]
+    below = shares.cumsum()[first]
+    above = 1 - shares.cumsum()[first + 1]
     found = [
         (now - was, f"is {word} {edge:.4g} in {now:.0%} of its values, and was in at most {was:.0%}")
         for word, own, fitted in (("below", below, LEVELS), ("above", above, 1 - LEVELS))

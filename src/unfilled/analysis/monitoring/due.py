@@ -37,7 +37,8 @@ class Live:
     model: Trained
 
     def __unfilled_reading__(self) -> tuple[Roles, Vocabulary, Clock | None]:
-        roles, view = self.model.layout.roles, self.model.view
+        roles = self.model.layout.roles
+        view = self.model.view
         if roles.every is not None and isinstance(roles.end, str) and microseconds(roles.end) is None:
             ends = roles.columns_of(roles.end)
             roles = replace(
@@ -87,7 +88,8 @@ def _latest(cohort: CohortData, now: float, every: float) -> CohortData:
 
 def _endings(model: Trained, cohort: CohortData) -> list[np.ndarray]:
     """For each column of the data that ends follow-up, or holds an event that comes once: each sample's time."""
-    samples, names = cohort.samples, list(cohort.roles.at_risk)
+    samples = cohort.samples
+    names = list(cohort.roles.at_risk)
     for rule in cohort.roles.upcoming:
         names += [*rule.untils, *rule.competing, *(() if rule.recurrent else rule.events)]
     target = getattr(model.record, "target", None)

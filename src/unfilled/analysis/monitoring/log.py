@@ -190,8 +190,10 @@ def _key_of(model: SavedModel) -> tuple[str, str]:
 
 def _records(model: SavedModel, cohort: CohortData, rows: pl.DataFrame, now: float | None) -> pl.DataFrame:
     """The rows of the table `scores`, without their model."""
-    view, dates = trained(model.estimator).view, Clock("date")
-    present, clock = dates.present(), view.window.clock
+    view = trained(model.estimator).view
+    dates = Clock("date")
+    present = dates.present()
+    clock = view.window.clock
     time = np.full(len(cohort), now if clock is None and now is not None else present)
     # A sample of events is known by where its window ends, and a row of a table by what it holds.
     sample = view.hashes(cohort) if clock is None else silence.edges(cohort, view.window)

@@ -35,7 +35,10 @@ _CALIBRATION = "observed_over_expected"
 _SHOWN = (*_RANKING, _CALIBRATION, "calibration_slope")
 
 # Smaller changes than these raise no alarm, however sure they are.
-_MISCALIBRATION, _FALL, _THINNING, _EMPTY = 1.25, 0.05, 3, 0.1
+_MISCALIBRATION = 1.25
+_FALL = 0.05
+_THINNING = 3
+_EMPTY = 0.1
 
 
 def monitor(
@@ -66,7 +69,8 @@ def monitor(
         )
     if (wait := 0.0 if delay is None else microseconds(delay)) is None or wait < 0:
         raise InputError(f'{kw.delay} must be a duration such as "30d", not {quoted(delay)}.')
-    reviews, models = [], Log(log).read()
+    reviews = []
+    models = Log(log).read()
     last_run = max(
         (each.scores["logged_at"].dt.epoch("us").to_numpy().max(initial=0) for each in models), default=0
     )
@@ -107,7 +111,8 @@ class _Review:
     alarms: list[Alarm] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        model, is_by_then = self.logged.model, pl.col("time").dt.date().dt.epoch("us") <= self.until
+        model = self.logged.model
+        is_by_then = pl.col("time").dt.date().dt.epoch("us") <= self.until
         self.scores = self.logged.scores.filter(is_by_then).sort("time", "id")
         self.counts = self.logged.counts.filter(pl.col("day").dt.epoch("us") <= self.until)
         self.name = " ".join([model.hash, *(f"{key}={each}" for key, each in model.settings.items())])
@@ -117,10 +122,12 @@ class _Review:
     def done(self, first: float) -> "_Review":
         begun = self.scores["time"].dt.date().dt.truncate(self.period)
         starts = pl.date_range(begun[0], begun[-1], self.period, eager=True)
-        counted_in, ends = self.counts["day"].dt.truncate(self.period), starts.dt.offset_by(self.period)
+        counted_in = self.counts["day"].dt.truncate(self.period)
+        ends = starts.dt.offset_by(self.period)
         for start, end, last in zip(starts, ends, ends.dt.epoch("us"), strict=True):
             chance = _FALSE_ALARMS / 2 * min((end - start).total_seconds() * 1e6 / YEAR, 1)
-            rows, key = (begun == start).to_numpy(), {"model": self.name, "period": start}
+            rows = (begun == start).to_numpy()
+            key = {"model": self.name, "period": start}
             self.periods.append(key | self._volume(rows))
             found = [
                 *(self._thinning(chance / 20) if start != starts[-1] else ()),
@@ -159,10 +166,8 @@ class _Review:
 
     def _withheld(self, rows: np.ndarray, chance: float) -> Iterator[tuple[str, str | None, str]]:
         """The alarm for many samples with nothing in them. They are withheld only if few were so in training."""
-        n, share = (
-            self.periods[-1]["n_patients"],
-            self.scores["withheld"].to_numpy()[rows].sum() / max(rows.sum(), 1),
-        )
+        n = self.periods[-1]["n_patients"]
+        share = self.scores["withheld"].to_numpy()[rows].sum() / max(rows.sum(), 1)
         if share > _EMPTY and binom.sf(round(share * n) - 1, n, _EMPTY / 3) < chance:
             yield "volume", None, f"Nothing was observed in {share:.0%} of the samples, so they have no score"
 
@@ -170,7 +175,8 @@ class _Review:
         self, key: dict[str, Any], rows: np.ndarray, counts: pl.DataFrame, chance: float
     ) -> Iterator[tuple[str, str | None, str]]:
         """Note each variable's drift, and give its alarms."""
-        view, size = self.model.view, getattr(self.model.record, "size", None)
+        view = self.model.view
+        size = getattr(self.model.record, "size", None)
         if not len(own := self.scores.filter(rows, withheld=0)):
             return
         n_fitted = min(view.profile.n_samples, size.n_groups if size else self.model.record.n_samples)
@@ -186,8 +192,10 @@ class _Review:
         """Note the period's metrics if its outcomes are mature, and give their alarms."""
         if (outcomes := self.outcomes) is None:
             return
-        n_awaited, n_answered = int(rows[outcomes.awaited].sum()), int(rows[outcomes.answered].sum())
-        self.periods[-1]["n_outcomes"], own = n_answered, rows[outcomes.rows]
+        n_awaited = int(rows[outcomes.awaited].sum())
+        n_answered = int(rows[outcomes.answered].sum())
+        self.periods[-1]["n_outcomes"] = n_answered
+        own = rows[outcomes.rows]
         if (
             outcomes.scorer is None
             or outcomes.given is None
@@ -195,8 +203,10 @@ class _Review:
             or n_answered < _COMPLETE * n_awaited
         ):
             return
-        scorer, predictions = outcomes.scorer[own], outcomes.given.predictions[own]
-        patients, of = self.scores["patient"].to_numpy()[outcomes.rows[own]], scorer.scores(predictions)
+        scorer = outcomes.scorer[own]
+        predictions = outcomes.given.predictions[own]
+        patients = self.scores["patient"].to_numpy()[outcomes.rows[own]]
+        of = scorer.scores(predictions)
         available = of(scorer.weights)
         names = [name for name in _SHOWN if name in available and name in (outcomes.given.only or _SHOWN)]
         names = [name for name in names if name not in _RANKING or name == names[0]]

@@ -27,7 +27,11 @@ from unfilled.estimators.trained import TrainedSupervised
 from unfilled.tasks.outcome import Outcome, parse_outcome
 from unfilled.tasks.scoring import Other, Scorer
 
-_ID, _ROW, _START, _END, _AT = "<id>", "<row>", "<start>", "<end>", "<at>"
+_ID = "<id>"
+_ROW = "<row>"
+_START = "<start>"
+_END = "<end>"
+_AT = "<at>"
 _MANY_DATES = 20
 
 
@@ -47,14 +51,16 @@ class Matched:
 
 def matched(logged: Logged, scores: pl.DataFrame, labels: Any, y: Any, as_of: float, delay: float) -> Matched:
     """Find the outcomes of some of the `logged` scores. `as_of` and `delay` are on a clock of dates."""
-    model, own = logged.model, trained(logged.model.estimator)
+    model = logged.model
+    own = trained(logged.model.estimator)
     if not isinstance(own, TrainedSupervised):
         raise InputError(f"A {own.usage.estimator} predicts no outcome. Leave out {kw.labels}.")
     own = own.focused(model.settings.get("horizon"), model.settings.get("cause"))
     if y is None and own.record.target is None:
         raise InputError(f"The model was fitted on an array of outcomes. Name their column with {kw.y}.")
     outcome = own.task.as_at_fit(own.record.outcome if y is None else parse_outcome(y))
-    roles, clock = replace(own.layout.roles, id=logged.id_column), own.view.window.clock
+    roles = replace(own.layout.roles, id=logged.id_column)
+    clock = own.view.window.clock
     rule = next((each for each in roles.upcoming if each.name in outcome.columns), None)
     table = _labels(labels, roles, outcome, rule)
     rule = None if rule is None or rule.name in table.columns else rule
@@ -123,7 +129,8 @@ def _last_date(dates: np.ndarray, source: str) -> float:
 
 def _wait(model: TrainedSupervised, outcome: Outcome) -> float:
     """How long after a score the model's own outcome shows, where it says so and has dates."""
-    clock, rules = model.view.window.clock, model.layout.roles.upcoming
+    clock = model.view.window.clock
+    rules = model.layout.roles.upcoming
     lengths = [
         clock.length(each.within, "within") for each in rules if clock and each.name in outcome.columns
     ]
@@ -201,7 +208,8 @@ def _cohort(
     model: TrainedSupervised, scores: pl.DataFrame, cells: Table, rule: Upcoming | None
 ) -> CohortData:
     """A sample for each score, with its `cells` as outcomes and its position as the outcome `_ROW`."""
-    clock, numbers = model.view.window.clock, pl.int_range(len(scores), eager=True)
+    clock = model.view.window.clock
+    numbers = pl.int_range(len(scores), eager=True)
     labels = cells.with_columns(numbers.alias(_ID), numbers.alias(_ROW))
     if clock is None:
         return data_of(

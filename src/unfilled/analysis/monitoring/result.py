@@ -31,7 +31,8 @@ _COUNTS = {
     "n_marked": "Marked",
     "n_outcomes": "Outcomes",
 }
-_MOST_LISTED, _MOST_DRAWN = 12, 40
+_MOST_LISTED = 12
+_MOST_DRAWN = 40
 _METHOD = (
     "Inputs are compared with the model's training data. A period has metrics once nine tenths of the outcomes that "
     "it awaits are known, with 95% intervals over its patients. An alarm needs a change that is both large and "
@@ -108,7 +109,8 @@ class Monitoring(Shown):
 
     def _of_model(self, name: str) -> list[Any]:
         periods = self._of(self._periods, name)
-        counts, metrics = [each for each in _COUNTS if each in periods], _metrics_in(periods)
+        counts = [each for each in _COUNTS if each in periods]
+        metrics = _metrics_in(periods)
         rows = [
             [
                 str(row["period"]),
@@ -149,7 +151,8 @@ class Monitoring(Shown):
     def _pictures(self, name: str) -> list[Any]:
         from unfilled.report import monitor_plot, style
 
-        periods, drift = self._of(self._periods, name), self._of(self.drift, name)
+        periods = self._of(self._periods, name)
+        drift = self._of(self.drift, name)
         course = self._course(name)
         pictures = [
             Picture("By period", "Counts, and any metrics with their intervals.", style.data_uri(course))

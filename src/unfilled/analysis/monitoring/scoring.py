@@ -26,7 +26,9 @@ class LiveScoring:
 
     def scored(self, data: Cohort, when: Any = None) -> tuple[CohortData, pl.DataFrame]:
         """The samples, which with a moment `when` are those that are due, and their rows of `predict`."""
-        estimator, cohort, now = allowing(self.model.estimator, self.allow), data_of(data), None
+        estimator = allowing(self.model.estimator, self.allow)
+        cohort = data_of(data)
+        now = None
         own = trained(estimator)
         is_survivor = np.zeros(len(cohort), dtype=bool)
         if when is not None:

@@ -79,8 +79,10 @@ def compare(
     """
     notes: list[str] = []
     estimators = _estimators(_by_label(models), task, X, y, settings, notes)
-    first, folder = next(iter(estimators.values())), folder_for(resume, "compare")
-    kind, owner = task_type_of(first), type(first).__name__
+    first = next(iter(estimators.values()))
+    folder = folder_for(resume, "compare")
+    kind = task_type_of(first)
+    owner = type(first).__name__
     data = training_data(X, y, groups, kind, sample_weight)
     given = validation_data(data, X_val, y_val, owner, kind)
     fitted_task = task_for(first, data)

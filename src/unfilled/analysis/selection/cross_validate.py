@@ -56,7 +56,8 @@ def cross_validate(
         data = data[data.weights > 0]
     task = task_for(model, data)
     scorer = scorer_for(model, task, data, horizon, threshold, is_pooled=True)
-    subgroups, centres = subgroups_of(data, by), _centres(data, leave_out, cv)
+    subgroups = subgroups_of(data, by)
+    centres = _centres(data, leave_out, cv)
     folds = _by_centre(task, data, centres) if centres else folds_of(task, cv, data, random_state)
     tests = SplitTests(
         [(Fits(data[train], random_state=random_state), test) for train, test in folds], data, scorer

@@ -143,7 +143,8 @@ class _Job:
         return result if tuple(result.predictions) == self.names else "No patient of a rare class was drawn."
 
     def result(self, model: Supervised, counts: np.ndarray) -> _Result:
-        own, scorer = trained(model).focused(self.scorer.facts().get("horizon")), self.scorer
+        own = trained(model).focused(self.scorer.facts().get("horizon"))
+        scorer = self.scorer
         outputs = own.outputs(self.fits.data.cohort)
         scale, predictions = own.task.curves(outputs if self.new is None else own.outputs(self.new))
         scores = scorer.scores(scorer.predictions(own.task, outputs))

@@ -39,7 +39,8 @@ class TrialResult(NamedTuple):
 
 def median_losses(trials: list[Any]) -> dict[int, float]:
     """The median loss at each check, over those of Optuna's trials that finished."""
-    finished, losses = [trial for trial in trials if trial.state.name == "COMPLETE"], defaultdict(list)
+    finished = [trial for trial in trials if trial.state.name == "COMPLETE"]
+    losses = defaultdict(list)
     for trial in finished if len(finished) >= _FIRST_TRIALS else ():
         for check, loss in trial.intermediate_values.items():
             losses[check].append(loss)
@@ -57,7 +58,9 @@ class Trial:
     losses: list[float] = field(default_factory=list)
 
     def __call__(self, fits: Fits) -> TrialResult:
-        began, outcome, model = time.monotonic(), "finished", None
+        began = time.monotonic()
+        outcome = "finished"
+        model = None
         try:
             model = self._fitted(fits)
         except _Pruned:

@@ -121,7 +121,8 @@ def _study(fits: Fits, base: Supervised, space: Space) -> Iterator[Any]:
     import optuna
     from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 
-    storage, verbosity = None, optuna.logging.get_verbosity()
+    storage = None
+    verbosity = optuna.logging.get_verbosity()
     if fits.folder is not None:
         path = str(fits.folder / f"{fits.key(base, {name: repr(x) for name, x in space.items()})}.study")
         storage = optuna.storages.JournalStorage(JournalFileBackend(path, JournalFileOpenLock(path)))
@@ -149,7 +150,9 @@ class _Search:
     """The best fit of this call."""
 
     def run(self) -> Tuning:
-        notes, shared, n_trials = [], Shared(self.fits), self.budget.n_trials
+        notes = []
+        shared = Shared(self.fits)
+        n_trials = self.budget.n_trials
         try:
             while len(self._counted) < n_trials:
                 self._round(shared)
@@ -175,7 +178,8 @@ class _Search:
         return [trial for trial in trials if trial.state.is_finished() and "outcome" in trial.user_attrs]
 
     def _round(self, shared: Shared[Fits]) -> None:
-        first, proposals = len(self._counted), []
+        first = len(self._counted)
+        proposals = []
         earlier = self._counted[: first - first % self.budget.n_at_once]
         medians = median_losses(earlier) if self.budget.prune else {}
 
@@ -210,7 +214,9 @@ class _Search:
     def _record(self, proposal: Any, result: TrialResult) -> None:
         import optuna
 
-        model, loss, states = result.model, None, optuna.trial.TrialState
+        model = result.model
+        loss = None
+        states = optuna.trial.TrialState
         if model is not None:
             loss = _loss_of(model)
             if self.best is None or loss < _loss_of(self.best):

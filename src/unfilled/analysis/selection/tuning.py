@@ -44,7 +44,8 @@ class Tuning(Shown):
         return self.trials.clone()
 
     def _parts(self) -> list[Any]:
-        trials, status = self.trials, self.trials["status"]
+        trials = self.trials
+        status = self.trials["status"]
         failed = status.filter(status.str.starts_with("failed"))
         best = (
             ", ".join(f"{name}={_text(value)}" for name, value in self.settings.items())

@@ -27,7 +27,8 @@ _PLAIN = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)} | dict.fr
     "\xa0\u202f\u3000", " "
 )
 """For full-width characters and spaces that do not break."""
-_MANY, _MATCHED_AT_ONCE = 10_000, 2_000_000
+_MANY = 10_000
+_MATCHED_AT_ONCE = 2_000_000
 _FEW = 1_000
 _SURE_GAPS = frozenset(MISSING).difference(_DASHES)
 
@@ -102,7 +103,8 @@ def positions(column: pl.Series, among: pl.Series) -> np.ndarray:
         known = {cell: at for at, cell in enumerate(among.to_list())}
         return np.array([known.get(cell, -1) for cell in column.to_list()], dtype=np.int32)
     # Matching takes several times a column's memory, so it goes in parts.
-    which, n_at_once = np.empty(len(column), np.int32), max(_MATCHED_AT_ONCE, 10 * len(among))
+    which = np.empty(len(column), np.int32)
+    n_at_once = max(_MATCHED_AT_ONCE, 10 * len(among))
     index = pl.Series(np.arange(len(among), dtype=np.int32))
     for part in (slice(at, at + n_at_once) for at in range(0, len(column), n_at_once)):
         which[part] = column[part].replace_strict(among, index, default=-1, return_dtype=pl.Int32).to_numpy()
@@ -280,7 +282,8 @@ class Tally:
         Numbers with a few words among them are; bands such as `<40`, `>60` are not.
         """
         words = Counter({word: n for word, n in self.words.items() if not results.is_no_result(word)})
-        n_numbers, n_words = self.numbers.total(), words.total()
+        n_numbers = self.numbers.total()
+        n_words = words.total()
         # A dipstick has a few steps, but an assay that is mostly negative has many.
         most_steps = 6 if all(map(results.is_finding, words)) else 20
         n_steps = len(self.numbers)

@@ -54,7 +54,8 @@ def _by_stated_units(
     pairs, which = distinct_pairs(which, unit[word])
     lookup = Codes(roles.codes, roles.literal)
     with_units = {row.code for row in roles.codes if row.unit}
-    found, is_settled = [], []
+    found = []
+    is_settled = []
     for row, text in ((rows[at], stated[unit_at]) for at, unit_at in pairs):
         found.append(row if text is None or row.unit else lookup.find(row.code, text) or row)
         is_converted = row.code in with_units or (row.scale, row.offset) != (1, 0)
@@ -74,7 +75,8 @@ def converted(
     number *= scale[which]
     number += offset[which]
     # With some slack, so that a converted bound is still within the range.
-    low, high = low - 1e-9 * np.abs(low), high + 1e-9 * np.abs(high)
+    low = low - 1e-9 * np.abs(low)
+    high = high + 1e-9 * np.abs(high)
     if (outside := (number < low[which]) | (number > high[which])).any():
         names = sorted({rows[at].name for at in np.unique(np.broadcast_to(which, len(number))[outside])})
         notes.append(
@@ -91,7 +93,8 @@ def by_unit(
     A code with one unit has its plain name in that unit, and so has a row without a unit. A model's units
     decide for the codes that it knows, so that a file wholly in another unit is not taken for the same.
     """
-    pairs, known = sorted(pair for pair in pairs if pair[1]), defaultdict[str, dict[str, str]](dict)
+    pairs = sorted(pair for pair in pairs if pair[1])
+    known = defaultdict[str, dict[str, str]](dict)
     for code, unit in fitted:
         known[code][unit_key(unit)] = unit
     for code, unit in [pair for pair in pairs if pair[0] not in known]:

@@ -15,7 +15,8 @@ _MONTHS = {
     for name in names.split()
 }
 _MONTH = rf"(?<m>{'|'.join(_MONTHS)})[a-zä]*\.?"
-_DAY, _YEAR = r"(?<d>\d\d?)(?:st|nd|rd|th)?", r"(?<y>\d{4})"
+_DAY = r"(?<d>\d\d?)(?:st|nd|rd|th)?"
+_YEAR = r"(?<y>\d{4})"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
 _FORMS = {
     rf"^{_YEAR}[-/.](?<m>\d\d?)[-/.]{_DAY}": "fixed",

@@ -31,7 +31,8 @@ def _bare(text: pl.Series) -> pl.Series:
 def marks_shown(text: pl.Series) -> set[str]:
     """What the cells show that can be read in one way only: "." or ",", and ",." or ".," with thousands."""
     bare = _bare(text.str.strip_chars())
-    sure, shown = bare.filter(~bare.str.contains(EITHER)), set()
+    sure = bare.filter(~bare.str.contains(EITHER))
+    shown = set()
     for mark, other, form in ((".", ",", _POINT), (",", ".", _COMMA)):
         fitting = sure.filter(sure.str.contains(form))
         shown |= {mark} if len(fitting) else set()

@@ -56,7 +56,8 @@ class Glossary:
         """
         if not self.names or name in self.names or not (found := _ENDING.fullmatch(name)):
             return self.names.get(name)
-        code, ending = found[1], found[2].replace("*", FAMILY)
+        code = found[1]
+        ending = found[2].replace("*", FAMILY)
         if (whole := self.names.get(code.rstrip(".") if "*" in found[2] else code)) is not None:
             return whole + ending
         parts = code.split(JOINT)

@@ -55,7 +55,8 @@ def respelled(keys: pl.Series, like: pl.Series) -> pl.Series:
     """`keys` in the spelling of `like`, where one side has lost its leading zeros and nothing is in doubt."""
     if keys.equals(like) or not (_all_digits(keys) and _all_digits(like)):
         return keys
-    bare, bare_like = keys.str.strip_chars_start("0"), like.str.strip_chars_start("0")
+    bare = keys.str.strip_chars_start("0")
+    bare_like = like.str.strip_chars_start("0")
     padded, padded_like = (side.str.contains(r"^0\d").any() for side in (keys, like))
     if padded == padded_like or bare.is_duplicated().any() or bare_like.is_duplicated().any():
         return keys

@@ -42,7 +42,9 @@ class Notes:
     def begin_with(self, other: "Notes") -> None:
         """Put those of silent notes first, and give their warnings."""
         other.give_warnings()
-        self.lines[:0], self.quiet[:0], self.suspicions[:0] = other.lines, other.quiet, other.suspicions
+        self.lines[:0] = other.lines
+        self.quiet[:0] = other.quiet
+        self.suspicions[:0] = other.suspicions
 
 
 def summed_notes(parts: Sequence[Sequence[str]], shared: Sequence[str] = ()) -> list[str]:
@@ -53,7 +55,8 @@ def summed_notes(parts: Sequence[Sequence[str]], shared: Sequence[str] = ()) -> 
     >>> summed_notes([["a.csv, line 2: empty (1 row).", "Read."], ["a.csv, line 9: empty (2 rows).", "Read."]])
     ['a.csv, line 2: empty (3 rows).', 'Read.']
     """
-    texts, totals = dict[str, str](), Counter[str]()
+    texts = dict[str, str]()
+    totals = Counter[str]()
     for lines, times in (*((own, 1) for own in parts), (shared, 1 - len(parts))):
         for line in lines:
             count = None if _DESCRIBED.search(line) else _COUNT.search(line)

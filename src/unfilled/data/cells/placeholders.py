@@ -33,7 +33,8 @@ _USUAL = _held(
 """The first and last days of common systems, and those that people choose. Each can also be real."""
 _EAST = 14 * HOUR
 """How much earlier than in UTC a day can begin."""
-_FAR, _LIFE = 10 * YEAR, 110 * YEAR
+_FAR = 10 * YEAR
+_LIFE = 110 * YEAR
 _SPIKE = 5
 
 

@@ -16,7 +16,9 @@ from unfilled.errors import counted, kw, listed
 _USUAL = {0.0, -1.0, -2.0, -8.0, 99.9, 999.9} | {
     sign * float(digit * n) for sign in (1, -1) for digit in "789" for n in range(1 + (digit != "9"), 8)
 }
-_MOST_CODES, _FEWEST_OF_A_USUAL_CODE, _FEWEST_OF_ANY_CODE = 6, 3, 5
+_MOST_CODES = 6
+_FEWEST_OF_A_USUAL_CODE = 3
+_FEWEST_OF_ANY_CODE = 5
 
 
 def marked(table: Table, column: pl.Series, values: Sequence[str]) -> pl.Series:
@@ -50,7 +52,9 @@ def blanked(table: Table, roles: Roles, notes: Notes) -> Table:
     """
     if not roles.missing:
         return table
-    columns, reserved, counts = [], roles.reserved, {}
+    columns = []
+    reserved = roles.reserved
+    counts = {}
     for column in table.frame:
         values = for_name(roles, column.name, general=column.name not in reserved)
         if values and column.name not in roles.exclude and (found := marked(table, column, values)).any():
@@ -84,7 +88,8 @@ def _is_apart(code: float, count: int, values: np.ndarray) -> bool:
     if code < 0 <= nearest:
         # Beside 0 and 1 alone, a common -1 is as likely to be a third level.
         return code < -2 or (count > 1 and (high > 2 or count < len(values) / 10))
-    gap, span = max(nearest - code, code - farthest), max(high - low, 1e-9)
+    gap = max(nearest - code, code - farthest)
+    span = max(high - low, 1e-9)
     least_gap = span / 2 if code == 0 and len(np.unique(rest)) > 10 else max(span, 2)
     return bool(gap > least_gap and (code != 0 or count > 1))
 
@@ -125,7 +130,8 @@ def _is_nearly_nines(values: np.ndarray) -> np.ndarray:
 
 def _is_far(code: float, rest: np.ndarray, share: float, *, is_usual: bool) -> bool:
     """Whether a code is out of place beside the sorted, distinct values of the `rest`."""
-    gap, span = max(rest[0] - code, code - rest[-1]), rest[-1] - rest[0]
+    gap = max(rest[0] - code, code - rest[-1])
+    span = rest[-1] - rest[0]
     if not is_usual:
         return len(rest) > 10 and gap > 10 * span
     if code < 0 <= rest[0]:

@@ -45,7 +45,8 @@ def name_key(name: str) -> str:
 
 def respellings(own: Iterable[str], names: Iterable[str], source: str) -> tuple[dict[str, str], list[str]]:
     """Those of `own` that can only mean one absent name of `names`, each with that name; and a note of them."""
-    own, names = set(own), set(names)
+    own = set(own)
+    names = set(names)
     if not own - names:
         return {}, []
     counts = Counter(map(name_key, own ^ names))
@@ -185,7 +186,8 @@ class Table:
         categorical = frozenset(names.get(name, name) for name in self.categorical)
         repeated = frozenset(names.get(name, name) for name in self.repeated)
         titles = {names.get(name, name): title for name, title in self.glossary.names.items()}
-        frame, glossary = self.frame.rename(names), replace(self.glossary, names=titles)
+        frame = self.frame.rename(names)
+        glossary = replace(self.glossary, names=titles)
         return replace(self, frame=frame, categorical=categorical, repeated=repeated, glossary=glossary)
 
     def where(self, row: int) -> str:
@@ -203,7 +205,8 @@ class Table:
     def with_points(self, column: pl.Series) -> pl.Series:
         """A text column whose numbers have a decimal point and no other mark, so it can leave this table."""
         texts, which = cells.distinct(column)
-        number, tidy = self.parse(texts)["number"], cells.tidied(texts)
+        number = self.parse(texts)["number"]
+        tidy = cells.tidied(texts)
         written = results.number_texts(tidy).fill_null(tidy.str.replace(results.BOUND, ""))
         is_other = written.str.contains("[.,]") & number.ne_missing(written.cast(pl.Float64, strict=False))
         rows = (number.is_not_null() & is_other).arg_true()
@@ -310,7 +313,8 @@ def check_width(n_columns: int, source: str) -> None:
 
 def first_of_each_name(columns: Iterable[pl.Series]) -> tuple[pl.DataFrame, frozenset[str]]:
     """A frame with the first column of each name, and the names that a different column has too."""
-    first, repeated = dict[str, pl.Series](), set()
+    first = dict[str, pl.Series]()
+    repeated = set()
     for column in columns:
         if column.name not in first:
             first[column.name] = column

@@ -87,7 +87,8 @@ def held(column: pl.Series) -> tuple[np.ndarray, Clock | None]:
         clock = Clock("zoned date" if getattr(dtype, "time_zone", None) else "date")
         column = column.dt.epoch("us")
     elif dtype in (pl.Duration, pl.Time):
-        column, clock = column.cast(pl.Duration("ns") if dtype == pl.Time else dtype), Clock("duration")
+        column = column.cast(pl.Duration("ns") if dtype == pl.Time else dtype)
+        clock = Clock("duration")
         column = column.dt.total_microseconds()
     else:
         return np.zeros(0), None

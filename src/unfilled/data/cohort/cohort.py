@@ -60,7 +60,8 @@ class Cohort:
     @property
     def prediction_times(self) -> np.ndarray | None:
         """The `end` of each sample (in UTC where times have a zone), or `None` if there is no `end`."""
-        clock, end = self._data.store.clock, self._data.end
+        clock = self._data.store.clock
+        end = self._data.end
         return None if clock is None or end is None else clock.to_array(end)
 
     def labels(self, column: str) -> np.ndarray:
@@ -204,7 +205,8 @@ class Cohort:
         return splits.GroupFolds(n_splits, random_state)
 
     def __repr__(self) -> str:
-        samples, groups = counted(len(self), "sample"), counted(len(np.unique(self.groups)), "group")
+        samples = counted(len(self), "sample")
+        groups = counted(len(np.unique(self.groups)), "group")
         return f"<Cohort: {samples} in {groups}, {counted(len(self._data.store.variables), 'variable')}>"
 
 
@@ -237,7 +239,8 @@ def _split_in_time(cohort: CohortData, after: Any, gap: Any, overlap: str) -> sp
         raise InputError(f"after must be a {clock.kind}, as the events' times are, not {quoted(after)}.")
     if (length := 0.0 if gap is None else clock.length(gap, "gap")) < 0:
         raise InputError(f"gap must be from zero, not {quoted(gap)}.")
-    earlier, later = time < moment - length, time >= moment
+    earlier = time < moment - length
+    later = time >= moment
     left_out = {"in the gap": ~earlier & (time < moment), "without a time": np.isnan(time)}
     if overlap == "drop":
         is_on_both = later & np.isin(cohort.groups, cohort.groups[earlier])

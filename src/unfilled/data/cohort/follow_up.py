@@ -67,7 +67,8 @@ def checked(y: Any) -> np.ndarray:
             f"y has the survival time {time[wrong[0]]:g} at position {wrong[0]} ({len(wrong):,} in all), but it "
             f"must be 0 or more. Read with {kw.at_risk} to keep only those still followed at the prediction time."
         )
-    cause, entry = field_of(y, "cause"), field_of(y, "entry")
+    cause = field_of(y, "cause")
+    entry = field_of(y, "entry")
     if cause is not None:
         empty = ("None", "nan", "0") if cause.dtype.kind in "biuf" else ("None", "nan")
         labels, which = np.unique(cause.astype(str), return_inverse=True)
@@ -83,7 +84,8 @@ def checked(y: Any) -> np.ndarray:
 
 def with_a_time(outcomes: np.ndarray) -> np.ndarray:
     """The positions of the samples that have an outcome. Refuses times that only one outcome has."""
-    has_time, event = ~np.isnan(outcomes["time"]), outcomes["event"]
+    has_time = ~np.isnan(outcomes["time"])
+    event = outcomes["event"]
     for word, kind in (("with", event), ("without", ~event)):
         if (kind & ~has_time).sum() > FEW and not (kind & has_time).any():
             raise InputError(

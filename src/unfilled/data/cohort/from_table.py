@@ -36,7 +36,9 @@ def table_cohort(
     index: dict[str, np.ndarray] | None = None,
 ) -> CohortData:
     """One sample for each row. Roles whose columns `table` lacks are passed over."""
-    notes, builder, rows = notes_on([table]), StoreBuilder(), np.arange(len(table))
+    notes = notes_on([table])
+    builder = StoreBuilder()
+    rows = np.arange(len(table))
     if roles.columns and (unused := table.repeated.difference(roles.columns, roles.named)):
         table = replace(table, frame=table.frame.drop(unused))  # A model was fitted without them.
     table = sentinels.blanked(table, roles, notes)
@@ -91,7 +93,9 @@ def steps_cohort(array: np.ndarray) -> CohortData:
     """A cohort from (samples, steps, variables), whose times are the step numbers from 0."""
     n_samples, n_steps, width = array.shape
     table = array_table(array.reshape(-1, width), array_names(width))
-    notes, builder, rows = Notes(), StoreBuilder(), np.arange(n_samples)
+    notes = Notes()
+    builder = StoreBuilder()
+    rows = np.arange(n_samples)
     time = np.tile(np.arange(n_steps, dtype=np.float64), n_samples)
     add_columns(builder, table, rows.repeat(n_steps), time, Roles(), notes)
     store = builder.build(n_samples, Clock("number"))
@@ -112,7 +116,8 @@ def _links(
     inputs = [name for name in table.columns if name in store.columns]
     if len(table) < 2 or not inputs:
         return []
-    links, measured = [], []
+    links = []
+    measured = []
     keys = {name: own for name, own in index.items() if is_id(name, own.max() + 1, len(own))}
     for name in inputs:
         column = table.column(name)
@@ -165,7 +170,8 @@ def _first_copies(frame: pl.DataFrame) -> np.ndarray | None:
 
 def _first_linked(links: list[np.ndarray]) -> np.ndarray:
     """The first row that each row reaches by any chain of `links`."""
-    n_rows, targets = len(links[0]), np.concatenate(links)
+    n_rows = len(links[0])
+    targets = np.concatenate(links)
     sources = np.tile(np.arange(n_rows), len(links))
     graph = coo_array((np.ones(len(targets)), (sources, targets)), shape=(n_rows, n_rows))
     component = connected_components(graph, directed=False)[1]

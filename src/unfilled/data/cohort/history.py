@@ -51,7 +51,8 @@ class EventHistory(HoldsMapped):
         """Each subject's distinct times of an `Event`. Of a variable that is yes or no, only a yes counts."""
         codes = set(store.glossary.codes_of(pattern_of(event), self.known(store)))
         is_own = np.array([not codes.isdisjoint(each) for each in self.names], dtype=bool)[self.kind]
-        subject, time = self.subject[is_own], self.time[is_own]
+        subject = self.subject[is_own]
+        time = self.time[is_own]
         valued = codes.difference(name for each in self.names for name in each)
         for variable in (at for at, name in enumerate(store.variables) if name in valued):
             position = store.positions_of(store.code_variable == variable)

@@ -27,10 +27,13 @@ def schedule_of(cohort: CohortData, target: Any) -> Schedule | None:
 
     Times are in hours, or in the unit of a numeric clock.
     """
-    clock, stay, every = cohort.store.clock, cohort.stay, cohort.every
+    clock = cohort.store.clock
+    stay = cohort.stay
+    every = cohort.every
     if clock is None or stay is None or every is None:
         return None
-    rule, unit = cohort.rule_for(target), clock.shown_unit
+    rule = cohort.rule_for(target)
+    unit = clock.shown_unit
     ahead = np.nan if rule is None else cohort.ahead(rule.events, "event", recurrent=rule.recurrent)
     event = cohort.anchor + ahead
     day = cohort.roles.day if clock.numeric else 24.0

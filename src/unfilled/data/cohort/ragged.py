@@ -39,7 +39,8 @@ def beyond_previous(begin: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     >>> beyond_previous(np.array([0, 0, 2, 0]), np.array([3, 4, 4, 1]))
     array([3, 1, 2, 1])
     """
-    end, shared = begin + lengths, np.zeros_like(lengths)
+    end = begin + lengths
+    shared = np.zeros_like(lengths)
     shared[1:] = (np.minimum(end[1:], end[:-1]) - np.maximum(begin[1:], begin[:-1])).clip(0)
     return lengths - shared
 
@@ -68,7 +69,8 @@ def search(
     """`np.searchsorted` of each target in its own sorted run `values[low:high]`."""
     if len(low) == 1 and not np.isnan(targets[0]):
         return low + values[low[0] : high[0]].searchsorted(targets, "right" if after else "left")
-    low, high = low.copy(), high.copy()
+    low = low.copy()
+    high = high.copy()
     while len(active := np.flatnonzero(low < high)):
         middle = (low[active] + high[active]) // 2
         right = values[middle] <= targets[active] if after else values[middle] < targets[active]

@@ -144,7 +144,8 @@ class CohortData:
 
     @property
     def every(self) -> float | None:
-        clock, every = self.store.clock, self.roles.every
+        clock = self.store.clock
+        every = self.roles.every
         return None if clock is None or every is None else clock.length(every, "every")
 
     @property
@@ -175,7 +176,8 @@ class CohortData:
 
     def prediction_column(self) -> dict[str, pl.Series]:
         """The `prediction_time` column of a table of results, if there is an `end`."""
-        clock, end = self.store.clock, self.end
+        clock = self.store.clock
+        end = self.end
         return {} if clock is None or end is None else {"prediction_time": clock.to_series(end)}
 
     def outcome(self, column: str) -> pl.Series:
@@ -209,7 +211,8 @@ class CohortData:
 
     def follow_up(self, rule: Upcoming) -> tuple[np.ndarray, FollowUp]:
         """Which samples a rule applies to, and how each one's period ends. One that is seen out ends at infinity."""
-        clock, closing = self.prediction_clock(), self.closing(rule) - self.anchor
+        clock = self.prediction_clock()
+        closing = self.closing(rule) - self.anchor
         within = clock.length(rule.within, "within")
         slack = within * clock.tolerance
         event = self.ahead(rule.events, "event", recurrent=rule.recurrent)
@@ -263,10 +266,12 @@ class CohortData:
         With `recurrent`, that is the first yes after the prediction time. An `Event` that only ends follow-up, or
         competes, is the first from the prediction time on or, without one, the last before.
         """
-        samples, clock = self.samples, self.prediction_clock()
+        samples = self.samples
+        clock = self.prediction_clock()
         if (onsets := samples.onsets_of(name)) is not None:
             offsets, time = onsets
-            first, following = offsets[self.subject], offsets[self.subject + 1]
+            first = offsets[self.subject]
+            following = offsets[self.subject + 1]
             if is_event(name) and role != "event":
                 first = ragged.search(time, first, following, self.anchor, after=False).clip(
                     max=np.maximum(following - 1, first)

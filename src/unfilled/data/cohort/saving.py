@@ -31,7 +31,9 @@ _OF_HISTORY = ("subject", "time", "kind")
 
 def write(samples: Samples, folder: Path, source: str) -> None:
     """Write what the folder does not hold yet. `source` is a hash of all that the samples come from."""
-    store, history, notes = samples.store, samples.history, samples.notes
+    store = samples.store
+    history = samples.history
+    notes = samples.notes
     arrays = {name: getattr(store, name) for name in _OF_STORE}
     arrays |= {name: getattr(samples, name) for name in _OF_SAMPLES}
     arrays |= {f"history-{name}": getattr(history, name) for name in _OF_HISTORY}
@@ -83,7 +85,8 @@ def _samples(manifest: dict[str, Any], folder: Path) -> Samples:
         pl.read_ipc((folder / f"column-{at}.arrow").read_bytes()).to_series()
         for at in range(2 + len(manifest["outcomes"]))
     )
-    own, ancestors = manifest["store"], manifest["glossary"]["ancestors"]
+    own = manifest["store"]
+    ancestors = manifest["glossary"]["ancestors"]
     store = Store(
         **{name: arrays[name] for name in _OF_STORE},
         **{name: tuple(own[name]) for name in ("code_word", "code_form", "variables")},  # type: ignore[arg-type]

@@ -21,7 +21,8 @@ STATIC = -np.inf
 MAX_VARIABLES = 200_000
 
 
-AGE, ELAPSED = "age", "time since start"
+AGE = "age"
+ELAPSED = "time since start"
 
 HAPPENED = ""
 """The word of an event that carries no value."""
@@ -295,12 +296,14 @@ def _sorted(rows: pl.DataFrame, n_subjects: int, n_codes: int) -> pl.DataFrame:
     if len(rows) < _SORTED_PLAINLY:
         return rows.sort(rows.columns)
     subject, time, code, number = map(pl.col, rows.columns)
-    n_ticks, timed = min(2**62 // (n_subjects * n_codes), 2**50), time.filter(time.is_finite())
+    n_ticks = min(2**62 // (n_subjects * n_codes), 2**50)
+    timed = time.filter(time.is_finite())
     share = (time - timed.min()) / (timed.max() - timed.min())
     tick = (share * (n_ticks - 2) + 1).clip(0).fill_nan(1).fill_null(0)
     run = subject.cast(pl.Int64) * n_ticks + tick.cast(pl.Int64)
     keyed = rows.with_columns(key=run * n_codes + code).sort("key")
-    run, same = pl.col("key") // n_codes, (time == time.shift()) & (code == code.shift())
+    run = pl.col("key") // n_codes
+    same = (time == time.shift()) & (code == code.shift())
     is_wrong = (run == run.shift()) & ((time < time.shift()) | (same & (number < number.shift())))
     again = keyed.select(run.is_in(run.filter(is_wrong).implode()).arg_true()).to_series()
     rows = keyed.drop("key")

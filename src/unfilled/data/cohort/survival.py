@@ -74,7 +74,8 @@ class SurvivalReader:
         each = np.array([endings.times[kind] for kind in kinds]).reshape(len(kinds), len(cohort))
         when = np.fmin.reduce(each, initial=np.nan)
         first = np.vstack([each == when, np.isnan(when)]).argmax(axis=0)
-        is_event, has_ended = first < len(endings.causes.event), first < len(kinds)
+        is_event = first < len(endings.causes.event)
+        has_ended = first < len(kinds)
         if not is_paired:
             self._check_followed_until(when, followed)
         time = np.where(has_ended, when if is_paired else np.fmin(when, followed), followed)
@@ -85,7 +86,8 @@ class SurvivalReader:
         entry = None if self.entry is None else self._entries(self.entry, time)
         if entry is not None:
             time[np.isnan(entry) | ((entry == time) & (entry > 0))] = np.nan
-        is_event, first = is_event & ~np.isnan(time), np.where(np.isnan(time), len(kinds), first)
+        is_event = is_event & ~np.isnan(time)
+        first = np.where(np.isnan(time), len(kinds), first)
         if cohort.end is not None and not self.recurrent:
             _check_one_event(cohort, is_event, _on_the_clock(cohort, time))
         labels = [" or ".join(map(spelled, endings.causes.event))] * len(endings.causes.event)
@@ -142,7 +144,8 @@ class SurvivalReader:
 
     def _lengths(self, name: str) -> np.ndarray:
         """From the prediction time to the times in an outcome, in the unit of survival times."""
-        cohort, clock = self.cohort, self.cohort.store.clock
+        cohort = self.cohort
+        clock = self.cohort.store.clock
         if self._has_onsets(name):
             return cohort.ahead([name], "event", recurrent=self.recurrent) / _unit(cohort)
         column = cohort.outcome(name)
@@ -200,7 +203,8 @@ class SurvivalReader:
 
     def _endings(self, lengths: list[np.ndarray]) -> _Endings:
         """`lengths` has, for each column of events, the time that goes with it unless it has its own."""
-        name, unknown = self.event[0], np.zeros(len(self.cohort), dtype=bool)
+        name = self.event[0]
+        unknown = np.zeros(len(self.cohort), dtype=bool)
         if len(self.event) == 1 and not self._is_timed(name):
             column = self.cohort.outcome(name)
             known = self._known(name)
@@ -212,7 +216,8 @@ class SurvivalReader:
             kinds = (*causes.event, *causes.competing)
             found = {kind: _at(lengths[0], cells.is_in(column, [kind])) for kind in kinds}
             return _Endings(causes, found, self._lacks_status(name))
-        causes, found = Causes([name], []), {}
+        causes = Causes([name], [])
+        found = {}
         if len(self.event) > 1:
             causes = causes_among(self.event, self.event_value, self.censored)
         for name, length in zip(self.event, lengths, strict=True):
@@ -260,7 +265,8 @@ class SurvivalReader:
 
     def _check_onsets(self, name: str, when: np.ndarray, followed: np.ndarray) -> None:
         """Refuse a yes among the events that only flags a subject's last row, and so does not say when."""
-        cohort, has_it = self.cohort, ~np.isnan(when)
+        cohort = self.cohort
+        has_it = ~np.isnan(when)
         if names_event(name) and has_it.any() and (when[has_it] <= 0).all():
             raise InputError(
                 f"Every sample has had {quoted(name)} by its prediction time, or never has. If the next one counts, "
@@ -337,7 +343,8 @@ def _unit(cohort: CohortData) -> float:
 
 def _on_the_clock(cohort: CohortData, time: np.ndarray) -> np.ndarray:
     """When follow-up ended, rounded so that a subject's samples agree: to the day, if there are dates."""
-    moment, clock = (cohort.anchor / _unit(cohort) + time).round(6), cohort.store.clock
+    moment = (cohort.anchor / _unit(cohort) + time).round(6)
+    clock = cohort.store.clock
     return np.floor(moment) if clock is not None and clock.has_dates else moment
 
 

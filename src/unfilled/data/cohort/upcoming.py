@@ -21,7 +21,9 @@ def with_rule(cohort: CohortData, rule: Upcoming) -> CohortData:
 
     Its `until` may be a moment. That is kept apart from the rule, since later data is followed for longer.
     """
-    samples, roles, clock = cohort.samples, cohort.roles, cohort.prediction_clock()
+    samples = cohort.samples
+    roles = cohort.roles
+    clock = cohort.prediction_clock()
     if not (isinstance(rule.name, str) and rule.name and rule.events and all(rule.events)):
         raise InputError(
             f"with_outcome takes a name for the outcome, and the name of an outcome as {kw.event}."
@@ -64,7 +66,8 @@ def with_rule(cohort: CohortData, rule: Upcoming) -> CohortData:
 
 def _completed(cohort: CohortData, rule: Upcoming) -> Upcoming:
     """The rule with what the user left open. An `Event` that some subject has twice can happen again."""
-    samples, (until, competing) = cohort.samples, cohort.samples.endings
+    samples = cohort.samples
+    (until, competing) = cohort.samples.endings
     names = (*rule.events, *rule.competing, *([rule.until] if is_event(rule.until) else ()))
     for name in filter(is_event, names):
         samples.history.check(str(name), samples.store)
@@ -107,7 +110,8 @@ def _export(cohort: CohortData, rule: Upcoming) -> str:
 
 def _doubts(cohort: CohortData, rule: Upcoming) -> Iterator[str]:
     """Signs that the columns do not mean what they are taken to."""
-    clock, first = cohort.prediction_clock(), np.unique(cohort.stay_rows, return_index=True)[1]
+    clock = cohort.prediction_clock()
+    first = np.unique(cohort.stay_rows, return_index=True)[1]
     for name in rule.events:
         event = cohort.moments(name, "event", recurrent=rule.recurrent)
         filled = event[first][~np.isnan(event[first])]

@@ -17,7 +17,8 @@ _ATTRIBUTE = re.compile(r"""(?im)^[ \t]*@attribute[ \t]+(?:'([^'\n]*)'|"([^"\n]*
 
 def read(content: Content) -> Table | None:
     """The table of an ARFF file. Columns are typed by what they hold, so it equals its CSV edition."""
-    text, name = content.decoded[0], content.file.name
+    text = content.decoded[0]
+    name = content.file.name
     first = re.search(r"(?m)^[ \t]*([^%\s].{0,8})", text)
     if first is None or first[1].lower() != "@relation":
         return None
@@ -30,14 +31,18 @@ def read(content: Content) -> Table | None:
             f"{name} begins like ARFF, but lacks its @attribute or @data lines. Export it again."
         )
     check_names(names, name)
-    body, first_line = re.sub(r"(?m)^[ \t]*%.*$", "", text[marker.end() :]), head.count("\n") + 1
+    body = re.sub(r"(?m)^[ \t]*%.*$", "", text[marker.end() :])
+    first_line = head.count("\n") + 1
     if re.search(r"(?m)^[ \t]*\{", body):
         raise InputError(f"{name} is sparse ARFF, which is not supported. Save it as dense ARFF or CSV.")
     quote = "'" if re.search(r"(?m)(?:^|,) *'", body) else '"'
-    rows, lines, n_mended = [], [], 0
+    rows = []
+    lines = []
+    n_mended = 0
     for line, row in _records(body, name, first_line, quote):
         if len(row) > len(names):  # A missing value is "?", so an empty field is a stray comma.
-            row, n_mended = [field for field in row if field.strip()], n_mended + 1
+            row = [field for field in row if field.strip()]
+            n_mended = n_mended + 1
         if len(row) != len(names):
             raise InputError(
                 f"{name}, line {line}: there are {len(row)} values for {len(names)} attributes. "

@@ -50,7 +50,8 @@ def blocks(source: Any, title: str, options: FileOptions, wanted: Collection[str
 
 def as_one_part(tables: Iterable[Table], form: str) -> Iterator[Table]:
     """Tables of consecutive rows, as the blocks of one."""
-    part, n_before = object(), 0
+    part = object()
+    n_before = 0
     for table in tables:
         yield replace(sources.described(table, form), part=part, lines=table.line_numbers + n_before)
         n_before += len(table)
@@ -58,12 +59,14 @@ def as_one_part(tables: Iterable[Table], form: str) -> Iterator[Table]:
 
 def _in_files(found: list[File], options: FileOptions, wanted: Collection[str]) -> Iterator[Table]:
     small: list[File] = []
-    size, texts = 0, _ManyTexts()
+    size = 0
+    texts = _ManyTexts()
     for file in found:
         own = _of_large(file, options, wanted)
         if small and (own is not None or size > BYTES):
             yield from texts.of(sources.in_files(small, options, wanted))
-            small, size = [], 0
+            small = []
+            size = 0
         if own is None:
             small.append(file)
             size += files.size_of(file)
@@ -80,7 +83,8 @@ class _ManyTexts:
 
     def of(self, tables: Iterable[Table]) -> Iterator[Table]:
         for at, table in enumerate(tables):
-            last, is_text = None if at else self._last, table.separator is not None
+            last = None if at else self._last
+            is_text = table.separator is not None
             if last is not None and (last.columns, last.separator) == (table.columns, table.separator):
                 n_before = int(max(last.line_numbers.max(initial=0), last.sources[-1].before + 1))
                 origins = tuple(each._replace(before=each.before + n_before) for each in table.sources)
@@ -115,7 +119,10 @@ def _of_text(file: File, options: FileOptions, wanted: Collection[str]) -> Itera
 
     with files.stream(file) as stream:
         head = _head_of(stream, parsed)
-        n_head, n_between, size, first = _n_lines(head), 0, 0, None
+        n_head = _n_lines(head)
+        n_between = 0
+        size = 0
+        first = None
         while (block := stream.read(BYTES)) or first is None:
             with _on_lines_after(n_head, n_between, file):
                 block, table = _whole_rows(stream, block, lambda rows: parsed(head + rows))
@@ -179,7 +186,8 @@ def _whole_rows(stream: BinaryIO, data: bytes, parse: Callable[[bytes], _Parsed]
 
 def _to_closing_quote(stream: BinaryIO) -> bytes:
     """The next lines, up to one with an odd number of quotes or, failing that, a quarter of a block."""
-    lines, size = [], 0
+    lines = []
+    size = 0
     while size < BYTES // 4 and (line := stream.readline(BYTES)):
         lines.append(line)
         size += len(line)

@@ -97,7 +97,8 @@ class Database(ABC):
     """An open connection. `name` is what messages call it."""
 
     def __init__(self, name: str, connection: Any) -> None:
-        self.name, self._connection = name, connection
+        self.name = name
+        self._connection = connection
 
     @abstractmethod
     def batches(self, sql: str) -> Iterator[Any]:
@@ -154,7 +155,8 @@ class Database(ABC):
     def _statement(self, text: str) -> tuple[str, str]:
         """The SQL for `table`, and what messages call its result."""
         if _SQL.match(text):
-            sql, name = text.strip().rstrip(";"), f"The query of {self.name}"
+            sql = text.strip().rstrip(";")
+            name = f"The query of {self.name}"
         else:
             names = [table for _, table in self.tables()]
             if not text and len(names) != 1:
@@ -289,7 +291,9 @@ def file_at(place: str | os.PathLike[str]) -> Path | None:
 @contextmanager
 def opened(place: str | os.PathLike[str]) -> Iterator[Database]:
     """The database in a file or at a URL. A driver's error within the context becomes one that names only its cause."""
-    text, path, name = os.fspath(place).strip(), file_at(place), _SERVER
+    text = os.fspath(place).strip()
+    path = file_at(place)
+    name = _SERVER
     try:
         if path is None:
             connection = _connected(text)
@@ -299,17 +303,16 @@ def opened(place: str | os.PathLike[str]) -> Iterator[Database]:
                 "The database is neither a URL nor a SQLite or DuckDB file that exists. Correct it."
             )
         elif kind == "SQLite":
-            name, connection = (
-                printable(path.name),
-                sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True),
-            )
+            name = printable(path.name)
+            connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
             connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
             database = _SQLite(name, connection)
         else:
             require("duckdb", extra="duckdb", purpose="Reading a DuckDB file")
             import duckdb
 
-            name, connection = printable(path.name), duckdb.connect(str(path), read_only=True)
+            name = printable(path.name)
+            connection = duckdb.connect(str(path), read_only=True)
             database = _DuckDB(name, connection)
         with closing(connection):
             yield database

@@ -48,7 +48,9 @@ class _Block(NamedTuple):
 def split(text: str, name: str, origins: tuple[Origin, ...]) -> tuple[Table, Ragged]:
     """Every row but blank lines, the header too, padded or cut to the usual width."""
     text, separator = _separated(text)
-    frames, lines, ragged = [], [], Ragged()
+    frames = []
+    lines = []
+    ragged = Ragged()
     width = 0
     for block in _blocks(text, separator, origins):
         if not width:
@@ -154,7 +156,8 @@ def _has_row_names(block: _Block, width: int) -> bool:
     """Whether the rows have quoted names and the quoted header has no field for them, as from R's write.table."""
     if block.widths[:2].tolist() != [width - 1, width]:
         return False
-    header, first = block.row(0), block.row(1)
+    header = block.row(0)
+    first = block.row(1)
     return header[:1] == header[-1:] == first[:1] == '"' and first[-1] not in ",;\t|"
 
 

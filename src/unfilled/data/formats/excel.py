@@ -23,7 +23,8 @@ _LONGEST_UNMARKED = 3_653 * _DAY
 
 def read(content: Content) -> Table | None:
     """The table of a workbook, under its header."""
-    data, marks = content.data, (b"xl/workbook.", b"opendocument.spreadsheet")
+    data = content.data
+    marks = (b"xl/workbook.", b"opendocument.spreadsheet")
     if data.startswith(_OLD_WORKBOOK) or (data.startswith(b"PK") and any(mark in data for mark in marks)):
         return header.named(_rows(data, content.file), {}, content.options, content.wanted)
     return None

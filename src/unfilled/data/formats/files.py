@@ -79,7 +79,8 @@ def unpacked(file: File) -> bytes:
     """A file's content, from gzip if it is that."""
     data = read_bytes(file.path) if file.member is None else _unzipped(file, file.member)
     if data.startswith(b"\x1f\x8b"):
-        parts, size = [], 0
+        parts = []
+        size = 0
         try:
             with gzip.open(io.BytesIO(data)) as stream:
                 while part := stream.read(2**24):

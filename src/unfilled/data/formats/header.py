@@ -67,7 +67,8 @@ def named(table: Table, ragged: Ragged, options: FileOptions, wanted: Collection
     again = table.line_numbers[repeats]
     table = margins.without_footers(table, ragged, repeats, titles.str.strip_chars().to_list())
     table = _aligned(table, ragged, again)
-    first, where = row_kinds.first_row(table.frame), table.where(0)
+    first = row_kinds.first_row(table.frame)
+    where = table.where(0)
     if (header := has_header(table.frame)) is None:
         raise InputError(
             f"{where} ({listed(first, 3)}) could be column names or data. "
@@ -136,7 +137,8 @@ def _below_header(table: Table, again: np.ndarray) -> Table:
             at for at in (rows + 1).tolist() if at < len(table) and row_kinds.is_rule(table.frame.row(at))
         ]
         table = table.without(np.array([*rows, *rules], dtype=int), "the header again")
-    lines, empty = table.line_numbers, table.empty_lines
+    lines = table.line_numbers
+    empty = table.empty_lines
     return replace(table.take(slice(1, None)), empty_lines=None if empty is None else empty[empty > lines[0]])
 
 
@@ -170,7 +172,8 @@ def _numbers_rows(name: str, at: int, table: Table) -> bool:
 
 def _named_columns(names: list[str], table: Table, where: str, wanted: Collection[str]) -> Table:
     """The columns that have a name. One without must be empty, or the first, where exports put an index."""
-    kept, notes = [], []
+    kept = []
+    notes = []
     for at, (name, column) in enumerate(zip(names, table.frame, strict=True)):
         name = " ".join(name.split()) if "\n" in name else name
         if at < 2 and name not in wanted and "column_1" not in wanted and _numbers_rows(name, at, table):

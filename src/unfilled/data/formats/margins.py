@@ -61,7 +61,8 @@ def _is_header(rows: pl.DataFrame, known: Sequence[str], *, is_likely: bool) -> 
 def without_titles(table: Table, ragged: Ragged, is_header: Callable[[pl.DataFrame], bool]) -> Table:
     """The table from the first row that fills the table's width, if that is a header. Else only plain comments go."""
     top = [[(cell or "").strip() for cell in row] for row in table.frame.head(_MOST_LINES).iter_rows()]
-    filled, width = np.array(top, dtype=object) != "", table.frame.width
+    filled = np.array(top, dtype=object) != ""
+    width = table.frame.width
     widths = [ragged.get(line, width) for line in table.line_numbers[: len(top)].tolist()]
     is_aside = [_is_aside(row, n_fields) for row, n_fields in zip(top, widths, strict=True)]
     first = is_aside.index(False) if False in is_aside else 0
@@ -91,7 +92,8 @@ def _is_aside(row: list[str], n_fields: int) -> bool:
 
 def repeats_of_header(table: Table) -> np.ndarray:
     """The later rows that equal the first, as in files that were joined. Refuses another header among them."""
-    frame, names = table.frame, [name.lower() for name in row_kinds.first_row(table.frame)]
+    frame = table.frame
+    names = [name.lower() for name in row_kinds.first_row(table.frame)]
     named = [at for at, name in enumerate(names) if name]
     if len(named) < 2 or row_kinds.share_of_values(pl.Series(names)) > 1 / 2:
         return np.zeros(0, dtype=int)
@@ -211,7 +213,8 @@ def without_units(table: Table, names: list[str], again: np.ndarray) -> Table:
     """
     if not len(table):
         return table
-    top, is_units = row_kinds.first_row(table.frame), row_kinds.are_units(table.frame)
+    top = row_kinds.first_row(table.frame)
+    is_units = row_kinds.are_units(table.frame)
     if is_units is None:
         raise InputError(
             f"{table.where(0)} ({listed(top, 3)}) has no numbers where the other rows have them. If it holds "

@@ -20,7 +20,8 @@ _DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, pa.ArrowExce
 
 def read(content: Content) -> Table | None:
     """The table of a Parquet file."""
-    data, file = content.data, content.file
+    data = content.data
+    file = content.file
     if not (data.startswith(b"PAR1") and (data.endswith(b"PAR1") or file.name.endswith(".parquet"))):
         return None
     try:

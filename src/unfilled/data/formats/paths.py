@@ -40,7 +40,8 @@ def _pattern(path: Path) -> str:
 
 
 def _in_folder(folder: Path) -> tuple[list[File], list[str]]:
-    tables, others = list[Path](), list[Path]()
+    tables = list[Path]()
+    others = list[Path]()
     seen = set[Path]()
     for root, folders, names in os.walk(folder, followlinks=True):
         if (real := Path(root).resolve()) in seen:  # A link to a folder that was read already.

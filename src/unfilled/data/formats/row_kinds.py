@@ -39,7 +39,8 @@ _RESULT_WORD = (
     r"(?i)\++|neg(?:ative?)?\.?|pos(?:itive?)?\.?|(?:not |un)?detect(?:ed|able)|(?:non-? ?)?reactive|(?:ab)?normal|"
     r"trace|nil|absent|present|equivocal|indeterminate|unknown|not done|pending|ha?emoly[sz]ed|n[./]?d\.?|qns|b[lq]{2}"
 )
-_SAMPLE, _MOST_COLUMNS = 1_000, 100
+_SAMPLE = 1_000
+_MOST_COLUMNS = 100
 
 CellKind = Literal["either", "integer", "value", "result", "code", "name", "label", "known word", "new word"]
 """What a cell is, given the cells below it.

@@ -164,12 +164,14 @@ def _open(content: Content) -> Table | _Text:
 
 
 def _delimited(texts: list[_Text], options: FileOptions, wanted: Collection[str]) -> Table:
-    name, content = texts[0].file.name, texts[0].content
+    name = texts[0].file.name
+    content = texts[0].content
     befores: Any = [0]
     if len(texts) > 1:
         contents = [each.content.removesuffix("\n") for each in texts]
         befores = accumulate((each.count("\n") + 1 for each in contents), initial=0)
-        name, content = f"{name} and {counted(len(texts) - 1, 'more file')}", "\n".join(contents)
+        name = f"{name} and {counted(len(texts) - 1, 'more file')}"
+        content = "\n".join(contents)
     origins = tuple(
         Origin(at, each.file.name, "line", each.file.stem) for at, each in zip(befores, texts, strict=False)
     )

@@ -64,7 +64,8 @@ def _padded_alike(columns: list[pl.Series]) -> list[pl.Series]:
     ]
     if not (padded := [text for text in texts if text.str.contains(r"^0\d").any()]):
         return columns
-    like, found = pl.concat(padded).unique(), []
+    like = pl.concat(padded).unique()
+    found = []
     for column in columns:
         values, which = cells.distinct(column)
         found.append(ids.respelled(cells.as_names(values), like).gather(which).alias(column.name))

@@ -29,7 +29,8 @@ _NO_ANSWER = (
 
 def read(content: Content) -> Table | None:
     """The table of such a file, whose variable labels are its columns' titles."""
-    data, file = content.data, content.file
+    data = content.data
+    file = content.file
     if (reader := next((name for mark, name in _READERS.items() if re.match(mark, data)), None)) is None:
         return None
     require("pyreadstat", extra="stat", purpose="Reading SAS, Stata and SPSS files")

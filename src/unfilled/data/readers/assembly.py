@@ -36,7 +36,8 @@ class Assembly:
 
         With `pieces`, the first is only the outline of the events.
         """
-        self._is_for_model, self._pieces = fitted.clock is not None, pieces
+        self._is_for_model = fitted.clock is not None
+        self._pieces = pieces
         self._tables: list[Table] = [table for table in tables if table is not None]
         self.notes = notes_on(self._tables if pieces is None else self._tables[1:])
         self.events = TimedEvents(
@@ -76,10 +77,12 @@ class Assembly:
 
     def samples(self, given: dict[str, Any], folder: Path | None) -> Samples:
         """Those for the user's keywords, with their observations in any `folder`."""
-        subjects, subject = self.subjects, self.subjects.of_sample
+        subjects = self.subjects
+        subject = self.subjects.of_sample
         groups = self._groups("group" in given)
         roles = self.roles
-        of_row, pieces = subjects.events.subject, self._pieces
+        of_row = subjects.events.subject
+        pieces = self._pieces
         dated, calendar = self.events.hours(of_row, len(subjects.keys))
         remembered = self._remembered("start" in given)
         may_go_on = roles.every is not None and "end" not in given
@@ -104,7 +107,8 @@ class Assembly:
         if born is not None:
             births.check_born(born, start if end is None or roles.every else end, subjects, self.clock)
         # From here on, `row` is the row of `subjects.of_sample` that each sample comes from.
-        row, end = order, None if end is None else end[order]
+        row = order
+        end = None if end is None else end[order]
         if roles.every is not None:
             self._note_open_stays(end)
             followed_to = anchors.followed_to(self._follow_up_columns) if self._follow_up_columns else None
@@ -251,7 +255,8 @@ class Assembly:
         dated: hours.Hours | None,
         calendar: hours.Calendar,
     ) -> Store:
-        subjects, roles = self.subjects, self.roles
+        subjects = self.subjects
+        roles = self.roles
         if (static := subjects.static) is not None:
             selection.add_columns(builder, static.table, static.subject, None, roles, self.notes)
             self._note_shared_names(static.table)
@@ -288,7 +293,8 @@ class Assembly:
 
         `exclude="age"` means the data's own column of that name, if it has one.
         """
-        roles, has_own = self.roles.among([AGE]), AGE in self._own_names() or AGE in self.fitted.kinds
+        roles = self.roles.among([AGE])
+        has_own = AGE in self._own_names() or AGE in self.fitted.kinds
         is_included = not roles.include or AGE in roles.include or roles.birth in roles.include
         is_passed_over = roles.birth == births.MEDS_BIRTH and not is_included
         return not (is_passed_over or roles.birth in roles.exclude or (AGE in roles.exclude and not has_own))

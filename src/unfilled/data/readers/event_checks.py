@@ -37,7 +37,8 @@ def of_unused_values(part: Table, unused: list[str], roles: Roles) -> Suspicion 
         likely += [name for name in free if _AMOUNT.search(keys[name]) or _has_fractions(part.frame[name])]
     if not likely:
         return None
-    name, given = likely[0], roles.columns_of(roles.value)
+    name = likely[0]
+    given = roles.columns_of(roles.value)
     value = [*given, name] if given else name
     return Suspicion(
         name,
@@ -99,7 +100,8 @@ def _other_times(
     """The times in `rows` of each other column of times that most of the timed rows leave empty."""
     own = roles.columns_of(roles.time)
     units = _UNITS.intersection(word for name in own for word in name_key(name).split())
-    part, found = table.take(rows), {}
+    part = table.take(rows)
+    found = {}
     for name in table.columns:
         words = name_key(name).split()
         if name in (roles.time, roles.id, *own) or not part.frame[name].count():
@@ -130,7 +132,8 @@ def of_namesakes(inputs: EventInputs) -> Iterator[Suspicion]:
 
     They are read as one subject's tables, but may be patients of two sites.
     """
-    table, roles = inputs.table, inputs.roles
+    table = inputs.table
+    roles = inputs.roles
     files = defaultdict(list)
     for at, place in enumerate(table.sources if FILENAME in roles.columns_of(roles.id) else ()):
         files[place.stem].append(at)

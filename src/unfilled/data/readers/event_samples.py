@@ -19,7 +19,9 @@ from unfilled.data.readers.event_inputs import filled
 from unfilled.data.readers.long_form import LongForm
 from unfilled.errors import InputError, counted, kw, quoted
 
-_ID, _ROW, _AT = "<id>", "<row>", "<at>"
+_ID = "<id>"
+_ROW = "<row>"
+_AT = "<at>"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,8 @@ class EventSamples:
 
     def added_to(self, labels: Table | None) -> tuple[Table, Table | None]:
         """The events and the labels, with a column of times for each `Event` among the roles, under its own name."""
-        roles, events = self.roles, self.events
+        roles = self.roles
+        events = self.events
         start, end = (unshifted(each) for each in (roles.start, roles.end))
         ending = [name for name in roles.at_risk if is_event(name)]
         column = next((each for each in (start, end) if labels is not None and each in labels.columns), None)
@@ -64,7 +67,8 @@ class EventSamples:
 
     def _occurrences(self, event: str, *, needed: bool = False) -> pl.DataFrame:
         """The id, the row and the held time of each, of which a subject has one at a time."""
-        table, long = self.events, self.long
+        table = self.events
+        long = self.long
         known = (
             [name for name in table.columns if name not in self.roles.reserved]
             if long is None
@@ -100,10 +104,8 @@ class EventSamples:
 
     def _by_events(self, labels: Table | None, start: str, end: str) -> tuple[Table, pl.DataFrame]:
         """A row for each occurrence, with that of any labels for its subject. A series goes by its start."""
-        id, by_start = (
-            str(self.roles.id),
-            is_event(start) and (self.roles.every is not None or not is_event(end)),
-        )
+        id = str(self.roles.id)
+        by_start = is_event(start) and (self.roles.every is not None or not is_event(end))
         samples = self._occurrences(start if by_start else end, needed=True)
         if is_event(start) and is_event(end) and start != end:
             own, other, way = (start, end, "forward") if by_start else (end, start, "backward")
@@ -134,7 +136,8 @@ class EventSamples:
         """For each row of the labels, its time in the `column` of its start or end, and any event that is the other."""
         held, own = times.read_times(labels, column, lenient=self.roles.on_error == "drop")
         self.clock.check(own, f"{labels.name}: column {quoted(column)}")
-        subjects, moments = self._subjects_of(labels).alias(_ID), pl.Series(column, held, nan_to_null=True)
+        subjects = self._subjects_of(labels).alias(_ID)
+        moments = pl.Series(column, held, nan_to_null=True)
         samples = pl.DataFrame([subjects, moments])
         if is_event(start):
             return samples.with_columns(self._nearest(subjects, moments, start, "backward"))

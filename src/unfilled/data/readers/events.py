@@ -145,7 +145,8 @@ def read_samples(given: dict[str, Any], folder: Path | None) -> Samples:
     if static is not None and roles.variable is not None:
         undated, static = side_tables.undated_codes(static, roles, options)
         source = [*sources.listed_in(source), *undated] if undated else source
-        roles, static = replace(roles, has_undated=roles.has_undated or bool(undated)), static or None
+        roles = replace(roles, has_undated=roles.has_undated or bool(undated))
+        static = static or None
     elif roles.has_undated:
         warn(
             f"The model was fitted with a table of codes as {kw.static}. Without it, nobody has those codes."

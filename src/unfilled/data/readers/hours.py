@@ -44,7 +44,8 @@ def _from_columns_of_dates(part: Table, names: Sequence[str]) -> pl.Series | Non
     names = [name for name in names if name in part.columns]
     if len(names) < 2:
         return None
-    is_open, found = ~filled(part.frame[names[0]]), np.zeros(len(part), dtype=bool)
+    is_open = ~filled(part.frame[names[0]])
+    found = np.zeros(len(part), dtype=bool)
     for name in names[1:]:
         if is_open.any() and (held := dates_in(part, name)) is not None:
             known = held[~np.isnan(held)]

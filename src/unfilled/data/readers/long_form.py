@@ -49,7 +49,8 @@ class LongForm:
         keys, self.which = ids.keys_of(table, str(roles.variable), "variable")
         names = self._spelled_like(keys.to_list(), fitted, table, roles)
         self._written = set(names)
-        given, roles = roles, roles.among([*names, *(row.name for row in roles.codes)])
+        given = roles
+        roles = roles.among([*names, *(row.name for row in roles.codes)])
         if CODE_COLUMN in table.columns:
             code_of = self._by_column(names, table, roles, fitted)
             names = list(code_of)
@@ -189,7 +190,8 @@ class LongForm:
 
         A row without a value is kept as "happened". A model finds whether that is an event or a gap.
         """
-        table, value = events.table, self.roles.value
+        table = events.table
+        value = self.roles.value
         chosen = self.is_input[self.which] & (events.subject >= 0) & ~self._is_missing
         if value in table.columns:
             frame = emptied(table.frame[value], ~chosen).to_frame()
@@ -204,7 +206,8 @@ class LongForm:
 
     def _missing(self, table: Table, roles: Roles) -> np.ndarray:
         """The rows whose value `missing=` names."""
-        found, counts = np.zeros(len(table), dtype=bool), defaultdict[str, int](int)
+        found = np.zeros(len(table), dtype=bool)
+        counts = defaultdict[str, int](int)
         kinds_by_values = defaultdict(list)
         for at, row in enumerate(self.rows if roles.missing and roles.value in table.columns else ()):
             owners = (None, row.name, row.code)

@@ -31,7 +31,8 @@ from unfilled.data.readers.keywords import file_options, names, read_codes, reme
 from unfilled.data.readers.large.stored import stored
 from unfilled.errors import InputError, choices, counted, kw, listed, printable, quoted
 
-SUBJECT, PREDICTION_TIME = "subject_id", "prediction_time"
+SUBJECT = "subject_id"
+PREDICTION_TIME = "prediction_time"
 LABELS = ("boolean_value", "integer_value", "float_value", "categorical_value")
 _VALUES = {"numeric_value": pl.Float32, "text_value": pl.String}
 _SPLITS = Path("metadata", "subject_splits.parquet")
@@ -103,8 +104,10 @@ def _samples(
     fitted = remembered(stated.get("like")).roles
     end = stated.get("end") or fitted.end
     if "labels" in stated:
-        labels, defaults["end"] = _labels(stated["labels"], subjects, split), PREDICTION_TIME
-        stated, subjects = stated | {"labels": labels}, labels.frame[SUBJECT].unique()
+        labels = _labels(stated["labels"], subjects, split)
+        defaults["end"] = PREDICTION_TIME
+        stated = stated | {"labels": labels}
+        subjects = labels.frame[SUBJECT].unique()
     elif PREDICTION_TIME in (end if isinstance(end, tuple | list) else [end]):
         raise InputError(
             f"The model predicts at the prediction times of a task. Give its label files with {kw.labels}."
@@ -141,7 +144,8 @@ def _samples(
 
 def _specimens(shards: Iterator[Table], columns: set[str]) -> list[Table]:
     """The shards, with one row of each kind: by the cells of these columns, and by having a number."""
-    found, seen = [], np.zeros(0, dtype=np.uint64)
+    found = []
+    seen = np.zeros(0, dtype=np.uint64)
     for shard in shards:
         own = [
             column.is_null() if column.name == "numeric_value" else column
@@ -201,7 +205,8 @@ def _subjects(folder: Path, split: Any) -> pl.Series:
         raise InputError(
             f"{printable(folder, 500)} has no {_SPLITS.as_posix()}, so it has no splits. Leave out {kw.split}."
         )
-    table, wanted = sources.load(folder / _SPLITS, "The splits", FileOptions()), names(split)
+    table = sources.load(folder / _SPLITS, "The splits", FileOptions())
+    wanted = names(split)
     known = table.column("split").drop_nulls().unique().sort().to_list()
     if unknown := [name for name in wanted if name not in known]:
         raise InputError(f"{table.name} has no split {quoted(unknown[0])}. {choices(unknown[0], known)}")

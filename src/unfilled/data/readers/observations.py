@@ -43,7 +43,9 @@ class ObservationRules:
 
     def add_to(self, builder: StoreBuilder, hours: Hours | None) -> None:
         """Add the inputs. `hours` is given where dates stand among times of day."""
-        inputs, table, time = self.inputs, self.inputs.table, self.time
+        inputs = self.inputs
+        table = self.inputs.table
+        time = self.time
         subject = self.subject if inputs.roles.copies == "keep" else _without(self.subject, self._copies())
         timed = self._lacking_their_time(subject)
         dates, midnights, by_day = self._dates(hours, subject)
@@ -66,7 +68,8 @@ class ObservationRules:
 
     def _copies(self) -> np.ndarray:
         """The rows that equal an earlier one in subject, time and inputs, whatever else a join has added."""
-        table, long = self.inputs.table, self.inputs.long
+        table = self.inputs.table
+        long = self.inputs.long
         keys = {"subject": self.subject, "time": self.time} | ({"kind": long.which} if long else {})
         frame = pl.DataFrame(keys)
         shared = _are_repeated(_hashes(frame)) & (self.subject >= 0)

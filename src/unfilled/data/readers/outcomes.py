@@ -47,7 +47,8 @@ class Outcomes:
     onsets: dict[str, Onsets] = field(default_factory=dict)
 
     def read(self, roles: Roles, long: LongForm | None) -> None:
-        labels, events = self.subjects.labels, self.subjects.events
+        labels = self.subjects.labels
+        events = self.subjects.events
         if labels is not None:
             stays = self.placed.stays
             self.values = {
@@ -98,12 +99,15 @@ class Outcomes:
         """
         rows = np.flatnonzero((subject >= 0) & column.is_not_null().to_numpy())
         rows = rows[np.lexsort((time[rows], subject[rows]))]
-        column, subject, time = column.gather(rows), subject[rows], time[rows]
+        column = column.gather(rows)
+        subject = subject[rows]
+        time = time[rows]
         changes = (column != column.shift()).fill_null(False).to_numpy()[1:] & (subject[1:] == subject[:-1])
         offsets = ragged.offsets_of(np.bincount(subject, minlength=len(self.subjects.keys)))
         end = self.placed.end
         own = self.subjects.of_sample[self.placed.row if changes.any() else self.placed.stays]
-        low, high = offsets[own], offsets[own + 1]
+        low = offsets[own]
+        high = offsets[own + 1]
         unsettled = changes if end is None else changes & (time[1:] == time[:-1])
         if unsettled.any():
             at = int(unsettled.argmax())
@@ -160,7 +164,8 @@ def check_one_row_per_sample(
     same = np.logical_and.reduce([key[order][1:] == key[order][:-1] for key in keys])
     if subjects.labels is None or not same.any():
         return
-    table, at = subjects.labels.table, int(same.argmax())
+    table = subjects.labels.table
+    at = int(same.argmax())
     one, other = (int(row) for row in order[at : at + 2])
     differing = [column.name for column in table.frame if column[one] != column[other]]
     timed = [name for name in differing if _is_a_time(table, name)]

@@ -150,7 +150,9 @@ class PredictionSeries:
         self, every: Any, rows: np.ndarray, start: np.ndarray, end: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """For each sample, the one of `rows` that is its stay, and its prediction time. `end` is that of `rows`."""
-        clock, subject, start = self.store.clock, self.subjects.of_sample[rows], start[rows]
+        clock = self.store.clock
+        subject = self.subjects.of_sample[rows]
+        start = start[rows]
         assert clock is not None
         step = clock.positive_length(every, "every")
         first, last = self.watched[:, subject]
@@ -176,7 +178,8 @@ class PredictionSeries:
             time = self._snapped(subject[stay], time, step * clock.tolerance)
         if ((subject[1:] == subject[:-1]) & (start[1:] <= end[:-1])).any():
             order = np.lexsort((start[stay], time, subject[stay]))
-            stay, time = stay[order], time[order]
+            stay = stay[order]
+            time = time[order]
         return rows[stay], time
 
     def _check_ended(self, rows: np.ndarray, subject: np.ndarray, start: np.ndarray, end: np.ndarray) -> None:

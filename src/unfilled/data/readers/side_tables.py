@@ -27,7 +27,8 @@ def undated_codes(static: Any, roles: Roles, options: FileOptions) -> tuple[list
 
     Such a table has a column of `variable=`, and several rows for an id, or nothing else.
     """
-    coded, others = [], []
+    coded = []
+    others = []
     for table in sources.parts(static, "The static table", options.for_side_tables(), roles.named):
         own = table.spelled_like(roles.named)
         id = next((name for name in roles.columns_of(roles.id) if name in own.columns), None)
@@ -100,7 +101,8 @@ def check_one_kind_of_id(tables: list[Table], roles: Roles) -> None:
 
 def joined_labels(labels: Any, roles: Roles, options: FileOptions, known: set[str]) -> list[Table]:
     """The labels tables, of which those that share nothing but ids and anchors are joined by them."""
-    wanted, alike = {*roles.named, *known}, dict[frozenset[str], list[Table]]()
+    wanted = {*roles.named, *known}
+    alike = dict[frozenset[str], list[Table]]()
     for part in sources.parts(labels, "The labels table", options.for_side_tables(), wanted):
         alike.setdefault(frozenset(map(name_key, part.columns)), []).append(part)
     parts = [part for own in alike.values() for part in own]
@@ -137,7 +139,8 @@ def _joined(one: Table, other: Table, keys: list[str], anchors: set[str], *, kee
     With `keeps_all`, rows of `other` that match none are kept too, if the keys repeat in neither.
     """
     one, other = (stacking.plain(each) for each in (one, other))
-    ours, theirs = [], []
+    ours = []
+    theirs = []
     for name in keys:
         if name in anchors:
             texts = [
@@ -150,7 +153,8 @@ def _joined(one: Table, other: Table, keys: list[str], anchors: set[str], *, kee
             texts = [own.gather(pl.Series(rows).replace(-1, None)) for own, rows in pairs]
         ours.append(texts[0].alias(name))
         theirs.append(texts[1].alias(name))
-    left, right = pl.DataFrame(ours), pl.DataFrame(theirs)
+    left = pl.DataFrame(ours)
+    right = pl.DataFrame(theirs)
     repeats = [each.frame.n_unique() > own.n_unique() for each, own in ((one, left), (other, right))]
     if all(repeats):
         raise InputError(

@@ -38,7 +38,8 @@ class TimedEvents:
     """
 
     def __init__(self, table: Table, roles: Roles, fitted: Remembered, notes: Notes) -> None:
-        self.fitted, self.notes = fitted, notes
+        self.fitted = fitted
+        self.notes = notes
         table = self._timed(table, roles)
         self.marks = pl.DataFrame([column for column in table.frame if column.name in _MARKS])
         table = _without(table, _MARKS)
@@ -132,7 +133,8 @@ class TimedEvents:
         """Whether `suspicions` may find rows that another column dates, whenever their subjects began."""
         if not np.isinf(self.time).any():
             return False
-        inputs, begun = EventInputs(self.table, roles, self.long), np.full(n_subjects, -np.inf)
+        inputs = EventInputs(self.table, roles, self.long)
+        begun = np.full(n_subjects, -np.inf)
         return any(event_checks.of_other_dates(inputs, subject, self.time, begun, self.clock))
 
     def suspicions(self, subject: np.ndarray, roles: Roles, begun: np.ndarray) -> list[Suspicion]:

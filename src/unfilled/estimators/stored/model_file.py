@@ -21,7 +21,8 @@ from unfilled.errors import InputError, printable
 from unfilled.estimators.stored.migrations import migrated
 from unfilled.version import __version__
 
-_MANIFEST, _ARRAYS = "manifest.json", "arrays.safetensors"
+_MANIFEST = "manifest.json"
+_ARRAYS = "arrays.safetensors"
 _MOST_EXPANSION = 100
 """Members are stored as they are. One that unpacks to more than this many times the file is refused."""
 

@@ -38,7 +38,8 @@ class RaggedSamples(ABC):
         position = spans(self.offsets[samples], lengths)
         shown = None if rng is None else self._shown(sample, position, hide, rng)
         if shown is not None and not self.keeps_hidden:
-            sample, position = sample[shown], position[shown]
+            sample = sample[shown]
+            position = position[shown]
             lengths = np.bincount(sample, minlength=len(samples))
         batch = {"lengths": lengths, **self._entries(sample, position)}
         if self.keeps_hidden:

@@ -79,12 +79,14 @@ class Bins:
 
     def summarise(self, seen: Observations, vocabulary: Vocabulary, *, mode: bool) -> Cells:
         """Each cell's mean or, for a category, its last level or its `mode` (the latest among ties)."""
-        width, n_slots = len(vocabulary) + 1, seen.n_samples * self.count
+        width = len(vocabulary) + 1
+        n_slots = seen.n_samples * self.count
         slot = seen.sample.astype(np.int64) * self.count + self.of(seen.time)
         key = np.concatenate([slot * width + seen.variable, np.arange(n_slots) * width + width - 1])
         value = np.concatenate([seen.value, _n_times(seen, slot, n_slots)])
         order = np.argsort(key, kind="stable")
-        key, value = key[order], value[order]
+        key = key[order]
+        value = value[order]
         starts = ragged.run_starts(key)
         sizes = np.diff(starts, append=len(key))
         # Taken from each cell's first value, so that the mean of equal values is exactly that value.

@@ -62,7 +62,8 @@ class TimelineMaker:
         key = (seen.sample.astype(np.int64) * shape[1] + channel) * shape[2] + self.bins.of(seen.time)
         order = np.flatnonzero(channel >= 0)
         order = order[np.argsort(key[order], kind="stable")]
-        key, value = key[order], value[order]
+        key = key[order]
+        value = value[order]
         starts = ragged.run_starts(key)
         count = np.diff(starts, append=len(key))
         total, low, high = (function.reduceat(value, starts) for function in (np.add, np.minimum, np.maximum))

@@ -95,7 +95,8 @@ class Tokenizer:
 
     def tokens(self, cells: Cells) -> Tokens:
         first_rows = self.first_rows.astype(np.int32)
-        row, value = first_rows[cells.variable], self.scaling.transform(cells.variable, cells.value)
+        row = first_rows[cells.variable]
+        value = self.scaling.transform(cells.variable, cells.value)
         category = np.append(self.vocabulary.n_levels > 0, False)[cells.variable]
         if self.by_level:
             row[category] += value[category].astype(np.int32)

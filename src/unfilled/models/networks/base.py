@@ -111,7 +111,8 @@ class NetworkModel(Model):
 
     def _inputs(self, problem: Problem) -> tuple[Any, Inputs, Inputs]:
         """A fitted `Preparation`, and the inputs to train and to validate on."""
-        train, validation = problem.train.cohort, problem.validation.cohort
+        train = problem.train.cohort
+        validation = problem.validation.cohort
         is_large = not self._takes_rows and (
             train.stay is not None or problem.view.window.runs(train)[1].sum() > _MOST_PREPARED
         )
@@ -126,7 +127,8 @@ class NetworkModel(Model):
 
     def _plan(self, problem: Problem, run: Run) -> Plan:
         """A piece for each fold. Each has its own seed, so it is the same wherever and whenever it is trained."""
-        n_folds, runs = len(problem.splits), [run]
+        n_folds = len(problem.splits)
+        runs = [run]
         if n_folds > 1:
             runs = [
                 replace(run.of(f"fold {number}"), rng=rng, title=f"{run.title}, fold {number} of {n_folds}")
@@ -214,10 +216,13 @@ class _Folds:
 
     def fit(self, at: int, problem: Problem, run: Run) -> _Fold:
         prepared = self._prepared.get(lambda: self.model._inputs(problem))
-        (preparation, _, held_out), split, outputs = prepared, problem.splits[at], []
+        (preparation, _, held_out) = prepared
+        split = problem.splits[at]
+        outputs = []
         with on_torch(run) as run:
             trainer = self.model._trainer(problem, *prepared, split, run, self.together)
-            network, history = trainer.network, trainer.fit()
+            network = trainer.network
+            history = trainer.fit()
             for check in trainer.checks if len(split.held) else ():
                 check.rewind(network, history)
                 outputs.append(run_on(network, held_out, run.device, split.held).cpu().numpy())

@@ -76,7 +76,8 @@ def fit_clusters(
 
 
 def restore_clusters(model: RowModel, state: dict[str, Any], view: View, n_clusters: int) -> FittedNetwork:
-    preparation, width = model._restore_preparation(state["preparation"], view), model.d_latent
+    preparation = model._restore_preparation(state["preparation"], view)
+    width = model.d_latent
 
     def build() -> ClusterNet:
         return ClusterNet(
@@ -87,6 +88,11 @@ def restore_clusters(model: RowModel, state: dict[str, Any], view: View, n_clust
 
 
 def k_means(latent: np.ndarray, n_clusters: int, rng: np.random.Generator) -> KMeans:
+    if len(np.unique(latent, axis=0)) == 1 < n_clusters:
+        raise InputError(
+            "The network collapsed, and gives every sample the same embedding. Lower its learning_rate, or raise "
+            "d_model or d_latent."
+        )
     check_enough_rows(latent, n_clusters)
     with threadpool_limits(1, "openmp"):
         return KMeans(n_clusters, n_init=10, random_state=int(rng.integers(2**31))).fit(latent)
@@ -178,7 +184,8 @@ class Clustering:
 
     def _train(self, network: ClusterNet, run: Run, weight: float, fixed: Tensor | None) -> History:
         """Minimise reconstruction + weight KL(P || Q), where P is `fixed` or else Q sharpened now and then."""
-        rows, hide = self.rows, self.model.hide_unsupervised
+        rows = self.rows
+        hide = self.model.hide_unsupervised
         fit_scale = standardiser(rows, run, hide)
         target = sharpened(run_on(network, rows, run.device)) if fixed is None else fixed
 

@@ -130,7 +130,8 @@ class Summit(NetworkModel):
 
     def _prepare(self, cohort: CohortData, view: View, step: Any) -> tuple[Tokenizer | Filler, Inputs]:
         bins = Bins.fit(cohort, view.window, view.vocabulary, step)
-        mode, by_level = self.category_summary == "mode", self.category_embedding == "level"
+        mode = self.category_summary == "mode"
+        by_level = self.category_embedding == "level"
         tokenizer, tokens = Tokenizer.fit_transform(
             cohort, bins, view.vocabulary, scaling=self.scaling, mode=mode, by_level=by_level
         )

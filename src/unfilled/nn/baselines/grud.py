@@ -17,7 +17,8 @@ def _decay(rate: Tensor) -> Tensor:
 class GrudEncoder(nn.Module):
     def __init__(self, n_columns: int, *, d_model: int, dropout: float) -> None:
         super().__init__()
-        self.d_out, self.dropout = d_model, dropout
+        self.d_out = d_model
+        self.dropout = dropout
         # The rates start above 0, since one below it would get no gradient.
         self.input_rate = nn.Parameter(torch.rand(n_columns))
         self.input_bias = nn.Parameter(torch.zeros(n_columns))
@@ -26,7 +27,8 @@ class GrudEncoder(nn.Module):
 
     def inputs(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The decayed values, and the share of the window since each column was last observed before each bin."""
-        value, observed = batch["value"], batch["observed"]
+        value = batch["value"]
+        observed = batch["observed"]
         bins = torch.arange(value.shape[1], device=value.device)[:, None]
         latest = (bins * observed.long()).cummax(dim=1).values
         waited = (bins - torch.cat([latest[:, :1], latest[:, :-1]], dim=1)) / len(bins)
@@ -35,7 +37,8 @@ class GrudEncoder(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         values, waited = self.inputs(batch)
-        steps, kept = torch.cat([values, batch["observed"]], dim=2), _decay(self.state_rate(waited))
+        steps = torch.cat([values, batch["observed"]], dim=2)
+        kept = _decay(self.state_rate(waited))
         state = values.new_zeros(len(values), self.d_out)
         for step, share in zip(steps.unbind(1), kept.unbind(1), strict=True):
             state = self.cell(step, share * state)

@@ -35,7 +35,8 @@ class MtanEncoder(nn.Module):
 
     def interpolated(self, batch: Batch) -> Tensor:
         """(samples, references, heads + 1, channels): each head's value, and whether the channel has any."""
-        n_samples, time = len(batch["lengths"]), batch["time"]
+        n_samples = len(batch["lengths"])
+        time = batch["time"]
         references = self.embedded(torch.linspace(0, 1, self.n_references, device=time.device))
         probes = (references @ self.query @ self.key.mT).flatten(0, 1)
         scores = self.embedded(time) @ probes.T / math.sqrt(len(self.phase))

@@ -36,7 +36,9 @@ class SandEncoder(nn.Module):
         dropout: float,
     ) -> None:
         super().__init__()
-        self.reach, self.n_factors, self.d_out = reach, n_factors, n_factors * d_model
+        self.reach = reach
+        self.n_factors = n_factors
+        self.d_out = n_factors * d_model
         self.embedding = CausalConvolution(2 * n_columns, d_model, kernel_size)
         self.positions = nn.Parameter(0.1 * torch.randn(n_bins, d_model))
         self.layers = encoder_layers(n_layers, d_model, n_heads, 2 * d_model, dropout)

@@ -22,10 +22,13 @@ class RaggedTransformerLayer(nn.Module):
 
     def __init__(self, d_model: int, n_heads: int, dropout: float) -> None:
         super().__init__()
-        self.n_heads, self.dropout = n_heads, dropout
-        self.project, self.output = nn.Linear(d_model, 3 * d_model), nn.Linear(d_model, d_model)
+        self.n_heads = n_heads
+        self.dropout = dropout
+        self.project = nn.Linear(d_model, 3 * d_model)
+        self.output = nn.Linear(d_model, d_model)
         self.feed = nn.Sequential(nn.Linear(d_model, 2 * d_model), nn.ReLU(), nn.Linear(2 * d_model, d_model))
-        self.norm1, self.norm2 = nn.LayerNorm(d_model), nn.LayerNorm(d_model)
+        self.norm1 = nn.LayerNorm(d_model)
+        self.norm2 = nn.LayerNorm(d_model)
 
     def forward(self, x: Tensor, lengths: list[int]) -> Tensor:
         mixed = []
@@ -39,7 +42,8 @@ class RaggedTransformerLayer(nn.Module):
 class StratsEncoder(nn.Module):
     def __init__(self, n_channels: int, *, d_model: int, n_heads: int, n_layers: int, dropout: float) -> None:
         super().__init__()
-        self.n_channels, self.d_out = n_channels, 2 * d_model
+        self.n_channels = n_channels
+        self.d_out = 2 * d_model
         self.time, self.value = (_tanh_network(1, math.isqrt(d_model), d_model) for _ in range(2))
         self.variable = nn.Parameter(0.3 * torch.randn(n_channels, d_model))
         self.blocks = nn.ModuleList(
@@ -52,7 +56,8 @@ class StratsEncoder(nn.Module):
     def _means(self, batch: Batch, among: Tensor) -> tuple[Tensor, Tensor]:
         """Each (samples, channels): the mean of these observations or 0, and whether there are any."""
         zeros = batch["value"].new_zeros(len(batch["lengths"]), self.n_channels)
-        at, value = (batch["sample"][among], batch["channel"][among]), batch["value"][among]
+        at = (batch["sample"][among], batch["channel"][among])
+        value = batch["value"][among]
         total, count = (zeros.index_put(at, x, accumulate=True) for x in (value, torch.ones_like(value)))
         return total / count.clamp(min=1), count > 0
 

@@ -68,7 +68,9 @@ class NameValueEmbedding(nn.Module):
 
     def __init__(self, kind: str, *, n_rows: int, n_bins: int, d_model: int) -> None:
         super().__init__()
-        self.n_rows, self.one_hot, self.fused = n_rows, kind.startswith("onehot"), kind.endswith("fusion")
+        self.n_rows = n_rows
+        self.one_hot = kind.startswith("onehot")
+        self.fused = kind.endswith("fusion")
         # They start on SCANE's scale, so that one learning rate is fair to all.
         self.name = nn.Parameter(torch.randn(n_rows if self.one_hot else 1, d_model))
         self.weight = nn.Parameter(torch.randn(d_model))

@@ -48,8 +48,13 @@ class SummitEncoder(nn.Module):
     ) -> None:
         """Empty cells are no keys in the first `n_masked` layers. `embedding` is "scane" or one of `KINDS`."""
         super().__init__()
-        self.n_variables, self.n_bins, self.n_heads, self.d_model = n_variables, n_bins, n_heads, d_model
-        self.d_feedforward, self.dropout, self.n_masked = d_feedforward, dropout, n_masked
+        self.n_variables = n_variables
+        self.n_bins = n_bins
+        self.n_heads = n_heads
+        self.d_model = d_model
+        self.d_feedforward = d_feedforward
+        self.dropout = dropout
+        self.n_masked = n_masked
         self.mixed_precision = mixed_precision
         sizes = {"n_rows": n_rows, "n_bins": n_bins, "d_model": d_model}
         self.scane = (
@@ -63,7 +68,8 @@ class SummitEncoder(nn.Module):
 
     def forward(self, batch: Batch, *, factorise: bool | None = None) -> Tensor:
         """Each sample's vector. `factorise` overrides the choice by cost, which does not change the result."""
-        n_tokens, n_samples = len(batch["value"]), len(batch["lengths"])
+        n_tokens = len(batch["value"])
+        n_samples = len(batch["lengths"])
         on_cpu = batch["value"].device.type == "cpu"
         if factorise is None and on_cpu and isinstance(self.scane, Scane):
             factorise = factorising_pays(

@@ -48,13 +48,16 @@ class Factorised:
         return scores.flatten(0, 1), basis + is_bin * attention.out_proj.bias, values.flatten(0, 1)
 
     def __call__(self, row: Tensor, value: Tensor, weight: Tensor) -> Tensor:
-        (n_samples, n_tokens, _), rank, n_keys = row.shape, len(self.residuals), weight.shape[1]
+        (n_samples, n_tokens, _) = row.shape
+        rank = len(self.residuals)
+        n_keys = weight.shape[1]
         n_heads = len(self.scores) // rank
         tokens = Sparse(row.flatten(0, 1), value.flatten(0, 1), rank)
         coefficients = value.new_zeros(len(tokens.column), rank).scatter_add_(1, tokens.column, tokens.value)
         # Rows go by head, basis row and sample, and those of the logits by head, sample and key.
         queries = (self.scores @ coefficients.T).view(-1, n_tokens)
-        sample, head = torch.arange(n_samples), torch.arange(n_heads)
+        sample = torch.arange(n_samples)
+        head = torch.arange(n_heads)
         place = (
             (head[:, None, None, None] * rank + row[:, -n_keys:]) * n_samples + sample[:, None, None]
         ).flatten(0, 2)
@@ -112,7 +115,8 @@ class Sparse:
     def _by_column(self) -> tuple[Tensor, Tensor, Tensor]:
         # NumPy sorts integers of up to 16 bits by radix.
         column = self.column.numpy().ravel().astype(np.min_scalar_type(self.n_columns))
-        order, counts = column.argsort(kind="stable"), np.bincount(column, minlength=self.n_columns)
+        order = column.argsort(kind="stable")
+        counts = np.bincount(column, minlength=self.n_columns)
         rows, offsets = (
             torch.from_numpy(x) for x in (order // self.column.shape[1], counts.cumsum() - counts)
         )
@@ -122,7 +126,8 @@ class Sparse:
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, dense: Tensor, matrix: Sparse, transposed: bool) -> Tensor:
-        context.matrix, context.transposed = matrix, transposed
+        context.matrix = matrix
+        context.transposed = transposed
         rows, offsets, values = matrix._by_column if transposed else matrix._by_row
         return F.embedding_bag(
             rows, dense.detach().contiguous(), offsets, mode="sum", per_sample_weights=values

@@ -29,7 +29,9 @@ def pack(batch: Batch, *, n_bins: int, n_variables: int, budget: int) -> tuple[l
     lengths = batch["lengths"]
     begin = lengths.cumsum(0) - lengths
     order = lengths.argsort(descending=True, stable=True)
-    ordered, packs, done = lengths[order].tolist(), [], 0
+    ordered = lengths[order].tolist()
+    packs = []
+    done = 0
     while done < len(ordered):
         members = order[done : done + max(budget // (ordered[done] + n_bins), 1)]
         place = torch.arange(ordered[done], device=lengths.device)

@@ -42,7 +42,10 @@ class Pieces:
         self, spill: Spill, load: Callable[[list[Table]], Table], roles: Roles, fitted: Remembered
     ) -> None:
         """`load` makes one table of the parts of a source."""
-        self._spill, self._load, self._roles, self._fitted = spill, load, roles, fitted
+        self._spill = spill
+        self._load = load
+        self._roles = roles
+        self._fitted = fitted
 
     def add_to(
         self, builder: StoreBuilder, subjects: Subjects, roles: Roles, calendar: Calendar, *, by_hour: bool
@@ -51,8 +54,10 @@ class Pieces:
 
         `by_hour` is whether a date beside times of day is known only from its end.
         """
-        n_subjects, said = len(subjects.keys), []
-        histories, kinds = mapped.Shelf(builder.folder), []
+        n_subjects = len(subjects.keys)
+        said = []
+        histories = mapped.Shelf(builder.folder)
+        kinds = []
         self._doubtful = {0}
         self.watched = np.full((2, n_subjects), np.nan)
         midnights = self._midnights(subjects, roles, builder.folder) if by_hour else None
@@ -88,7 +93,8 @@ class Pieces:
 
     def _midnights(self, subjects: Subjects, roles: Roles, folder: Path | None) -> timing.Midnights:
         """Which variables have dates without an hour. That goes by shares, which witnesses cannot show."""
-        tallied, n_variables = mapped.Shelf(folder), 0
+        tallied = mapped.Shelf(folder)
+        n_variables = 0
         for parts in self._spill.pieces():
             events, _, is_own, dated, _ = self._timed(parts, subjects)
             inputs = EventInputs(events.table, roles, events.long)
@@ -107,10 +113,8 @@ class Pieces:
         table = self._load(parts)
         events = TimedEvents(table, self._roles, self._fitted, notes_on([table], is_silent=True))
         keys, which = ids.keys_of(events.table, str(self._roles.id), "id")
-        subject, is_own = (
-            cells.positions(keys, subjects.keys)[which],
-            events.marks[WITNESS].is_null().to_numpy(),
-        )
+        subject = cells.positions(keys, subjects.keys)[which]
+        is_own = events.marks[WITNESS].is_null().to_numpy()
         return _Piece(
             events, np.where(is_own, subject, -1), is_own, *events.hours(subject, len(subjects.keys))
         )
@@ -119,14 +123,16 @@ class Pieces:
 def _joined(histories: mapped.Shelf, kinds: list[Any], folder: Path | None) -> EventHistory:
     """Those of all the pieces, each of which numbers its own `kinds`."""
     kind_of = {names: at for at, names in enumerate(dict.fromkeys(chain.from_iterable(kinds)))}
-    size, done = sum(len(time) for _, time, _ in histories), 0
+    size = sum(len(time) for _, time, _ in histories)
+    done = 0
     subject, time, kind = (
         mapped.empty(folder, size, dtype, f"history-{name}")
         for name, dtype in (("subject", np.int32), ("time", np.float64), ("kind", np.int32))
     )
     for (whose, when, which), names in zip(histories, kinds, strict=True):
         own = slice(done, done := done + len(when))
-        subject[own], time[own] = whose, when
+        subject[own] = whose
+        time[own] = when
         kind[own] = np.array([kind_of[each] for each in names], np.int32)[which]
     return EventHistory(subject, time, kind, list(kind_of))
 

@@ -39,7 +39,8 @@ from unfilled.errors import counted
 CELLS_IN_A_PIECE = 12_000_000
 _N_BUCKETS = 1_024
 _ROW, _LINE, _SUBJECT, _BUCKET = _OWN = "<row>", "<line>", "<subject>", "<bucket>"
-_MOST_OF_A_KIND, _SPREAD_OVER_A_PART = 32, 2_000
+_MOST_OF_A_KIND = 32
+_SPREAD_OVER_A_PART = 2_000
 _WITNESS_CELLS = 1_000_000
 """About how many there may be, by kind and again by place."""
 _N_READ = re.compile(r"^.*: ([\d,]+) rows?(?=, )")
@@ -79,7 +80,8 @@ class _Part:
 
     def table(self, frames: list[pl.DataFrame]) -> Table:
         """The part with these of its rows. Those of each of its files lie together."""
-        first, frame = self.first, end_to_end(frames, self.first.name)
+        first = self.first
+        frame = end_to_end(frames, self.first.name)
         frame = frame.sort(_ROW) if len(self.origins) > 1 else frame
         name = re.sub(r"[\d,]+ more files?$", counted(len(self.origins) - 1, "more file"), first.name)
         described = f"{name}: {counted(self.n_read, 'row')}"
@@ -97,7 +99,8 @@ class _Part:
 class Spill:
     def __init__(self, tables: Iterable[Table], roles: Roles, folder: Path) -> None:
         """Write the blocks of a source into the folder."""
-        self._roles, self._folder = roles, folder
+        self._roles = roles
+        self._folder = folder
         self._parts: dict[Hashable, _Part] = {}
         self._cells = np.zeros(_N_BUCKETS, dtype=np.int64)
         self._kinds = pl.DataFrame(schema={"kind": pl.UInt64, "part": pl.Int32, _ROW: pl.Int64})
@@ -171,7 +174,8 @@ class Spill:
         key = table.part or object()
         if key not in self._parts:
             self._parts[key] = _Part(replace(table, frame=table.frame.clear(), lines=None))
-        part, n_at_once = self._parts[key], max(blocks.CELLS // table.frame.width, 1)
+        part = self._parts[key]
+        n_at_once = max(blocks.CELLS // table.frame.width, 1)
         part.origins |= dict.fromkeys(table.sources)
         part.notes.append(table.notes)
         part.n_read += sum(
@@ -196,10 +200,8 @@ class Spill:
     def _write(self) -> None:
         """Write the rows that wait, by bucket, so that a piece is found from the statistics of the row groups."""
         for number, part in ((at, each) for at, each in enumerate(self._parts.values()) if each.waiting):
-            frame, path = (
-                end_to_end(part.waiting, part.first.name),
-                self._folder / f"rows-{number}-{len(part.files)}",
-            )
+            frame = end_to_end(part.waiting, part.first.name)
+            path = self._folder / f"rows-{number}-{len(part.files)}"
             full = self._kinds["kind"].value_counts().filter(pl.col("count") >= _MOST_OF_A_KIND)["kind"]
             kinds = _kinds(frame, self._roles, full).with_columns(part=pl.lit(number, pl.Int32))
             self._kinds = _first_of_each(pl.concat([self._kinds, kinds], how="diagonal"), _MOST_OF_A_KIND)
@@ -278,10 +280,8 @@ def _kinds(frame: pl.DataFrame, roles: Roles, full: pl.Series) -> pl.DataFrame:
         own = (column for column in frame if column.name not in _OWN)
         found = [firsts(is_timed, column.name, filled(column)) for column in own]
     else:
-        codes, values = (
-            _present(frame, roles, roles.variable, roles.unit),
-            _present(frame, roles, roles.value),
-        )
+        codes = _present(frame, roles, roles.variable, roles.unit)
+        values = _present(frame, roles, roles.value)
         traits = [
             *codes,
             *is_timed,
@@ -308,7 +308,8 @@ class _NeededRows:
     """Which rows of a piece belong in the outline. A row too many does no harm."""
 
     def __init__(self, roles: Roles, glossary: Glossary) -> None:
-        self._roles, self._glossary = roles, glossary
+        self._roles = roles
+        self._glossary = glossary
         anchors = [unshifted(each) for each in (roles.start, roles.end)]
         self._named = [
             name
@@ -339,7 +340,8 @@ class _NeededRows:
 
     def __call__(self, frames: list[pl.DataFrame]) -> list[np.ndarray]:
         """A mask for each part of the piece."""
-        roles, names = self._roles, list(dict.fromkeys(name for frame in frames for name in frame.columns))
+        roles = self._roles
+        names = list(dict.fromkeys(name for frame in frames for name in frame.columns))
         is_needed = np.array(pl.concat(frame[_SUBJECT] for frame in frames).is_first_distinct())
         for name in filter(self._bears_on_samples, names):
             pairs = _pairs(frames, name).with_row_index().filter("filled")

@@ -107,7 +107,8 @@ class Concepts:
 
     @classmethod
     def of(cls, parts: Iterable[tuple[str, Table]], fetch: Fetch) -> "Concepts":
-        used, others = dict[str, set[int]](), set[int]()
+        used = dict[str, set[int]]()
+        others = set[int]()
         for domain, part in parts:
             concepts, *more = (
                 part.frame[name].drop_nulls().unique() for name in ("concept", "answer", "unit")
@@ -118,14 +119,16 @@ class Concepts:
             raise InputError("The OMOP database has no clinical table with any rows. Export it again.")
         ancestors = _ancestors(fetch, sorted(set[int]().union(*used.values())))
         wanted = sorted(others.union(*used.values(), *ancestors.values()))
-        names, spellings = dict[int, str](), dict[int, str]()
+        names = dict[int, str]()
+        spellings = dict[int, str]()
         for table in fetch("concept", ["concept_id", "concept_name"], wanted):
             ids = _ids(table, "concept_id")
             rows = table.frame.with_columns(ids).filter(ids.is_in(wanted))
             for known, field in ((names, "concept_name"), (spellings, "concept_code")):
                 if field in rows:
                     known.update(rows.select("concept_id", pl.col(field).cast(pl.String)).drop_nulls().rows())
-        titles, above = dict[str, str](), {}
+        titles = dict[str, str]()
+        above = {}
         for domain, id in ((domain, id) for domain, own in used.items() for id in sorted(own)):
             above[f"{domain}//{id}"] = tuple(f"{domain}//{each}" for each in ancestors.get(id, ()))
             form = "End of {}" if domain.endswith(" end") else "{}"

@@ -52,7 +52,8 @@ def is_omop(source: str) -> bool:
         return not query.sql
     if not os.path.exists(os.path.expanduser(source)):  # noqa: PTH110, PTH111
         return False
-    path, needed = Path(source).expanduser(), {"person", "observation_period"}
+    path = Path(source).expanduser()
+    needed = {"person", "observation_period"}
     if databases.kind_of(path):
         with databases.opened(path) as database:
             return needed <= {name.lower() for _, name in database.tables()}
