@@ -260,7 +260,7 @@ def test_the_command_writes_pythons_rows_or_a_picture(run, tables, cohort, fitte
     tables.static.write_csv(static := tmp_path / "static.csv")
     command = ["explain", saved, events, "--static", static, "--n-permutations", 2]
     status, out, _ = run(*command, "--subject", 7, "--out", tmp_path / "why.parquet")
-    assert (status, "Attribution for row 7" in out) == (0, True)
+    assert (status, "Attribution for id 7" in out) == (0, True)
     assert pl.read_parquet(tmp_path / "why.parquet").equals(
         uf.explain(fitted, cohort[7], n_permutations=2).to_frame()
     )
@@ -275,7 +275,7 @@ def test_the_command_explains_one_of_a_subjects_prediction_times(run, tables, tm
     tables.events.write_csv(tmp_path / "e.csv")
     labels.write_csv(tmp_path / "l.csv")
     command = ["explain", tmp_path / "m", tmp_path / "e.csv", "--labels", tmp_path / "l.csv", "--subject", 7]
-    assert "for 7 at 18" in run(*command)[1]
+    assert "for id 7 at 18" in run(*command)[1]
     assert "for 7 at 12" in run(*command, "--at", 15, "--out", tmp_path / "o.csv")[1]
     assert pl.read_csv(tmp_path / "o.csv")["prediction_time"].unique().to_list() == [12]
     assert "Difference" in run("evaluate", *command[1:5], "--against", "at")[1]

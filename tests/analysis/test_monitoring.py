@@ -287,8 +287,9 @@ def test_a_survival_model_scores_nobody_who_has_had_the_event(tmp_path):
     past = read(followed_up(admissions("2020-01-01", 40, 10, 0)), **ROLES, end="24h")
     linear(uf.Survival, horizon="14d").fit(past, {"time": "last", "event": "died_at"}).save(tmp_path / "m")
     tables, now = followed_up(admissions("2024-01-02", 25, 10, 1)), dt.datetime(2024, 2, 1)
-    rows = score(tmp_path / "m", tmp_path / "log", tables, now)
+    rows = score(tmp_path / "m", None, tables, now)
     assert len(rows) == len(tables[2]) - (tables[2]["died_at"] <= now).sum() < len(tables[2])
+    score(tmp_path / "m", tmp_path / "log", tables)
     assert uf.monitor(tmp_path / "log", tables[2]).to_frame()["c_index"].count() == 1
 
 

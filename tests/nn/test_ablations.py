@@ -90,9 +90,11 @@ def test_the_papers_criterion_falls_when_either_score_sets_a_record():
 
 @pytest.mark.parametrize("levels", [range(3, 16), [-2, -1, 0.5, 10, 2]])
 def test_the_papers_codes_of_a_category_of_numbers_rise_with_those_numbers(levels):
-    table = pl.DataFrame({"scale": np.tile(np.array(levels, dtype=float), 8)})
+    table = pl.DataFrame({"scale": np.tile(np.array(levels, dtype=float), 20)})
     summit = uf.models.Summit(d_model=8, category_embedding="code")
-    model = uf.Classifier(summit, categorical=["scale"], max_epochs=1).fit(table, np.arange(len(table)) % 2)
+    model = uf.Classifier(summit, categorical=["scale"], max_epochs=1, random_state=0).fit(
+        table, np.arange(len(table)) % 2
+    )
     own = trained(model)
     tokens = own.fitted.preparation.transform(own.cohort(table))
     np.testing.assert_array_equal(tokens.value[tokens.row == 0], table["scale"].rank("dense"))

@@ -162,7 +162,7 @@ def test_a_recurrent_event_of_an_earlier_stay_is_not_the_event_of_a_later_one():
         ("soon", {"event": "score"}, "changes within a subject"),
         ("soon", {"event": "x"}, "is an input"),
         ("soon", {"event": "wen"}, "no outcome"),
-        ("soon", {"event": "early"}, "No sample is before"),
+        ("soon", {"event": "early"}, "before the prediction time of every sample"),
         ("soon", {"within": -1}, "above zero"),
         ("x", {}, "another name"),
     ],
