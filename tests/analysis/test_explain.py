@@ -276,7 +276,7 @@ def test_the_command_explains_one_of_a_subjects_prediction_times(run, tables, tm
     labels.write_csv(tmp_path / "l.csv")
     command = ["explain", tmp_path / "m", tmp_path / "e.csv", "--labels", tmp_path / "l.csv", "--subject", 7]
     assert "for id 7 at 18" in run(*command)[1]
-    assert "for 7 at 12" in run(*command, "--at", 15, "--out", tmp_path / "o.csv")[1]
+    assert "for id 7 at 12" in run(*command, "--at", 15, "--out", tmp_path / "o.csv")[1]
     assert pl.read_csv(tmp_path / "o.csv")["prediction_time"].unique().to_list() == [12]
     assert "Difference" in run("evaluate", *command[1:5], "--against", "at")[1]
 

@@ -70,9 +70,13 @@ def test_the_columns_of_stset_are_never_inputs_and_inspect_suggests_them(study, 
 
 
 @pytest.mark.parametrize("name", ["_t0", "entry", "tstart", "Entry time"])
-def test_a_delayed_entry_that_is_not_named_is_refused(name, study):
-    table = study.with_columns((pl.col("days") * pl.col("age") / 100).alias(name))
+@pytest.mark.parametrize("n_gaps", [0, 2])
+def test_a_delayed_entry_that_is_not_named_is_refused(n_gaps, name, study):
     y = {"time": "days", "event": "status", "event_value": 1}
+    scores = study.with_columns((pl.int_range(N) % 2).alias(name))
+    assert name in linear(uf.Survival).fit(scores, y).variables_
+    entry = pl.when(pl.int_range(N) >= n_gaps).then(pl.col("days") * pl.col("age") / 100)
+    table = study.with_columns(entry.alias(name))
     with pytest.raises(uf.InputError, match="count from time 0"):
         linear(uf.Survival).fit(table, y)
     assert name not in linear(uf.Survival).fit(table, y | {"entry": name}).variables_
@@ -103,6 +107,8 @@ def test_the_dates_of_a_table_count_from_its_origin(as_text, is_event_dated, stu
 def test_freedom_from_an_event_is_not_the_positive_class_even_if_it_is_rarer(absence, study):
     y = np.where(study["marker"] < -0.7, absence, "Recurrence or death")
     assert linear().fit(study["age", "days"], y).pos_label_ == "Recurrence or death"
+    denied = np.where(y == absence, absence, f"Not {absence}")
+    assert linear().fit(study["age", "days"], denied).pos_label_ == absence
 
 
 @pytest.fixture
@@ -152,6 +158,33 @@ def test_two_kinds_of_id_are_not_taken_for_one(hospital):
         uf.read_events(
             labs, static=patients, labels=encounters, **LONG | {"id": ["encounter_id", "patient_id"]}
         )
+
+
+def test_a_table_of_last_stays_is_not_taken_for_one_of_patients(hospital):
+    labs, encounters, _ = hospital
+    last = encounters.unique("patient_id", keep="last").select(
+        "patient_id", enc_no="encounter_id", icu_days=3
+    )
+    with pytest.raises(uf.InputError, match="ids of stays"):
+        uf.read_events(labs, labels=encounters, static=last, **LONG)
+
+
+def test_patients_are_joined_in_spite_of_a_gap_and_of_the_case_of_their_column(hospital):
+    labs, encounters, patients = hospital
+    encounters = encounters.with_columns(pl.when(pl.col("encounter_id") > 1).then("patient_id"))
+    keywords = LONG | {"labels": encounters, "start": "admitted"}
+    by_hand = encounters.join(patients, on="patient_id")["encounter_id", "weight"]
+    cohort = uf.read_events(
+        labs.drop("patient_id"), static=patients.rename(str.upper).rename({"WEIGHT": "weight"}), **keywords
+    )
+    assert contents(cohort) == contents(uf.read_events(labs.drop("patient_id"), static=by_hand, **keywords))
+
+
+def test_an_empty_second_id_is_no_other_kind(hospital):
+    labs, encounters, _ = hospital
+    labs = labs.with_columns(temporary=pl.col("encounter_id") + 9000)
+    labels = encounters.with_columns(temporary=pl.lit(None, pl.Int64))
+    assert len(uf.read_events(labs, labels=labels, **LONG | {"id": ["encounter_id", "temporary"]})) == 120
 
 
 def test_inspect_finds_events_behind_the_key_of_their_rows(hospital):

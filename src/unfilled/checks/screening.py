@@ -180,19 +180,19 @@ def _unread_entries(
     assert outcome.quantity is not None
     time = outcome.quantity
     is_censored = outcome.classes == 0
-    inputs = _inputs(cohort, window, Vocabulary.fit(cohort, window)[0])
-    columns = {each.variable.source: each.last for each in inputs if each.variable.kind == "number"}
-    columns |= {
+    columns = {
         n: c.to_numpy() for n in cohort.samples.outcomes if (c := cohort.outcome(n)).dtype.is_numeric()
     }
-    for name, start in columns.items():
-        if (
-            len(start) < len(time)
-            or not (start <= time).all()
-            or (is_late := start > 0).sum() < _FEWEST_ENTRIES
-        ):
+    for each in _inputs(cohort, window, Vocabulary.fit(cohort, window)[0]):
+        if each.variable.kind == "number":
+            columns[each.variable.source] = np.bincount(each.samples, each.last, len(time))
+    for name, column in columns.items():
+        start = np.nan_to_num(column)
+        if (start > time).any() or (is_late := start > 0).sum() < _FEWEST_ENTRIES:
             continue
-        if column_names.is_plainly_an_entry(name):
+        # A score called T0 may lie below all times. An entry lies among them, and still never after its own.
+        is_among_times = len(np.unique(start[start > np.quantile(time, 0.05)])) >= _FEWEST_ENTRIES
+        if column_names.is_plainly_an_entry(name) and is_among_times:
             message = (
                 f"{quoted(name)} looks like the time from which each row is at risk, and the rows would wrongly count "
                 f"from time 0. Name it with {kw.entry(name)}."

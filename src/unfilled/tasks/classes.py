@@ -19,8 +19,9 @@ _EVENT = (
 )
 _NO_EVENT = (
     r"0|no|-|neg|negative|absent|absence|none|normal|benign|control|censored|healthy|alive|living|"
-    r"surviv(?:ed?|or|al)|.+[ -]free|(?:in )?remission"
+    r"surviv(?:ed?|or|al)"
 )
+_FREE_OF_IT = r".+[ -]free|in remission"
 _PAIRS = {("t", "f"), ("p", "n"), ("m", "b"), ("d", "a"), ("ja", "nein"), ("oui", "non"), ("high", "low")}
 """The event and its absence, in words that mean this only beside each other."""
 
@@ -105,7 +106,8 @@ def positive_class(classes: np.ndarray, numbers: np.ndarray, pos_label: Any) -> 
         first, second = own if all(own) else (first, second)
     if (difference := _interest(second, first) - _interest(first, second)) != 0:
         return int(difference > 0)
-    return int(numbers.mean() <= 0.5)
+    is_free = [re.fullmatch(_FREE_OF_IT, each) is not None for each in (first, second)]
+    return int(is_free[0] if sum(is_free) == 1 else numbers.mean() <= 0.5)
 
 
 def _plain_words(label: Any) -> str:

@@ -11,6 +11,7 @@ from unfilled.data.cells.clock import DAY
 from unfilled.data.cells.column_names import names_censoring
 from unfilled.data.cells.labels import spelled, yes_among
 from unfilled.data.cells.patterns import is_event as names_event
+from unfilled.data.cohort import timing
 from unfilled.data.cohort.causes import Causes, as_labelled, causes_among, causes_in
 from unfilled.data.cohort.follow_up import FEW, field_of, structured
 from unfilled.data.cohort.outcomes import numbers_in
@@ -151,7 +152,9 @@ class SurvivalReader:
         column = cohort.outcome(name)
         if clock is None:
             if self.origin is not None:
-                return (self._dates(name) - self._dates(self.origin)) / DAY
+                dates = self._dates(name)
+                days = (dates - self._dates(self.origin)) / DAY
+                return np.where(timing.at_midnight(dates) & (days > -1), days.clip(0), days)
             way_out = (
                 f"If it holds dates, name the column of those that follow-up counts from with {kw.origin}."
             )

@@ -58,13 +58,18 @@ def for_each_stay(patients: Table, roles: Roles, others: list[Table]) -> Table:
     One of the `others` must say whose each id is. Otherwise the table stays as it is.
     """
     id = str(roles.id)
-    candidates = filter(names_a_patient, patients.columns) if roles.group is None else [roles.group]
-    shared = ((name, other) for name in candidates for other in reversed(others) if name in other.columns)
-    name, other = next(shared, (None, None))
-    if name is None or other is None or name not in patients.columns:
+    links = (
+        (own, name, other)
+        for other in reversed(others)
+        for name in (filter(names_a_patient, other.columns) if roles.group is None else [roles.group])
+        for own in patients.columns
+        if name in other.columns and name_key(own) == name_key(name)
+    )
+    if (link := next(links, None)) is None:
         return patients
+    own, name, other = link
     keys, of_stay = ids.keys_of(other, name, "group", needed=False)
-    own_keys, of_row = ids.keys_of(patients, name, "group", needed=False)
+    own_keys, of_row = ids.keys_of(patients, own, "group", needed=False)
     position = np.append(cells.positions(ids.respelled(own_keys, keys), keys), -1)
     stays = other.frame.select(id).with_columns(pl.Series("<patient>", of_stay, pl.Int64))
     stays = stays.filter(of_stay >= 0).unique(maintain_order=True)
@@ -74,7 +79,20 @@ def for_each_stay(patients: Table, roles: Roles, others: list[Table]) -> Table:
         raise InputError(
             f"{patients.name} and {other.name} have no {quoted(name)} in common. Give both the same ids."
         )
-    joined = patients.take(pairs["<row>"].to_numpy()).with_columns(pairs[id])
+    joined = patients.take(pairs["<row>"].to_numpy())
+    for column in joined.frame.drop(own):
+        if (
+            names_a_record(column.name)
+            and not names_a_patient(column.name)
+            and name_key(column.name) not in _ROW_NUMBERS
+        ):
+            n_alike = (cells.as_names(column) == cells.as_names(pairs[id])).sum()
+            if n_alike > pairs["<row>"].n_unique() / 2:
+                raise InputError(
+                    f"{patients.name} has the ids of stays as {quoted(column.name)}, so a row is not for all of a "
+                    f"patient's stays. Pass {kw.id([id, column.name])}."
+                )
+    joined = replace(joined, frame=joined.frame.drop(own).with_columns(pairs[id]))
     return joined.noting(
         f"{patients.name}: joined by {quoted(name)}, so a patient's row serves each {quoted(id)}."
     )
@@ -86,7 +104,7 @@ def check_one_kind_of_id(tables: list[Table], roles: Roles) -> None:
     for name in () if FILENAME in roles.columns_of(first) else roles.columns_of(first)[1:]:
         relying: list[Table] = []
         differing: list[Table] = []
-        for table in (each for each in tables if name in each.columns):
+        for table in (each for each in tables if name in each.columns and each.frame[name].count()):
             one, other = (
                 cells.as_names(table.frame[each]).str.strip_chars_start("0") for each in (first, name)
             )
