@@ -8,20 +8,20 @@ import polars as pl
 from unfilled.analysis.evaluation import provenance
 from unfilled.analysis.evaluation.result import (
     Evaluation,
-    brief,
     centre_parts,
     difference_parts,
+    estimate_cells,
+    estimate_text,
     forest,
     heading,
-    method,
+    method_note,
     metric_table,
+    metric_title,
     notes_of,
     shortlist,
-    shown,
     slice_parts,
     subgroup_table,
     time_unit,
-    titled,
 )
 from unfilled.analysis.evaluation.robustness import measured
 from unfilled.analysis.explanation.explain import MOST_FOR_IMPORTANCE, attributed
@@ -61,7 +61,7 @@ def report(
         f"{heading(result)}.",
         metric_table(result, None),
         *slice_parts(result),
-        method(result),
+        method_note(result),
         *result.notes,
         pictures,
     ]
@@ -80,7 +80,7 @@ def report(
         Section("Samples", [_samples(evidence)] if rows else []),
     ]
     main = ", ".join(
-        f"{title_of(name)} {brief(result.metrics[name])}" for name in shortlist(result).headline[:2]
+        f"{title_of(name)} {estimate_text(result.metrics[name])}" for name in shortlist(result).headline[:2]
     )
     main = f"Apparent performance, on data that the model has seen: {main}" if result.apparent else main
     lead = (
@@ -102,8 +102,8 @@ def _comparison(result: Evaluation) -> list[Any]:
         return []
     rows = []
     for name, other in result.against.items():
-        values = [shown(each)[0] for each in (result.metrics[name], other)]
-        rows.append([titled(result, name), *values, brief(result.differences[name], "+")])
+        values = [estimate_cells(each)[0] for each in (result.metrics[name], other)]
+        rows.append([metric_title(result, name), *values, estimate_text(result.differences[name], "+")])
     return [
         "Both are scored on the same samples and resamples. An interval that spans 0 does not establish a difference.",
         Grid([["Metric", "Model", "Other", "Difference (95% interval)"], *rows], "<>>>"),
@@ -119,7 +119,9 @@ def _subgroups(result: Evaluation) -> list[Any]:
     if "lead_time" in result.metrics:
         parts.append(subgroup_table(result, list(result.metrics)[-3:]))
     if (name := shortlist(result).headline[0]) in result.differences:
-        rows = [[label, brief(each.differences[name], "+")] for label, each in result.subgroups.items()]
+        rows = [
+            [label, estimate_text(each.differences[name], "+")] for label, each in result.subgroups.items()
+        ]
         parts.append(Grid([["Subgroup", f"{title_of(name)} less the other's"], *rows], "<>"))
     return [*parts, *notes_of(result.subgroups, result)]
 

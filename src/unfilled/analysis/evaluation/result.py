@@ -163,7 +163,7 @@ class Evaluation(Shown):
         parts = [heading(self), metric_table(self), *slice_parts(self)]
         if self.subgroups:
             parts += [subgroup_table(self), *difference_parts(self), *notes_of(self.subgroups, self)]
-        return [*parts, *centre_parts(self), method(self), *self.notes]
+        return [*parts, *centre_parts(self), method_note(self), *self.notes]
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -195,7 +195,7 @@ def leading(result: Evaluation) -> list[str]:
     return [name for name in dict.fromkeys(wanted) if name in result.metrics]
 
 
-def titled(result: Evaluation, metric: str) -> str:
+def metric_title(result: Evaluation, metric: str) -> str:
     return result._scorer.title_of(metric)
 
 
@@ -213,7 +213,7 @@ def heading(result: Evaluation) -> str:
     return "; ".join([size, *events, *result._scorer.heading(time_unit(result))])
 
 
-def method(result: Evaluation) -> str:
+def method_note(result: Evaluation) -> str:
     at = "" if result.threshold is None else f" A risk from {result.threshold:.3g} counts as positive."
     if "lead_time" in result.metrics:
         at += " The lead is in hours." if time_unit(result) else " The lead is in the unit of the times."
@@ -227,9 +227,9 @@ def metric_table(result: Evaluation, other: str | None = "Other") -> Grid:
         ["Metric", "Value", "95% interval", *([str(other), "Difference", "95% interval"] if against else [])]
     ]
     for name, estimate in result.metrics.items():
-        row = [titled(result, name), *shown(estimate)]
+        row = [metric_title(result, name), *estimate_cells(estimate)]
         if name in against:
-            row += [shown(against[name])[0], *shown(result.differences[name], "+")]
+            row += [estimate_cells(against[name])[0], *estimate_cells(result.differences[name], "+")]
         rows.append(row + [""] * (len(rows[0]) - len(row)))
     return Grid(rows, "<><>><"[: len(rows[0])])
 
@@ -243,7 +243,10 @@ def slice_parts(result: Evaluation) -> list[Any]:
     for at in range(0, len(others), _SIDE_BY_SIDE):
         some = list(others.items())[at : at + _SIDE_BY_SIDE]
         names = filter(is_shown, some[0][1].metrics)
-        rows = [[titled(result, name), *(brief(each.metrics[name]) for _, each in some)] for name in names]
+        rows = [
+            [metric_title(result, name), *(estimate_text(each.metrics[name]) for _, each in some)]
+            for name in names
+        ]
         parts.append(Grid.of_numbers([["Metric", *(title for title, _ in some)], *rows]))
     notes = (
         f"{title}: {note}"
@@ -261,10 +264,14 @@ def subgroup_table(result: Evaluation, metrics: Sequence[str] = ()) -> Grid:
 
 def _table_of(parts: dict[str, Evaluation], noun: str, whole: Evaluation, metrics: Sequence[str]) -> Grid:
     has_cases = whole.n_cases is not None
-    rows = [[noun, "Samples", *(["Cases"] if has_cases else []), *(titled(whole, name) for name in metrics)]]
+    rows = [
+        [noun, "Samples", *(["Cases"] if has_cases else []), *(metric_title(whole, name) for name in metrics)]
+    ]
     for label, each in parts.items():
         cases = [f"{each.n_cases:,}"] if has_cases else []
-        rows.append([label, f"{each.n_samples:,}", *cases, *(brief(each.metrics[name]) for name in metrics)])
+        rows.append(
+            [label, f"{each.n_samples:,}", *cases, *(estimate_text(each.metrics[name]) for name in metrics)]
+        )
     return Grid.of_numbers(rows)
 
 
@@ -274,12 +281,12 @@ def difference_parts(result: Evaluation) -> list[Any]:
     rows = [
         [
             f"{quoted(label)} less {quoted(each.reference)}",
-            *(brief(each.from_reference[name], "+") for name in metrics),
+            *(estimate_text(each.from_reference[name], "+") for name in metrics),
         ]
         for label, each in result.subgroups.items()
         if each.reference is not None
     ]
-    heading = ["Difference", *(titled(result, name) for name in metrics)]
+    heading = ["Difference", *(metric_title(result, name) for name in metrics)]
     return [Grid.of_numbers([heading, *rows])] if rows else []
 
 
@@ -290,8 +297,11 @@ def centre_parts(result: Evaluation) -> list[Any]:
     metrics = list(result.pooled)
     table = _table_of(result.centres, "Centre left out", result, metrics)
     blank = [""] * (len(table.align) - len(metrics) - 1)
-    means = [brief(Estimate(*each[:3])) for each in result.pooled.values()]
-    new = [shown(Estimate(each.value, each.new_low, each.new_high))[1] for each in result.pooled.values()]
+    means = [estimate_text(Estimate(*each[:3])) for each in result.pooled.values()]
+    new = [
+        estimate_cells(Estimate(each.value, each.new_low, each.new_high))[1]
+        for each in result.pooled.values()
+    ]
     n_pooled = min(each.n_centres for each in result.pooled.values())
     left = f" Only the {n_pooled} with intervals are pooled." if n_pooled < len(result.centres) else ""
     return [
@@ -311,7 +321,7 @@ def forest(result: Evaluation, *, of_centres: bool) -> "Figure":
         if of_centres:
             own = result.pooled[name]
             summaries = [Estimate(*own[:3]), Estimate(own.value, own.new_low, own.new_high)]
-        metrics[titled(result, name)] = [*(each.metrics[name] for each in parts.values()), *summaries]
+        metrics[metric_title(result, name)] = [*(each.metrics[name] for each in parts.values()), *summaries]
     last = ["Pooled", "A new centre"] if of_centres else ["All"]
     return forest_plot.draw([*parts, *last], metrics, len(last))
 
@@ -321,7 +331,7 @@ def notes_of(parts: dict[str, Evaluation], whole: Evaluation) -> list[str]:
     return [f"{quoted(name)}: {' '.join(own)}" for name, own in notes.items() if own]
 
 
-def shown(estimate: Estimate, sign: str = "") -> list[str]:
+def estimate_cells(estimate: Estimate, sign: str = "") -> list[str]:
     """The value and its interval. An error in a small unit keeps its digits."""
     if math.isnan(estimate.value):
         return ["undefined", ""]
@@ -330,6 +340,6 @@ def shown(estimate: Estimate, sign: str = "") -> list[str]:
     return [value, "too few samples" if math.isnan(estimate.low) else f"{low} to {high}"]
 
 
-def brief(estimate: Estimate, sign: str = "") -> str:
-    value, interval = shown(estimate, sign)
+def estimate_text(estimate: Estimate, sign: str = "") -> str:
+    value, interval = estimate_cells(estimate, sign)
     return f"{value} ({interval})" if interval else value

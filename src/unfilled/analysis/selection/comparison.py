@@ -9,12 +9,12 @@ import polars as pl
 from unfilled.analysis.evaluation import provenance
 from unfilled.analysis.evaluation.result import (
     Evaluation,
-    brief,
+    estimate_cells,
+    estimate_text,
     heading,
-    method,
+    method_note,
     metric_table,
     shortlist,
-    shown,
 )
 from unfilled.data.formats.atomic import write_page
 from unfilled.errors import choices, quoted
@@ -107,9 +107,8 @@ class Comparison(Shown):
         for label, each in self.evaluations.items():
             sections.append(Section(label, [metric_table(each, self.best), provenance.how_made(each)]))
         title = f"Comparison of models of {provenance.outcome_title(best)}"
-        lead = (
-            f"{quoted(self.best)} is first by {title_of(self.metric)}, at {brief(best.metrics[self.metric])}."
-        )
+        score = estimate_text(best.metrics[self.metric])
+        lead = f"{quoted(self.best)} is first by {title_of(self.metric)}, at {score}."
         return html_page(title, f"{lead} This is research software, not a medical device.", sections)
 
     def _parts(self) -> list[Any]:
@@ -118,10 +117,10 @@ class Comparison(Shown):
         titles = [title_of(self.metric), "Difference to the best", *map(title_of, beside)]
         rows = [["Model", *titles, "Fit (s)", "Predict (s)"]]
         for label, each in self.evaluations.items():
-            difference = "" if each is best else brief(self._difference(label), "+")
-            others = [shown(each.metrics[name])[0] for name in beside]
-            own = brief(each.metrics[self.metric])
+            difference = "" if each is best else estimate_text(self._difference(label), "+")
+            others = [estimate_cells(each.metrics[name])[0] for name in beside]
+            own = estimate_text(each.metrics[self.metric])
             rows.append([label, own, difference, *others, *map(number, self.seconds[label])])
         failures = [f"{quoted(label)} is left out. {cause}" for label, cause in self.failures.items()]
-        how = f"{method(best)} Differences are on the same resamples. {_CHOSEN}"
+        how = f"{method_note(best)} Differences are on the same resamples. {_CHOSEN}"
         return [heading(best), Grid(rows, "<<<" + ">" * (len(beside) + 2)), *failures, how, *self.notes]
