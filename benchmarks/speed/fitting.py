@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from textwrap import fill
 
 import numpy as np
 import polars as pl
@@ -135,7 +136,9 @@ def draw(own, peers, path):
         points = {name: (result["fit"], result["auprc"]) for name, result in results.items()}
         axes.scatter(*zip(*points.values(), strict=True), label=label, c=colour, marker=marker)
         for name, point in points.items():
-            axes.annotate(name, point, (0, 6), textcoords="offset points", ha="center", fontsize=8)
+            is_crowded = any(1 < point[0] / x < 1.5 and abs(point[1] - y) < 0.003 for x, y in points.values())
+            offset = (0, -14 if is_crowded else 6)
+            axes.annotate(fill(name, 17), point, offset, textcoords="offset points", ha="center", fontsize=8)
     axes.set(xscale="log", ylabel="Test AUPRC", title="PhysioNet 2012, one seed")
     axes.set_xlabel("Seconds to fit, on " + ("1 core" if n_threads() == 1 else f"{n_threads()} cores"))
     axes.xaxis.set_major_formatter("{x:g}")
