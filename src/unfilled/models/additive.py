@@ -34,7 +34,7 @@ class Additive(BaggedModel):
     """A sum of a few terms, in the user's units, which the estimator's `equation()` prints.
 
     A number adds a line or up to four straight pieces, flat beyond their ends. A level adds a constant, and so does
-    "not measured". Candidates are added one at a time, and their coefficients are shrunk by a ridge penalty.
+    "not measured". Inputs are added one at a time, and their coefficients are shrunk by a ridge penalty.
 
     Args:
         max_variables: The most terms; the folds may choose fewer. On events, each summary is a term, such as a

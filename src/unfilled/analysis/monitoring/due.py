@@ -59,17 +59,18 @@ def due(model: Trained, cohort: CohortData, now: float) -> tuple[CohortData, np.
         return cohort, np.zeros(len(cohort), dtype=bool)
     if cohort.every is not None:
         cohort = _latest(cohort, now, cohort.every)
-    cohort = cohort[silence.edges(cohort, window) <= now]
+    closes = silence.edges(cohort, window)
+    has_closed = closes <= now
+    cohort = cohort[has_closed]
     is_over = np.zeros(len(cohort), dtype=bool)
     if endings := _endings(model, cohort):
         is_over = np.any([each <= now for each in endings], axis=0)
-    elif (
-        cohort.every is not None
-    ):  # Where nothing says when a series' stay ended, a whole window of silence does.
+    elif cohort.every is not None:
+        # Where nothing says when a series' stay ended, a whole window of silence does.
         is_over = np.isnan(silence.lengths(cohort, window))
     is_late = np.zeros(len(cohort), dtype=bool)
     if cohort.every is None and window.clock.has_dates:
-        is_late = silence.edges(cohort, window) < now - DAY
+        is_late = closes[has_closed] < now - DAY
     is_survivor = is_late & (is_late & is_over).any()
     return cohort[~is_over], is_survivor[~is_over]
 

@@ -11,6 +11,7 @@ FAMILY = " (family)"
 """After a code, the name of the variable that takes all rare codes under it."""
 _ENDING = re.compile(r"(.+?)((?: \[[^\]]*\]| \([^()]*\)|\*)*)", re.DOTALL)
 JOINT = "//"
+"""Between the parts of a code."""
 
 
 def told_apart(names: Sequence[str], titles: Iterable[str | None]) -> list[str]:

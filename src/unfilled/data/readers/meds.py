@@ -39,7 +39,7 @@ _SPLITS = Path("metadata", "subject_splits.parquet")
 _METADATA = Path("metadata", "dataset.json")
 MEDS_DEATH = "MEDS_DEATH"
 _CODE = "code"
-"""Between the parts of a code. A model remembers its modifiers as the name of a role's column: `code//unit`."""
+"""The column of codes. A model remembers its modifiers as the name of a role's column: `code//unit`."""
 _NAMING = ("variable", "unit", "birth", "outcomes", "include", "exclude", "missing")
 
 
